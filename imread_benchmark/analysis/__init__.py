@@ -1,0 +1,1 @@
+"""From an artifact root to validated runs, ratios and verdicts."""

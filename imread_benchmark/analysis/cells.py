@@ -1,0 +1,100 @@
+"""A campaign's results: one cell for each configuration, and its ratio to the baseline."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean
+
+from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.statistics import Ratio, outliers, paired_ratio, unpaired_ratio
+from imread_benchmark.artifacts.bundle import Bundle
+from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.plans.plan import Configuration
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The runs of one configuration in one campaign, so on one platform and environment."""
+
+    config: Configuration
+    support_set_id: str
+    blocks: dict[int, Bundle]
+
+    @property
+    def images_per_second(self) -> float:
+        """The geometric mean, so that the ratio of two rates is their paired ratio."""
+        return geometric_mean(self.rates(self.blocks))
+
+    @property
+    def cpu_seconds_per_image(self) -> float | None:
+        return _mean(run.summary.cpu_seconds_per_image for run in self.blocks.values())
+
+    @property
+    def page_faults_per_image(self) -> float | None:
+        return _mean(run.summary.page_faults_per_image for run in self.blocks.values())
+
+    @property
+    def system_share(self) -> float | None:
+        return _mean(run.summary.system_share for run in self.blocks.values())
+
+    @property
+    def item_count(self) -> int:
+        return next(iter(self.blocks.values())).run.item_count
+
+    def rates(self, blocks: Iterable[int]) -> list[float]:
+        return [self.blocks[block].summary.images_per_second for block in blocks]
+
+    def pairs(self, other: "Cell") -> list[int]:
+        """The blocks to pair. None, if any block was split across hosts."""
+        shared = sorted(self.blocks.keys() & other.blocks.keys())
+        hosts = [{cell.blocks[b].run.platform.host for cell in (self, other)} for b in shared]
+        return shared if all(len(block) == 1 for block in hosts) else []
+
+    def ratio_to(self, other: "Cell") -> Ratio | None:
+        """None across support sets: the two did different work."""
+        if self.support_set_id != other.support_set_id:
+            return None
+        if pairs := self.pairs(other):
+            return paired_ratio(self.rates(pairs), other.rates(pairs))
+        return unpaired_ratio(self.rates(self.blocks), other.rates(other.blocks))
+
+
+@dataclass(frozen=True)
+class Row:
+    cell: Cell
+    baseline: Cell | None
+    """Pillow, with the same settings."""
+    planned_blocks: int
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.baseline is self.cell
+
+    @property
+    def ratio(self) -> Ratio | None:
+        return self.cell.ratio_to(self.baseline) if self.baseline and not self.is_baseline else None
+
+    @property
+    def outlier_blocks(self) -> list[int]:
+        if not (self.baseline and self.ratio):
+            return []
+        pairs = self.cell.pairs(self.baseline)
+        rates = zip(self.cell.rates(pairs), self.baseline.rates(pairs), strict=True)
+        return [pairs[index] for index in outliers([rate / base for rate, base in rates])]
+
+
+def campaign_rows(evidence: Evidence, record: CampaignRecord) -> list[Row]:
+    """A row for each configuration that has a valid run: by protocol, fastest first."""
+    cells: dict[str, Cell] = {}
+    for run in record.runs:
+        if bundle := evidence.bundles.get(run.run_key):
+            empty = Cell(run.config, run.support_set_id, {})
+            cells.setdefault(run.config.config_id, empty).blocks[run.block] = bundle
+    baselines = {c.config.setting: c for c in cells.values() if c.config.decoder == REFERENCE}
+    ordered = sorted(cells.values(), key=lambda c: (c.config.protocol_id, -c.images_per_second))
+    return [Row(cell, baselines.get(cell.config.setting), record.repetitions) for cell in ordered]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,146 @@
+"""What a reader of a campaign's numbers should be warned of, and what to do about each."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.loader import Campaign
+from imread_benchmark.artifacts.bundle import Bundle
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.text import plural
+
+# Shorter than this, the kernel's 10 ms ticks are too coarse to show a disturbance.
+_SHORTEST_DISTURBANCE_SECONDS = 0.1
+_OTHER_LOAD_CORES = 0.25
+_LOST_SHARE = 0.05
+_SYSTEM_SHARE = 0.15
+_PAGE_FAULTS = 50
+_WIDE_INTERVAL = 1.15
+
+
+def diagnose(campaign: Campaign, rows: list[Row]) -> list[Advice]:
+    bundles = [bundle for row in rows for bundle in row.cell.blocks.values()]
+    return [*_design(campaign, rows), *_disturbances(bundles), *_costs(rows), *_noise(rows)]
+
+
+def _protocols(rows: list[Row]) -> str:
+    return " and ".join(sorted({row.cell.config.protocol_id for row in rows}))
+
+
+def _design(campaign: Campaign, rows: list[Row]) -> Iterator[Advice]:
+    blocks = campaign.record.repetitions
+    if blocks == 1:
+        message = "One block gives no interval and no verdict: nothing can be told apart."
+        yield Advice("one-block", message, "Measure five blocks or more.")
+    if campaign.lengthened:
+        yield Advice(
+            "lengthened",
+            f"The campaign was lengthened from {campaign.first_length} to {blocks} blocks. If its "
+            "results led to that, its verdicts are surer than they should be.",
+            "For a verdict to rely on, measure afresh with the number of blocks fixed.",
+        )
+    if any(row.ratio and not row.ratio.paired for row in rows):
+        yield Advice(
+            "unpaired",
+            "Some ratios are unpaired (Welch's t): their blocks were split across hosts, or are "
+            "missing. They are noisier, and include any difference between the hosts.",
+            "Finish a campaign on the host that began it.",
+        )
+    if any(row.baseline and not row.is_baseline and not row.ratio for row in rows):
+        yield Advice(
+            "other-support-set",
+            "Some decoders were measured on other files than Pillow, so they have no ratio.",
+            "Use support_policy: common to compare them.",
+        )
+
+
+def _disturbances(bundles: list[Bundle]) -> Iterator[Advice]:
+    def worst(lost: Callable[[Bundle], float | None], limit: float) -> tuple[str, float] | None:
+        shares = [
+            seconds / bundle.runtime.disturbance.seconds
+            for bundle in bundles
+            if (seconds := lost(bundle) or 0) > _SHORTEST_DISTURBANCE_SECONDS
+        ]
+        over = [share for share in shares if share > limit]
+        return (f"{len(over)} of {plural(len(bundles), 'run')}", max(over)) if over else None
+
+    if found := worst(lambda b: b.runtime.disturbance.other_cpu_seconds, _OTHER_LOAD_CORES):
+        yield Advice(
+            "other-load",
+            f"Other programs used up to {found[1]:.1f} cores while {found[0]} were timed.",
+            "Stop them, and any other campaign, then measure afresh. Load lowers every rate, and "
+            "most of all those with many workers.",
+        )
+    if found := worst(lambda b: b.runtime.disturbance.steal_seconds, _LOST_SHARE):
+        yield Advice(
+            "steal",
+            f"The hypervisor took up to {found[1]:.2f} cores while {found[0]} were timed.",
+            "Trust the ratios more than the rates, or use a machine with dedicated cores.",
+        )
+    if found := worst(lambda b: b.runtime.disturbance.throttled_seconds, _LOST_SHARE):
+        yield Advice(
+            "throttled",
+            f"The CPU quota throttled {found[0]}.",
+            "That is right if training has the same quota. If not, raise it and measure afresh.",
+        )
+    if found := worst(lambda b: b.runtime.waiting_cpu_seconds, _LOST_SHARE):
+        yield Advice(
+            "waiting-cpu",
+            f"In {found[0]} the process used up to {found[1]:.2f} cores between its turns.",
+            "Set OMP_WAIT_POLICY=passive, or use schedule: sequential.",
+        )
+    if swapped := sum(bundle.runtime.disturbance.swapped_bytes > 2**20 for bundle in bundles):
+        message = f"The machine swapped while {plural(swapped, 'run')} were timed."
+        yield Advice("swap", message, "Free some memory, or measure fewer files.")
+
+
+def _costs(rows: list[Row]) -> Iterator[Advice]:
+    faulting = {
+        row.cell.config.decoder: row.cell
+        for row in rows
+        # With workers, shared memory and pipes cause faults that no allocator setting removes.
+        if not row.cell.config.workers
+        and (row.cell.system_share or 0) > _SYSTEM_SHARE
+        and (row.cell.page_faults_per_image or 0) > _PAGE_FAULTS
+    }
+    if faulting:
+        costs = "; ".join(
+            f"{name} {cell.system_share:.0%}, {cell.page_faults_per_image:,.0f} faults an image"
+            for name, cell in faulting.items()
+        )
+        yield Advice(
+            "page-faults",
+            f"Much CPU time went to the kernel, as freed memory was faulted in again ({costs}).",
+            "With glibc, MALLOC_TRIM_THRESHOLD_=1073741824 MALLOC_MMAP_THRESHOLD_=1073741824 keeps "
+            "freed memory, and may change the ranking. Measure with them set; if it helps, "
+            "train with them too.",
+        )
+    for row in rows:
+        runs = row.cell.blocks.values()
+        fixed = sum(b.samples.calibration.fixed_seconds * len(b.samples.passes) for b in runs)
+        share = fixed / sum(bundle.summary.timed_seconds for bundle in runs)
+        if share > _LOST_SHARE and row.cell.config.settings.get("persistent_workers") is False:
+            yield Advice(
+                "start-up",
+                f"{row.cell.config}: starting the workers took about {share:.0%} of each pass.",
+                "A longer epoch would lose less. Persistent workers show the steady rate.",
+            )
+
+
+def _noise(rows: list[Row]) -> Iterator[Advice]:
+    intervals = [(row, row.ratio.interval) for row in rows if row.ratio and row.ratio.interval]
+    widths = [(row, math.sqrt(high / low)) for row, (low, high) in intervals]
+    if wide := [(row, width) for row, width in widths if width > _WIDE_INTERVAL]:
+        yield Advice(
+            "wide-interval",
+            f"{plural(len(wide), 'interval')} in {_protocols([row for row, _ in wide])} "
+            f"{'is' if len(wide) == 1 else 'are'} wider than ±{_WIDE_INTERVAL - 1:.0%}.",
+            "For a sharper answer, quieten the machine, or measure afresh with more blocks.",
+        )
+    if flagged := [row for row in rows if row.outlier_blocks]:
+        names = ", ".join(dict.fromkeys(row.cell.config.decoder for row in flagged))
+        yield Advice(
+            "outlier",
+            f"In {_protocols(flagged)}, a block's ratio lies far from the others for {names}.",
+            "It was kept, and widens the interval. If something disturbed it, measure afresh.",
+        )

@@ -1,0 +1,164 @@
+"""The one reader of an artifact root. Whatever it returns as a bundle has passed every check."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from imread_benchmark.artifacts import bundle as layout
+from imread_benchmark.artifacts.bundle import MARKER, Bundle, make_bundle_id
+from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.artifacts.documents import (
+    Events,
+    Marker,
+    Provenance,
+    Runtime,
+    Samples,
+    Summary,
+)
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.artifacts.support_set import SupportSet
+from imread_benchmark.core.documents import (
+    D,
+    DocumentError,
+    NewerSchemaError,
+    parse_document,
+    read_document,
+)
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.ids import ID_PATTERN, hash_bytes
+
+
+@dataclass(frozen=True)
+class Invalid:
+    path: Path
+    cause: str
+    newer: bool = False
+    """It may be sound: only a later release can tell."""
+
+
+@dataclass(frozen=True)
+class Campaign:
+    record: CampaignRecord
+    first_length: int
+    """The blocks that were planned at first."""
+
+    @property
+    def lengthened(self) -> bool:
+        return self.first_length < self.record.repetitions
+
+
+@dataclass
+class Evidence:
+    root: ArtifactRoot
+    bundles: dict[str, Bundle] = field(default_factory=dict)
+    """By run key."""
+    campaigns: dict[str, Campaign] = field(default_factory=dict)
+    invalid: list[Invalid] = field(default_factory=list)
+    ignored: list[Path] = field(default_factory=list)
+    """Litter, and copies of bundles."""
+
+
+def load_root(root: ArtifactRoot) -> Evidence:
+    if not root.path.is_dir():
+        raise InputError(f"{root.path}: no such directory", "give a campaign's artifact root")
+    evidence = Evidence(root)
+    support_sets: dict[str, SupportSet] = {}
+    for path in sorted(root.runs.iterdir()) if root.runs.is_dir() else ():
+        try:
+            if _is_litter(path):
+                evidence.ignored.append(path)
+            else:
+                evidence.bundles[path.name] = _load_bundle(root, path, support_sets)
+        except DocumentError as error:
+            evidence.invalid.append(_invalid(path, error))
+    for path in sorted(root.campaigns.glob("*.json")):
+        try:
+            if re.fullmatch(r"[0-9a-f]{64}-\d+", path.stem):
+                _add_campaign(evidence.campaigns, path)
+            else:
+                evidence.ignored.append(path)
+        except DocumentError as error:
+            evidence.invalid.append(_invalid(path, error))
+    return evidence
+
+
+def load_support_set(root: ArtifactRoot, support_set_id: str) -> SupportSet:
+    path = root.support_set(support_set_id)
+    found = read_document(SupportSet, path)
+    if found.support_set_id != support_set_id:
+        raise DocumentError(f"{path}: its contents do not match its ID")
+    return found
+
+
+def _invalid(path: Path, error: DocumentError) -> Invalid:
+    cause = error.message.removeprefix(f"{path}/").removeprefix(f"{path}: ")
+    return Invalid(path, cause, newer=isinstance(error, NewerSchemaError))
+
+
+def _is_litter(path: Path) -> bool:
+    """A bundle is named by its run key. Under another name, only a marker makes it of interest."""
+    if re.match(ID_PATTERN, path.name):
+        return False
+    if path.name.startswith(".") or not (path / MARKER).is_file():
+        return True
+    return path.with_name(read_document(Marker, path / MARKER).run_key).is_dir()  # a copy
+
+
+def _load_bundle(root: ArtifactRoot, path: Path, support_sets: dict[str, SupportSet]) -> Bundle:
+    marker = read_document(Marker, path / MARKER)
+    if marker.run_key != path.name:
+        raise DocumentError(f"it holds the run {marker.run_key}, and must have that name")
+    if marker.bundle_id != make_bundle_id(marker.files):
+        raise DocumentError(f"{MARKER}: bundle_id does not follow from the hashes")
+    payloads = {name: _read_payload(path, name, digest) for name, digest in marker.files.items()}
+
+    def parse(model: type[D], name: str) -> D:
+        if name not in payloads:
+            raise DocumentError(f"{MARKER}: does not list {name}")
+        return parse_document(model, payloads[name], path / name)
+
+    bundle = Bundle(
+        run=parse(Provenance, layout.RUN),
+        samples=parse(Samples, layout.SAMPLES),
+        events=parse(Events, layout.EVENTS),
+        runtime=parse(Runtime, layout.RUNTIME),
+    )
+    run = bundle.run
+    if run.run_key != marker.run_key:
+        raise DocumentError(f"{layout.RUN}: belongs to another run")
+    if contradiction := next(bundle.contradictions(), None):
+        raise DocumentError(contradiction)
+    if parse(Summary, layout.SUMMARY) != bundle.summary:
+        raise DocumentError(f"{layout.SUMMARY}: the statistics do not follow from the samples")
+    if run.support_set_id not in support_sets:
+        try:
+            support_sets[run.support_set_id] = load_support_set(root, run.support_set_id)
+        except DocumentError as error:
+            raise DocumentError(
+                f"its support set is missing or damaged: {error.message}"
+            ) from error
+    support = support_sets[run.support_set_id]
+    if (support.manifest_id, len(support.item_ids)) != (run.dataset.manifest_id, run.item_count):
+        raise DocumentError("its support set has another manifest or another number of items")
+    return bundle
+
+
+def _read_payload(bundle: Path, name: str, digest: str) -> bytes:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise DocumentError(f"{MARKER}: lists {name!r}, which is not a file of the bundle")
+    try:
+        data = (bundle / name).read_bytes()
+    except OSError as error:
+        raise DocumentError(f"{name}: {error.strerror}") from error
+    if hash_bytes(data) != digest:
+        raise DocumentError(f"{name}: does not match its hash")
+    return data
+
+
+def _add_campaign(campaigns: dict[str, Campaign], path: Path) -> None:
+    record = read_document(CampaignRecord, path)
+    if record.file_name != path.name:
+        raise DocumentError("its contents do not match its name")
+    known = campaigns.get(record.campaign_id, Campaign(record, record.repetitions))
+    longest = max(record, known.record, key=lambda each: each.repetitions)
+    campaigns[record.campaign_id] = Campaign(longest, min(known.first_length, record.repetitions))

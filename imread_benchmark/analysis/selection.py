@@ -1,0 +1,39 @@
+"""Choose among cells without crowning the winner of a lottery."""
+
+from dataclasses import dataclass
+
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.statistics import ALPHA
+from imread_benchmark.decoders.registry import REFERENCE
+
+
+@dataclass(frozen=True)
+class Selection:
+    chosen: Cell
+    tied_with: list[Cell]
+    """The other cells that cannot be told from the best, fastest first."""
+    fastest: Cell
+
+
+def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:
+    """The cells not shown to be below `share` of the best one's rate, fastest first.
+
+    Each of the k - 1 comparisons is one-sided at ALPHA / (k - 1), so the true best is kept with a
+    probability of at least 1 - ALPHA.
+    """
+    best, *others = sorted(cells, key=lambda cell: -cell.images_per_second)
+    kept = [best]
+    for cell in others:
+        ratio = cell.ratio_to(best)
+        if ratio is None:
+            raise ValueError("cells on different support sets cannot be ranked")
+        if not ratio.is_below(share, ALPHA / len(others)):
+            kept.append(cell)
+    return kept
+
+
+def select(cells: list[Cell]) -> Selection:
+    """Among the ties, prefer fewer workers, then no change of library, then speed."""
+    ties = near_best(cells)
+    chosen = min(ties, key=lambda c: (c.config.workers or 0, c.config.decoder != REFERENCE))
+    return Selection(chosen, [cell for cell in ties if cell is not chosen], ties[0])

@@ -1,0 +1,87 @@
+"""Ratios, intervals and verdicts. Each value is one run's rate, and all work is on logarithms."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median, variance
+from typing import Literal
+
+ALPHA = 0.05
+MARGIN_PERCENT = 5.0
+
+Verdict = Literal["faster", "slower", "equivalent", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """An estimate of one rate over another. With a single block it has no standard error."""
+
+    log_mean: float
+    standard_error: float | None
+    degrees_of_freedom: float
+    paired: bool
+
+    @property
+    def value(self) -> float:
+        return math.exp(self.log_mean)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Two-sided, 95%."""
+        if (half := self._half_width(ALPHA / 2)) is None:
+            return None
+        return math.exp(self.log_mean - half), math.exp(self.log_mean + half)
+
+    def is_below(self, bound: float, alpha: float) -> bool:
+        """A one-sided test."""
+        half = self._half_width(alpha)
+        return half is not None and self.log_mean + half < math.log(bound)
+
+    def verdict(self, margin_percent: float = MARGIN_PERCENT) -> Verdict | None:
+        if self.interval is None:
+            return None
+        low, high = self.interval
+        lowest, highest = 1 - margin_percent / 100, 1 + margin_percent / 100
+        if low > highest:
+            return "faster"
+        if high < lowest:
+            return "slower"
+        return "equivalent" if lowest <= low and high <= highest else "inconclusive"
+
+    def _half_width(self, tail: float) -> float | None:
+        if self.standard_error is None:
+            return None
+        from scipy.special import stdtrit  # scipy.stats takes seconds to import
+
+        # An extreme quantile can overflow exp(); a factor of e**100 says "unbounded" as well.
+        return min(100.0, float(stdtrit(self.degrees_of_freedom, 1 - tail)) * self.standard_error)
+
+
+def paired_ratio(rates: Sequence[float], baseline: Sequence[float]) -> Ratio:
+    """Student's t on the log ratios of blocks. At five blocks the bootstrap covers too little."""
+    logs = [math.log(rate / base) for rate, base in zip(rates, baseline, strict=True)]
+    error = math.sqrt(variance(logs) / len(logs)) if len(logs) > 1 else None
+    return Ratio(fmean(logs), error, len(logs) - 1, paired=True)
+
+
+def unpaired_ratio(rates: Sequence[float], baseline: Sequence[float]) -> Ratio:
+    """Welch's t on the log rates."""
+    groups = [[math.log(rate) for rate in group] for group in (rates, baseline)]
+    difference = fmean(groups[0]) - fmean(groups[1])
+    if min(map(len, groups)) < 2:
+        return Ratio(difference, None, 0, paired=False)
+    shares = [variance(group) / len(group) for group in groups]
+    spread = sum(share**2 / (len(group) - 1) for share, group in zip(shares, groups, strict=True))
+    freedom = sum(shares) ** 2 / spread if spread else 1.0
+    return Ratio(difference, math.sqrt(sum(shares)), freedom, paired=False)
+
+
+def outliers(values: Sequence[float]) -> list[int]:
+    """Where a value has a modified z-score over 3.5 and lies over 10% from the median."""
+    if len(values) < 4:
+        return []
+    logs = [math.log(value) for value in values]
+    middle = median(logs)
+    distances = [abs(each - middle) for each in logs]
+    limit = max(3.5 * median(distances) / 0.6745, math.log(1.1))
+    return [index for index, distance in enumerate(distances) if distance > limit]

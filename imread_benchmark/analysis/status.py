@@ -1,0 +1,33 @@
+"""Which of a campaign's planned runs are done, missing or failed."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Literal
+
+from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.artifacts.campaign import CampaignRecord, Failure, PlannedRun
+from imread_benchmark.core.documents import DocumentError, read_document
+
+
+@dataclass(frozen=True)
+class Hole:
+    """A planned run with no valid bundle."""
+
+    run: PlannedRun
+    state: Literal["missing", "failed", "invalid"]
+    cause: str | None = None
+    log: str | None = None
+
+
+def holes(evidence: Evidence, record: CampaignRecord) -> list[Hole]:
+    invalid = {each.path.name: each.cause for each in evidence.invalid}
+
+    def hole(run: PlannedRun) -> Hole:
+        if run.run_key in invalid:
+            return Hole(run, "invalid", f"its bundle is invalid: {invalid[run.run_key]}")
+        with contextlib.suppress(DocumentError):
+            failure = read_document(Failure, evidence.root.failure(run.run_key))
+            return Hole(run, "failed", failure.cause, failure.log)
+        return Hole(run, "missing")
+
+    return [hole(run) for run in record.runs if run.run_key not in evidence.bundles]

@@ -1,0 +1,1 @@
+"""The documents of an artifact root, and how they are committed."""

@@ -1,0 +1,114 @@
+"""A bundle: what must hold of it, the summary that follows from it, and its atomic commit."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from imread_benchmark.artifacts.campaign import make_run_key
+from imread_benchmark.artifacts.documents import (
+    Events,
+    Marker,
+    Provenance,
+    Runtime,
+    Samples,
+    Summary,
+)
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.core import files
+from imread_benchmark.core.errors import BenchmarkError
+from imread_benchmark.core.ids import hash_bytes, make_id
+
+MARKER = "COMMITTED.json"
+RUN, SAMPLES, EVENTS = "run.json", "samples.json", "events.json"
+RUNTIME, SUMMARY = "runtime.json", "summary.json"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    run: Provenance
+    samples: Samples
+    events: Events
+    runtime: Runtime
+
+    @cached_property
+    def summary(self) -> Summary:
+        """One value for the run: all its items over all its timed seconds."""
+        passes, runtime = self.samples.passes, self.runtime
+        images = sum(sum(each.turn_items) for each in passes)
+        seconds = sum(sum(each.turn_nanoseconds) for each in passes) / 1e9
+        system = math.fsum(each.system_seconds for each in passes)
+        cpu = system + math.fsum(each.user_seconds for each in passes)
+        faults = sum(each.minor_faults + each.major_faults for each in passes)
+        known = runtime.sees_whole_tree or not runtime.workers
+        return Summary(
+            images=images,
+            timed_seconds=seconds,
+            images_per_second=images / seconds,
+            cpu_seconds_per_image=cpu / images if known else None,
+            system_share=system / cpu if known and cpu else None,
+            page_faults_per_image=faults / images if known else None,
+            peak_memory_bytes=sum(p.peak_memory_bytes for p in (runtime.process, *runtime.workers)),
+        )
+
+    def contradictions(self) -> Iterator[str]:
+        """Ways in which the parts disagree. A sound bundle has none."""
+        run, passes = self.run, self.samples.passes
+        if run.run_key != make_run_key(
+            plan_id=run.plan_id,
+            config_id=run.config.config_id,
+            support_set_id=run.support_set_id,
+            environment_id=run.environment.environment_id,
+            platform_id=run.platform.platform_id,
+            runner_id=run.runner.runner_id,
+            block=run.block,
+            label=run.label,
+        ):
+            yield "the run key does not follow from the provenance"
+        if run.run_key not in run.turn_group:
+            yield "the run is not in its own turn group"
+        if len(passes) != run.measurement.timed_passes_per_run:
+            yield f"it has {len(passes)} passes, not {run.measurement.timed_passes_per_run}"
+        for each in passes:
+            if len(each.turn_items) != len(each.turn_nanoseconds):
+                yield "a turn lacks its count or its time"
+            if sum(each.turn_items) != each.logical_repeats * run.item_count:
+                yield "a pass is not a whole number of traversals of the support set"
+            if each.logical_repeats < run.dataset.logical_repeat_factor:
+                yield "a pass has fewer repeats than the plan asks for"
+            if sum(each.turn_nanoseconds) / 1e9 < run.measurement.minimum_timed_seconds:
+                yield "a pass is shorter than minimum_timed_seconds"
+        spans = {p.name: p.end_nanoseconds - p.start_nanoseconds for p in self.events.phases}
+        if spans.get("timed", 0) < sum(sum(each.turn_nanoseconds) for each in passes):
+            yield "the turns do not fit in the timed phase"
+        if len({probe.pid for probe in self.runtime.workers}) != (run.config.workers or 0):
+            yield "the probes do not show the configuration's workers"
+        probes = self.runtime.workers or [self.runtime.process]
+        if run.config.threads and {p.decoder_threads for p in probes} != {run.config.threads}:
+            yield "the probes do not show the configuration's thread count"
+
+
+def make_bundle_id(hashes: Mapping[str, str]) -> str:
+    return make_id("bundle", hashes)
+
+
+def commit_bundle(root: ArtifactRoot, bundle: Bundle) -> None:
+    """Build it outside `runs/`, marker last, then rename: a reader sees all of it or nothing."""
+    if contradiction := next(bundle.contradictions(), None):
+        raise BenchmarkError(f"{bundle.run.config}: not committed: {contradiction}")
+    documents = {
+        RUN: bundle.run,
+        SAMPLES: bundle.samples,
+        EVENTS: bundle.events,
+        RUNTIME: bundle.runtime,
+        SUMMARY: bundle.summary,
+    }
+    hashes = {}
+    with files.staging(root.path) as staged:
+        for name, document in documents.items():
+            data = document.to_bytes()
+            files.write_synced(staged / name, data)
+            hashes[name] = hash_bytes(data)
+        marker = Marker(run_key=bundle.run.run_key, bundle_id=make_bundle_id(hashes), files=hashes)
+        files.write_synced(staged / MARKER, marker.to_bytes())
+        files.commit_directory(staged, root.runs / bundle.run.run_key)

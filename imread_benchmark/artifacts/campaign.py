@@ -1,0 +1,97 @@
+"""What a campaign planned, so that a missing run shows as a hole; and why a run failed."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.documents import Document, Id, Record
+from imread_benchmark.core.ids import make_id
+from imread_benchmark.plans.plan import Configuration, PlanIdentity
+
+
+def make_run_key(
+    *,
+    plan_id: str,
+    config_id: str,
+    support_set_id: str,
+    environment_id: str,
+    platform_id: str,
+    runner_id: str,
+    block: int,
+    label: str | None,
+) -> str:
+    return make_id(
+        "run",
+        {
+            "plan_id": plan_id,
+            "config_id": config_id,
+            "support_set_id": support_set_id,
+            "environment_id": environment_id,
+            "platform_id": platform_id,
+            "runner_id": runner_id,
+            "block": block,
+            "label": label,
+        },
+    )
+
+
+class PlannedRun(Record):
+    run_key: Id
+    config: Configuration
+    support_set_id: Id
+    block: int = Field(ge=0)
+    position: int = Field(ge=0)
+
+
+class CampaignRecord(Document, PlanIdentity):
+    """Written before the first run. Lengthening a campaign adds a record beside this one."""
+
+    kind: Literal["campaign"] = "campaign"
+    experiment_name: str
+    label: str | None
+    environment_id: Id
+    platform_id: Id
+    runner_id: Id
+    repetitions: int
+    runs: list[PlannedRun] = Field(min_length=1)
+    exclusions: list[Exclusion]
+
+    @cached_property
+    def campaign_id(self) -> str:
+        """The first block's keys hold everything but the length."""
+        keys = sorted(run.run_key for run in self.runs if run.block == 0)
+        return make_id("campaign", {"first_block": keys})
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.campaign_id}-{self.repetitions}.json"
+
+    @model_validator(mode="after")
+    def _keys_follow(self) -> Self:
+        for run in self.runs:
+            if run.run_key != make_run_key(
+                plan_id=self.plan_id,
+                config_id=run.config.config_id,
+                support_set_id=run.support_set_id,
+                environment_id=self.environment_id,
+                platform_id=self.platform_id,
+                runner_id=self.runner_id,
+                block=run.block,
+                label=self.label,
+            ):
+                raise ValueError(f"the key of run {run.run_key} does not follow from the contents")
+        cells = {(run.config.config_id, run.block) for run in self.runs}
+        configs = {config_id for config_id, _ in cells}
+        if not len(self.runs) == len(cells) == len(configs) * self.repetitions:
+            raise ValueError("a block does not hold every configuration once")
+        return self
+
+
+class Failure(Document):
+    """A run's latest failure. It lies in the root, because the attempts may lie elsewhere."""
+
+    kind: Literal["failure"] = "failure"
+    cause: str
+    log: str | None

@@ -1,0 +1,126 @@
+"""The files of a bundle."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from imread_benchmark.core.documents import Document, Id, Record
+from imread_benchmark.environments.environment import EnvironmentDescriptor
+from imread_benchmark.environments.platform import PlatformDescriptor
+from imread_benchmark.environments.runner import Runner
+from imread_benchmark.plans.plan import Configuration, PlanIdentity
+
+Seconds = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(gt=0, lt=2**63)]
+
+
+class Provenance(Document, PlanIdentity):
+    kind: Literal["run"] = "run"
+    run_key: Id
+    experiment_name: str
+    label: str | None
+    config: Configuration
+    support_set_id: Id
+    item_count: Positive
+    block: Count
+    position: Count
+    turn_group: list[Id]
+    """The keys of the runs that it took turns with, its own included."""
+    environment: EnvironmentDescriptor
+    platform: PlatformDescriptor
+    runner: Runner
+    started_at: str
+
+
+class Cost(Record):
+    """Of the whole process tree, inside the turns."""
+
+    user_seconds: Seconds
+    system_seconds: Seconds
+    minor_faults: Count
+    major_faults: Count
+
+
+class Pass(Cost):
+    logical_repeats: Positive
+    turn_items: list[Positive] = Field(min_length=1)
+    turn_nanoseconds: list[Positive] = Field(min_length=1)
+
+
+class Calibration(Record):
+    logical_repeats: Positive
+    seconds_per_item: float = Field(gt=0)
+    fixed_seconds: Seconds
+
+
+class Samples(Document):
+    kind: Literal["samples"] = "samples"
+    calibration: Calibration
+    passes: list[Pass] = Field(min_length=1)
+
+
+class Phase(Record):
+    """Counted from the worker's start."""
+
+    name: str
+    start_nanoseconds: Count
+    end_nanoseconds: Count
+
+
+class Events(Document):
+    kind: Literal["events"] = "events"
+    phases: list[Phase]
+
+
+class Probe(Record):
+    pid: int
+    worker_index: int | None
+    os_threads: int | None
+    decoder_threads: int | None
+    torch_threads: int | None
+    peak_memory_bytes: Count
+    versions: dict[str, str]
+
+
+class Processes(Record):
+    process: Probe
+    workers: list[Probe] = Field(default_factory=list)
+    start_method: str | None = None
+    sees_whole_tree: bool
+    """False where live children's CPU time cannot be read."""
+    waiting_cpu_seconds: Seconds
+
+
+class Disturbance(Record):
+    """What else happened while the run's turn group was timed. None: not known here."""
+
+    seconds: Seconds
+    other_cpu_seconds: Seconds | None
+    steal_seconds: Seconds
+    throttled_seconds: Seconds
+    swapped_bytes: Count
+
+
+class Runtime(Document, Processes):
+    kind: Literal["runtime"] = "runtime"
+    disturbance: Disturbance
+
+
+class Summary(Document):
+    kind: Literal["summary"] = "summary"
+    images: int
+    timed_seconds: float
+    images_per_second: float
+    cpu_seconds_per_image: float | None
+    system_share: float | None
+    page_faults_per_image: float | None
+    peak_memory_bytes: int
+    """The sum of each process's peak. Shared pages count in each, so it is an upper bound."""
+
+
+class Marker(Document):
+    kind: Literal["bundle"] = "bundle"
+    run_key: Id
+    bundle_id: Id
+    files: dict[str, Id]

@@ -1,0 +1,29 @@
+"""A pinned support set, and the reasons why items are left out of one."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field
+
+from imread_benchmark.core.documents import Document, Id, Record
+from imread_benchmark.core.ids import make_id
+
+ExclusionKind = Literal["refused", "wrong-pixels", "crashed", "too-large", "unreadable"]
+
+
+class SupportSet(Document):
+    kind: Literal["support-set"] = "support-set"
+    manifest_id: Id
+    item_ids: list[Id] = Field(min_length=1)
+
+    @cached_property
+    def support_set_id(self) -> str:
+        return make_id("support-set", {"manifest_id": self.manifest_id, "items": self.item_ids})
+
+
+class Exclusion(Record):
+    path: str
+    decoder: str | None
+    """None when no decoder was shown the file."""
+    kind: ExclusionKind
+    reason: str

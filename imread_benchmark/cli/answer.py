@@ -1,0 +1,134 @@
+"""Print what `run` found."""
+
+from rich.console import Console
+from rich.text import Text
+
+from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import path_text, plural
+from imread_benchmark.report import records, terminal
+from imread_benchmark.report.records import Json
+from imread_benchmark.workflows.run.answer import Answer, Recommendation
+
+_SCOPES = {
+    "loader-supply": (
+        "This is supply, not training time: how fast a DataLoader delivers cropped images from "
+        "bytes in memory, on this machine, with nothing else running. Disks, augmentation and the "
+        "model are not in it, and training gains only if it now waits for data."
+    ),
+    "decoder-capacity": (
+        "This is decoding alone, in one process, from bytes in memory. It is not supply or "
+        "training time, and a DataLoader may rank the decoders otherwise."
+    ),
+}
+
+
+def print_first_ranking(progress: Progress, rows: list[Row]) -> None:
+    if rows:
+        progress.note("First ranking (decoding alone; provisional, with no verdict yet):")
+    for row in rows:
+        rate = terminal.rate_text(row.cell.images_per_second)
+        ratio = f"  {row.ratio.value:.2f}x Pillow" if row.ratio else ""
+        progress.note(f"  {row.cell.config.decoder:<12} {rate:>7} images/s{ratio}")
+
+
+def answer_record(answer: Answer) -> Json:
+    sampled, source = answer.sampled, answer.sampled.sample.source
+    return {
+        "artifact_root": answer.artifact_root,
+        "demonstration": sampled.demonstration,
+        "sample": {
+            "descriptor": sampled.package.path,
+            "found_files": source.image_count,
+            "sampled_files": len(sampled.workload.entries),
+            "skipped_files": source.skipped.total(),
+        },
+        "plans": answer.plans,
+        "run_counts": {
+            "completed": answer.completed,
+            "skipped": answer.skipped,
+            "failed": len(answer.failed),
+        },
+        "results": [records.row_record(row) for row in answer.rows],
+        "recommendation": answer.recommendation and _recommendation_record(answer.recommendation),
+        "set_aside": [{"decoder": k, "reason": v} for k, v in answer.set_aside.items()],
+        "screened_out": [{"decoder": k, "reason": v} for k, v in answer.screened_out.items()],
+        "excluded": [each.model_dump() for each in answer.excluded],
+        "failures": [records.hole_record(hole) for hole in answer.failed],
+        "warnings": [records.advice_record(warning) for warning in answer.warnings],
+    }
+
+
+def _recommendation_record(recommendation: Recommendation) -> Json:
+    selection = recommendation.selection
+    return records.config_record(selection.chosen.config) | {
+        "tied_with": [records.config_record(cell.config) for cell in selection.tied_with],
+        "claim": recommendation.claim,
+        "scope": _SCOPES[recommendation.claim],
+        "python": recommendation.python,
+    }
+
+
+def print_answer(answer: Answer) -> None:
+    console, source = terminal.make_console(), answer.sampled.sample.source
+    where = "the built-in sample" if answer.sampled.demonstration else path_text(source.path)
+    taken = f"{len(answer.sampled.workload.entries):,} of {plural(source.image_count, 'image')}"
+    title = "Demonstration: " if answer.sampled.demonstration else ""
+    terminal.heading(console, f"{title}{taken} from {where}")
+    if source.skipped:
+        terminal.paragraph(console, f"Skipped {source.skipped_text()}.")
+    terminal.print_results(console, answer.rows)
+    if answer.screened_out:
+        terminal.heading(console, "Screened out of the DataLoader (--all measures them too)")
+    for name, cause in answer.screened_out.items():
+        terminal.paragraph(console, f"{name}: {cause}")
+    terminal.print_exclusions(console, answer.excluded)
+    terminal.print_holes(console, answer.failed)
+    terminal.print_warnings(console, answer.warnings)
+    if answer.recommendation:
+        _print_recommendation(console, answer.recommendation)
+    else:
+        terminal.heading(console, "No recommendation: no decoder got through without a fault")
+    console.print()
+    reused = (
+        f" ({answer.skipped} from an earlier call; --fresh measures anew)" if answer.skipped else ""
+    )
+    runs = plural(answer.completed + answer.skipped, "run")
+    terminal.line(console, f"Evidence: {runs} in {path_text(answer.artifact_root)}{reused}")
+
+
+def _print_recommendation(console: Console, recommendation: Recommendation) -> None:
+    selection = recommendation.selection
+    chosen = selection.chosen
+    terminal.heading(console, f"Recommendation: {_name(chosen)}")
+    rate = f"{terminal.rate_text(chosen.images_per_second)} images/s"
+    if ratio := recommendation.ratio_to_baseline:
+        same = "" if chosen.config.workers is None else " with the same workers"
+        rate += f", {_times(ratio)} the rate of Pillow{same}"
+    terminal.paragraph(console, f"{rate}.")
+    if selection.tied_with:
+        ties = "; ".join(map(_name, selection.tied_with))
+        terminal.paragraph(console, f"Tied with: {ties}.")
+    else:
+        terminal.paragraph(console, "No ties: nothing else that was measured can be as fast.")
+    if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
+        terminal.paragraph(
+            console,
+            f"The fastest was {_name(selection.fastest)}, at {_times(lead)} this rate. That lead "
+            "is not proven, so fewer workers and no change of library are preferred.",
+        )
+    terminal.paragraph(console, _SCOPES[recommendation.claim])
+    console.print()
+    console.print(Text(recommendation.python), soft_wrap=True)
+
+
+def _name(cell: Cell) -> str:
+    config = cell.config
+    workers = "" if config.workers is None else f" with {plural(config.workers, 'worker')}"
+    return f"{config.decoder}{workers}"
+
+
+def _times(ratio: Ratio) -> str:
+    interval = " ({:.2f} to {:.2f})".format(*ratio.interval) if ratio.interval else ""
+    return f"{ratio.value:.2f}x{interval}"

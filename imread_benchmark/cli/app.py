@@ -1,0 +1,85 @@
+"""The program: its commands, its signals, and the one place where errors become exit statuses."""
+
+import contextlib
+import errno
+import io
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from imread_benchmark import __version__
+from imread_benchmark.cli import artifacts, campaign, dataset, decoders, plan, platform, run
+from imread_benchmark.core.errors import BenchmarkError, InterruptError
+
+_CURES = {
+    errno.ENOSPC: "free some disk space",
+    errno.EDQUOT: "free some of your disk quota",
+    errno.EFBIG: "raise the limit on file size (`ulimit -f`)",
+    errno.EROFS: "give a directory that can be written to",
+    errno.EACCES: "give a path that you may use, or change its permissions",
+    errno.EMFILE: "raise `ulimit -n`",
+    errno.ENOMEM: "free some memory",
+    errno.EEXIST: "a file is in the way: move it or give another path",
+    errno.ENOTDIR: "a file is in the way: move it or give another path",
+    errno.EISDIR: "give the path of a file",
+}
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("run")(run.run)
+app.command("list-decoders")(decoders.list_decoders)
+app.add_typer(dataset.app, name="dataset")
+app.add_typer(plan.app, name="plan")
+app.add_typer(platform.app, name="platform")
+app.add_typer(campaign.app, name="campaign")
+app.add_typer(artifacts.app, name="artifacts")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"imread-benchmark {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Choose a JPEG decoder and a DataLoader worker count, on your images and your machine."""
+
+
+def _interrupt(_number: int, _frame: object) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _interrupt)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="imread-benchmark")
+    except BenchmarkError as error:
+        _fail(error)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        cure = _CURES.get(error.errno or 0, "check the path")
+        fix = f"{cure}; what was finished is kept, and the same command goes on from there"
+        _fail(BenchmarkError(f"{where}{error.strerror or error}", fix))
+    except SystemExit as error:
+        if error.code == InterruptError.exit_status:  # typer's answer to KeyboardInterrupt
+            _fail(InterruptError("interrupted", "run the same command again to resume"))
+        raise
+
+
+def _fail(error: BenchmarkError) -> NoReturn:
+    with contextlib.suppress(OSError):  # after a hang-up there is no terminal to write to
+        prefix = "" if isinstance(error, InterruptError) else "error: "
+        print(f"{prefix}{error}", file=sys.stderr)
+    sys.exit(error.exit_status)

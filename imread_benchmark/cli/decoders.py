@@ -1,0 +1,36 @@
+"""`list-decoders`."""
+
+from imread_benchmark.cli.shared import AsJson, WorkerPython, print_json
+
+
+def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -> None:
+    """Show each decoder's contract, and whether it works here."""
+    from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.report import terminal
+    from imread_benchmark.workflows.decoders import survey_decoders
+
+    with ConsoleProgress() as progress:
+        progress.stage("trying each decoder")
+        surveys = survey_decoders(worker_python)
+    if as_json:
+        print_json({"decoders": [survey.model_dump() for survey in surveys]})
+        return
+    console = terminal.make_console()
+    table = terminal.make_table(
+        "decoder", "works", "version", "JPEG codec", "formats", "threads", "fork"
+    )
+    for each in surveys:
+        table.add_row(
+            each.name,
+            "yes" if each.available else "no",
+            each.version or "",
+            each.native_codec or "",
+            ", ".join(each.formats),
+            "settable" if each.thread_control else "default",
+            "safe" if each.fork_safe else "hangs",
+        )
+    console.print(table)
+    for each in surveys:
+        if not each.available:
+            terminal.heading(console, f"{each.name} {each.cause}")
+            terminal.line(console, f"  {each.fix}")

@@ -1,0 +1,78 @@
+"""`plan`: fill a template, check a plan, list its runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imread_benchmark.cli.shared import (
+    PackageOverride,
+    PlanPath,
+    command_group,
+    json_text,
+    path_argument,
+    path_option,
+    print_json,
+)
+
+app = command_group("Make, check and expand plans.")
+
+
+@app.command()
+def instantiate(
+    template: Annotated[Path, path_argument("A plan with placeholders.", "TEMPLATE")],
+    package_descriptor: Annotated[Path, path_option("The package's package.json.", "FILE")],
+    output_dir: Annotated[Path, path_option("Each plan goes here, as WORKLOAD.yaml.")],
+    workload: Annotated[
+        list[str] | None, typer.Option(help="Repeatable. By default, every workload.")
+    ] = None,
+) -> None:
+    """Fill a template's placeholders from a package: one plan for each workload."""
+    from imread_benchmark.datasets.package import Package
+    from imread_benchmark.plans import writer
+
+    package = Package.open(package_descriptor)
+    plans = [
+        {
+            "path": plan.path,
+            "workload_id": plan.dataset.workload_id,
+            "plan_id": plan.identity.plan_id,
+            "run_count": plan.run_count,
+        }
+        for plan in writer.instantiate(template, package, workload or [], output_dir)
+    ]
+    print_json({"plans": plans})
+
+
+@app.command()
+def validate(plan: PlanPath, package_descriptor: PackageOverride = None) -> None:
+    """Check a plan, and hold it against its package."""
+    from imread_benchmark.plans.reader import read_plan
+
+    read = read_plan(plan, package_descriptor)
+    print_json({"plan_id": read.identity.plan_id, "run_count_per_platform": read.run_count})
+
+
+@app.command()
+def expand(
+    plan: PlanPath,
+    output: Annotated[Path, path_option("The JSON file to write.", "FILE")],
+    package_descriptor: PackageOverride = None,
+) -> None:
+    """Write a plan's runs, in the order that they are made."""
+    from imread_benchmark.core.errors import InputError
+    from imread_benchmark.core.files import write_atomic
+    from imread_benchmark.plans.reader import read_plan
+    from imread_benchmark.report.records import config_record
+
+    read = read_plan(plan, package_descriptor)
+    if output.exists() and output.samefile(plan):
+        raise InputError(f"{output}: would replace the plan", "give another --output")
+    runs = [
+        {"block": block, "position": position, **config_record(config)}
+        for block, position, config in read.expand()
+    ]
+    write_atomic(
+        output, json_text({"plan_id": read.identity.plan_id, "runs": runs}).encode() + b"\n"
+    )
+    print_json({"output": output, "plan_id": read.identity.plan_id, "run_count": len(runs)})

@@ -1,0 +1,83 @@
+"""`run`: from a folder of images to a recommendation."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imread_benchmark.cli.shared import AsJson, WorkerPython, path_argument, path_option, print_json
+
+
+def run(
+    path: Annotated[
+        Path | None, path_argument("A folder, ZIP or tar. Without it, a built-in sample.", "[PATH]")
+    ] = None,
+    output: Annotated[Path, path_option("Where the plans and bundles go.")] = Path(
+        "imread-results"
+    ),
+    decoder: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only this decoder, beside Pillow. Repeatable."),
+    ] = None,
+    workers: Annotated[
+        list[int] | None,
+        typer.Option(min=0, max=1024, metavar="N", help="A worker count to try. Repeatable."),
+    ] = None,
+    batch_size: Annotated[
+        int | None,
+        typer.Option(min=1, max=65536, metavar="N", help="By default 32; less for large images."),
+    ] = None,
+    crop: Annotated[
+        int, typer.Option(min=1, max=16384, metavar="N", help="The side of the central crop.")
+    ] = 224,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 256."),
+    ] = None,
+    blocks: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="Fresh runs of each configuration.")
+    ] = 5,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Draws the sample and the order.")
+    ] = 20260729,
+    decode_only: Annotated[
+        bool, typer.Option("--decode-only", help="Skip the DataLoader.")
+    ] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Screen nothing out: every decoder in the DataLoader.")
+    ] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
+    worker_python: WorkerPython = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure the decoders and worker counts on your images, and recommend one of each."""
+    from imread_benchmark.cli.answer import answer_record, print_answer, print_first_ranking
+    from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.workflows.run.job import run_job
+    from imread_benchmark.workflows.run.options import Options
+
+    if len(set(workers or ())) > 64:
+        raise typer.BadParameter("at most 64 counts", param_hint="--workers")
+    options = Options(
+        path=path,
+        output=output,
+        decoders=decoder or [],
+        workers=workers or [],
+        batch_size=batch_size,
+        crop=crop,
+        sample=sample,
+        blocks=blocks,
+        seed=seed,
+        decode_only=decode_only,
+        screen=not every,
+        fresh=fresh,
+        worker_python=worker_python,
+    )
+    with ConsoleProgress() as progress:
+        answer = run_job(options, progress, lambda rows: print_first_ranking(progress, rows))
+    if as_json:
+        print_json(answer_record(answer))
+    else:
+        print_answer(answer)
+    if answer.failed or answer.crashed or not answer.recommendation:
+        raise typer.Exit(1)

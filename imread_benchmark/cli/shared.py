@@ -1,0 +1,52 @@
+"""Options and output that several commands have in common."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+OUTPUT_SCHEMA_VERSION = "2.0"
+
+
+def user_path(text: str) -> Path:
+    """A shell leaves `~` alone in `--option=~/x` and within quotes."""
+    if not str(text):
+        raise typer.BadParameter("the path is empty")
+    return Path(os.path.expanduser(text))
+
+
+def path_option(help_text: str, metavar: str = "DIR") -> Any:
+    return typer.Option(parser=user_path, metavar=metavar, help=help_text)
+
+
+def path_argument(help_text: str, metavar: str) -> Any:
+    return typer.Argument(parser=user_path, metavar=metavar, help=help_text, show_default=False)
+
+
+def command_group(help_text: str) -> typer.Typer:
+    return typer.Typer(help=help_text, no_args_is_help=True, rich_markup_mode=None)
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, not a table.")]
+PlanPath = Annotated[Path, path_argument("A plan file.", "PLAN")]
+RootPath = Annotated[Path, path_argument("Where the bundles lie.", "ARTIFACT_ROOT")]
+PackageOverride = Annotated[
+    Path | None, path_option("The package.json to use, in place of the plan's.", "FILE")
+]
+WorkerPython = Annotated[
+    Path | None,
+    path_option("Measure in this Python (3.10 or newer). It needs nothing of ours.", "PY"),
+]
+
+
+def json_text(content: Mapping[str, object]) -> str:
+    document = {"schema_version": OUTPUT_SCHEMA_VERSION, **content}
+    return json.dumps(document, indent=2, allow_nan=False, default=lambda p: str(p.absolute()))
+
+
+def print_json(content: Mapping[str, object]) -> None:
+    """Paths are printed absolute, so that a script may use them from anywhere."""
+    typer.echo(json_text(content))

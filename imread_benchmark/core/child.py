@@ -1,0 +1,181 @@
+"""The one way to run a child: in a process group of its own, which cannot outlive us.
+
+A child reads JSON lines from one pipe and answers on another. What it prints goes to its log.
+"""
+
+import contextlib
+import json
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Self, TypeVar
+
+# The leader of each group is a shell that waits on a pipe which only we hold. However we end,
+# SIGKILL included, the pipe closes and the shell kills the group, even a child hung in C code.
+_SENTINEL = ("/bin/sh", "-c", "read _; kill -s KILL 0")
+_POLL_SECONDS = 0.25
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class ChildError(Exception):
+    """A child died, hung or reported a failure."""
+
+    def __init__(self, cause: str, *, timed_out: bool = False, out_of_memory: bool = False) -> None:
+        super().__init__(cause)
+        self.timed_out = timed_out
+        self.out_of_memory = out_of_memory
+
+
+class CancelledError(Exception):
+    """We ended the child ourselves; it did nothing wrong."""
+
+
+class Child:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], log: Path) -> None:
+        """Start `command`, with the numbers of its two pipes as its last arguments."""
+        self._cancelled = False
+        self._buffer = bytearray()
+        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+            self._sentinel = ours.enter_context(
+                subprocess.Popen(
+                    _SENTINEL,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    env={},
+                    process_group=0,
+                )
+            )
+            requests, self._requests = os.pipe()
+            theirs.callback(os.close, requests)
+            ours.callback(os.close, self._requests)
+            self._replies, replies = os.pipe()
+            theirs.callback(os.close, replies)
+            ours.callback(os.close, self._replies)
+            self._process = subprocess.Popen(
+                [*command, str(requests), str(replies)],
+                stdin=subprocess.DEVNULL,
+                stdout=theirs.enter_context(log.open("ab")),
+                stderr=subprocess.STDOUT,
+                env=environment,
+                pass_fds=(requests, replies),
+                process_group=self._sentinel.pid,
+            )
+            self._resources = ours.pop_all()
+        os.set_blocking(self._requests, False)
+        self.pid = self._process.pid
+
+    def ask(self, request: Mapping[str, object], timeout: float) -> bytes:
+        """Send one request and wait for its one line of reply."""
+        deadline = time.monotonic() + timeout
+        unsent = memoryview(json.dumps(request).encode() + b"\n")
+        while unsent:
+            self._wait(self._requests, selectors.EVENT_WRITE, deadline)
+            try:
+                unsent = unsent[os.write(self._requests, unsent) :]
+            except BrokenPipeError:
+                raise self._ended() from None
+        while not self._buffer.endswith(b"\n"):
+            self._wait(self._replies, selectors.EVENT_READ, deadline)
+            if not (data := os.read(self._replies, 1 << 16)):
+                raise self._ended()
+            self._buffer += data
+        reply, self._buffer = bytes(self._buffer), bytearray()
+        return reply
+
+    def wait_for_exit(self, timeout: float) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout)
+
+    def cancel(self) -> None:
+        """Kill the group. Safe from any thread: whoever waits on the child is woken."""
+        self._cancelled = True
+        # Until the sentinel is reaped, its ID cannot have passed to a stranger.
+        if self._sentinel.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._sentinel.pid, signal.SIGKILL)
+        self._process.kill()
+
+    def close(self) -> None:
+        self.cancel()
+        self._process.wait()
+        self._resources.close()
+
+    @property
+    def closed(self) -> bool:
+        return self._sentinel.returncode is not None
+
+    def _wait(self, descriptor: int, event: int, deadline: float) -> None:
+        with selectors.PollSelector() as selector:
+            selector.register(descriptor, event)
+            # A dead child's forked workers hold its pipes open, so its end must be polled for.
+            while not selector.select(min(_POLL_SECONDS, deadline - time.monotonic())):
+                if self._process.poll() is not None and not selector.select(0):
+                    raise self._ended()
+                if time.monotonic() >= deadline:
+                    raise ChildError("gave no answer in time", timed_out=True)
+
+    def _ended(self) -> Exception:
+        self.wait_for_exit(5)
+        status = self._process.returncode
+        if self._cancelled:
+            return CancelledError()
+        if status is None:
+            return ChildError("closed its pipe")
+        if status == -signal.SIGKILL:
+            cause = "was killed by SIGKILL, most often the kernel's answer to running out of memory"
+            return ChildError(cause, out_of_memory=True)
+        if status < 0:
+            names = {known.value: known.name for known in signal.Signals}
+            return ChildError(f"died of {names.get(-status, f'signal {-status}')}")
+        return ChildError(f"exited with status {status}")
+
+
+class Supervisor:
+    """Owns children, so that none outlives the `with` block, whichever thread started it."""
+
+    def __init__(self) -> None:
+        self._children: list[Child] = []
+        self._lock = threading.Lock()
+        self._cancelled = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cancel()
+        for child in self._children:
+            child.close()
+
+    def start(self, command: Sequence[str], environment: Mapping[str, str], log: Path) -> Child:
+        with self._lock:
+            if self._cancelled:
+                raise CancelledError
+            child = Child(command, environment, log)
+            self._children = [*(other for other in self._children if not other.closed), child]
+            return child
+
+    def map(self, function: Callable[[T], R], values: Iterable[T], at_once: int) -> list[R]:
+        """Do untimed work with children side by side. An error or a signal stops all of it."""
+        pool = ThreadPoolExecutor(at_once)
+        try:
+            return list(pool.map(function, values))
+        except BaseException:
+            self._cancel()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _cancel(self) -> None:
+        with self._lock:
+            self._cancelled = True
+            for child in self._children:
+                child.cancel()

@@ -1,0 +1,36 @@
+"""Canonical JSON, the hashes that identify things, and seeded order."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+ID_PATTERN = r"^[0-9a-f]{64}$"
+
+
+def canonical_json(value: object) -> bytes:
+    """Serialise so that equal values give equal bytes on every machine."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+
+
+def hash_bytes(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def make_id(kind: str, projection: Mapping[str, object]) -> str:
+    """Hash a projection under its kind.
+
+    Unset fields are left out, so that a field added later leaves old IDs standing.
+    """
+    present = {key: value for key, value in projection.items() if value is not None}
+    return hash_bytes(kind.encode() + b"\0" + canonical_json(present))
+
+
+def seeded_rank(seed: int, *parts: object) -> bytes:
+    """A sort key that shuffles. Unlike `random.shuffle`, it is the same in every Python."""
+    return hashlib.sha256("\0".join(map(str, (seed, *parts))).encode()).digest()

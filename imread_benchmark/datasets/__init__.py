@@ -1,0 +1,1 @@
+"""Packages, and what finds, describes and builds them."""

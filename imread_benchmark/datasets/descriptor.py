@@ -1,0 +1,98 @@
+"""What an item's headers say about it. No pixel is decoded, so it is the same everywhere."""
+
+import struct
+
+from imread_benchmark.core.documents import Record
+from imread_benchmark.core.ids import make_id
+from imread_benchmark.datasets.jpeg import JpegHeader, parse_jpeg
+from imread_benchmark.datasets.quality import estimate_quality
+
+MAXIMUM_PIXELS = 178_956_970
+"""Pillow, the reference, refuses more. No decoder is shown an item that claims more."""
+
+Tables = list[list[int]]
+
+_SUBSAMPLING = {(2, 1): "4:2:2", (2, 2): "4:2:0", (1, 2): "4:4:0", (4, 1): "4:1:1", (4, 2): "4:1:0"}
+_PNG_COMPONENTS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+
+
+class ItemDescriptor(Record):
+    """Whatever the headers do not give is None."""
+
+    format: str
+    width: int | None = None
+    height: int | None = None
+    components: int | None = None
+    bits_per_sample: int | None = None
+    bits_per_pixel: float | None = None
+    """Of the whole file, metadata included."""
+    progressive: bool | None = None
+    arithmetic: bool | None = None
+    subsampling: str | None = None
+    scan_count: int | None = None
+    metadata_bytes: dict[str, int] | None = None
+    quantisation_digest: str | None = None
+    quality_estimate: int | None = None
+    """An estimate from the tables: the libjpeg setting whose own are nearest."""
+
+    @property
+    def pixels(self) -> int:
+        return (self.width or 0) * (self.height or 0)
+
+    @property
+    def too_large(self) -> bool:
+        return self.pixels > MAXIMUM_PIXELS
+
+
+def describe(data: bytes) -> tuple[ItemDescriptor, Tables]:
+    """Describe any bytes. The quantisation tables come apart, as many items share them."""
+    if data.startswith(b"\xff\xd8"):
+        header = parse_jpeg(data)
+        return _describe_jpeg(header, len(data)), header.used_tables()
+    if data.startswith(b"\x89PNG\r\n\x1a\n") and data[12:16] == b"IHDR" and len(data) >= 26:
+        width, height, bits, colour = struct.unpack_from(">IIBB", data, 16)
+        descriptor = ItemDescriptor(
+            format="png",
+            width=width,
+            height=height,
+            components=_PNG_COMPONENTS.get(colour),
+            bits_per_sample=bits,
+            bits_per_pixel=_bits_per_pixel(len(data), width * height),
+        )
+        return descriptor, []
+    return ItemDescriptor(format="unknown" if data else "empty"), []
+
+
+def _describe_jpeg(header: JpegHeader, size: int) -> ItemDescriptor:
+    frame, tables = header.frame, header.used_tables()
+    if frame is None:
+        return ItemDescriptor(format="jpeg")
+    return ItemDescriptor(
+        format="jpeg",
+        width=frame.width,
+        height=frame.height,
+        components=len(frame.sampling),
+        bits_per_sample=frame.precision,
+        bits_per_pixel=_bits_per_pixel(size, frame.width * frame.height),
+        progressive=frame.progressive,
+        arithmetic=frame.arithmetic,
+        subsampling=_subsampling(frame.sampling),
+        scan_count=header.scan_count,
+        metadata_bytes=dict(header.metadata_bytes),
+        quantisation_digest=make_id("quantisation", {"tables": tables}) if tables else None,
+        quality_estimate=estimate_quality(tuple(map(tuple, tables[:2]))) if tables else None,
+    )
+
+
+def _bits_per_pixel(size: int, pixels: int) -> float | None:
+    return round(8 * size / pixels, 4) if pixels else None
+
+
+def _subsampling(sampling: tuple[tuple[int, int], ...]) -> str:
+    if len(sampling) == 1:
+        return "gray"
+    if len(set(sampling)) == 1:
+        return "4:4:4"
+    if sampling[1:3] == ((1, 1), (1, 1)) and sampling[0] in _SUBSAMPLING:
+        return _SUBSAMPLING[sampling[0]]
+    return " ".join(f"{horizontal}x{vertical}" for horizontal, vertical in sampling)

@@ -1,0 +1,249 @@
+"""Find the images in a folder, a ZIP or a tar, and read those that are asked for."""
+
+import io
+import lzma
+import os
+import posixpath
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import path_text, plural, printable, size_text
+from imread_benchmark.datasets.builder import NewItem
+
+SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png")
+MAXIMUM_FILE_BYTES = 128 * 2**20
+
+_GIVE_A_SOURCE = "give a folder, ZIP or tar of images"
+# RuntimeError is zipfile's word for an encrypted member, or an unknown compression.
+_READ_ERRORS = (
+    *(OSError, EOFError, RuntimeError, KeyError, ValueError),
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+)
+
+
+class Found(NamedTuple):
+    """A file that is named like an image. It has not been opened."""
+
+    name: str
+    open: Callable[[], IO[bytes]]
+    position: int = 0
+
+
+class UnreadableError(InputError):
+    def __init__(self, source: Path, name: str, cause: str) -> None:
+        super().__init__(f"{source / printable(name)}: {cause}", "mend it, or move it away")
+        self.name, self.cause = name, cause
+
+
+class Source(ABC):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.image_count = 0
+        self.skipped: Counter[str] = Counter()
+        """Other files, by their kind."""
+
+    def images(self) -> Iterator[Found]:
+        """List the source, once. It is an error if there is no image."""
+        try:
+            for found in self._files():
+                if kind := _litter(found.name):
+                    self.skipped[kind] += 1
+                else:
+                    self.image_count += 1
+                    yield found
+        except _READ_ERRORS as error:
+            where = getattr(error, "filename", None) or self.path
+            fix = "check that it is whole and that you may read it"
+            raise InputError(f"{where}: cannot be listed: {_cause(error)}", fix) from error
+        if not self.image_count:
+            others = f", only {self.skipped_text()}" if self.skipped else ""
+            fix = f"give a folder, ZIP or tar with {', '.join(SUFFIXES)} files in it"
+            raise InputError(f"{self.path}: no images{others}", fix)
+
+    def skipped_text(self) -> str:
+        kinds = ", ".join(f"{n:,} {printable(kind)}" for kind, n in self.skipped.most_common(4))
+        more = ", ..." if len(self.skipped) > 4 else ""
+        return f"{plural(self.skipped.total(), 'other file')} ({kinds}{more})"
+
+    def fetch(self, wanted: list[Found]) -> list[Found]:
+        """The same files, made cheap to read in this order."""
+        return wanted
+
+    def read(self, found: Found) -> NewItem:
+        name = path_text(found.name)
+        try:
+            with found.open() as file:
+                data = file.read(MAXIMUM_FILE_BYTES + 1)
+        except _READ_ERRORS as error:
+            raise UnreadableError(self.path, name, f"cannot be read: {_cause(error)}") from error
+        if len(data) > MAXIMUM_FILE_BYTES:
+            cause = f"over the limit of {size_text(MAXIMUM_FILE_BYTES)} for a file"
+            raise UnreadableError(self.path, name, cause)
+        folder, separator, _ = name.partition("/")  # the class, as ImageFolder takes it
+        return NewItem(name, folder if separator else None, data)
+
+    def read_all(self, progress: Progress) -> Iterator[NewItem]:
+        """Every image, in an order that does not depend on the filesystem or the locale."""
+        ordered = sorted(self.images(), key=lambda found: os.fsencode(found.name))
+        progress.stage(f"packaging {plural(len(ordered), 'file')} of {self.path}", len(ordered))
+        for found in self.fetch(ordered):
+            yield self.read(found)
+            progress.advance()
+
+    @abstractmethod
+    def _files(self) -> Iterator[Found]: ...
+
+
+def check_source(path: Path) -> None:
+    if not (path.is_dir() or path.is_file()):
+        raise InputError(f"{path}: no such folder or file", _GIVE_A_SOURCE)
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[Source]:
+    check_source(path)
+    fix = _GIVE_A_SOURCE
+    with ExitStack() as resources:
+        source: Source
+        try:
+            if path.is_dir():
+                source = _Tree(path)
+            elif path.name.lower().endswith(SUFFIXES):
+                source = _OneFile(path)
+            elif tarfile.is_tarfile(path):  # first: a tar that ends with a ZIP looks like one
+                source = _Tar(path, resources)
+            elif zipfile.is_zipfile(path):
+                source = _Zip(path, resources)
+            else:
+                raise InputError(f"{path}: not a folder, nor a whole ZIP or tar", fix)
+        except _READ_ERRORS as error:
+            raise InputError(f"{path}: cannot be opened: {_cause(error)}", fix) from error
+        yield source
+
+
+def _cause(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _litter(name: str) -> str | None:
+    """What kind of file this is, if it is not an image."""
+    if name.startswith((".", "__MACOSX/")) or "/." in name or "/__MACOSX/" in name:
+        return "hidden"
+    if name.lower().endswith(SUFFIXES):
+        return None
+    return path_text(posixpath.splitext(name)[1].lower()) or "without a suffix"
+
+
+def _member_name(name: str) -> str:
+    """An archive's names are only ever shown, never used as paths."""
+    parts = name.replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))
+
+
+class _OneFile(Source):
+    def _files(self) -> Iterator[Found]:
+        yield Found(self.path.name, partial(_open_regular, str(self.path)))
+
+
+class _Tree(Source):
+    def _files(self) -> Iterator[Found]:
+        # Each folder is entered once, so link loops end. Links wait until the real folders are
+        # done, so that a folder which is also linked to keeps its own name.
+        folders, links = deque([(str(self.path), "")]), deque[tuple[str, str]]()
+        seen = set()
+        while folders or links:
+            folder, prefix = (folders or links).popleft()
+            status = os.stat(folder)
+            if (status.st_dev, status.st_ino) in seen:
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            subfolders = []
+            try:
+                entries = os.scandir(folder)
+            except PermissionError:
+                if not prefix:
+                    raise
+                self.skipped["unreadable folder"] += 1  # lost+found, most often
+                continue
+            with entries:
+                for entry in entries:
+                    if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+                        yield Found(prefix + entry.name, partial(_open_regular, entry.path))
+                    elif entry.name.startswith("."):
+                        self.skipped["hidden"] += 1
+                    else:
+                        subfolders.append(entry)
+            for entry in sorted(subfolders, key=lambda entry: os.fsencode(entry.name)):
+                queue = links if entry.is_symlink() else folders
+                queue.append((entry.path, f"{prefix}{entry.name}/"))
+
+
+def _open_regular(path: str) -> IO[bytes]:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise OSError("not a regular file")  # a pipe would block for ever
+    return open(path, "rb")
+
+
+class _Zip(Source):
+    def __init__(self, path: Path, resources: ExitStack) -> None:
+        super().__init__(path)
+        self._archive = resources.enter_context(zipfile.ZipFile(path))
+
+    def _files(self) -> Iterator[Found]:
+        for member in self._archive.infolist():
+            if not member.is_dir():
+                yield Found(_member_name(member.filename), partial(self._archive.open, member))
+
+
+class _Tar(Source):
+    def __init__(self, path: Path, resources: ExitStack) -> None:
+        super().__init__(path)
+        self._resources = resources
+        self._archive = resources.enter_context(tarfile.open(path))  # noqa: SIM115
+
+    def _files(self) -> Iterator[Found]:
+        while member := self._archive.next():
+            self._archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+            if not member.isdir():
+                yield Found(_member_name(member.name), partial(self._open, member), member.offset)
+
+    def _open(self, member: tarfile.TarInfo) -> IO[bytes]:
+        if member.islnk() or member.issym():
+            # Its target is looked up by name, which needs the list of members after all.
+            file = self._listed().extractfile(self._listed().getmember(member.name))
+        else:
+            file = self._archive.extractfile(member)
+        if file is None:
+            raise OSError("not a regular file")
+        return file
+
+    def _listed(self) -> tarfile.TarFile:
+        if not hasattr(self, "_with_members"):
+            self._with_members = self._resources.enter_context(tarfile.open(self.path))  # noqa: SIM115
+        return self._with_members
+
+    def fetch(self, wanted: list[Found]) -> list[Found]:
+        """A compressed tar starts again at every step back, so copy the files out in one pass."""
+        if isinstance(self._archive.fileobj, io.BufferedReader):
+            return wanted
+        spool = Path(self._resources.enter_context(tempfile.TemporaryDirectory()))
+        copies = {}
+        for found in sorted(wanted, key=lambda found: found.position):
+            copy = spool / str(found.position)
+            try:
+                copy.write_bytes(self.read(found).data)
+            except UnreadableError:
+                continue  # reading it again reports it
+            copies[found.position] = found._replace(open=partial(_open_regular, str(copy)))
+        return [copies.get(found.position, found) for found in wanted]

@@ -1,0 +1,48 @@
+"""What an adapter declares, and what it provides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Pixels: TypeAlias = "NDArray[np.uint8]"
+Decode: TypeAlias = "Callable[[bytes], Pixels]"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    """Facts about a decoder that can be read without importing its library."""
+
+    name: str
+    distribution: str
+    """What `pip install` takes."""
+    module: str
+    """The library's top-level module."""
+    formats: tuple[str, ...] = ("jpeg",)
+    """The formats that it is meant to read. The support audit finds what it really reads."""
+    fork_safe: bool = True
+    """False if the library hangs in a process forked after it was used."""
+    imports_torch: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoder:
+    """An adapter. Its module imports the library inside these functions, never at the top."""
+
+    contract: Contract
+    open: Callable[[int | None], Decode]
+    """Given a thread count, or None for the library's default, return the decode function.
+
+    That function turns bytes into a new `uint8` array of shape (H, W, 3): RGB, C order, as stored.
+    """
+    read_threads: Callable[[], int] | None = None
+    """The library's thread count. Without it, a plan cannot set one."""
+    native_codec: Callable[[], str | None] | None = None
+    """The JPEG codec and its version. It runs before every campaign, so it must be quick."""
+    recipe: Callable[[], str] | None = None
+    """Standalone Python that defines `decode(data)` as it is measured."""

@@ -1,0 +1,48 @@
+"""Pillow: the baseline, and the reference for pixels."""
+
+from __future__ import annotations
+
+from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
+
+_RECIPE = """\
+import io
+import numpy as np
+from PIL import Image
+
+def decode(data):
+    image = Image.open(io.BytesIO(data))
+    if image.mode.startswith("I;16"):  # convert() would clip 16-bit grey
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.array(image.convert("RGB"))
+"""
+
+
+def _open(_threads: int | None) -> Decode:
+    import io
+
+    import numpy as np
+    from PIL import Image
+
+    def decode(data: bytes) -> Pixels:
+        image: Image.Image = Image.open(io.BytesIO(data))
+        if image.mode.startswith("I;16"):  # convert() would clip 16-bit grey
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        # Image.open is lazy: convert() forces the load, and np.array owns its copy.
+        return np.array(image.convert("RGB"))
+
+    return decode
+
+
+def pillow_codec() -> str:
+    from PIL import features
+
+    turbo = features.version("libjpeg_turbo")
+    return f"libjpeg-turbo {turbo}" if turbo else f"libjpeg {features.version('jpg')}"
+
+
+DECODER = Decoder(
+    contract=Contract(name="pillow", distribution="pillow", module="PIL", formats=("jpeg", "png")),
+    open=_open,
+    native_codec=pillow_codec,
+    recipe=lambda: _RECIPE,
+)

@@ -1,0 +1,48 @@
+"""scikit-image. It returns whatever channels and depth are stored, so the adapter makes RGB."""
+
+from __future__ import annotations
+
+from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
+from imread_benchmark.decoders.pillow import pillow_codec
+
+_RECIPE = """\
+import io
+import numpy as np
+from skimage.io import imread
+
+def decode(data):
+    image = np.atleast_3d(imread(io.BytesIO(data)))
+    cmyk = image.shape[2] == 4 and data.startswith(b"\\xff\\xd8")
+    if cmyk or image.ndim != 3 or image.dtype != np.uint8:
+        raise ValueError("scikit-image does not turn this file into 8-bit RGB")
+    return np.ascontiguousarray(image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]])
+"""
+
+
+def _open(_threads: int | None) -> Decode:
+    import io
+
+    import numpy as np
+    from skimage.io import imread
+
+    def decode(data: bytes) -> Pixels:
+        image = np.atleast_3d(imread(io.BytesIO(data)))
+        # CMYK comes back as four channels, and would pass for RGBA.
+        cmyk = image.shape[2] == 4 and data.startswith(b"\xff\xd8")
+        if cmyk or image.ndim != 3 or image.dtype != np.uint8:
+            raise ValueError("scikit-image does not turn this file into 8-bit RGB")
+        return np.ascontiguousarray(
+            image[..., :3] if image.shape[2] >= 3 else image[..., [0, 0, 0]]
+        )
+
+    return decode
+
+
+DECODER = Decoder(
+    contract=Contract(
+        name="skimage", distribution="scikit-image", module="skimage", formats=("jpeg", "png")
+    ),
+    open=_open,
+    native_codec=pillow_codec,
+    recipe=lambda: _RECIPE,
+)

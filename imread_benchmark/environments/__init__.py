@@ -1,0 +1,1 @@
+"""The machine, the interpreter and the code that a run is made with."""

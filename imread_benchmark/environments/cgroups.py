@@ -1,0 +1,76 @@
+"""Linux control groups, versions 1 and 2: the limits that a container puts on us."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cgroups:
+    """Each limit is the tightest among our group and its ancestors. None means no limit."""
+
+    proc: Path = Path("/proc/self")
+
+    def memory_limit(self) -> int | None:
+        limits = [
+            int(words[0])
+            for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
+            for directory in _directories(self.proc, "memory")
+            if (words := _words(directory / name)) and words[0].isdecimal()
+        ]
+        # Version 1 spells "no limit" as a number near 2**63.
+        return min((limit for limit in limits if limit < 2**60), default=None)
+
+    def cpu_quota(self) -> float | None:
+        """In cores."""
+        quotas = []
+        for directory in _directories(self.proc, "cpu"):
+            words = _words(directory / "cpu.max") or [
+                *_words(directory / "cpu.cfs_quota_us"),
+                *_words(directory / "cpu.cfs_period_us"),
+            ]
+            if len(words) == 2 and words[0].isdecimal():
+                quotas.append(int(words[0]) / int(words[1]))
+        return min(quotas, default=None)
+
+    def throttled_seconds(self) -> float:
+        total = 0.0
+        for directory in _directories(self.proc, "cpu"):
+            words = _words(directory / "cpu.stat")
+            stat = dict(zip(words[::2], words[1::2], strict=False))
+            total += int(stat.get("throttled_usec", 0)) / 1e6
+            total += int(stat.get("throttled_time", 0)) / 1e9
+        return total
+
+
+@cache
+def _directories(proc: Path, controller: str) -> tuple[Path, ...]:
+    groups: dict[str, Path] = {}
+    for line in _text(proc / "cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        groups |= dict.fromkeys(controllers.split(","), Path(path))
+    found: list[Path] = []
+    for line in _text(proc / "mountinfo").splitlines():
+        mount, _, filesystem = (part.split() for part in line.partition(" - "))
+        if filesystem[:1] == ["cgroup2"] and "" in groups:
+            found += _upwards(groups[""], Path(mount[3]), Path(mount[4]))
+        elif filesystem[:1] == ["cgroup"] and controller in filesystem[-1].split(","):
+            found += _upwards(groups.get(controller, Path("/")), Path(mount[3]), Path(mount[4]))
+    return tuple(dict.fromkeys(found))
+
+
+def _upwards(group: Path, mount_root: Path, mount_point: Path) -> Iterator[Path]:
+    inside = group.relative_to(mount_root) if group.is_relative_to(mount_root) else Path()
+    return (mount_point / part for part in (inside, *inside.parents))
+
+
+def _words(path: Path) -> list[str]:
+    return _text(path).split()
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,82 @@
+"""The interpreter that workers run in, and the typed conversation with one of them."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Self, TypeVar
+
+from pydantic import ValidationError
+
+import imread_benchmark
+from imread_benchmark.core.child import Child, ChildError, Supervisor
+from imread_benchmark.core.documents import Record
+from imread_benchmark.core.errors import InputError
+
+PACKAGE_DIRECTORY = Path(imread_benchmark.__file__).parent
+
+R = TypeVar("R", bound=Record)
+
+
+class WorkerError(ChildError):
+    """The worker is alive, and says that a request failed."""
+
+
+class _Reply(Record, Generic[R]):
+    result: R | None = None
+    error: str | None = None
+    out_of_memory: bool = False
+
+
+@dataclass
+class Worker:
+    child: Child
+    allowance: float
+    """Seconds left. Only the time that it is at work counts, not the time that it waits."""
+
+    def call(self, method: str, reply: type[R], **arguments: object) -> R:
+        began = time.monotonic()
+        try:
+            line = self.child.ask({"method": method, **arguments}, self.allowance)
+        finally:
+            self.allowance -= time.monotonic() - began
+        try:
+            answer = _Reply[reply].model_validate_json(line)  # type: ignore[valid-type]
+        except ValidationError as error:
+            raise ChildError(f"gave an answer that makes no sense: {line[:200]!r}") from error
+        result: R | None = answer.result
+        if result is None:
+            raise WorkerError(answer.error or "no answer", out_of_memory=answer.out_of_memory)
+        return result
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    python: Path
+    variables: Mapping[str, str]
+
+    @classmethod
+    def find(cls, python: Path | None) -> Self:
+        if python is None:
+            return cls(Path(sys.executable), dict(os.environ))
+        found = shutil.which(python / "bin" / "python" if python.is_dir() else python)
+        if found is None:
+            fix = "give --worker-python the interpreter itself, such as .venv/bin/python"
+            raise InputError(f"{python}: no such program", fix)
+        # Not resolved: a virtual environment's python is a link that leads out of it.
+        return cls(Path(found).absolute(), dict(os.environ))
+
+    def with_bytecode_cache(self, directory: Path) -> Self:
+        """Without bytecode, every fresh process would compile torch again."""
+        variables = {k: v for k, v in self.variables.items() if k != "PYTHONDONTWRITEBYTECODE"}
+        return type(self)(self.python, variables | {"PYTHONPYCACHEPREFIX": str(directory)})
+
+    def start(self, supervisor: Supervisor, role: str, log: Path, allowance: float) -> Worker:
+        """Execute a fresh process. `role` is `module:Class`, within `worker/`."""
+        boot = PACKAGE_DIRECTORY / "worker" / "boot.py"
+        command = [str(self.python), "-X", "faulthandler", str(boot)]
+        command.append(f"imread_benchmark.worker.{role}")
+        return Worker(supervisor.start(command, self.variables, log), allowance)

@@ -1,0 +1,40 @@
+"""The runner: which version of our own code did the measuring."""
+
+import subprocess
+
+from imread_benchmark import __version__
+from imread_benchmark.core.documents import Id, Record
+from imread_benchmark.core.ids import hash_file, make_id
+from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
+
+_MEASURING_SOURCE = ("worker/*.py", "decoders/*.py", "execution/turns.py")
+
+
+class Runner(Record):
+    runner_id: Id
+    # Provenance, outside the ID: a commit that changes only the docs loses no resume.
+    version: str
+    revision: str | None
+
+
+def capture_runner(revision: str | None = None) -> Runner:
+    sources = {
+        path.relative_to(PACKAGE_DIRECTORY).as_posix(): hash_file(path)
+        for pattern in _MEASURING_SOURCE
+        for path in PACKAGE_DIRECTORY.glob(pattern)
+    }
+    runner_id = make_id("runner", sources)
+    return Runner(runner_id=runner_id, version=__version__, revision=revision or _git_revision())
+
+
+def _git_revision() -> str | None:
+    checkout = PACKAGE_DIRECTORY.parent
+    # Git would look upwards, and from an installed wheel find the user's own repository.
+    if not (checkout / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=64", "--exclude=*"]
+    try:
+        done = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return done.stdout.strip()

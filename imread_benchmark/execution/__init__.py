@@ -1,0 +1,1 @@
+"""The coordinator: from a plan to committed bundles."""

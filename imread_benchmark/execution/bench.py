@@ -1,0 +1,77 @@
+"""The bench: one machine, one interpreter and one locked artifact root."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from imread_benchmark.artifacts.attempts import Attempts
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.datasets.package import Workload
+from imread_benchmark.environments.environment import Environment, capture_environment
+from imread_benchmark.environments.platform import (
+    PlatformDescriptor,
+    capture_platform,
+    confirm_platform,
+)
+from imread_benchmark.environments.resources import Resources
+from imread_benchmark.environments.runner import Runner, capture_runner
+from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.protocols.protocol import TORCH_PROCESS_BYTES
+from imread_benchmark.support.audit import Audit
+from imread_benchmark.support.audits import Audits
+
+
+@dataclass(frozen=True)
+class Bench:
+    root: ArtifactRoot
+    attempts: Attempts
+    environment: Environment
+    platform: PlatformDescriptor
+    runner: Runner
+    resources: Resources
+    progress: Progress
+    audits: Audits
+
+    def preflight(self, workload: Workload, memory_fraction: float) -> Preflight:
+        start_method, has_torch = self.environment.default_start_method, self.environment.has_torch
+        return Preflight(self.resources, memory_fraction, workload.size, start_method, has_torch)
+
+    def audit(
+        self, workload: Workload, decoders: list[str], timeout_seconds: float, preflight: Preflight
+    ) -> dict[str, Audit]:
+        # An audit holds the decoder's pixels and the reference's.
+        each = TORCH_PROCESS_BYTES + 2 * workload.size.decoding_bytes
+        fitting = preflight.memory_budget // each
+        at_once = max(1, min(self.resources.cores, fitting))
+        return self.audits.run(workload, decoders, timeout_seconds, at_once, self.progress)
+
+
+@contextmanager
+def open_bench(
+    artifact_root: Path,
+    progress: Progress,
+    *,
+    worker_python: Path | None = None,
+    environment_descriptor: Path | None = None,
+    platform_descriptor: Path | None = None,
+    attempts_root: Path | None = None,
+    runner_revision: str | None = None,
+) -> Iterator[Bench]:
+    """Descriptors that are left out are captured; those given are checked."""
+    root = ArtifactRoot(artifact_root)
+    attempts = Attempts(attempts_root or artifact_root / "attempts")
+    if attempts.root.resolve().is_relative_to(root.runs.resolve()):
+        raise InputError(f"{attempts.root}: lies among the bundles", "give another --attempts-root")
+    platform = confirm_platform(platform_descriptor) if platform_descriptor else capture_platform()
+    environment = capture_environment(worker_python, environment_descriptor)
+    runner = capture_runner(runner_revision)
+    conditions = (environment.descriptor.environment_id, platform.platform_id, runner.runner_id)
+    audits = Audits(root, attempts, environment.interpreter, conditions)
+    with root.locked():
+        attempts.mark_abandoned()
+        root.pin(root.environment(environment.descriptor.environment_id), environment.descriptor)
+        resources = Resources.capture()
+        yield Bench(root, attempts, environment, platform, runner, resources, progress, audits)

@@ -1,0 +1,150 @@
+"""Run a plan: preflight, audit, record what is planned, then measure what has no bundle yet."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from imread_benchmark.analysis.loader import Campaign, Evidence, load_root
+from imread_benchmark.analysis.status import Hole, holes
+from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
+from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core import files
+from imread_benchmark.core.errors import BenchmarkError, InterruptError
+from imread_benchmark.core.text import plural
+from imread_benchmark.execution.bench import Bench
+from imread_benchmark.execution.group import GroupRunner
+from imread_benchmark.execution.groups import turn_groups
+from imread_benchmark.execution.pinning import pin_support_sets
+from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.plans.plan import Plan
+from imread_benchmark.support.sets import exclusions
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Read back from the artifact root once the work is over."""
+
+    evidence: Evidence
+    campaign: Campaign
+    record: CampaignRecord
+    """What this call planned. The root may hold a longer campaign."""
+    skipped: int
+    failed: list[Hole]
+
+    @property
+    def completed(self) -> int:
+        return len(self.record.runs) - self.skipped - len(self.failed)
+
+    @property
+    def crashes(self) -> list[Exclusion]:
+        return [each for each in self.record.exclusions if each.kind == "crashed"]
+
+
+def run_campaign(
+    plan: Plan,
+    bench: Bench,
+    label: str | None = None,
+    after_block: Callable[[CampaignRecord], None] | None = None,
+) -> Outcome:
+    """A new `label` makes a new campaign, which no earlier bundle can answer."""
+    execution = plan.file.execution
+    plan.package.verify()
+    workload = plan.package.workload(plan.dataset.workload_id)
+    preflight = bench.preflight(workload, execution.maximum_memory_fraction)
+    preflight.check(plan)
+    decoders = list(plan.file.matrix.decoders)
+    audits = bench.audit(workload, decoders, execution.run_timeout_seconds, preflight)
+    support_sets = pin_support_sets(plan, workload, audits, bench.root)
+    runner = GroupRunner(bench, plan, label, workload, audits, support_sets)
+    record = _record(runner, exclusions(workload, audits, decoders))
+    missing = _resume(record, bench)
+    skipped = len(record.runs) - len(missing)
+    done = f", {skipped} done before" if skipped else ""
+    protocols = " and ".join(plan.file.matrix.protocols)
+    bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))
+    try:
+        for _, block in itertools.groupby(missing, key=lambda run: run.block):
+            _run_block(list(block), runner, preflight)
+            if after_block:
+                after_block(record)
+    except KeyboardInterrupt:
+        committed = sum((bench.root.runs / run.run_key).is_dir() for run in record.runs)
+        message = f"interrupted: {committed} of {len(record.runs)} runs are in {bench.root.path}"
+        raise InterruptError(message, "run the same command again to resume") from None
+    evidence = load_root(bench.root)
+    campaign = evidence.campaigns[record.campaign_id]
+    return Outcome(evidence, campaign, record, skipped, holes(evidence, record))
+
+
+def _run_block(block: list[PlannedRun], runner: GroupRunner, preflight: Preflight) -> None:
+    runnable = []
+    for run in block:
+        if defect := runner.audits[run.config.decoder].defect:
+            runner.fail(run, f"in its audit, it {defect.cause}")
+            runner.bench.progress.advance()
+        else:
+            runnable.append(run)
+    if runner.plan.file.measurement.schedule == "turns":
+        groups = turn_groups(runnable, preflight, psutil.virtual_memory().available)
+    else:
+        groups = [[run] for run in runnable]
+    for group in groups:
+        runner.run(group)
+        runner.bench.progress.advance(len(group))
+
+
+def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
+    plan, bench = runner.plan, runner.bench
+    conditions: dict[str, Any] = {
+        "environment_id": bench.environment.descriptor.environment_id,
+        "platform_id": bench.platform.platform_id,
+        "runner_id": bench.runner.runner_id,
+    }
+    runs = []
+    for block, position, config in plan.expand():
+        support_set_id = runner.support_sets[config.decoder].support_set_id
+        run_key = make_run_key(
+            plan_id=plan.identity.plan_id,
+            config_id=config.config_id,
+            support_set_id=support_set_id,
+            block=block,
+            label=runner.label,
+            **conditions,
+        )
+        runs.append(
+            PlannedRun(
+                run_key=run_key,
+                config=config,
+                support_set_id=support_set_id,
+                block=block,
+                position=position,
+            )
+        )
+    return CampaignRecord(
+        **dict(plan.identity) | conditions,
+        experiment_name=plan.file.experiment_name,
+        label=runner.label,
+        repetitions=plan.file.repetitions,
+        runs=runs,
+        exclusions=excluded,
+    )
+
+
+def _resume(record: CampaignRecord, bench: Bench) -> list[PlannedRun]:
+    """Set this campaign's damaged evidence aside, store its record, and list what is left to do."""
+    evidence = load_root(bench.root)
+    ours = {record.file_name, *(run.run_key for run in record.runs)}
+    for invalid in evidence.invalid:
+        if invalid.path.name not in ours:
+            continue
+        if invalid.newer:
+            raise BenchmarkError(f"{invalid.path}: {invalid.cause}", "upgrade imread-benchmark")
+        moved = files.quarantine(invalid.path, bench.root.path)
+        bench.progress.note(f"{invalid.path} is invalid ({invalid.cause}); moved to {moved}")
+    known = evidence.campaigns.get(record.campaign_id)
+    if known is None or known.record.repetitions < record.repetitions:
+        record.write(bench.root.campaigns / record.file_name)
+    return [run for run in record.runs if run.run_key not in evidence.bundles]

@@ -1,0 +1,130 @@
+"""Measure one turn group: start its processes, time them, and commit their bundles."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from imread_benchmark.artifacts.bundle import Bundle, commit_bundle
+from imread_benchmark.artifacts.campaign import Failure, PlannedRun
+from imread_benchmark.artifacts.documents import Disturbance, Events, Provenance, Runtime, Samples
+from imread_benchmark.artifacts.support_set import SupportSet
+from imread_benchmark.core.child import Supervisor
+from imread_benchmark.core.text import printable
+from imread_benchmark.datasets.package import Workload
+from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.execution.bench import Bench
+from imread_benchmark.execution.disturbance import Counters
+from imread_benchmark.execution.process import RunProcess
+from imread_benchmark.execution.turns import Turns
+from imread_benchmark.plans.plan import Plan
+from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.support.audit import Audit
+
+
+@dataclass(frozen=True)
+class GroupRunner:
+    bench: Bench
+    plan: Plan
+    label: str | None
+    workload: Workload
+    audits: Mapping[str, Audit]
+    support_sets: Mapping[str, SupportSet]
+    """By decoder."""
+
+    def run(self, group: list[PlannedRun]) -> None:
+        """Afterwards each run has a bundle or a failure, and no process is left."""
+        with ExitStack() as attempts, Supervisor() as supervisor:
+            processes = [self._process(planned, attempts) for planned in group]
+            self._start(processes, supervisor)
+            restless = [process for process in processes if not process.idles and group[1:]]
+            for process in restless:
+                process.worker.child.close()
+                process.attempt.end("deferred", "it uses the CPU while it waits, so it runs alone")
+                processes.remove(process)
+            disturbance = self._time(processes, supervisor)
+            for process in processes:
+                self._record(process, processes, disturbance)
+        for process in restless:
+            self.run([process.planned])
+
+    def fail(self, planned: PlannedRun, cause: str, log: str | None = None) -> None:
+        Failure(cause=cause, log=log).write(self.bench.root.failure(planned.run_key))
+
+    def _process(self, planned: PlannedRun, attempts: ExitStack) -> RunProcess:
+        subject = f"{planned.config}, block {planned.block}"
+        attempt = attempts.enter_context(self.bench.attempts.begin(planned.run_key, subject))
+        item_ids = self.support_sets[planned.config.decoder].item_ids
+        return RunProcess(planned, self.plan, item_ids, attempt)
+
+    def _start(self, processes: list[RunProcess], supervisor: Supervisor) -> None:
+        def start(process: RunProcess) -> None:
+            audit = self.audits[process.planned.config.decoder]
+            process.start(supervisor, self.bench.environment.interpreter, self.workload, audit)
+
+        def is_quick(process: RunProcess) -> bool:
+            return not load_adapter(process.planned.config.decoder).contract.imports_torch
+
+        # No more at once than there are cores, so that none spends its timeout on the others.
+        supervisor.map(start, sorted(processes, key=is_quick), self.bench.resources.cores)
+
+    def _time(self, processes: list[RunProcess], supervisor: Supervisor) -> Disturbance:
+        measurement, resources = self.plan.file.measurement, self.bench.resources
+        for process in _live(processes):
+            process.calibrate()
+        before = Counters.read(resources.cpus)
+        if processes:
+            first = processes[0]
+            turns = Turns(
+                processes,
+                len(first.item_ids),
+                measurement.minimum_timed_seconds,
+                self.plan.file.seed,
+                first.planned.block,
+            )
+            for _ in range(measurement.timed_passes_per_run):
+                turns.take_pass(divisible=PROTOCOLS[first.planned.config.protocol_id].divisible)
+        after = Counters.read(resources.cpus)
+        supervisor.map(RunProcess.finish, _live(processes), resources.cores)
+        # What a process used before it failed, or what its unseen workers used, is not known.
+        known = all(
+            not p.failure and (p.report.sees_whole_tree or not p.report.workers) for p in processes
+        )
+        return after.since(before, sum(p.cpu_seconds for p in processes) if known else None)
+
+    def _record(
+        self, process: RunProcess, group: list[RunProcess], disturbance: Disturbance
+    ) -> None:
+        bench, planned = self.bench, process.planned
+        if process.failure:
+            bench.progress.note(f"failed: {planned.config}: {printable(process.failure)}")
+            self.fail(planned, process.failure, process.attempt.log_text)
+            return
+        provenance = Provenance(
+            **dict(self.plan.identity),
+            run_key=planned.run_key,
+            experiment_name=self.plan.file.experiment_name,
+            label=self.label,
+            config=planned.config,
+            support_set_id=planned.support_set_id,
+            item_count=len(process.item_ids),
+            block=planned.block,
+            position=planned.position,
+            turn_group=sorted(each.planned.run_key for each in group),
+            environment=bench.environment.descriptor,
+            platform=bench.platform,
+            runner=bench.runner,
+            started_at=process.attempt.outcome.started_at,
+        )
+        bundle = Bundle(
+            run=provenance,
+            samples=Samples(calibration=process.calibration, passes=process.passes),
+            events=Events(phases=process.report.phases),
+            runtime=Runtime(**dict(process.report), disturbance=disturbance),
+        )
+        commit_bundle(bench.root, bundle)
+        process.attempt.end("completed")
+        bench.root.failure(planned.run_key).unlink(missing_ok=True)
+
+
+def _live(processes: list[RunProcess]) -> list[RunProcess]:
+    return [process for process in processes if not process.failure]

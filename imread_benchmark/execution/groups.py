@@ -1,0 +1,50 @@
+"""Divide a block into the groups of runs that take turns together."""
+
+from collections.abc import Callable, Hashable, Iterable
+
+from imread_benchmark.artifacts.campaign import PlannedRun
+from imread_benchmark.execution.preflight import Preflight
+
+_COORDINATOR_FILES = 32
+_FILES_PER_CHILD = 4
+
+
+def turn_groups(
+    block: list[PlannedRun], preflight: Preflight, available_memory: int
+) -> list[list[PlannedRun]]:
+    """As few groups as fit, keeping the decoders of one setting together wherever that fits.
+
+    Runs of different protocols or support sets are never compared, and never share a group.
+    """
+    resources = preflight.resources
+    memory = min(preflight.memory_budget, available_memory)
+
+    def fits(runs: list[PlannedRun]) -> bool:
+        needs = [preflight.footprint(run.config) for run in runs]
+        shared = sum(need.shared_memory for need in needs)
+        return (
+            sum(need.memory for need in needs) <= memory
+            and (resources.shared_memory is None or shared <= resources.shared_memory)
+            and _COORDINATOR_FILES + _FILES_PER_CHILD * len(runs) <= resources.open_files
+        )
+
+    groups = []
+    for comparable in _split(block, lambda run: (run.config.protocol_id, run.support_set_id)):
+        current: list[PlannedRun] = []
+        for setting in _split(comparable, lambda run: run.config.setting):
+            for part in [setting] if fits(setting) else [[run] for run in setting]:
+                if current and not fits(current + part):
+                    groups.append(current)
+                    current = []
+                current = current + part
+        groups.append(current)
+    return groups
+
+
+def _split(
+    runs: Iterable[PlannedRun], key: Callable[[PlannedRun], Hashable]
+) -> list[list[PlannedRun]]:
+    parts: dict[Hashable, list[PlannedRun]] = {}
+    for run in runs:
+        parts.setdefault(key(run), []).append(run)
+    return list(parts.values())

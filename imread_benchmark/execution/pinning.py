@@ -1,0 +1,82 @@
+"""Decide which items each decoder of a plan is timed on, or stop the plan before any timing."""
+
+from collections.abc import Mapping
+
+from imread_benchmark.analysis.loader import load_support_set
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.artifacts.support_set import SupportSet
+from imread_benchmark.core.documents import DocumentError
+from imread_benchmark.core.errors import BenchmarkError
+from imread_benchmark.core.text import printable
+from imread_benchmark.datasets.package import Workload
+from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.plans.plan import Plan
+from imread_benchmark.support.audit import Audit
+from imread_benchmark.support.sets import accepted, check_reference, shortfall, support_set
+
+
+def pin_support_sets(
+    plan: Plan, workload: Workload, audits: Mapping[str, Audit], root: ArtifactRoot
+) -> dict[str, SupportSet]:
+    """Each decoder's set, stored in the root. One that keeps crashing does not shrink any."""
+    check_reference(workload, audits)
+    measurement, decoders = plan.file.measurement, list(plan.file.matrix.decoders)
+    common = measurement.support_policy == "common"
+    working = [name for name in decoders if not audits[name].defect]
+    faults = [
+        f"{name} {defect.cause}\n  {defect.fix}"
+        for name in decoders
+        if (defect := audits[name].defect) and defect.kind != "crashed"
+    ]
+    for name in working:
+        cause = shortfall(workload, audits, name)
+        if cause and (common or not accepted(audits, [name])) and not measurement.support_set_id:
+            faults.append(f"{name} {cause}\n  take it out of the plan")
+    if faults:
+        raise BenchmarkError("\nerror: ".join(f"{plan.path}: {fault}" for fault in faults))
+    shared = accepted(audits, working)
+    if measurement.support_set_id:
+        named = _named_set(plan, measurement.support_set_id, workload, shared, root)
+        _check_covers(plan, named, workload, {name: audits[name] for name in (REFERENCE, *working)})
+        sets = dict.fromkeys(decoders, named)
+    elif common and not shared:
+        message = f"{plan.path}: no file is read by all of {', '.join(working)}"
+        raise BenchmarkError(message, "name fewer decoders, or use support_policy: operational")
+    elif common:
+        sets = dict.fromkeys(decoders, support_set(workload, shared))
+    else:
+        sets = {
+            name: support_set(workload, accepted(audits, [name] if name in working else []))
+            for name in decoders
+        }
+    for each in sets.values():
+        root.pin(root.support_set(each.support_set_id), each)
+    return sets
+
+
+def _named_set(
+    plan: Plan, support_set_id: str, workload: Workload, shared: set[str], root: ArtifactRoot
+) -> SupportSet:
+    if shared and (own := support_set(workload, shared)).support_set_id == support_set_id:
+        return own
+    try:
+        return load_support_set(root, support_set_id)
+    except DocumentError as error:
+        message = f"{plan.path}: the support set that it names is not here: {error.message}"
+        raise DocumentError(message, "copy it from the artifact root that pinned it") from error
+
+
+def _check_covers(
+    plan: Plan, named: SupportSet, workload: Workload, audits: Mapping[str, Audit]
+) -> None:
+    fix = "remove measurement.support_set_id, or the decoder"
+    if named.manifest_id != workload.manifest_id:
+        raise BenchmarkError(f"{plan.path}: its support set belongs to another workload", fix)
+    for name, audit in audits.items():
+        for item_id in named.item_ids:
+            if (finding := audit.findings[item_id]).status != "ok":
+                file = printable(workload.names[item_id])
+                message = (
+                    f"{plan.path}: {name} fails on {file} of the support set: {finding.detail}"
+                )
+                raise BenchmarkError(message, fix)

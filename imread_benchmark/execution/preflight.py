@@ -1,0 +1,69 @@
+"""Refuse, before anything runs, what would not fit or would hang."""
+
+from dataclasses import dataclass
+
+from imread_benchmark.core.errors import CombinedInputError, InputError
+from imread_benchmark.core.text import size_text
+from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.environments.resources import Resources
+from imread_benchmark.plans.plan import Configuration, Plan
+from imread_benchmark.protocols.protocol import Footprint, WorkloadSize
+from imread_benchmark.protocols.registry import PROTOCOLS
+
+
+@dataclass(frozen=True)
+class Preflight:
+    resources: Resources
+    memory_fraction: float
+    workload: WorkloadSize
+    default_start_method: str
+    has_torch: bool
+
+    @property
+    def memory_budget(self) -> int:
+        return int(self.resources.memory * self.memory_fraction)
+
+    def footprint(self, config: Configuration) -> Footprint:
+        contract = load_adapter(config.decoder).contract
+        return PROTOCOLS[config.protocol_id].footprint(
+            config.settings, contract, self.workload, self.default_start_method
+        )
+
+    def obstacle(self, config: Configuration) -> InputError | None:
+        protocol, contract = PROTOCOLS[config.protocol_id], load_adapter(config.decoder).contract
+        need, have = self.footprint(config), self.resources
+        if protocol.needs_torch and not self.has_torch:
+            return InputError("the worker's interpreter has no torch", "install torch in it")
+        if conflict := protocol.conflict(config.settings, contract, self.default_start_method):
+            return InputError(conflict)
+        if need.memory > self.memory_budget:
+            return InputError(
+                f"needs about {size_text(need.memory)} of memory, and may use "
+                f"{size_text(self.memory_budget)} ({self.memory_fraction:.0%} of "
+                f"{size_text(have.memory)})",
+                "use fewer files, fewer workers or smaller batches, or raise "
+                "execution.maximum_memory_fraction",
+            )
+        if have.shared_memory is not None and need.shared_memory > have.shared_memory:
+            return InputError(
+                f"needs {size_text(need.shared_memory)} in /dev/shm, which has "
+                f"{size_text(have.shared_memory)} free",
+                "enlarge it (docker run --shm-size), or use fewer workers or smaller batches",
+            )
+        if need.open_files > have.open_files:
+            return InputError(
+                f"needs about {need.open_files} open files, and may have {have.open_files}",
+                "raise `ulimit -n`, or use a crop, fewer workers or smaller batches",
+            )
+        return None
+
+    def check(self, plan: Plan) -> None:
+        errors = [
+            InputError(f"{plan.path}: {config}: {obstacle.message}", obstacle.fix)
+            for config in plan.configurations
+            if (obstacle := self.obstacle(config))
+        ]
+        if errors[5:]:
+            errors[5:] = [InputError(f"{plan.path}: and {len(errors) - 5} more configurations")]
+        if errors:
+            raise CombinedInputError(errors)

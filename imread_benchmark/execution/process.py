@@ -1,0 +1,144 @@
+"""One run's process, as the coordinator sees it. Its failure is its own: the others go on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from imread_benchmark.artifacts.attempts import Attempt
+from imread_benchmark.artifacts.campaign import PlannedRun
+from imread_benchmark.artifacts.documents import Calibration, Cost, Pass, Phase, Processes
+from imread_benchmark.core.child import ChildError, Supervisor
+from imread_benchmark.core.documents import Record
+from imread_benchmark.core.ids import seeded_rank
+from imread_benchmark.datasets.package import Workload
+from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.environments.interpreter import Interpreter, Worker
+from imread_benchmark.plans.plan import Plan
+from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.support.audit import Audit
+
+# Small messages: freeing a large one would change how glibc serves the worker afterwards.
+_ROWS_PER_MESSAGE = 128
+_EXIT_SECONDS = 10
+
+
+class _Prepared(Record):
+    idles: bool
+
+
+class _Turn(Cost):
+    nanoseconds: int
+
+
+class Report(Processes):
+    phases: list[Phase]
+
+
+@dataclass(eq=False)
+class RunProcess:
+    planned: PlannedRun
+    plan: Plan
+    item_ids: Sequence[str]
+    attempt: Attempt
+    worker: Worker = field(init=False)
+    calibration: Calibration = field(init=False)
+    report: Report = field(init=False)
+    idles: bool = True
+    failure: str | None = None
+    passes: list[Pass] = field(default_factory=list)
+    cpu_seconds: float = 0.0
+    pass_nanoseconds: int = 0
+    """Timed so far in the pass that is under way."""
+    _turns: list[tuple[int, _Turn]] = field(default_factory=list)
+
+    def start(
+        self, supervisor: Supervisor, interpreter: Interpreter, workload: Workload, audit: Audit
+    ) -> None:
+        """Execute the process, and have it load, import, validate and warm up."""
+        config, file = self.planned.config, self.plan.file
+        timeout = file.execution.run_timeout_seconds
+        self.worker = interpreter.start(supervisor, "harness:Harness", self.attempt.log, timeout)
+        with self._watched():
+            for start in range(0, len(self.item_ids), _ROWS_PER_MESSAGE):
+                rows = [
+                    _row(item_id, workload, audit)
+                    for item_id in self.item_ids[start : start + _ROWS_PER_MESSAGE]
+                ]
+                self.worker.call("load", Record, tar=str(workload.tar), rows=rows)
+            self.idles = self.worker.call(
+                "prepare",
+                _Prepared,
+                decoder=load_adapter(config.decoder).target,
+                threads=config.threads,
+                trial=PROTOCOLS[config.protocol_id].trial,
+                settings=config.settings,
+                seed=int.from_bytes(seeded_rank(file.seed, self.planned.block)[:8]),
+                warmup_passes=file.measurement.warmup_passes,
+                repeats=file.dataset.logical_repeat_factor,
+            ).idles
+
+    def calibrate(self) -> None:
+        with self._watched():
+            self.calibration = self.worker.call(
+                "calibrate",
+                Calibration,
+                minimum_seconds=self.plan.file.measurement.minimum_timed_seconds,
+                repeats=self.plan.dataset.logical_repeat_factor,
+            )
+
+    def take_turn(self, start: int, count: int) -> None:
+        with self._watched():
+            turn = self.worker.call("turn", _Turn, start=start, count=count)
+            self._turns.append((count, turn))
+            self.pass_nanoseconds += turn.nanoseconds
+            self.cpu_seconds += turn.user_seconds + turn.system_seconds
+
+    def end_pass(self) -> None:
+        counts = [count for count, _ in self._turns]
+        turns = [turn for _, turn in self._turns]
+        self.passes.append(
+            Pass(
+                logical_repeats=sum(counts) // len(self.item_ids),
+                turn_items=counts,
+                turn_nanoseconds=[turn.nanoseconds for turn in turns],
+                user_seconds=sum(turn.user_seconds for turn in turns),
+                system_seconds=sum(turn.system_seconds for turn in turns),
+                minor_faults=sum(turn.minor_faults for turn in turns),
+                major_faults=sum(turn.major_faults for turn in turns),
+            )
+        )
+        self._turns, self.pass_nanoseconds = [], 0
+
+    def finish(self) -> None:
+        with self._watched():
+            self.report = self.worker.call("finish", Report)
+            self.worker.child.wait_for_exit(_EXIT_SECONDS)
+        self.worker.child.close()
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except ChildError as error:
+            self.worker.child.close()
+            self.failure = _explain(error, self.plan.file.execution.run_timeout_seconds)
+            self.attempt.end("timed-out" if error.timed_out else "failed", self.failure)
+
+
+def _row(item_id: str, workload: Workload, audit: Audit) -> tuple[object, ...]:
+    stored, audited = workload.items[item_id], audit.findings[item_id]
+    place = (item_id, stored.offset, stored.size)
+    return (workload.names[item_id], *place, audited.height, audited.width, audited.checksum)
+
+
+def _explain(error: ChildError, timeout: float) -> str:
+    cause = str(error)
+    if error.timed_out:
+        return f"timed out after {timeout:g} s (if it is only slow, raise run_timeout_seconds)"
+    if any(sign in cause.lower() for sign in ("shared memory", "bus error", "/torch_")):
+        return f"{cause} (enlarge /dev/shm, or use fewer workers or smaller batches)"
+    if any(sign in cause.lower() for sign in ("too many open files", "ancdata")):
+        return f"{cause} (raise `ulimit -n`)"
+    if error.out_of_memory:
+        return f"{cause} (free some memory, or use fewer files, workers or smaller batches)"
+    return cause

@@ -1,0 +1,66 @@
+"""Hand out turns. One process works at any moment, so the machine's drift hits all alike."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from imread_benchmark.core.ids import seeded_rank
+from imread_benchmark.execution.process import RunProcess
+
+TURN_SECONDS = 0.005
+"""Of the fastest process. Shorter turns cancel drift better, but each starts on a cold cache."""
+
+
+@dataclass
+class Turns:
+    """A group's timed passes. `sequential` is a group of one."""
+
+    group: list[RunProcess]
+    item_count: int
+    minimum_seconds: float
+    seed: int
+    block: int
+    _rounds: Iterator[int] = field(default_factory=itertools.count)
+
+    def take_pass(self, *, divisible: bool) -> None:
+        """A pass that comes out short is extended by whole traversals.
+
+        Discarding it and trying again would keep the slow passes and lose the fast ones.
+        """
+        if divisible:
+            self._share_pass()
+        else:
+            self._whole_passes()
+        for process in self._live():
+            process.end_pass()
+
+    def _share_pass(self) -> None:
+        """The same few items to each in turn, until the fastest has been timed for long enough."""
+        repeats = max((process.calibration.logical_repeats for process in self._live()), default=0)
+        done = 0
+        while repeats and (live := self._live()):
+            count = repeats * self.item_count
+            fastest = min(process.calibration.seconds_per_item for process in live)
+            size = math.ceil(TURN_SECONDS / fastest) if len(live) > 1 else count
+            for start in range(0, count, size):
+                for process in self._shuffled():
+                    process.take_turn(start, min(size, count - start))
+            done += repeats
+            timed = min((p.pass_nanoseconds / 1e9 for p in self._live()), default=math.inf)
+            short = timed < self.minimum_seconds
+            repeats = math.ceil(done * (self.minimum_seconds / timed - 1)) if short else 0
+
+    def _whole_passes(self) -> None:
+        for process in self._shuffled():
+            while not process.failure:
+                process.take_turn(0, process.calibration.logical_repeats * self.item_count)
+                if process.pass_nanoseconds / 1e9 >= self.minimum_seconds:
+                    break
+
+    def _live(self) -> list[RunProcess]:
+        return [process for process in self.group if not process.failure]
+
+    def _shuffled(self) -> list[RunProcess]:
+        draw = (self.seed, self.block, next(self._rounds))
+        return sorted(self._live(), key=lambda p: seeded_rank(*draw, p.planned.config.choice))

@@ -1,0 +1,1 @@
+"""Plans: reading, writing, and expansion into runs."""

@@ -1,0 +1,98 @@
+"""Read a plan file and hold it against its package."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from imread_benchmark.core.errors import InputError, suggest
+from imread_benchmark.core.typed import validate_section
+from imread_benchmark.core.yamlfile import Node, YamlFile, read_yaml
+from imread_benchmark.datasets.package import Package
+from imread_benchmark.plans.matrix import configurations, read_matrix
+from imread_benchmark.plans.plan import DatasetIdentity, Plan
+from imread_benchmark.plans.schema import DatasetSection, PlanFile
+
+MAXIMUM_RUNS = 100_000
+PLACEHOLDER = re.compile("PACKAGE_ID|WORKLOAD_ID|MANIFEST_ID|ITEM_COUNT")
+
+
+def read_plan(path: Path, package_descriptor: Path | None = None) -> Plan:
+    file = read_yaml(path)
+    package = Package.open(package_descriptor) if package_descriptor else None
+    overridden = file.root.child("dataset") if package else None
+    if overridden and isinstance(overridden.value, dict):
+        overridden.value.pop("descriptor", None)
+    for node in texts(file.root):
+        if found := PLACEHOLDER.search(str(node.value)):
+            fix = "this is a template: fill it with `imread-benchmark plan instantiate`"
+            file.note(node.line, f"unfilled placeholder {found[0]}", fix)
+            node.value = "0" * 64 if found[0].endswith("ID") else "1"  # one message is enough
+    return validate_plan(file, package)
+
+
+def texts(node: Node) -> Iterator[Node]:
+    if isinstance(node.value, str):
+        yield node
+    elif node.value:
+        for child in node.value.values() if isinstance(node.value, dict) else node.value:
+            yield from texts(child)
+
+
+def validate_plan(file: YamlFile, package: Package | None) -> Plan:
+    """Report every mistake at once. Without `package`, the plan's own descriptor is opened."""
+    content = file.root.plain()
+    if not isinstance(content, dict):
+        fix = "a plan holds 'key: value' lines; start from examples/smoke.template.yaml"
+        raise file.error(file.root.line, "not a plan" if content else "empty", fix)
+    typed = validate_section(PlanFile, content | {"matrix": read_matrix(file)}, file)
+    file.raise_mistakes()
+    assert typed is not None
+    try:
+        matrix = configurations(typed.matrix)
+    except InputError as error:
+        raise file.error(file.line_of("matrix"), error.message, error.fix) from error
+    if len(matrix) * typed.repetitions > MAXIMUM_RUNS:
+        message = f"over the limit of {MAXIMUM_RUNS:,} runs"
+        raise file.error(file.line_of("repetitions"), message, "split the plan")
+    package = package or _open_package(file, typed.dataset)
+    return Plan(file.path, typed, package, _match(file, typed.dataset, package), matrix)
+
+
+def _open_package(file: YamlFile, dataset: DatasetSection) -> Package:
+    line = file.line_of("dataset", "descriptor")
+    if not dataset.descriptor:
+        raise file.error(line, "no dataset.descriptor", "add it, or give --package-descriptor")
+    try:
+        return Package.open(file.path.parent / os.path.expanduser(dataset.descriptor))
+    except InputError as error:
+        raise file.error(line, error.message, error.fix) from error
+
+
+def _match(file: YamlFile, dataset: DatasetSection, package: Package) -> DatasetIdentity:
+    workloads = package.descriptor.workloads
+    workload_id = dataset.workload_id or (next(iter(workloads)) if len(workloads) == 1 else "")
+    if workload_id not in workloads:
+        message = f"dataset.workload_id '{workload_id}' is not a workload of {package.path}"
+        raise file.error(
+            file.line_of("dataset", "workload_id"), message, suggest(workload_id, workloads)
+        )
+    summary = workloads[workload_id]
+    for where, stated, actual in (
+        (("package_id",), dataset.package_id, package.descriptor.package_id),
+        (("manifest_id",), dataset.manifest_id, summary.manifest_id),
+        (("selection", "expected_items"), dataset.selection.expected_items, summary.item_count),
+    ):
+        if stated not in (None, actual):
+            file.note(
+                file.line_of("dataset", *where),
+                f"{where[-1]} is {stated}, but {package.path} has {actual}",
+                "give the package that the plan was made for, or instantiate the plan again",
+            )
+    file.raise_mistakes()
+    return DatasetIdentity(
+        package_id=package.descriptor.package_id,
+        workload_id=workload_id,
+        manifest_id=summary.manifest_id,
+        logical_repeat_factor=dataset.logical_repeat_factor,
+    )

@@ -1,0 +1,98 @@
+"""A plan as people type it."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
+
+from imread_benchmark.core.documents import SCHEMA_VERSION, Record
+from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
+from imread_benchmark.protocols.protocol import ProtocolSection
+
+DEFAULT_SEED = 20260729
+MAXIMUM_REPETITIONS = 1000
+MAXIMUM_THREADS = 1024
+
+
+def _schema_version(value: object) -> object:
+    if value not in (SCHEMA_VERSION, "2"):
+        fix = f'write "{SCHEMA_VERSION}", or upgrade imread-benchmark if the plan is newer'
+        raise mistake(f"this release reads schema {SCHEMA_VERSION}, not '{value}'", fix)
+    return SCHEMA_VERSION
+
+
+def _threads(value: object) -> int | Literal["default"]:
+    text = str(value).strip().lower()
+    if text == "default":
+        return "default"
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAXIMUM_THREADS):
+        fix = f"write 'default', or a number from 1 to {MAXIMUM_THREADS}"
+        raise mistake(f"'{value}' is not a thread count", fix)
+    return int(text)
+
+
+def _only_true(value: bool) -> bool:
+    if not value:
+        raise mistake("false is refused: such a result could not be trusted", "write true")
+    return value
+
+
+Id = Word[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]
+Threads = Annotated[int | Literal["default"], PlainValidator(_threads)]
+AlwaysTrue = Annotated[bool, AfterValidator(_only_true)]
+
+
+class Selection(Section):
+    method: Word[Literal["all"]] = "all"
+    expected_items: int | None = Field(default=None, ge=1)
+
+
+class DatasetSection(Section):
+    descriptor: str | None = None
+    package_id: Id | None = None
+    workload_id: str | None = None
+    manifest_id: Id | None = None
+    selection: Selection = Field(default_factory=Selection)
+    logical_repeat_factor: int = Field(default=1, ge=1, le=100_000)
+
+
+class DecoderSection(Section):
+    threads: OneOrMany[Threads] = Field(default=["default"], min_length=1, max_length=64)
+
+
+class Matrix(Section):
+    decoders: dict[str, DecoderSection]
+    protocols: dict[str, SerializeAsAny[ProtocolSection]]
+
+
+class Measurement(Record):
+    """How each run is measured. Evidence records it too."""
+
+    schedule: Word[Literal["sequential", "turns"]] = "sequential"
+    warmup_passes: int = Field(default=1, ge=0, le=1000)
+    timed_passes_per_run: int = Field(default=1, ge=1, le=1000)
+    minimum_timed_seconds: float = Field(default=1.0, ge=0, le=86400)
+    output_contract: Word[Literal["normalized-rgb"]] = "normalized-rgb"
+    support_policy: Word[Literal["common", "operational"]] = "common"
+    support_set_id: Id | None = None
+
+
+class MeasurementSection(Measurement, Section):
+    model_config = Section.model_config
+
+
+class ExecutionSection(Section):
+    per_run_subprocess: AlwaysTrue = True
+    checkpoint_each_run: AlwaysTrue = True
+    run_timeout_seconds: float = Field(default=3600, gt=0, le=30 * 86400)
+    maximum_memory_fraction: float = Field(default=0.6, gt=0, le=1)
+
+
+class PlanFile(Section):
+    schema_version: Annotated[str, BeforeValidator(_schema_version)] = SCHEMA_VERSION
+    experiment_name: str = "experiment"
+    seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**63)
+    repetitions: int = Field(default=5, ge=1, le=MAXIMUM_REPETITIONS)
+    dataset: DatasetSection = Field(default_factory=DatasetSection)
+    matrix: Matrix
+    measurement: MeasurementSection = Field(default_factory=MeasurementSection)
+    execution: ExecutionSection = Field(default_factory=ExecutionSection)

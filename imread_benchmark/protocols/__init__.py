@@ -1,0 +1,1 @@
+"""Each protocol's settings, claim and memory estimate."""

@@ -1,0 +1,75 @@
+"""What a protocol gives the rest of the program, so that nothing else needs to know its name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from imread_benchmark.core.typed import Section
+from imread_benchmark.decoders.contract import Contract
+
+Settings = Mapping[str, bool | int | str]
+"""The settings that apply to one configuration: its trial's keyword arguments."""
+
+# Private memory after the imports, rounded up from Linux with a CUDA build of torch.
+PLAIN_PROCESS_BYTES = 64 * 2**20
+TORCH_PROCESS_BYTES = 448 * 2**20
+# Pillow needs the most: two padded images, the bytes in pieces and joined, then the array.
+DECODE_BYTES_PER_PIXEL = 18
+
+
+@dataclass(frozen=True)
+class WorkloadSize:
+    compressed_bytes: int
+    pixel_counts: tuple[int, ...]
+    """Of each item, largest first."""
+
+    def largest(self, count: int) -> int:
+        """The pixels of the `count` largest items, going round if there are fewer."""
+        rounds, rest = divmod(count, max(len(self.pixel_counts), 1))
+        return (rounds * sum(self.pixel_counts) if rounds else 0) + sum(self.pixel_counts[:rest])
+
+    @property
+    def decoding_bytes(self) -> int:
+        return DECODE_BYTES_PER_PIXEL * self.largest(1)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a run needs at its peak. `memory` includes `shared_memory`."""
+
+    memory: int
+    shared_memory: int = 0
+    open_files: int = 32
+
+
+class ProtocolSection(Section):
+    """A protocol's part of a plan."""
+
+    def expand(self) -> list[Settings]:
+        return [{}]
+
+
+class Protocol(ABC):
+    name: ClassVar[str]
+    method_version: ClassVar[int]
+    """Raised when the same settings would measure something else."""
+    claim: ClassVar[str]
+    trial: ClassVar[str]
+    section: ClassVar[type[ProtocolSection]] = ProtocolSection
+    needs_torch: ClassVar[bool] = False
+    divisible: ClassVar[bool]
+    """Whether a turn may be a part of a pass."""
+
+    @abstractmethod
+    def footprint(
+        self, settings: Settings, contract: Contract, workload: WorkloadSize, default_start: str
+    ) -> Footprint:
+        """Estimate a run's needs. `default_start` is the interpreter's start method."""
+
+    def conflict(self, settings: Settings, contract: Contract, default_start: str) -> str | None:
+        """Why this decoder cannot run with these settings, and what would do instead."""
+        return None
+
+    def describe(self, settings: Settings) -> str:
+        return ""

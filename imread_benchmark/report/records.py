@@ -1,0 +1,60 @@
+"""Results as JSON values. Programs depend on these keys: add to them, never rename."""
+
+from dataclasses import asdict
+
+from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.loader import Invalid
+from imread_benchmark.analysis.status import Hole
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.text import path_text
+from imread_benchmark.plans.plan import Configuration
+
+Json = dict[str, object]
+
+
+def config_record(config: Configuration) -> Json:
+    return {
+        "config_id": config.config_id,
+        "protocol": config.protocol_id,
+        "decoder": config.decoder,
+        "threads": config.threads or "default",
+        "workers": config.workers,
+        "settings": config.settings,
+    }
+
+
+def row_record(row: Row) -> Json:
+    cell, ratio = row.cell, row.ratio
+    return config_record(cell.config) | {
+        "images_per_second": cell.images_per_second,
+        "is_baseline": row.is_baseline,
+        "ratio_to_baseline": 1.0 if row.is_baseline else ratio and ratio.value,
+        "interval": ratio and ratio.interval,
+        "verdict": ratio and ratio.verdict(),
+        "paired": ratio and ratio.paired,
+        "cpu_seconds_per_image": cell.cpu_seconds_per_image,
+        "page_faults_per_image": cell.page_faults_per_image,
+        "blocks": len(cell.blocks),
+        "planned_blocks": row.planned_blocks,
+        "outlier_blocks": row.outlier_blocks,
+        "support_set_id": cell.support_set_id,
+        "item_count": cell.item_count,
+    }
+
+
+def hole_record(hole: Hole) -> Json:
+    return config_record(hole.run.config) | {
+        "run_key": hole.run.run_key,
+        "block": hole.run.block,
+        "state": hole.state,
+        "cause": hole.cause,
+        "log": hole.log,
+    }
+
+
+def invalid_record(invalid: Invalid) -> Json:
+    return {"path": path_text(invalid.path), "cause": invalid.cause}
+
+
+def advice_record(advice: Advice) -> Json:
+    return asdict(advice)

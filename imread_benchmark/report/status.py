@@ -1,0 +1,89 @@
+"""The state of an artifact root, campaign by campaign."""
+
+from collections import Counter
+
+from rich.console import Console
+
+from imread_benchmark.analysis.cells import campaign_rows
+from imread_benchmark.analysis.diagnostics import diagnose
+from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.status import Hole, holes
+from imread_benchmark.core.text import plural
+from imread_benchmark.report import records, terminal
+from imread_benchmark.report.records import Json
+
+
+def status_record(evidence: Evidence) -> Json:
+    campaigns, every_hole, planned = [], [], 0
+    for campaign in evidence.campaigns.values():
+        record = campaign.record
+        rows, unfilled = campaign_rows(evidence, record), holes(evidence, record)
+        every_hole += unfilled
+        planned += len(record.runs)
+        campaigns.append(
+            {
+                "campaign_id": record.campaign_id,
+                "experiment_name": record.experiment_name,
+                "plan_id": record.plan_id,
+                "workload_id": record.dataset.workload_id,
+                "environment_id": record.environment_id,
+                "platform_id": record.platform_id,
+                "complete": not unfilled,
+                "run_counts": _counts(len(record.runs), unfilled),
+                "unfinished": [records.hole_record(hole) for hole in unfilled],
+                "results": [records.row_record(row) for row in rows],
+                "excluded": [each.model_dump() for each in record.exclusions],
+                "warnings": [records.advice_record(each) for each in diagnose(campaign, rows)],
+            }
+        )
+    return {
+        "complete": not (every_hole or evidence.invalid or _unplanned(evidence)),
+        "run_counts": _counts(planned, every_hole),
+        "campaigns": campaigns,
+        "invalid": [records.invalid_record(invalid) for invalid in evidence.invalid],
+        "unplanned_bundle_count": _unplanned(evidence),
+    }
+
+
+def print_status(console: Console, evidence: Evidence) -> None:
+    for campaign in evidence.campaigns.values():
+        record = campaign.record
+        rows, unfilled = campaign_rows(evidence, record), holes(evidence, record)
+        counts = ", ".join(
+            f"{n} {state}" for state, n in _counts(len(record.runs), unfilled).items()
+        )
+        terminal.heading(console, f"Campaign {record.experiment_name}: {counts}")
+        terminal.paragraph(
+            console,
+            f"workload {record.dataset.workload_id}, plan {record.plan_id[:8]}, "
+            f"environment {record.environment_id[:8]}, platform {record.platform_id[:8]}, "
+            f"runner {record.runner_id[:8]}{f', label {record.label[:8]}' if record.label else ''}",
+        )
+        terminal.print_results(console, rows)
+        terminal.print_exclusions(console, record.exclusions)
+        terminal.print_warnings(console, diagnose(campaign, rows))
+        terminal.print_holes(console, unfilled)
+    if evidence.invalid:
+        terminal.heading(console, "Invalid")
+    for invalid in evidence.invalid:
+        terminal.line(console, f"  {invalid.path}: {invalid.cause}")
+    if count := _unplanned(evidence):
+        terminal.heading(console, f"No campaign record for {plural(count, 'bundle')}")
+        terminal.paragraph(
+            console, "Run their plan again to restore it; nothing is measured twice."
+        )
+
+
+def _counts(planned: int, unfilled: list[Hole]) -> dict[str, int]:
+    states = Counter(hole.state for hole in unfilled)
+    return {
+        "planned": planned,
+        "done": planned - len(unfilled),
+        "missing": states["missing"] + states["invalid"],
+        "failed": states["failed"],
+    }
+
+
+def _unplanned(evidence: Evidence) -> int:
+    planned = {run.run_key for each in evidence.campaigns.values() for run in each.record.runs}
+    return len(evidence.bundles.keys() - planned)

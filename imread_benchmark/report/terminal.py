@@ -1,0 +1,134 @@
+"""Tables and lists for a terminal. Every string is plain text, never markup."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.status import Hole
+from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.text import plural, printable
+from imread_benchmark.protocols.registry import PROTOCOLS
+
+_LISTED_FILES = 20
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 100
+    return console
+
+
+def make_table(*columns: str, numeric: Iterable[str] = ()) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        # Folded, not cut: a number with digits missing is a wrong number.
+        table.add_column(column, justify="right" if column in numeric else "left", overflow="fold")
+    return table
+
+
+def heading(console: Console, text: str) -> None:
+    console.print()
+    console.print(Text(printable(text), style="bold"))
+
+
+def paragraph(console: Console, text: str, indent: int = 2) -> None:
+    console.print(Padding(Text(printable(text)), (0, 0, 0, indent), expand=False))
+
+
+def line(console: Console, text: str) -> None:
+    """Never wrapped, so that a path or a command can be copied."""
+    console.print(Text(printable(text)), soft_wrap=True)
+
+
+def print_results(console: Console, rows: Sequence[Row]) -> None:
+    for protocol_id, group in itertools.groupby(rows, key=lambda r: r.cell.config.protocol_id):
+        _print_protocol(console, protocol_id, list(group))
+
+
+def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None:
+    protocol = PROTOCOLS.get(protocol_id)
+    parts = [
+        protocol.describe(row.cell.config.settings).split(", ") if protocol else [] for row in rows
+    ]
+    shared = [part for part in parts[0] if part and all(part in other for other in parts)]
+    counts = {row.cell.item_count for row in rows}
+    facts = [plural(rows[0].planned_blocks, "block"), *shared]
+    if len(counts) == 1:
+        facts.insert(0, plural(rows[0].cell.item_count, "file"))
+    heading(console, f"{protocol_id}: {', '.join(facts)}")
+    numeric = ("images/s", "vs Pillow", "95% interval", "CPU ms/image")
+    table = make_table("configuration", *numeric[:3], "verdict", numeric[3], numeric=numeric)
+    for row, own in zip(rows, parts, strict=True):
+        config, cpu = row.cell.config, row.cell.cpu_seconds_per_image
+        names = [config.decoder, plural(config.threads, "thread") if config.threads else ""]
+        names += [part for part in own if part not in shared]
+        if len(counts) > 1:
+            names.append(plural(row.cell.item_count, "file"))
+        if len(row.cell.blocks) < row.planned_blocks:
+            names.append(f"{len(row.cell.blocks)} of {row.planned_blocks} blocks")
+        table.add_row(
+            printable(", ".join(filter(None, names))),
+            rate_text(row.cell.images_per_second),
+            *_comparison(row),
+            "unknown" if cpu is None else f"{cpu * 1000:.2f}",
+        )
+    console.print(table)
+
+
+def rate_text(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+
+
+def _comparison(row: Row) -> tuple[str, str, str]:
+    if row.is_baseline:
+        return "1.00x", "", "baseline"
+    if (ratio := row.ratio) is None:
+        return "", "", "not comparable" if row.baseline else "no baseline"
+    interval = "{:.2f} to {:.2f}".format(*ratio.interval) if ratio.interval else "none"
+    verdict = f"{ratio.verdict() or 'none'}{'' if ratio.paired else ' (unpaired)'}"
+    return f"{ratio.value:.2f}x", interval, verdict
+
+
+def print_exclusions(console: Console, excluded: Iterable[Exclusion]) -> None:
+    by_path: dict[str, dict[str, list[str]]] = {}
+    for each in excluded:
+        decoders = by_path.setdefault(each.path, {}).setdefault(each.reason, [])
+        decoders += [each.decoder] if each.decoder else []
+    if by_path:
+        heading(console, f"Files that could not be read: {len(by_path):,}")
+    for path, reasons in itertools.islice(by_path.items(), _LISTED_FILES):
+        line(console, f"  {path}")
+        for reason, decoders in reasons.items():
+            paragraph(console, f"{', '.join(decoders)}: {reason}" if decoders else reason, indent=4)
+    if len(by_path) > _LISTED_FILES:
+        paragraph(console, f"and {len(by_path) - _LISTED_FILES:,} more; --json lists them all")
+
+
+def print_holes(console: Console, holes: Sequence[Hole]) -> None:
+    """A line for each configuration and cause, with the latest log."""
+    alike: dict[tuple[str, str], list[Hole]] = {}
+    for hole in holes:
+        alike.setdefault((str(hole.run.config), hole.cause or hole.state), []).append(hole)
+    if holes:
+        heading(console, f"Runs without a valid bundle: {len(holes):,}")
+    for (config, cause), same in sorted(alike.items()):
+        blocks = ", ".join(str(hole.run.block) for hole in same)
+        line(console, f"  {config} (block{'s' if same[1:] else ''} {blocks}): {cause}")
+        if same[-1].log:
+            line(console, f"    log: {same[-1].log}")
+
+
+def print_warnings(console: Console, warnings: Sequence[Advice]) -> None:
+    if warnings:
+        heading(console, "Warnings")
+    for warning in warnings:
+        paragraph(console, warning.message)
+        paragraph(console, warning.advice, indent=4)

@@ -1,0 +1,1 @@
+"""Support audits, and the support sets that follow from them."""

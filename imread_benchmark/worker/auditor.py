@@ -1,0 +1,44 @@
+"""The role of a support audit's process: what one decoder makes of each item. Nothing is timed."""
+
+from __future__ import annotations
+
+from imread_benchmark.decoders.contract import Decode
+from imread_benchmark.worker.items import checksum, form_violation, read_item
+from imread_benchmark.worker.pixels import difference
+from imread_benchmark.worker.probes import contract_violation
+from imread_benchmark.worker.serve import describe_error, is_out_of_memory
+from imread_benchmark.worker.subject import Subject
+
+
+class Auditor:
+    _decode: Decode
+    _reference: Decode
+
+    def open(self, decoder: str, reference: str) -> dict[str, object]:
+        subject = Subject(decoder, threads=None)
+        self._reference = Subject(reference, threads=None).open()
+        self._decode = subject.open()
+        recipe = subject.decoder.recipe
+        return {"recipe": recipe() if recipe else None}
+
+    def probe(self) -> dict[str, object]:
+        return {"violation": contract_violation(self._decode, self._reference)}
+
+    def check(
+        self, *, tar: str, item_id: str, offset: int, size: int, compare: bool
+    ) -> dict[str, object]:
+        data = read_item(tar, item_id, offset, size)
+        try:
+            pixels = self._decode(data)
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise  # a fact about the machine, not about the image
+            # Pillow's header check covers the formats whose size our own parser cannot read.
+            too_large = type(error).__name__ == "DecompressionBombError"
+            status = "too-large" if too_large else "refused"
+            return {"status": status, "detail": describe_error(error)}
+        wrong = difference(pixels, self._reference(data)) if compare else form_violation(pixels)
+        if wrong:
+            return {"status": "wrong-pixels", "detail": wrong}
+        height, width, _ = pixels.shape
+        return {"status": "ok", "height": height, "width": width, "checksum": checksum(pixels)}

@@ -1,0 +1,141 @@
+"""The role of a measured process. It owns the clock, the warm-up and the calibration."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from imread_benchmark.worker.items import Item, read_item
+from imread_benchmark.worker.serve import load
+from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.trial import Trial
+from imread_benchmark.worker.usage import SEES_WHOLE_TREE, Usage, settle, tree_usage
+
+HEADROOM = 1.15
+"""A pass is planned this much longer than the minimum, so that it seldom needs extending."""
+LARGEST_FIXED_SHARE = 0.2
+_CALIBRATION_SECONDS = 0.05
+_BACKGROUND_NOISE_SECONDS = 0.0005
+
+
+class Harness:
+    """Requests come in the order of the methods."""
+
+    _subject: Subject
+    _trial: Trial
+
+    def __init__(self) -> None:
+        self._origin = time.perf_counter_ns()
+        self._items: list[Item] = []
+        self._phases: dict[str, tuple[int, int]] = {}
+        self._after_last_turn: Usage | None = None
+        self._waiting_cpu_seconds = 0.0
+
+    def load(self, tar: str, rows: list[list[Any]]) -> None:
+        with self._phase("load"):
+            for name, item_id, offset, size, *audited in rows:
+                self._items.append(Item(name, read_item(tar, item_id, offset, size), *audited))
+
+    def prepare(
+        self,
+        *,
+        decoder: str,
+        threads: int | None,
+        trial: str,
+        settings: dict[str, object],
+        seed: int,
+        warmup_passes: int,
+        repeats: int,
+    ) -> dict[str, object]:
+        with self._phase("import"):
+            self._subject = Subject(decoder, threads)
+            self._trial = load(trial)(self._subject, self._items, seed, **settings)
+        with self._phase("validate"):
+            self._trial.validate()
+        with self._phase("warm-up"):
+            for _ in range(warmup_passes):
+                self._trial.prepare(0, repeats * len(self._items))
+                self._trial.run()
+        return {"idles": settle(limit_seconds=2, window_seconds=0.03)}
+
+    def calibrate(self, minimum_seconds: float, repeats: int) -> dict[str, object]:
+        """Find the logical repeats of a pass. Nothing else works meanwhile."""
+        with self._phase("calibrate"):
+            self._trial.prepare_empty()
+            fixed = self._clock() / 1e9
+            wanted = max(HEADROOM * minimum_seconds, fixed / LARGEST_FIXED_SHARE) - fixed
+            per_item = self._seconds_per_item(fixed, wanted)
+            needed = math.ceil(wanted / (per_item * len(self._items)))
+            settle(limit_seconds=0.5)
+        return {
+            "logical_repeats": self._trial.fit_repeats(max(repeats, needed)),
+            "seconds_per_item": per_item,
+            "fixed_seconds": fixed,
+        }
+
+    def turn(self, start: int, count: int) -> dict[str, object]:
+        with self._phase("timed"):
+            self._trial.prepare(start, count)
+            before = tree_usage()
+            nanoseconds = self._clock()
+            after = tree_usage()
+        if after.background_seconds - before.background_seconds > _BACKGROUND_NOISE_SECONDS:
+            # A pool that still spins would slow the next process's turn.
+            settle(limit_seconds=0.5)
+            after = tree_usage()
+        if last := self._after_last_turn:
+            self._waiting_cpu_seconds += before.background_seconds - last.background_seconds
+        self._after_last_turn = after
+        return {
+            "nanoseconds": nanoseconds,
+            "user_seconds": max(0.0, after.user_seconds - before.user_seconds),
+            "system_seconds": max(0.0, after.system_seconds - before.system_seconds),
+            "minor_faults": max(0, after.minor_faults - before.minor_faults),
+            "major_faults": max(0, after.major_faults - before.major_faults),
+        }
+
+    def finish(self) -> dict[str, object]:
+        return {
+            "process": self._subject.probe(),
+            **self._trial.finish(),
+            "sees_whole_tree": SEES_WHOLE_TREE,
+            "waiting_cpu_seconds": max(0.0, self._waiting_cpu_seconds),
+            "phases": [
+                {"name": name, "start_nanoseconds": start, "end_nanoseconds": end}
+                for name, (start, end) in self._phases.items()
+            ],
+        }
+
+    def _clock(self) -> int:
+        """The only place where anything is timed."""
+        run = self._trial.run
+        began = time.perf_counter_ns()
+        run()
+        return time.perf_counter_ns() - began
+
+    def _seconds_per_item(self, fixed: float, wanted: float) -> float:
+        """Time growing turns, until they cover the support set or already make a long pass."""
+        done, seconds, count = 0, 0.0, self._trial.smallest_turn
+        while True:
+            self._trial.prepare(done, count)
+            work = self._clock() / 1e9 - fixed
+            if work < fixed / 2:  # lost in the noise of the fixed cost
+                count *= 8
+                continue
+            done, seconds = done + count, seconds + work
+            covered = done >= len(self._items)
+            if seconds >= (min(_CALIBRATION_SECONDS, wanted) if covered else wanted):
+                return seconds / done
+            count = done if covered else min(done, len(self._items) - done)
+            count = max(count, self._trial.smallest_turn)
+
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[None]:
+        """Record a phase. One that is entered again lasts from its first start to its last end."""
+        start = time.perf_counter_ns() - self._origin
+        yield
+        start, _ = self._phases.get(name, (start, 0))
+        self._phases[name] = (start, time.perf_counter_ns() - self._origin)

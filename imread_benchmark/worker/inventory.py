@@ -1,0 +1,41 @@
+"""The role of a process that describes its own interpreter."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import platform
+import re
+from importlib.metadata import distributions
+from importlib.util import find_spec
+
+from imread_benchmark.worker.serve import load
+
+
+class Inventory:
+    def interpreter(self) -> dict[str, object]:
+        installed: dict[str, str] = {}
+        for distribution in distributions():
+            metadata = distribution.metadata
+            if metadata and "Name" in metadata and "Version" in metadata:
+                name = re.sub(r"[-_.]+", "-", metadata["Name"]).lower()
+                installed.setdefault(name, metadata["Version"])  # the first on the path wins
+        installed.pop("imread-benchmark", None)
+        return {
+            "implementation": platform.python_implementation(),
+            "version": platform.python_version(),
+            "distributions": installed,
+            "start_methods": multiprocessing.get_all_start_methods(),
+            "has_bytecode": all(map(_compiled, ("argparse", "numpy", "torch"))),
+            "modules": [name for name in ("numpy", "PIL", "torch") if find_spec(name)],
+        }
+
+    def native_codec(self, decoder: str) -> dict[str, object]:
+        adapter = load(decoder)
+        present = adapter.native_codec and find_spec(adapter.contract.module)
+        return {"codec": adapter.native_codec() if present else None}
+
+
+def _compiled(module: str) -> bool:
+    spec = find_spec(module)
+    return spec is None or spec.cached is None or os.path.exists(spec.cached)

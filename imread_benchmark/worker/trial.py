@@ -1,0 +1,36 @@
+"""What a protocol does inside the measured process. The harness owns the clock."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+
+class Trial(ABC):
+    """Built as `Trial(subject, items, seed, **settings)`, with the configuration's settings."""
+
+    smallest_turn = 1
+    """The fewest items that give a fair estimate of the rate."""
+
+    @abstractmethod
+    def validate(self) -> None:
+        """Send every item the way that is timed, and check what comes back."""
+
+    @abstractmethod
+    def prepare(self, start: int, count: int) -> None:
+        """Choose the next turn: `count` items from `start`, going round the support set."""
+
+    @abstractmethod
+    def run(self) -> None:
+        """The timed work. It raises if it did less than was prepared."""
+
+    def prepare_empty(self) -> None:
+        """Choose a turn that pays the fixed cost of a turn, and decodes nothing."""
+        self.prepare(0, 0)
+
+    def fit_repeats(self, repeats: int) -> int:
+        """The fewest logical repeats, from `repeats` up, that make a fair pass."""
+        return repeats
+
+    def finish(self) -> dict[str, object]:
+        """Release everything, and report on the processes that did the work."""
+        return {}

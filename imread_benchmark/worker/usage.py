@@ -1,0 +1,93 @@
+"""What this process and all its descendants have used."""
+
+from __future__ import annotations
+
+import os
+import resource
+import sys
+import time
+from typing import NamedTuple
+
+SEES_WHOLE_TREE = os.path.exists("/proc/self/stat")
+
+
+class Usage(NamedTuple):
+    user_seconds: float
+    system_seconds: float
+    minor_faults: int
+    major_faults: int
+    main_thread_seconds: float
+
+    @property
+    def background_seconds(self) -> float:
+        """CPU time of every thread and process but the one that takes requests."""
+        return self.user_seconds + self.system_seconds - self.main_thread_seconds
+
+
+def tree_usage() -> Usage:
+    parts = _live_descendants()
+    main_thread = time.thread_time()
+    for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN):
+        used = resource.getrusage(who)
+        parts.append((used.ru_utime, used.ru_stime, used.ru_minflt, used.ru_majflt))
+    user, system, minor, major = map(sum, zip(*parts, strict=True))
+    return Usage(user, system, int(minor), int(major), main_thread)
+
+
+def settle(limit_seconds: float, window_seconds: float = 0.01) -> bool:
+    """Wait until thread pools have stopped spinning. False if they never do."""
+    deadline = time.monotonic() + limit_seconds
+    while time.monotonic() < deadline:
+        before = tree_usage().background_seconds
+        time.sleep(window_seconds)
+        if tree_usage().background_seconds - before < 0.05 * window_seconds:
+            return True
+    return False
+
+
+def peak_memory() -> int:
+    # On Linux, ru_maxrss survives exec: it may be the coordinator's.
+    if (kibibytes := _status("VmHWM")) is not None:
+        return kibibytes * 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+def thread_count() -> int | None:
+    return _status("Threads")
+
+
+def _status(key: str) -> int | None:
+    if SEES_WHOLE_TREE:
+        with open("/proc/self/status", encoding="latin-1") as status:
+            for line in status:
+                if line.startswith(f"{key}:"):
+                    return int(line.split()[1])
+    return None
+
+
+def _live_descendants() -> list[tuple[float, float, int, int]]:
+    """getrusage counts only reaped children. The others are the rest of our process group."""
+    if not SEES_WHOLE_TREE:
+        return []
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return []
+    found = []
+    group, ticks = os.getpgrp(), os.sysconf("SC_CLK_TCK")
+    for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+        try:
+            if pid == os.getpid() or os.getpgid(pid) != group:
+                continue
+            with open(f"/proc/{pid}/stat", "rb") as stat:
+                fields = stat.read().rpartition(b")")[2].split()
+        except OSError:
+            continue  # it has just ended
+        # proc(5), fields 10 to 17: each count is followed by that of its reaped children.
+        minor, reaped_minor, major, reaped_major = map(int, fields[7:11])
+        user, system, reaped_user, reaped_system = (int(field) / ticks for field in fields[11:15])
+        found.append(
+            (user + reaped_user, system + reaped_system, minor + reaped_minor, major + reaped_major)
+        )
+    return found

@@ -1,0 +1,1 @@
+"""One-command jobs. Each writes ordinary plans, and reads its answer back from bundles."""

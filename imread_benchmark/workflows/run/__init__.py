@@ -1,0 +1,1 @@
+"""`run`: from a folder of images to a decoder and a worker count."""

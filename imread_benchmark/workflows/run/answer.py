@@ -1,0 +1,39 @@
+"""What `run` found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.selection import Selection
+from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.analysis.status import Hole
+from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.workflows.run.workload import Sampled
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    selection: Selection
+    ratio_to_baseline: Ratio | None
+    claim: str
+    python: str
+
+
+@dataclass
+class Answer:
+    artifact_root: Path
+    sampled: Sampled
+    plans: list[Path] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """Decoders that were not measured at all, and why."""
+    screened_out: dict[str, str] = field(default_factory=dict)
+    """Decoders that were not measured in the DataLoader, and why."""
+    excluded: list[Exclusion] = field(default_factory=list)
+    warnings: list[Advice] = field(default_factory=list)
+    failed: list[Hole] = field(default_factory=list)
+    crashed: bool = False
+    completed: int = 0
+    skipped: int = 0
+    recommendation: Recommendation | None = None

@@ -1,0 +1,21 @@
+"""What the user asks of `run`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    path: Path | None
+    output: Path
+    decoders: list[str]
+    workers: list[int]
+    batch_size: int | None
+    crop: int
+    sample: int | None
+    blocks: int
+    seed: int
+    decode_only: bool
+    screen: bool
+    fresh: bool
+    worker_python: Path | None

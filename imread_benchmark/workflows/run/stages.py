@@ -1,0 +1,139 @@
+"""The two plans of `run`, with settings that fit this machine."""
+
+import os
+from dataclasses import dataclass
+from statistics import fmean
+
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.ids import make_id
+from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.plans.matrix import configurations
+from imread_benchmark.plans.plan import Plan
+from imread_benchmark.plans.schema import (
+    DecoderSection,
+    ExecutionSection,
+    Matrix,
+    MeasurementSection,
+    PlanFile,
+)
+from imread_benchmark.plans.writer import pinned_dataset, write_plan
+from imread_benchmark.protocols.decode_memory import DecodeMemory
+from imread_benchmark.protocols.loader_supply import LoaderSection, LoaderSupply, WorkerProfile
+from imread_benchmark.protocols.protocol import ProtocolSection
+from imread_benchmark.workflows.run.options import Options
+from imread_benchmark.workflows.run.workload import WORKLOAD_ID, Sampled
+
+MEMORY_FRACTION = 0.6
+TIMEOUT_SECONDS = 900
+_LARGEST_DEFAULT_BATCH = 32
+# A pass holds several batches for each worker, so large images need small batches to stay short.
+_PIXELS_PER_BATCH = 8_000_000
+
+
+@dataclass(frozen=True)
+class Stages:
+    options: Options
+    sampled: Sampled
+    preflight: Preflight
+
+    def screen_obstacle(self, decoder: str) -> InputError | None:
+        return self._obstacle(self._screen_matrix([decoder]))
+
+    def screen(self, decoders: list[str]) -> Plan:
+        # No warm-up pass: validation has just sent every item the same way.
+        measurement = MeasurementSection(
+            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.2
+        )
+        return self._write("screen", self._screen_matrix(decoders), measurement)
+
+    def loader(self, decoders: list[str], support_set_id: str) -> tuple[Plan | None, list[Advice]]:
+        """The plan, shrunk until it fits; what the user has set is never shrunk."""
+        options = self.options
+        workers = sorted(set(options.workers)) or worker_counts(self.preflight.resources.cores)
+        batch_size = options.batch_size or self._default_batch_size()
+        first = obstacle = self._obstacle(self._loader_matrix(decoders, workers, batch_size))
+        while obstacle:
+            if not options.batch_size and batch_size > 8:
+                batch_size //= 2
+            elif not options.workers and workers[-1] > 2:
+                workers = worker_counts(workers[-1] // 2)
+            elif not options.batch_size and batch_size > 1:
+                batch_size //= 2
+            elif not options.workers and workers[-1]:
+                workers = worker_counts(workers[-1] - 1)
+            else:
+                message = f"The DataLoader was not measured: {obstacle.message}."
+                return None, [Advice("loader-skipped", message, f"To measure it, {obstacle.fix}.")]
+            obstacle = self._obstacle(self._loader_matrix(decoders, workers, batch_size))
+        warnings = []
+        if first:
+            message = (
+                f"The DataLoader was shrunk to batches of {batch_size} and at most {workers[-1]} "
+                f"workers: at full size it {first.message}."
+            )
+            warnings.append(Advice("settings-shrunk", message, f"To lift that, {first.fix}."))
+        measurement = MeasurementSection(
+            schedule="turns",
+            warmup_passes=0,
+            timed_passes_per_run=2,
+            minimum_timed_seconds=0.25,
+            support_set_id=support_set_id,
+        )
+        matrix = self._loader_matrix(decoders, workers, batch_size)
+        return self._write("loader", matrix, measurement), warnings
+
+    def _default_batch_size(self) -> int:
+        pixels = fmean(self.preflight.workload.pixel_counts)
+        batch_size = _LARGEST_DEFAULT_BATCH
+        while batch_size > 1 and batch_size * pixels > _PIXELS_PER_BATCH:
+            batch_size //= 2
+        return batch_size
+
+    def _screen_matrix(self, decoders: list[str]) -> Matrix:
+        return _matrix(decoders, DecodeMemory.name, ProtocolSection())
+
+    def _loader_matrix(self, decoders: list[str], workers: list[int], batch_size: int) -> Matrix:
+        # One start method for all, or a ratio would compare start methods.
+        forks = self.preflight.default_start_method == "fork"
+        unsafe = forks and not all(load_adapter(name).contract.fork_safe for name in decoders)
+        profile = WorkerProfile(
+            workers=workers,
+            batch_size=batch_size,
+            multiprocessing_start_method="spawn" if unsafe else None,
+        )
+        section = LoaderSection(
+            worker_profiles=[profile], delivery="tensor", crop=self.options.crop
+        )
+        return _matrix(decoders, LoaderSupply.name, section)
+
+    def _obstacle(self, matrix: Matrix) -> InputError | None:
+        return next(filter(None, map(self.preflight.obstacle, configurations(matrix))), None)
+
+    def _write(self, stage: str, matrix: Matrix, measurement: MeasurementSection) -> Plan:
+        package, directory = self.sampled.package, self.options.output / "plans"
+        file = PlanFile(
+            experiment_name=f"run-{stage}",
+            seed=self.options.seed,
+            repetitions=self.options.blocks,
+            dataset=pinned_dataset(package, WORKLOAD_ID, os.path.relpath(package.path, directory)),
+            matrix=matrix,
+            measurement=measurement,
+            execution=ExecutionSection(
+                run_timeout_seconds=TIMEOUT_SECONDS, maximum_memory_fraction=MEMORY_FRACTION
+            ),
+        )
+        suffix = make_id("plan-file", file.model_dump(mode="json"))[:12]
+        return write_plan(file, directory / f"{stage}-{suffix}.yaml", package)
+
+
+def worker_counts(most: int) -> list[int]:
+    """None, and a quarter, a half and all of `most`. One worker only if there can be no more."""
+    return sorted({0, most, *(count for count in (most // 4, most // 2) if count > 1)})
+
+
+def _matrix(decoders: list[str], protocol: str, section: ProtocolSection) -> Matrix:
+    return Matrix(
+        decoders=dict.fromkeys(sorted(decoders), DecoderSection()), protocols={protocol: section}
+    )

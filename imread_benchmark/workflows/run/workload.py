@@ -1,0 +1,84 @@
+"""Package a sample of the user's images, sized to the time and the memory at hand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.text import plural, size_text
+from imread_benchmark.datasets.builder import build_package
+from imread_benchmark.datasets.demonstration import demonstration_folder
+from imread_benchmark.datasets.package import Package, Workload
+from imread_benchmark.datasets.sample import Sample
+from imread_benchmark.datasets.sources import open_source
+from imread_benchmark.workflows.run.options import Options
+
+WORKLOAD_ID = "sample"
+DEFAULT_FILES = 256
+DEFAULT_PIXELS = 100_000_000
+# Every process of a turn group holds its own copy of the sample.
+_COPIES = 16
+_FEW_FILES = 10
+
+
+@dataclass(frozen=True)
+class Sampled:
+    package: Package
+    workload: Workload
+    sample: Sample
+    demonstration: bool
+
+    def warnings(self) -> Iterator[Advice]:
+        entries, items = self.workload.entries, self.workload.items
+        if self.demonstration:
+            yield Advice(
+                "demonstration",
+                "This is a demonstration: the images are cut from scikit-image's photographs.",
+                "The answer depends on the images. Run `imread-benchmark run PATH` on yours.",
+            )
+        if self.sample.cut_by_memory:
+            yield Advice(
+                "sample-shrunk",
+                f"The sample was cut to {plural(len(entries), 'file')} "
+                f"({size_text(self.workload.size.compressed_bytes)}) to fit in memory.",
+                "A larger sample needs more memory.",
+            )
+        others = sum(items[entry.item_id].descriptor.format != "jpeg" for entry in entries)
+        if 2 * others > len(entries):
+            yield Advice(
+                "not-jpeg",
+                f"{others} of {plural(len(entries), 'file')} are not JPEGs, so only the decoders "
+                "that read them were measured.",
+                "With lossless images, the storage format (tiles, NPY, LMDB) usually matters more "
+                "than the decoder. This command does not measure that.",
+            )
+
+    def coverage_warnings(self, measured: list[str]) -> Iterator[Advice]:
+        total, distinct = len(self.workload.entries), len(set(measured))
+        if distinct < _FEW_FILES:
+            yield Advice(
+                "few-images",
+                f"Only {plural(distinct, 'distinct image')} could be measured.",
+                "The answer holds for images like these. For a dataset, give more of it.",
+            )
+        if len(measured) < 0.9 * total:
+            yield Advice(
+                "partial-coverage",
+                f"The rates cover {len(measured)} of {plural(total, 'file')}: those that every "
+                "measured decoder reads correctly.",
+                "If the others matter, mend them, or name decoders that read them (--decoder).",
+            )
+
+
+def take_sample(options: Options, memory_budget: int) -> Sampled:
+    with open_source(options.path or demonstration_folder()) as source:
+        sample = Sample(
+            source,
+            options.seed,
+            file_limit=options.sample or DEFAULT_FILES,
+            byte_limit=memory_budget // _COPIES,
+            pixel_limit=None if options.sample else DEFAULT_PIXELS,
+        )
+        name = "sample" if options.path else "demonstration"
+        provenance = {} if options.path else {"source": "photographs shipped with scikit-image"}
+        package = build_package(name, {WORKLOAD_ID: sample.items()}, options.output, provenance)
+    return Sampled(package, package.workload(WORKLOAD_ID), sample, options.path is None)
