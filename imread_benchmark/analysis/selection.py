@@ -6,6 +6,8 @@ from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.statistics import ALPHA
 from imread_benchmark.decoders.registry import REFERENCE
 
+RUNNER_UP_SHARE = 0.8
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -30,6 +32,12 @@ def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:
         if not ratio.is_below(share, ALPHA / len(others)):
             kept.append(cell)
     return kept
+
+
+def contenders(cells: list[Cell]) -> list[Cell]:
+    """What deserves a costlier protocol: all ties for the best, or else a close runner-up too."""
+    ties = near_best(cells)
+    return ties if ties[1:] else near_best(cells, RUNNER_UP_SHARE)[:2]
 
 
 def select(cells: list[Cell]) -> Selection:

@@ -17,6 +17,7 @@ MAXIMUM_BYTES = 256 * 1024
 MAXIMUM_DEPTH = 32
 MAXIMUM_VALUES = 20_000
 
+_TOO_DEEP = f"nested over the limit of {MAXIMUM_DEPTH} levels"
 _NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -91,6 +92,8 @@ def read_yaml(path: Path) -> YamlFile:
                 file.note(number, "a tab in the indentation", "indent with spaces")
         file.raise_mistakes()
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and stops first
+            raise file.error(line, _TOO_DEEP, "flatten it") from error
         cause = " ".join(filter(None, (error.problem, error.context)))
         raise file.error(line, cause, "check the indentation, quotes and brackets") from error
     return file
@@ -166,5 +169,4 @@ class _Composer:
 
     def check_depth(self, depth: int, line: int) -> None:
         if depth > MAXIMUM_DEPTH:
-            message = f"nested over the limit of {MAXIMUM_DEPTH} levels"
-            raise self.file.error(line, message, "flatten it")
+            raise self.file.error(line, _TOO_DEEP, "flatten it")

@@ -217,6 +217,10 @@ class _Tar(Source):
             self._archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
             if not member.isdir():
                 yield Found(_member_name(member.name), partial(self._open, member), member.offset)
+        # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
+        stream = self._archive.fileobj
+        if stream.tell() - self._archive.offset < tarfile.BLOCKSIZE or any(stream.read(64)):
+            raise tarfile.ReadError("it is cut short or damaged")
 
     def _open(self, member: tarfile.TarInfo) -> IO[bytes]:
         if member.islnk() or member.issym():

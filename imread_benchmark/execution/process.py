@@ -28,6 +28,7 @@ class _Prepared(Record):
 
 class _Turn(Cost):
     nanoseconds: int
+    off_clock_cpu_seconds: float
 
 
 class Report(Processes):
@@ -86,12 +87,12 @@ class RunProcess:
                 repeats=self.plan.dataset.logical_repeat_factor,
             )
 
-    def take_turn(self, start: int, count: int) -> None:
+    def take_turn(self, start: int, count: int, lead_in: int = 0) -> None:
         with self._watched():
-            turn = self.worker.call("turn", _Turn, start=start, count=count)
+            turn = self.worker.call("turn", _Turn, start=start, count=count, lead_in=lead_in)
             self._turns.append((count, turn))
             self.pass_nanoseconds += turn.nanoseconds
-            self.cpu_seconds += turn.user_seconds + turn.system_seconds
+            self.cpu_seconds += turn.user_seconds + turn.system_seconds + turn.off_clock_cpu_seconds
 
     def end_pass(self) -> None:
         counts = [count for count, _ in self._turns]

@@ -9,7 +9,12 @@ from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.execution.process import RunProcess
 
 TURN_SECONDS = 0.005
-"""Of the fastest process. Shorter turns cancel drift better, but each starts on a cold cache."""
+"""Of the fastest process. The shorter the turns, the better the drift cancels."""
+LEAD_IN_BELOW_SECONDS = 0.025
+"""A process that has waited wakes on cold caches, which a plain loop never does. Where items are
+so quick that this would show, it first decodes the item before its turn, off the clock."""
+LONGEST_STRETCH = 10
+"""A far slower process keeps the fastest company only for this many times its own pass."""
 
 
 @dataclass
@@ -40,21 +45,28 @@ class Turns:
         repeats = max((process.calibration.logical_repeats for process in self._live()), default=0)
         done = 0
         while repeats and (live := self._live()):
-            count = repeats * self.item_count
-            fastest = min(process.calibration.seconds_per_item for process in live)
-            size = math.ceil(TURN_SECONDS / fastest) if len(live) > 1 else count
-            for start in range(0, count, size):
-                for process in self._shuffled():
-                    process.take_turn(start, min(size, count - start))
+            self._share_traversals(repeats, live)
             done += repeats
             timed = min((p.pass_nanoseconds / 1e9 for p in self._live()), default=math.inf)
             short = timed < self.minimum_seconds
             repeats = math.ceil(done * (self.minimum_seconds / timed - 1)) if short else 0
 
+    def _share_traversals(self, repeats: int, live: list[RunProcess]) -> None:
+        count = repeats * self.item_count
+        fastest = min(process.calibration.seconds_per_item for process in live)
+        size = math.ceil(TURN_SECONDS / fastest) if len(live) > 1 else count
+        lead_in = int(len(live) > 1 and fastest < LEAD_IN_BELOW_SECONDS)
+        for start in range(0, count, size):
+            for process in self._shuffled():
+                most = LONGEST_STRETCH * process.calibration.logical_repeats * self.item_count
+                if (left := min(count, most) - start) > 0:
+                    process.take_turn(start, min(size, left), lead_in)
+
     def _whole_passes(self) -> None:
         for process in self._shuffled():
+            start = len(process.passes) * self.item_count  # a loader draws its order from this
             while not process.failure:
-                process.take_turn(0, process.calibration.logical_repeats * self.item_count)
+                process.take_turn(start, process.calibration.logical_repeats * self.item_count)
                 if process.pass_nanoseconds / 1e9 >= self.minimum_seconds:
                     break
 
@@ -62,5 +74,11 @@ class Turns:
         return [process for process in self.group if not process.failure]
 
     def _shuffled(self) -> list[RunProcess]:
+        """In a seeded order, with the decoders of one setting next to each other in time."""
         draw = (self.seed, self.block, next(self._rounds))
-        return sorted(self._live(), key=lambda p: seeded_rank(*draw, p.planned.config.choice))
+
+        def rank(process: RunProcess) -> tuple[bytes, bytes]:
+            config = process.planned.config
+            return seeded_rank(*draw, config.setting), seeded_rank(*draw, config.choice)
+
+        return sorted(self._live(), key=rank)

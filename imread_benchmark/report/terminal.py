@@ -1,11 +1,11 @@
 """Tables and lists for a terminal. Every string is plain text, never markup."""
 
 import itertools
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -40,7 +40,15 @@ def heading(console: Console, text: str) -> None:
 
 
 def paragraph(console: Console, text: str, indent: int = 2) -> None:
-    console.print(Padding(Text(printable(text)), (0, 0, 0, indent), expand=False))
+    margin = " " * indent
+    wrapped = textwrap.wrap(
+        printable(text),
+        min(console.width, 100) - indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    for part in wrapped:
+        line(console, margin + part)
 
 
 def line(console: Console, text: str) -> None:

@@ -1,4 +1,4 @@
-"""How long a loader's pass must be for its start and end not to decide its rate."""
+"""Shape a loader's pass so that its start and its end do not decide its rate."""
 
 from __future__ import annotations
 
@@ -6,19 +6,25 @@ BATCHES_PER_WORKER = 4
 TOLERATED_IMBALANCE = 0.03
 
 
-def balanced_repeats(repeats: int, item_count: int, batch_size: int, workers: int) -> int:
-    """The fewest repeats, from `repeats` up, that fill batches and keep all workers busy.
+def batch_sizes(count: int, batch_size: int, workers: int) -> list[int]:
+    """Full batches, then a last round that is shared out evenly.
 
-    Batches are dealt round. If the last round is short, some workers idle while the first one
-    finishes, which a real epoch would not notice and a short pass would.
+    Batches are dealt round. With a plain tail, most workers would idle while the first ones
+    finish, which a real epoch does not notice and a short pass does.
     """
-    if not workers:
-        return max(repeats, -(-batch_size // item_count))
-    one_round = batch_size * workers
-    repeats = max(repeats, -(-BATCHES_PER_WORKER * one_round // item_count))
-    while True:
-        rounds, rest = divmod(repeats * item_count, one_round)
-        busiest = rounds * batch_size + min(rest, batch_size)
-        if busiest * workers <= (1 + TOLERATED_IMBALANCE) * repeats * item_count:
-            return repeats
+    workers = max(workers, 1)
+    rounds, rest = divmod(count, batch_size * workers)
+    share, extra = divmod(rest, workers)
+    last = [share + (worker < extra) for worker in range(workers)]
+    return [batch_size] * (rounds * workers) + [size for size in last if size]
+
+
+def balanced_repeats(repeats: int, item_count: int, batch_size: int, workers: int) -> int:
+    """The fewest repeats, from `repeats` up, that fill the batches and load all workers alike."""
+    fewest = batch_size * (BATCHES_PER_WORKER * workers if workers else 1)
+    repeats = max(repeats, -(-fewest // item_count))
+    while (
+        workers and -(repeats * item_count) % workers > TOLERATED_IMBALANCE * repeats * item_count
+    ):
         repeats += 1
+    return repeats

@@ -76,8 +76,13 @@ class Harness:
             "fixed_seconds": fixed,
         }
 
-    def turn(self, start: int, count: int) -> dict[str, object]:
+    def turn(self, start: int, count: int, lead_in: int) -> dict[str, object]:
+        """Time `count` items. The `lead_in` items before them run first, off the clock."""
+        woken = time.thread_time()
         with self._phase("timed"):
+            if lead_in:
+                self._trial.prepare(start - lead_in, lead_in)
+                self._trial.run()
             self._trial.prepare(start, count)
             before = tree_usage()
             nanoseconds = self._clock()
@@ -91,6 +96,7 @@ class Harness:
         self._after_last_turn = after
         return {
             "nanoseconds": nanoseconds,
+            "off_clock_cpu_seconds": before.main_thread_seconds - woken,
             "user_seconds": max(0.0, after.user_seconds - before.user_seconds),
             "system_seconds": max(0.0, after.system_seconds - before.system_seconds),
             "minor_faults": max(0, after.minor_faults - before.minor_faults),
@@ -117,7 +123,7 @@ class Harness:
         return time.perf_counter_ns() - began
 
     def _seconds_per_item(self, fixed: float, wanted: float) -> float:
-        """Time growing turns, until they cover the support set or already make a long pass."""
+        """Time growing turns, until it is known how many traversals make a pass."""
         done, seconds, count = 0, 0.0, self._trial.smallest_turn
         while True:
             self._trial.prepare(done, count)
@@ -127,7 +133,9 @@ class Harness:
                 continue
             done, seconds = done + count, seconds + work
             covered = done >= len(self._items)
-            if seconds >= (min(_CALIBRATION_SECONDS, wanted) if covered else wanted):
+            # A part may mislead: it can show that no repeats are needed, but not how many are.
+            decided = covered or seconds / done * len(self._items) >= wanted
+            if decided and seconds >= min(_CALIBRATION_SECONDS, wanted):
                 return seconds / done
             count = done if covered else min(done, len(self._items) - done)
             count = max(count, self._trial.smallest_turn)

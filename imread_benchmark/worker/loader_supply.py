@@ -6,6 +6,7 @@ import multiprocessing
 import random
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset, default_collate, get_worker_info
 
 from imread_benchmark.decoders.contract import Pixels
-from imread_benchmark.worker.balance import balanced_repeats
+from imread_benchmark.worker.balance import balanced_repeats, batch_sizes
 from imread_benchmark.worker.items import ContractError, Item, verify
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Trial
@@ -36,7 +37,7 @@ class LoaderSupply(Trial):
     ) -> None:
         self._items, self._workers, self._batch_size = items, workers, batch_size
         self._crop, self._as_tensor = crop, delivery == "tensor"
-        self._random = random.Random(seed)
+        self._seed = seed
         self._batches = _Batches()
         self._expected = 0
         self._probes: list[dict[str, object]] = []
@@ -65,9 +66,9 @@ class LoaderSupply(Trial):
     def prepare(self, start: int, count: int) -> None:
         # Shuffled, as training does. In a fixed order the large images would always fall to the
         # same worker, and that accident would pass for a property of the worker count.
-        order: list[int] = []
+        shuffler, order = random.Random(self._seed + start), list[int]()
         while len(order) < count:
-            order += self._random.sample(range(len(self._items)), len(self._items))
+            order += shuffler.sample(range(len(self._items)), min(count, len(self._items)))
         self._batches.keys, self._expected = self._split(order[:count]), count
 
     def prepare_empty(self) -> None:
@@ -100,8 +101,9 @@ class LoaderSupply(Trial):
         return {"workers": self._probes, "start_method": method}
 
     def _split(self, keys: Sequence[object]) -> list[list[Any]]:
-        size = self._batch_size
-        return [list(keys[start : start + size]) for start in range(0, len(keys), size)]
+        remaining = iter(keys)
+        sizes = batch_sizes(len(keys), self._batch_size, self._workers)
+        return [list(islice(remaining, size)) for size in sizes]
 
     def _probe_batches(self) -> list[list[Any]]:
         """Batches are dealt round, so each worker gets one of these."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import load_root, load_support_set
-from imread_benchmark.analysis.selection import near_best, select
+from imread_benchmark.analysis.selection import contenders, select
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
@@ -28,9 +28,6 @@ from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.recipe import python_for
 from imread_benchmark.workflows.run.stages import MEMORY_FRACTION, TIMEOUT_SECONDS, Stages
 from imread_benchmark.workflows.run.workload import take_sample
-
-CONTENDER_SHARE = 0.9
-"""A decoder leaves the race once it is shown to be below this share of the fastest one's rate."""
 
 
 def run_job(
@@ -85,8 +82,8 @@ class _Job:
         support = load_support_set(self.bench.root, cells[0].support_set_id)
         answer.warnings += answer.sampled.coverage_warnings(support.item_ids)
         if not options.decode_only:
-            contenders = self._contenders(cells) if options.screen else decoders
-            plan, warnings = self.stages.loader(contenders, support.support_set_id)
+            kept = self._screen(cells) if options.screen else decoders
+            plan, warnings = self.stages.loader(kept, support.support_set_id)
             answer.warnings += warnings
             if plan:
                 cells = self._measure(plan)
@@ -166,20 +163,20 @@ class _Job:
         answer.warnings += [w for w in diagnose(outcome.campaign, rows) if w.kind not in known]
         return [row.cell for row in rows if len(row.cell.blocks) == row.planned_blocks]
 
-    def _contenders(self, cells: list[Cell]) -> list[str]:
+    def _screen(self, cells: list[Cell]) -> list[str]:
         trusted = [cell for cell in cells if not self._distrust(cell.config.decoder)]
-        near = near_best(trusted, CONTENDER_SHARE) if trusted else []
-        contenders = {REFERENCE, *(cell.config.decoder for cell in near)}
+        near = contenders(trusted) if trusted else []
+        kept = {REFERENCE, *(cell.config.decoder for cell in near)}
         for cell in cells:
-            if (name := cell.config.decoder) not in contenders:
+            if (name := cell.config.decoder) not in kept:
                 self.answer.screened_out[name] = self._distrust(name) or (
                     f"decodes at {cell.images_per_second / near[0].images_per_second:.2f}x the "
                     f"rate of {near[0].config.decoder}"
                 )
         for hole in self.answer.failed:
-            if hole.run.config.decoder not in contenders:
+            if hole.run.config.decoder not in kept:
                 self.answer.screened_out[hole.run.config.decoder] = "failed in decode-memory"
-        return sorted(contenders)
+        return sorted(kept)
 
     def _recommend(self, cells: list[Cell]) -> None:
         selection = select(cells)

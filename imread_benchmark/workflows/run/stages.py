@@ -44,7 +44,7 @@ class Stages:
     def screen(self, decoders: list[str]) -> Plan:
         # No warm-up pass: validation has just sent every item the same way.
         measurement = MeasurementSection(
-            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.2
+            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.1
         )
         return self._write("screen", self._screen_matrix(decoders), measurement)
 
@@ -77,8 +77,8 @@ class Stages:
         measurement = MeasurementSection(
             schedule="turns",
             warmup_passes=0,
-            timed_passes_per_run=2,
-            minimum_timed_seconds=0.25,
+            timed_passes_per_run=3,
+            minimum_timed_seconds=0.1,
             support_set_id=support_set_id,
         )
         matrix = self._loader_matrix(decoders, workers, batch_size)

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+
+def test_the_script_and_the_module_are_the_same_program(lab):
+    script = Path(sys.executable).with_name("imread-benchmark")
+    printed = subprocess.check_output([script, "--version"], text=True)
+    assert (
+        printed
+        == lab.cli("--version").stdout
+        == f"imread-benchmark {version('imread-benchmark')}\n"
+    )
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, imread_benchmark.cli; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pydantic", "numpy", "scipy", "torch", "yaml"} & set(modules)
+
+
+def test_the_shell_can_complete_commands(lab):
+    lab.variables |= {
+        "_IMREAD_BENCHMARK_COMPLETE": "complete_bash",
+        "COMP_WORDS": "imread-benchmark pla",
+        "COMP_CWORD": "1",
+    }
+    assert lab.cli().stdout.split() == ["plan", "platform"]
+
+
+def test_list_decoders_tries_each_and_says_how_to_get_a_missing_one(lab):
+    lab.install("absent", "bgr", "undefined")
+    listed = {each["name"]: each for each in lab.cli("list-decoders", "--json").json["decoders"]}
+    assert {name for name, each in listed.items() if not each["available"]} == {
+        "absent",
+        "bgr",
+        "undefined",
+    }
+    assert listed["absent"]["fix"].endswith("-m pip install absent-lib")
+    assert listed["opencv"]["version"] == version("opencv-python-headless")
+    assert (listed["opencv"]["thread_control"], listed["pillow"]["thread_control"]) == (True, False)

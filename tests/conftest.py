@@ -1,0 +1,29 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.lab import Lab
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _finished(tmp_path_factory):
+    lab = Lab(tmp_path_factory.mktemp("finished"))
+    lab.plan(["pillow", "simplejpeg"], repetitions=2, measurement={"schedule": "turns"})
+    lab.campaign()
+    return lab
+
+
+@pytest.fixture
+def finished(_finished, tmp_path):
+    """A copy of a campaign of two decoders and two blocks."""
+    shutil.copytree(_finished.path, tmp_path, dirs_exist_ok=True)
+    return Lab(tmp_path)

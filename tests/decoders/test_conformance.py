@@ -1,0 +1,119 @@
+"""The suite that every registered adapter passes, those of other packages too."""
+
+import io
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from imread_benchmark.decoders.registry import decoder_names, load_adapter
+from imread_benchmark.worker.probes import contract_violation
+from tests import images
+
+AWKWARD = images.awkward()
+MAY_REFUSE = {"cmyk.jpg", "ycck.jpg"}
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore:The given buffer is not writable"
+)
+
+
+@pytest.fixture(params=decoder_names())
+def adapter(request):
+    adapter = load_adapter(request.param)
+    if adapter.code_digest and not find_spec(adapter.contract.module):
+        pytest.skip(f"{adapter.contract.distribution} is not installed")
+    return adapter
+
+
+@pytest.fixture
+def decode(adapter):
+    return adapter.decoder.open(None)
+
+
+def reference(data):
+    return np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+
+
+def attempt(decode, data):
+    try:
+        return decode(data)
+    except Exception:
+        return None
+
+
+def assert_same_picture(pixels, expected):
+    assert type(pixels) is np.ndarray
+    assert (pixels.dtype, pixels.shape) == (np.uint8, expected.shape)
+    assert pixels.flags.c_contiguous
+    assert pixels.flags.writeable
+    assert np.abs(pixels.astype(int) - expected).mean() <= 3
+
+
+def test_the_contract_is_read_without_importing_the_library(adapter):
+    module = adapter.target.partition(":")[0]
+    code = f"import sys, {module}; sys.exit({adapter.contract.module!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_red_is_the_first_channel(decode):
+    pixels = decode(images.encode(Image.new("RGB", (24, 16), (250, 120, 10)), quality=100))
+    assert_same_picture(pixels, np.full((16, 24, 3), (250, 120, 10)))
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_an_awkward_file_is_decoded_as_stored_or_refused(decode, name):
+    pixels = attempt(decode, AWKWARD[name])
+    if pixels is not None or name not in MAY_REFUSE:
+        assert_same_picture(pixels, reference(AWKWARD[name]))
+
+
+def test_an_icc_profile_changes_nothing(decode):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes()
+    assert np.array_equal(decode(images.jpeg(icc_profile=profile)), decode(images.jpeg()))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "P"])
+def test_a_png_is_read_if_the_contract_says_so(adapter, decode, mode):
+    data = images.encode(images.picture().convert(mode), "PNG")
+    if "png" in adapter.contract.formats:
+        assert np.array_equal(decode(data), reference(data))
+    else:
+        assert attempt(decode, data) is None
+
+
+@pytest.mark.parametrize("data", [b"", b"<html>Not found</html>", b"\xff\xd8\xff"])
+def test_what_is_no_image_raises(decode, data):
+    with pytest.raises(Exception):  # noqa: B017, PT011
+        decode(data)
+
+
+def test_it_passes_the_probes_of_the_audit(decode):
+    assert contract_violation(decode, reference) is None
+
+
+def test_a_thread_count_is_set_and_read_back(adapter):
+    read = adapter.decoder.read_threads
+    if not read:
+        pytest.skip("it takes no thread count")
+    for threads in (1, 3, read()):
+        adapter.decoder.open(threads)
+        assert read() == threads
+
+
+def test_the_printed_recipe_does_what_was_measured(adapter, decode):
+    if not adapter.decoder.recipe:
+        pytest.skip("it has no recipe")
+    scope = {}
+    exec(adapter.decoder.recipe(), scope)
+    deep = images.encode(Image.fromarray(np.full((8, 8), 0x8040, np.uint16)), "PNG")
+    for data in (*AWKWARD.values(), images.png(), deep, b"junk"):
+        assert np.array_equal(attempt(scope["decode"], data), attempt(decode, data))
+
+
+def test_the_reference_scales_16_bit_grey_where_a_plain_call_would_clip():
+    data = images.encode(Image.fromarray(np.full((8, 8), 0x8040, np.uint16)), "PNG")
+    assert np.array_equal(load_adapter("pillow").decoder.open(None)(data), np.full((8, 8, 3), 0x80))

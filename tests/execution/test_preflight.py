@@ -1,0 +1,76 @@
+import resource
+from dataclasses import replace
+
+import pytest
+
+from imread_benchmark.artifacts.campaign import PlannedRun
+from imread_benchmark.environments.resources import Resources
+from imread_benchmark.execution.groups import turn_groups
+from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.plans.reader import read_plan
+from imread_benchmark.protocols.protocol import WorkloadSize
+
+GIB = 2**30
+ROOMY = Resources(cpus=(0, 1), cpu_quota=None, memory=64 * GIB, shared_memory=GIB, open_files=4096)
+
+
+def preflight(compressed=0, **resources):
+    workload = WorkloadSize(compressed, (1000 * 1000,) * 100)
+    return Preflight(replace(ROOMY, **resources), 0.5, workload, "fork", has_torch=True)
+
+
+def loader_plan(lab, decoders=("pillow",), **profile):
+    lab.plan(decoders, loader={"worker_profiles": [{"workers": 4} | profile]})
+    return read_plan(lab.path / "plan.yaml")
+
+
+@pytest.mark.parametrize(("method", "copies"), [("fork", 1), ("spawn", 5), ("forkserver", 5)])
+def test_the_bytes_count_again_for_each_worker_where_they_are_copied(lab, method, copies):
+    [config] = loader_plan(lab, multiprocessing_start_method=method).configurations
+    assert (
+        preflight(GIB).footprint(config).memory - preflight().footprint(config).memory
+        == copies * GIB
+    )
+
+
+def test_batches_in_flight_are_held_against_shared_memory(lab):
+    [config] = loader_plan(lab, delivery="tensor", batch_size=8, crop=100).configurations
+    needed = (4 * 2 + 2) * 8 * 100 * 100 * 3
+    assert preflight(shared_memory=needed).obstacle(config) is None
+    assert "--shm-size" in str(preflight(shared_memory=needed - 1).obstacle(config))
+
+
+def test_too_little_memory_is_refused_before_anything_runs(lab):
+    lab.plan(execution={"maximum_memory_fraction": 1e-6})
+    error = lab.campaign(status=2).stderr
+    assert "plan.yaml: decode-memory, pillow: needs about" in error
+    assert not lab.attempts()
+
+
+def test_a_low_limit_on_open_files_is_refused(lab):
+    loader_plan(lab, delivery="tensor", batch_size=64)
+
+    def lower():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+
+    assert "raise `ulimit -n`" in lab.campaign(status=2, preexec_fn=lower).stderr
+
+
+def test_a_plan_is_told_of_a_library_that_hangs_after_fork(lab):
+    lab.install("fork_shy")
+    profile = {"workers": 2, "multiprocessing_start_method": "fork"}
+    lab.plan(["fork_shy"], loader={"worker_profiles": [profile]})
+    assert "fork_shy hangs after fork" in lab.campaign(status=2).stderr
+    assert not lab.attempts()
+
+
+@pytest.mark.parametrize(("memory", "sizes"), [(64, [6]), (5.5, [3, 3]), (2, [1] * 6)])
+def test_a_block_that_does_not_fit_goes_in_groups_of_one_setting(lab, memory, sizes):
+    plan = loader_plan(lab, ("pillow", "opencv", "simplejpeg"), workers=[0, 1])
+    block = [
+        PlannedRun(run_key="0" * 64, support_set_id="0" * 64, **slot._asdict())
+        for slot in plan.expand()
+    ]
+    groups = turn_groups(block, preflight(GIB), int(memory * GIB))
+    assert [len(group) for group in groups] == sizes
+    assert sizes == [6] or all(len({run.config.workers for run in g}) == 1 for g in groups)

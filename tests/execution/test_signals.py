@@ -1,0 +1,71 @@
+import random
+import signal
+import time
+
+import pytest
+
+from tests import images
+from tests.lab import wait_until
+
+SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
+
+
+def stop_when_hung(lab, number):
+    lab.variables["HANG_FLAG"] = str(lab.path / "flag")
+    with lab.start(*lab.campaign_arguments()) as coordinator:
+        try:
+            wait_until((lab.path / "flag").exists)
+            children = len(lab.survivors()) - 1
+            coordinator.send_signal(number)
+            _, stderr = coordinator.communicate(timeout=60)
+        finally:
+            coordinator.kill()
+    wait_until(lambda: not lab.survivors(), 10)
+    assert "Traceback" not in stderr
+    if number != signal.SIGKILL:
+        assert coordinator.returncode == 130
+        assert "run the same command again to resume" in stderr
+        assert "running" not in {attempt["status"] for attempt in lab.attempts()}
+    return children, stderr
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_signal_during_an_audit_ends_the_whole_tree(lab, number):
+    lab.install("hanging")
+    lab.plan(["hanging"], images.plain() | {"bad.jpg": images.poisoned()})
+    assert stop_when_hung(lab, number)[0] >= 1
+    lab.plan(["pillow"])
+    lab.campaign()
+    [attempt] = [each for each in lab.attempts() if each["subject"] == "audit of hanging"]
+    assert attempt["status"] == "interrupted"
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_signal_during_a_run_ends_hung_loader_workers_too(lab, number):
+    lab.install("late_hang")
+    lab.plan(["late_hang"], loader={"worker_profiles": [{"workers": 2}]})
+    children, stderr = stop_when_hung(lab, number)
+    assert children >= 3
+    assert number == signal.SIGKILL or "0 of 1 runs" in stderr
+    lab.variables["CURED"] = "yes"
+    assert lab.campaign().counts == (1, 0, 0)
+    tries = [each["status"] for each in lab.attempts() if "loader" in each["subject"]]
+    assert sorted(tries) == ["completed", "interrupted"]
+
+
+@pytest.mark.parametrize("schedule", ["sequential", "turns"])
+def test_after_kills_at_random_moments_only_what_is_missing_is_run(lab, schedule):
+    lab.plan(["pillow", "simplejpeg"], repetitions=6, measurement={"schedule": schedule})
+    draw, kept = random.Random(1), []
+    for _ in range(8):
+        with lab.start(*lab.campaign_arguments()) as coordinator:
+            time.sleep(draw.uniform(0.5, 2.2))
+            coordinator.kill()
+        wait_until(lambda: not lab.survivors(), 10)
+        bundles = lab.bundles()
+        assert all(len(bundle) == 6 for bundle in bundles)
+        assert all(bundle in bundles for bundle in kept)
+        kept = bundles
+    assert lab.campaign().counts == (12 - len(kept), len(kept), 0)
+    assert lab.cli("artifacts", "validate", lab.root).json["bundle_count"] == 12
+    assert "running" not in {attempt["status"] for attempt in lab.attempts()}

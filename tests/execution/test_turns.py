@@ -1,0 +1,66 @@
+import itertools
+
+from tests import images
+
+TURNS = {"schedule": "turns"}
+
+
+def test_one_process_works_at_a_time_on_the_same_items_in_a_changing_order(lab):
+    lab.install("traced", "traced_too")
+    lab.variables["TRACE"] = str(lab.path / "trace")
+    measurement = TURNS | {"minimum_timed_seconds": 0.3}
+    lab.plan(["traced", "traced_too"], images.plain(7), measurement=measurement)
+    lab.campaign()
+    one, other = lab.bundles()
+    turns = one["samples"]["passes"][0]["turn_items"]
+    assert turns == other["samples"]["passes"][0]["turn_items"]
+    assert len(turns) > 10
+    assert one["run"]["turn_group"] == [one["run"]["run_key"], other["run"]["run_key"]]
+    lines = [list(map(int, line.split())) for line in (lab.path / "trace").read_text().splitlines()]
+    turns = [count + 1 for count in turns]  # each has a lead-in
+    timed = lines[-2 * sum(turns) :]
+    assert all(before[3] <= after[2] for before, after in itertools.pairwise(timed))
+    leaders = set()
+    for count in turns:
+        first, second, timed = timed[:count], timed[count : 2 * count], timed[2 * count :]
+        assert [size for _, size, *_ in first] == [size for _, size, *_ in second]
+        assert len({pid for pid, *_ in first}) == len({pid for pid, *_ in second}) == 1
+        leaders.add(first[0][0])
+    assert len(leaders) == 2
+
+
+def test_a_loaders_turn_is_a_whole_pass_and_nothing_is_fetched_off_the_clock(lab):
+    lab.install("traced", "traced_too")
+    lab.variables["TRACE"] = str(lab.path / "trace")
+    loader = {"worker_profiles": [{"workers": 1, "batch_size": 2}]}
+    measurement = TURNS | {"timed_passes_per_run": 3}
+    lab.plan(["traced", "traced_too"], loader=loader, measurement=measurement)
+    lab.campaign()
+    turns = {
+        bundle["runtime"]["workers"][0]["pid"]: [
+            count for each in bundle["samples"]["passes"] for count in each["turn_items"]
+        ]
+        for bundle in lab.bundles()
+    }
+    assert all(count % 4 == 0 for counts in turns.values() for count in counts)
+    pids = [int(line.split()[0]) for line in (lab.path / "trace").read_text().splitlines()]
+    while any(turns.values()):  # from the end: each turn's decodes, unbroken and no more
+        count = turns[pids[-1]].pop()
+        assert len(set(pids[-count:])) == 1
+        del pids[-count:]
+
+
+def test_a_process_that_spins_while_it_waits_is_measured_alone(lab):
+    lab.install("spinning")
+    lab.plan(["pillow", "simplejpeg", "spinning"], measurement=TURNS)
+    assert lab.campaign().counts == (3, 0, 0)
+    sizes = {b["run"]["config"]["decoder"]: len(b["run"]["turn_group"]) for b in lab.bundles()}
+    assert sizes == {"pillow": 2, "simplejpeg": 2, "spinning": 1}
+    assert "deferred" in {attempt["status"] for attempt in lab.attempts()}
+
+
+def test_waiting_for_a_turn_does_not_count_towards_the_timeout(lab):
+    """One process hangs until its own timeout. The other waits for as long, and lives."""
+    lab.install("late_hang")
+    lab.plan(["pillow", "late_hang"], measurement=TURNS, execution={"run_timeout_seconds": 5})
+    assert lab.campaign(status=1).counts == (1, 0, 1)

@@ -1,0 +1,146 @@
+"""Adapters that go wrong, each in one way. Tests register them as another package would."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from imread_benchmark.decoders import Contract, Decoder
+
+MEASURED = "harness" in " ".join(sys.argv[1:2])
+VALIDATION_CALLS = 4  # the tests' folders hold four images, and their plans no warm-up
+
+
+def honest(data):
+    return np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+
+
+def adapter(name, decode=None, *, opener=None, read_threads=None, **contract):
+    contract = Contract(name=name, distribution=f"{name}-lib", module="PIL", **contract)
+    return Decoder(contract=contract, open=opener or (lambda _: decode), read_threads=read_threads)
+
+
+def on_poison(fault):
+    return lambda data: fault(data) if b"POISON" in data else honest(data)
+
+
+def after_validation(fault):
+    calls = count()
+
+    def decode(data):
+        late = MEASURED and next(calls) >= VALIDATION_CALLS
+        return fault(data) if late and not os.environ.get("CURED") else honest(data)
+
+    return decode
+
+
+def segfault(_):
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def hang(_):
+    """In C code that holds the GIL, where no Python handler or thread can end it."""
+    if flag := os.environ.get("HANG_FLAG"):
+        Path(flag).touch()
+    sum(range(10**15))
+
+
+def refuse(_):
+    raise ValueError("not for me")
+
+
+def exhaust(_):
+    raise MemoryError
+
+
+def missing(_):
+    import no_such_library  # noqa: F401
+
+
+def upright(data):
+    return np.array(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))
+
+
+def spin_for_ever(_):
+    def spin():
+        while True:
+            np.sort(np.arange(20_000)[::-1])
+
+    if MEASURED:
+        threading.Thread(target=spin, daemon=True).start()
+    return honest
+
+
+def leave_a_child(_):
+    subprocess.Popen(["sleep", "600"])
+    return honest
+
+
+def slow_at_first(_):
+    pauses = iter([1.5 * MEASURED])
+    return lambda data: (time.sleep(next(pauses, 0)), honest(data))[1]
+
+
+def trace(data):
+    """Log who decodes what, and when."""
+    began = time.monotonic_ns()
+    pixels = honest(data)
+    time.sleep(0.001)
+    if MEASURED:
+        with open(os.environ["TRACE"], "a") as log:
+            print(os.getpid(), len(data), began, time.monotonic_ns(), file=log)
+    return pixels
+
+
+def list_modules(data):
+    if MEASURED:
+        Path(os.environ["TRACE"]).write_text("\n".join(sys.modules))
+    return honest(data)
+
+
+def reuse_buffer(data, buffers={}):  # noqa: B006
+    pixels = honest(data)
+    buffers.setdefault(pixels.shape, pixels)[:] = pixels
+    return buffers[pixels.shape]
+
+
+remembered = cache(honest)
+
+bgr = adapter("bgr", lambda data: honest(data)[..., ::-1].copy())
+rotating = adapter("rotating", upright)
+caching = adapter("caching", remembered)
+copying_cache = adapter("copying_cache", lambda data: remembered(data).copy())
+reusing = adapter("reusing", reuse_buffer)
+lazy = adapter("lazy", lambda data: Image.open(io.BytesIO(data)))
+planar = adapter("planar", lambda data: np.asfortranarray(honest(data)))
+absent = adapter("absent", opener=missing)
+picky = adapter("picky", on_poison(refuse))
+wrong = adapter("wrong", on_poison(lambda data: 255 - honest(data)))
+crashing = adapter("crashing", on_poison(segfault))
+hanging = adapter("hanging", on_poison(hang))
+always_crashing = adapter("always_crashing", segfault)
+exhausting = adapter("exhausting", on_poison(exhaust))
+lenient = adapter("lenient", lambda data: honest(data + b"\xff\xd9"))
+late_crash = adapter("late_crash", after_validation(segfault))
+late_hang = adapter("late_hang", after_validation(hang))
+late_error = adapter("late_error", after_validation(refuse))
+late_shortcut = adapter("late_shortcut", after_validation(lambda _: np.zeros((1, 1, 3), "u1")))
+drifting = adapter("drifting", lambda data: honest(data) ^ np.uint8(MEASURED))
+spinning = adapter("spinning", opener=spin_for_ever)
+littering = adapter("littering", opener=leave_a_child)
+slow_start = adapter("slow_start", opener=slow_at_first)
+sleepy = adapter("sleepy", lambda data: (time.sleep(0.01), honest(data))[1])
+deaf = adapter("deaf", honest, read_threads=lambda: 7)
+fork_shy = adapter("fork_shy", honest, fork_safe=False)
+traced = adapter("traced", trace)
+traced_too = adapter("traced_too", trace)
+listing = adapter("listing", list_modules)

@@ -1,0 +1,49 @@
+import zlib
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torchvision.transforms.functional import center_crop
+
+from imread_benchmark.decoders.pillow import DECODER
+from imread_benchmark.worker.balance import balanced_repeats, batch_sizes
+from imread_benchmark.worker.items import Item
+from imread_benchmark.worker.loader_supply import LoaderSupply, central_crop
+from imread_benchmark.worker.subject import Subject
+from tests import images
+
+
+@pytest.mark.parametrize("size", [(80, 56), (20, 56), (80, 12), (2, 2), (32, 32)])
+def test_the_crop_is_central_and_padded_with_zeros_as_torchvision_does(size):
+    picture = images.picture(size=size)
+    assert np.array_equal(central_crop(np.array(picture), 32), np.array(center_crop(picture, 32)))
+
+
+@given(st.integers(1, 50), st.integers(1, 300), st.integers(1, 64), st.integers(1, 32))
+def test_every_worker_gets_four_full_batches_and_an_even_share(asked, items, batch_size, workers):
+    repeats = balanced_repeats(asked, items, batch_size, workers)
+    sizes = batch_sizes(repeats * items, batch_size, workers)
+    loads = [sum(sizes[worker::workers]) for worker in range(workers)]
+    assert repeats >= asked
+    assert sum(sizes) == repeats * items
+    assert max(sizes) == batch_size
+    assert min(loads) >= 4 * batch_size
+    assert max(loads) <= 1.03 * np.mean(loads) + 1e-9
+
+
+@pytest.mark.parametrize(("delivery", "kind"), [("array", np.ndarray), ("tensor", torch.Tensor)])
+@pytest.mark.parametrize("crop", [None, 32])
+def test_a_pass_delivers_every_image_as_often_as_it_is_repeated(delivery, kind, crop):
+    pixels = {data: DECODER.open(None)(data) for data in images.plain(3).values()}
+    items = [Item("x", data, 56, 80, zlib.crc32(each)) for data, each in pixels.items()]
+    subject = Subject("imread_benchmark.decoders.pillow:DECODER", None)
+    trial = LoaderSupply(subject, items, 1, workers=0, batch_size=4, delivery=delivery, crop=crop)
+    trial.prepare(0, 6)
+    batches = list(trial._loader)
+    assert [len(batch) for batch in batches] == [4, 2]
+    assert isinstance(batches[0] if crop else batches[0][0], kind)
+    expected = [each[12:44, 24:56] if crop else each for each in pixels.values()] * 2
+    delivered = [np.asarray(image).tobytes() for batch in batches for image in batch]
+    assert sorted(delivered) == sorted(each.tobytes() for each in expected)

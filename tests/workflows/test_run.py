@@ -1,0 +1,184 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.environments.resources import Resources
+from imread_benchmark.workflows.run.job import run_job
+from imread_benchmark.workflows.run.options import Options
+from imread_benchmark.workflows.run.stages import worker_counts
+from tests import images
+
+QUICK = ("--decode-only", "--blocks=2", "--decoder=simplejpeg")
+
+
+def run(lab, *arguments, **options):
+    return lab.cli("run", *arguments, "--output", lab.root, "--json", **options)
+
+
+def measured(output, protocol):
+    return {row["decoder"] for row in output.json["results"] if row["protocol"] == protocol}
+
+
+def test_from_a_folder_to_a_recommendation_whose_code_works(lab):
+    lab.install("sleepy")
+    folder = lab.folder(images.plain(12) | {"png.jpg": images.png(), "notes.txt": b""})
+    flags = ("--decoder=simplejpeg", "--decoder=sleepy", "--blocks=3", "--workers=0", "--workers=2")
+    output = run(lab, folder, *flags, "--crop=32", "--batch-size=4")
+    answer = output.json
+    assert output.stderr.index("First ranking") < output.stderr.index("loader-supply")
+    assert measured(output, "decode-memory") == {"pillow", "simplejpeg", "sleepy"}
+    assert "sleepy" not in measured(output, "loader-supply")
+    assert "sleepy" in [each["decoder"] for each in answer["screened_out"]]
+    assert set(output.excluded) == {("png.jpg", "simplejpeg")}
+    assert answer["sample"]["skipped_files"] == 1
+
+    def rates(row):
+        bundles = sorted(lab.bundles(), key=lambda bundle: bundle["run"]["block"])
+        return [
+            bundle["summary"]["images_per_second"]
+            for bundle in bundles
+            if bundle["run"]["config"]["decoder"] == row["decoder"]
+            and bundle["run"]["config"]["settings"].get("workers") == row["workers"]
+        ]
+
+    for row in answer["results"]:
+        assert row["images_per_second"] == pytest.approx(stats.gmean(rates(row)))
+        if row["decoder"] != "pillow":
+            test = stats.ttest_rel(np.log(rates(row)), np.log(rates(row | {"decoder": "pillow"})))
+            assert row["interval"] == pytest.approx(np.exp(test.confidence_interval()))
+    recommendation, scope = answer["recommendation"], {}
+    exec(recommendation["python"], scope)
+    assert np.array_equal(scope["load_image"](folder / "png.jpg"), Image.open(folder / "png.jpg"))
+    assert scope["make_loader"]([1]).num_workers == recommendation["workers"]
+
+    again = lab.cli("run", folder, *flags, "--crop=32", "--batch-size=4", "--output", lab.root)
+    assert f"({len(lab.bundles())} from an earlier call" in again.stdout
+    assert f"Recommendation: {recommendation['decoder']} with" in again.stdout
+    assert "supply, not training time" in again.stdout
+    for plan in answer["plans"]:
+        assert lab.cli("campaign", "run", plan, "--artifact-root", lab.root).counts[0] == 0
+
+
+def test_all_screens_nothing_and_fork_is_avoided_for_a_library_that_hangs(lab):
+    lab.install("sleepy", "fork_shy")
+    flags = ("--decoder=sleepy", "--decoder=fork_shy", "--workers=1", "--batch-size=1")
+    output = run(lab, lab.folder(), *flags, "--all", "--blocks=1")
+    assert measured(output, "loader-supply") == {"pillow", "sleepy", "fork_shy"}
+    assert {bundle["runtime"]["start_method"] for bundle in lab.bundles()} & {"fork"} == set()
+    assert "one-block" in output.warnings
+
+
+def test_the_printed_code_falls_back_to_pillow_for_what_the_decoder_refuses(lab):
+    from imread_benchmark.decoders import pillow, simplejpeg
+    from imread_benchmark.plans.plan import Configuration
+    from imread_benchmark.workflows.run.recipe import python_for
+
+    config = Configuration(
+        protocol_id="decode-memory",
+        method_version=1,
+        decoder="simplejpeg",
+        threads=None,
+        settings={},
+    )
+    scope = {}
+    exec(python_for(config, simplejpeg.DECODER.recipe(), pillow.DECODER.recipe()), scope)
+    path = lab.folder({"a.jpg": images.png()}) / "a.jpg"
+    with pytest.raises(ValueError, match="JPEG"):
+        scope["decode"](path.read_bytes())
+    assert np.array_equal(scope["load_image"](path), images.picture())
+
+
+def test_a_second_call_resumes_and_fresh_does_not(lab):
+    archive = shutil.make_archive(str(lab.path / "images"), "zip", lab.folder())
+    first = run(lab, archive, *QUICK)
+    again = run(lab, lab.folder(), *QUICK)
+    assert (again.counts, again.json["results"]) == ((0, 4, 0), first.json["results"])
+    fresh = run(lab, archive, *QUICK, "--fresh")
+    assert fresh.counts == (4, 0, 0)
+    assert run(lab, archive, *QUICK).json["results"] == fresh.json["results"]
+
+
+def test_asking_for_fewer_blocks_afterwards_cannot_pick_the_lucky_ones(lab):
+    run(lab, lab.folder(), *QUICK)
+    assert {
+        row["blocks"] for row in run(lab, lab.folder(), *QUICK, "--blocks=1").json["results"]
+    } == {2}
+
+
+def test_without_a_path_it_is_a_labelled_demonstration(lab):
+    output = lab.cli("run", *QUICK, "--sample=12")
+    assert "Demonstration: 12 of 112 images from the built-in sample" in output.stdout
+    assert "This is a demonstration" in output.stdout
+
+
+def test_decoders_that_cannot_serve_are_set_aside_with_the_reason(lab):
+    lab.install("bgr", "absent")
+    folder = lab.folder({f"{seed}.png": images.png(seed) for seed in range(3)})
+    output = run(lab, folder, *QUICK, "--decoder=bgr", "--decoder=absent", "--decoder=opencv")
+    aside = {each["decoder"]: each["reason"] for each in output.json["set_aside"]}
+    assert set(aside) == {"bgr", "absent", "simplejpeg"}
+    assert "cannot read 3 of 3 files" in aside["simplejpeg"]
+    assert measured(output, "decode-memory") == {"pillow", "opencv"}
+    assert "storage format" in json.dumps(output.json["warnings"])
+
+
+@pytest.mark.parametrize(("name", "status"), [("wrong", 0), ("crashing", 1)])
+def test_a_decoder_that_gives_wrong_pixels_or_crashes_is_never_recommended(lab, name, status):
+    lab.install(name)
+    folder = lab.folder(images.plain() | {"bad.jpg": images.poisoned()})
+    output = run(lab, folder, "--decode-only", "--blocks=1", "--decoder", name, status=status)
+    recommendation = output.json["recommendation"]
+    assert (recommendation["decoder"], recommendation["tied_with"]) == ("pillow", [])
+    assert name in output.warnings["untrusted"]
+
+
+def test_one_image_is_measured_with_a_warning(lab):
+    assert (
+        "1 distinct image" in run(lab, lab.folder(images.plain(1)), *QUICK).warnings["few-images"]
+    )
+
+
+def test_a_files_name_stays_text_on_the_terminal(lab):
+    folder = lab.folder(images.plain() | {"[bold]a\n\x1b[2J[/x].jpg".replace("/", ""): b""})
+    assert "  [bold]a\\n\\x1b[2J[x].jpg\n" in lab.cli("run", folder, *QUICK).stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "said"),
+    [
+        ({"a.txt": b""}, ["images"], "images: no images"),
+        ({"a.jpg": b"<html>"}, ["images", *QUICK], "Pillow, the reference, reads none"),
+        ({"a.jpg": b""}, ["absent"], "absent: no such folder"),
+        ({"a.txt": b"x"}, ["images/a.txt"], "not a folder, nor a whole ZIP or tar"),
+        ({"a.jpg": b""}, ["images", "--decoder=pilow"], "did you mean 'pillow'?"),
+    ],
+)
+def test_bad_input_gets_a_short_error(lab, files, arguments, said):
+    lab.folder(files)
+    assert said in run(lab, *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("cores", "counts"), [(1, [0, 1]), (2, [0, 2]), (4, [0, 2, 4]), (16, [0, 4, 8, 16])]
+)
+def test_worker_counts_follow_the_cores(cores, counts):
+    assert worker_counts(cores) == counts
+
+
+def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, monkeypatch):
+    tight = replace(Resources.capture(), cpu_quota=1.0, shared_memory=4 * 8 * 224 * 224 * 3)
+    monkeypatch.setattr(Resources, "capture", lambda: tight)
+    options = Options(
+        lab.folder(), lab.root, ["pillow"], [], None, 224, None, 1, 1, False, True, False, None
+    )
+    answer = run_job(options, Progress(), lambda rows: None)
+    settings = [row.cell.config.settings for row in answer.rows if row.cell.config.settings]
+    assert sorted((each["workers"], each["batch_size"]) for each in settings) == [(0, 8), (1, 8)]
+    [warning] = [each for each in answer.warnings if each.kind == "settings-shrunk"]
+    assert "/dev/shm" in warning.message
