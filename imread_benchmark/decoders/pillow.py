@@ -13,7 +13,8 @@ def decode(data):
     image = Image.open(io.BytesIO(data))
     if image.mode.startswith("I;16"):  # convert() would clip 16-bit grey
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return np.array(image.convert("RGB"))
+    image = image.convert("RGB")
+    return np.array(image)
 """
 
 
@@ -27,8 +28,10 @@ def _open(_threads: int | None) -> Decode:
         image: Image.Image = Image.open(io.BytesIO(data))
         if image.mode.startswith("I;16"):  # convert() would clip 16-bit grey
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        # Image.open is lazy: convert() forces the load, and np.array owns its copy.
-        return np.array(image.convert("RGB"))
+        # Image.open is lazy: convert() forces the load. The source image is freed before the copy,
+        # or the higher peak would make glibc trim and regrow its heap for most images.
+        image = image.convert("RGB")
+        return np.array(image)
 
     return decode
 

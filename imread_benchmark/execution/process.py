@@ -55,11 +55,15 @@ class RunProcess:
     def start(
         self, supervisor: Supervisor, interpreter: Interpreter, workload: Workload, audit: Audit
     ) -> None:
-        """Execute the process, and have it load, import, validate and warm up."""
+        """Execute the process, and have it import, load, validate and warm up."""
         config, file = self.planned.config, self.plan.file
         timeout = file.execution.run_timeout_seconds
         self.worker = interpreter.start(supervisor, "harness:Harness", self.attempt.log, timeout)
         with self._watched():
+            decoder, trial = load_adapter(config.decoder), PROTOCOLS[config.protocol_id].trial
+            self.worker.call(
+                "open", Record, decoder=decoder.target, threads=config.threads, trial=trial
+            )
             for start in range(0, len(self.item_ids), _ROWS_PER_MESSAGE):
                 rows = [
                     _row(item_id, workload, audit)
@@ -69,9 +73,6 @@ class RunProcess:
             self.idles = self.worker.call(
                 "prepare",
                 _Prepared,
-                decoder=load_adapter(config.decoder).target,
-                threads=config.threads,
-                trial=PROTOCOLS[config.protocol_id].trial,
                 settings=config.settings,
                 seed=int.from_bytes(seeded_rank(file.seed, self.planned.block)[:8]),
                 warmup_passes=file.measurement.warmup_passes,

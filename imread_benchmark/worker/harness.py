@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,6 +25,7 @@ class Harness:
     """Requests come in the order of the methods."""
 
     _subject: Subject
+    _trial_class: Callable[..., Trial]
     _trial: Trial
 
     def __init__(self) -> None:
@@ -34,6 +35,13 @@ class Harness:
         self._after_last_turn: Usage | None = None
         self._waiting_cpu_seconds = 0.0
 
+    def open(self, decoder: str, threads: int | None, trial: str) -> None:
+        """Imports come before the data, as in any script: the heap's layout moves some rates."""
+        with self._phase("import"):
+            self._trial_class = load(trial)
+            self._subject = Subject(decoder, threads)
+            self._subject.open()
+
     def load(self, tar: str, rows: list[list[Any]]) -> None:
         with self._phase("load"):
             for name, item_id, offset, size, *audited in rows:
@@ -42,18 +50,13 @@ class Harness:
     def prepare(
         self,
         *,
-        decoder: str,
-        threads: int | None,
-        trial: str,
         settings: dict[str, object],
         seed: int,
         warmup_passes: int,
         repeats: int,
     ) -> dict[str, object]:
-        with self._phase("import"):
-            self._subject = Subject(decoder, threads)
-            self._trial = load(trial)(self._subject, self._items, seed, **settings)
         with self._phase("validate"):
+            self._trial = self._trial_class(self._subject, self._items, seed, **settings)
             self._trial.validate()
         with self._phase("warm-up"):
             for _ in range(warmup_passes):

@@ -75,7 +75,7 @@ def spin_for_ever(_):
         while True:
             np.sort(np.arange(20_000)[::-1])
 
-    if MEASURED:
+    if MEASURED and threading.active_count() == 1:
         threading.Thread(target=spin, daemon=True).start()
     return honest
 
