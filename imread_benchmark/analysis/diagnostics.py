@@ -111,7 +111,7 @@ def _costs(rows: list[Row]) -> Iterator[Advice]:
         yield Advice(
             "page-faults",
             f"Much CPU time went to the kernel, as freed memory was faulted in again ({costs}).",
-            "With glibc, MALLOC_TRIM_THRESHOLD_=1073741824 MALLOC_MMAP_THRESHOLD_=1073741824 keeps "
+            "With glibc, MALLOC_TRIM_THRESHOLD_=1073741824 MALLOC_MMAP_THRESHOLD_=33554432 keeps "
             "freed memory, and may change the ranking. Measure with them set; if it helps, "
             "train with them too.",
         )

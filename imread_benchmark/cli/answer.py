@@ -111,7 +111,7 @@ def _print_recommendation(console: Console, recommendation: Recommendation) -> N
         ties = "; ".join(map(_name, selection.tied_with))
         terminal.paragraph(console, f"Tied with: {ties}.")
     else:
-        terminal.paragraph(console, "No ties: nothing else that was measured can be as fast.")
+        terminal.paragraph(console, "No ties: every other candidate was measurably slower.")
     if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
         terminal.paragraph(
             console,

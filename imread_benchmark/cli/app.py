@@ -12,6 +12,7 @@ import typer
 from imread_benchmark import __version__
 from imread_benchmark.cli import artifacts, campaign, dataset, decoders, plan, platform, run
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
+from imread_benchmark.core.text import printable
 
 _CURES = {
     errno.ENOSPC: "free some disk space",
@@ -81,5 +82,5 @@ def main() -> None:
 def _fail(error: BenchmarkError) -> NoReturn:
     with contextlib.suppress(OSError):  # after a hang-up there is no terminal to write to
         prefix = "" if isinstance(error, InterruptError) else "error: "
-        print(f"{prefix}{error}", file=sys.stderr)
+        print(prefix + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
     sys.exit(error.exit_status)

@@ -68,10 +68,11 @@ def commit_directory(staged: Path, destination: Path) -> None:
 
 
 def sweep_staging(root: Path) -> None:
-    """Remove what killed writers left staged."""
+    """Remove what killed writers left staged. A process stages one thing at a time in a root."""
     for debris in (root / _STAGING).glob("*-*"):
         owner = debris.name.partition("-")[0]
-        if not (owner.isdecimal() and psutil.pid_exists(int(owner))):
+        # In a container, the killed writer may have had the ID that we have now.
+        if owner.isdecimal() and (int(owner) == os.getpid() or not psutil.pid_exists(int(owner))):
             shutil.rmtree(debris, ignore_errors=True)
 
 

@@ -90,6 +90,8 @@ def read_yaml(path: Path) -> YamlFile:
         for number, text in enumerate(data.replace(b"\0", b"").splitlines(), start=1):
             if re.match(rb" *\t\s*[^\s#]", text):
                 file.note(number, "a tab in the indentation", "indent with spaces")
+            elif "\N{NO-BREAK SPACE}".encode() in text.partition(b"#")[0]:
+                file.note(number, "a no-break space", "type a plain space in its place")
         file.raise_mistakes()
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and stops first

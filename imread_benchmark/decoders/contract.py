@@ -39,6 +39,7 @@ class Decoder:
     """Given a thread count, or None for the library's default, return the decode function.
 
     That function turns bytes into a new `uint8` array of shape (H, W, 3): RGB, C order, as stored.
+    `open` may be called more than once in a process.
     """
     read_threads: Callable[[], int] | None = None
     """The library's thread count. Without it, a plan cannot set one."""

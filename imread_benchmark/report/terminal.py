@@ -16,7 +16,7 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural, printable
 from imread_benchmark.protocols.registry import PROTOCOLS
 
-_LISTED_FILES = 20
+_LISTED = 20
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -105,19 +105,27 @@ def _comparison(row: Row) -> tuple[str, str, str]:
     return f"{ratio.value:.2f}x", interval, verdict
 
 
-def print_exclusions(console: Console, excluded: Iterable[Exclusion]) -> None:
-    by_path: dict[str, dict[str, list[str]]] = {}
-    for each in excluded:
-        decoders = by_path.setdefault(each.path, {}).setdefault(each.reason, [])
+def print_exclusions(console: Console, excluded: Sequence[Exclusion]) -> None:
+    """Files that fail alike are listed together. Silent and fatal faults come first."""
+    faults: dict[str, dict[str, list[str]]] = {}
+    for each in sorted(excluded, key=lambda e: (e.kind == "refused", e.path)):
+        decoders = faults.setdefault(each.path, {}).setdefault(each.reason, [])
         decoders += [each.decoder] if each.decoder else []
-    if by_path:
-        heading(console, f"Files that could not be read: {len(by_path):,}")
-    for path, reasons in itertools.islice(by_path.items(), _LISTED_FILES):
-        line(console, f"  {path}")
-        for reason, decoders in reasons.items():
-            paragraph(console, f"{', '.join(decoders)}: {reason}" if decoders else reason, indent=4)
-    if len(by_path) > _LISTED_FILES:
-        paragraph(console, f"and {len(by_path) - _LISTED_FILES:,} more; --json lists them all")
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for path, reasons in faults.items():
+        texts = (f"{', '.join(who)}: {why}" if who else why for why, who in reasons.items())
+        alike.setdefault(tuple(texts), []).append(path)
+    if faults:
+        heading(console, f"Files that a decoder could not read: {len(faults):,}")
+    listed = 0
+    for causes, paths in itertools.islice(alike.items(), _LISTED):
+        for path in paths[:_LISTED]:
+            line(console, f"  {path}")
+            listed += 1
+        for cause in causes:
+            line(console, f"      {cause}")
+    if listed < len(faults):
+        paragraph(console, f"and {len(faults) - listed:,} more; the JSON output lists them all")
 
 
 def print_holes(console: Console, holes: Sequence[Hole]) -> None:

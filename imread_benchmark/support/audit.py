@@ -16,8 +16,9 @@ from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter, Worker, WorkerError
 
 MAXIMUM_CRASHES = 3
-_START_SECONDS = 300
+_START_SECONDS = 180
 _ITEM_SECONDS = 20
+_SHORTEST_ITEM_SECONDS = 5
 _SLOWEST_PIXELS_PER_SECOND = 1e6
 
 
@@ -58,8 +59,9 @@ class Audit(Document):
         return bool(self.items("crashed") or (self.defect and self.defect.kind == "crashed"))
 
 
-class _Opened(Record):
+class Opened(Record):
     recipe: str | None
+    version: str | None
 
 
 class _Probed(Record):
@@ -85,7 +87,7 @@ class Auditor:
         """`reference` gives Pillow's findings. It is called late, so that imports can overlap."""
         findings: dict[str, Finding] = {}
         try:
-            worker, recipe = self.start()
+            worker, opened = self.start()
             known, crashes = reference(), 0
             for item_id in workload.items:
                 finding = self._check(worker, workload, item_id, known.get(item_id))
@@ -100,18 +102,17 @@ class Auditor:
             worker.child.close()
         except DefectError as error:
             return Audit(decoder=self.adapter.name, defect=error.defect, findings=findings)
-        return Audit(decoder=self.adapter.name, recipe=recipe, findings=findings)
+        return Audit(decoder=self.adapter.name, recipe=opened.recipe, findings=findings)
 
-    def start(self) -> tuple[Worker, str | None]:
-        """Open the decoder and try it on the probe images. Returns its recipe too."""
+    def start(self) -> tuple[Worker, Opened]:
+        """Open the decoder and try it on the probe images."""
         log, name = self.attempt.log, self.adapter.name
-        allowance = min(_START_SECONDS, self.timeout_seconds)
-        worker = self.interpreter.start(self.supervisor, "auditor:Auditor", log, allowance)
+        worker = self.interpreter.start(self.supervisor, "auditor:Auditor", log, _START_SECONDS)
         reference = load_adapter(REFERENCE).target
         opened = None
         try:
-            opened = worker.call("open", _Opened, decoder=self.adapter.target, reference=reference)
-            worker.allowance = min(_ITEM_SECONDS, self.timeout_seconds)
+            opened = worker.call("open", Opened, decoder=self.adapter.target, reference=reference)
+            worker.allowance = self._allowance(pixels=0)
             violation = worker.call("probe", _Probed).violation
         except ChildError as error:
             self._stop_if_out_of_memory(error, "its imports")
@@ -127,7 +128,7 @@ class Auditor:
                 defect = self._crash(f"{error} on a plain JPEG; log: {self.attempt.log_text}")
         else:
             if violation is None:
-                return worker, opened.recipe
+                return worker, opened
             defect = Defect(kind="broken", cause=violation, fix=f"mend the adapter of {name}")
         worker.child.close()
         raise DefectError(defect)
@@ -142,8 +143,7 @@ class Auditor:
             return Finding(status="too-large", detail=detail)
         if reference and reference.status == "too-large":
             return reference
-        allowance = _ITEM_SECONDS + item.descriptor.pixels / _SLOWEST_PIXELS_PER_SECOND
-        worker.allowance = allowance = min(allowance, self.timeout_seconds)
+        worker.allowance = allowance = self._allowance(item.descriptor.pixels)
         try:
             return worker.call(
                 "check",
@@ -161,6 +161,11 @@ class Auditor:
                 raise BenchmarkError(message, f"log: {self.attempt.log_text}") from error
             cause = f"hung for {allowance:.0f} s" if error.timed_out else str(error)
             return Finding(status="crashed", detail=f"{cause}; log: {self.attempt.log_text}")
+
+    def _allowance(self, pixels: int) -> float:
+        """A plan's short timeout finds a hang sooner, but may not make a sound file look hung."""
+        base = min(max(self.timeout_seconds, _SHORTEST_ITEM_SECONDS), _ITEM_SECONDS)
+        return base + pixels / _SLOWEST_PIXELS_PER_SECOND
 
     def _stop_if_out_of_memory(self, error: ChildError, subject: str) -> None:
         if error.out_of_memory:

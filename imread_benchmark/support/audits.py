@@ -17,7 +17,7 @@ from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
-from imread_benchmark.support.audit import Audit, Auditor, Defect, DefectError
+from imread_benchmark.support.audit import Audit, Auditor, Defect, DefectError, Opened
 
 
 @dataclass(frozen=True)
@@ -100,17 +100,19 @@ class Audits:
 
 def try_decoders(
     adapters: list[Adapter], interpreter: Interpreter, at_once: int
-) -> list[Defect | None]:
+) -> list[Defect | Opened]:
     """Whether each decoder works here, on the probe images alone."""
     with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
 
-        def attempt_one(adapter: Adapter) -> Defect | None:
+        def attempt_one(adapter: Adapter) -> Defect | Opened:
             attempt = Attempts(Path(scratch)).begin(adapter.name, adapter.name)
             try:
-                worker, _ = Auditor(adapter, interpreter, supervisor, attempt, math.inf).start()
+                worker, opened = Auditor(
+                    adapter, interpreter, supervisor, attempt, math.inf
+                ).start()
             except DefectError as error:
                 return error.defect
             worker.child.close()
-            return None
+            return opened
 
         return supervisor.map(attempt_one, adapters, at_once)

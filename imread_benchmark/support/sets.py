@@ -6,7 +6,7 @@ from imread_benchmark.artifacts.support_set import Exclusion, SupportSet
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.support.audit import Audit
 
 
@@ -17,7 +17,7 @@ def check_reference(workload: Workload, audits: Mapping[str, Audit]) -> None:
         raise BenchmarkError(f"{REFERENCE}, the reference, {defect.cause}", defect.fix)
     if not reference.items("ok"):
         first = workload.entries[0]
-        example = f"{printable(first.name)}: {reference.findings[first.item_id].detail}"
+        example = f"{printable(first.name)}: {_reason(workload, reference, first.item_id)}"
         message = f"no file can be measured: Pillow, the reference, reads none ({example})"
         raise InputError(message, "check that the files are whole JPEGs")
 
@@ -43,7 +43,7 @@ def shortfall(workload: Workload, audits: Mapping[str, Audit], name: str) -> str
     ]
     if 2 * len(failed) <= total:
         return None
-    example = audits[name].findings[failed[0].item_id].detail
+    example = _reason(workload, audits[name], failed[0].item_id)
     return f"cannot read {len(failed)} of {total} files ({printable(failed[0].name)}: {example})"
 
 
@@ -67,7 +67,7 @@ def exclusions(
         for name, finding in findings.items():
             if finding.status == "ok":
                 continue
-            reason = finding.detail
+            reason = _reason(workload, audits[name], entry.item_id)
             if name == REFERENCE and readers:
                 reason += (
                     f" (read by {', '.join(readers)}, but Pillow is the reference,"
@@ -77,3 +77,17 @@ def exclusions(
                 Exclusion(path=entry.name, decoder=name, kind=finding.status, reason=reason)
             )
     return found
+
+
+def _reason(workload: Workload, audit: Audit, item_id: str) -> str:
+    """The library's own words, unless the file's header gives a plainer cause."""
+    finding, file_format = audit.findings[item_id], workload.items[item_id].descriptor.format
+    if finding.status != "refused":
+        return finding.detail
+    if file_format == "empty":
+        return "the file is empty"
+    if file_format == "unknown":
+        return "the file is neither a JPEG nor a PNG"
+    if file_format not in load_adapter(audit.decoder).contract.formats:
+        return f"does not read {file_format.upper()} files"
+    return finding.detail

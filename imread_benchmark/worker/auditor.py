@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from imread_benchmark.decoders.contract import Decode
 from imread_benchmark.worker.items import checksum, form_violation, read_item
 from imread_benchmark.worker.pixels import difference
@@ -19,7 +21,9 @@ class Auditor:
         self._reference = Subject(reference, threads=None).open()
         self._decode = subject.open()
         recipe = subject.decoder.recipe
-        return {"recipe": recipe() if recipe else None}
+        library = sys.modules.get(subject.decoder.contract.module)
+        version = getattr(library, "__version__", None)
+        return {"recipe": recipe() if recipe else None, "version": version and str(version)}
 
     def probe(self) -> dict[str, object]:
         return {"violation": contract_violation(self._decode, self._reference)}

@@ -14,6 +14,7 @@ from typing import Any
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|(out of|insufficient|allocate|not enough) memory|bad_alloc", re.IGNORECASE
 )
+_ADDRESS_OR_SOURCE_LINE = re.compile(r" ?<[^<>]* at 0x[0-9a-f]+>| /\S+\.(c|cc|cpp):\d+[,:]?")
 
 
 def load(target: str) -> Any:
@@ -31,7 +32,7 @@ def describe_error(error: BaseException) -> str:
     # DataLoader wraps a worker's error in its traceback, which ends with the cause.
     if any(line.startswith("Original Traceback") for line in lines):
         return lines[-1][:300]
-    text = re.sub(r" ?<[^<>]* at 0x[0-9a-f]+>", "", lines[0])
+    text = _ADDRESS_OR_SOURCE_LINE.sub("", lines[0])
     return f"{type(error).__name__}: {text}".removesuffix(": ")[:300]
 
 

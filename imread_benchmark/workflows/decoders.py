@@ -6,6 +6,7 @@ from imread_benchmark.core.documents import Record
 from imread_benchmark.decoders.registry import decoder_names, load_adapters
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.resources import Resources
+from imread_benchmark.support.audit import Defect
 from imread_benchmark.support.audits import try_decoders
 
 
@@ -31,7 +32,8 @@ def survey_decoders(worker_python: Path | None) -> list[Survey]:
         Survey(name=name, available=False, cause=f"is broken: {error.message}", fix=error.fix)
         for name, error in broken.items()
     ]
-    for adapter, defect in zip(adapters, trials, strict=True):
+    for adapter, trial in zip(adapters, trials, strict=True):
+        defect = trial if isinstance(trial, Defect) else None
         contract = adapter.contract
         surveys.append(
             Survey(
@@ -40,7 +42,7 @@ def survey_decoders(worker_python: Path | None) -> list[Survey]:
                 cause=defect.cause if defect else None,
                 fix=defect.fix if defect else None,
                 distribution=contract.distribution,
-                version=environment.descriptor.distributions.get(contract.distribution),
+                version=None if isinstance(trial, Defect) else trial.version,
                 native_codec=environment.descriptor.native_codecs.get(adapter.name),
                 formats=contract.formats,
                 thread_control=adapter.decoder.read_threads is not None,

@@ -38,5 +38,5 @@ def test_list_decoders_tries_each_and_says_how_to_get_a_missing_one(lab):
         "undefined",
     }
     assert listed["absent"]["fix"].endswith("-m pip install absent-lib")
-    assert listed["opencv"]["version"] == version("opencv-python-headless")
+    assert listed["pillow"]["version"] == version("pillow")
     assert (listed["opencv"]["thread_control"], listed["pillow"]["thread_control"]) == (True, False)

@@ -44,7 +44,7 @@ class Stages:
     def screen(self, decoders: list[str]) -> Plan:
         # No warm-up pass: validation has just sent every item the same way.
         measurement = MeasurementSection(
-            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.1
+            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.2
         )
         return self._write("screen", self._screen_matrix(decoders), measurement)
 
