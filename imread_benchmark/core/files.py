@@ -54,6 +54,9 @@ def staging(root: Path) -> Iterator[Path]:
     make_directory(directory)
     try:
         yield directory
+    except OSError as error:
+        error.filename = error.filename or str(root)  # a failed write() names no file
+        raise
     finally:
         shutil.rmtree(directory, ignore_errors=True)
 

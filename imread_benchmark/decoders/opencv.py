@@ -39,7 +39,7 @@ def _open(threads: int | None) -> Decode:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         if image is None:
             raise ValueError("OpenCV cannot decode this file")
-        return cast("Pixels", image if direct else cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image))
+        return cast("Pixels", image if direct else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
 
     return decode
 
@@ -60,7 +60,7 @@ def _native_codec() -> str | None:
 def _recipe() -> str:
     if _decodes_to_rgb():
         return _RECIPE.format(flag="IMREAD_COLOR_RGB", result="image")
-    converted = "cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)"
+    converted = "cv2.cvtColor(image, cv2.COLOR_BGR2RGB)"
     return _RECIPE.format(flag="IMREAD_COLOR", result=converted)
 
 

@@ -28,7 +28,8 @@ class _Prepared(Record):
 
 class _Turn(Cost):
     nanoseconds: int
-    off_clock_cpu_seconds: float
+    all_cpu_seconds: float
+    """With the work off the clock, which must not pass for another program's."""
 
 
 class Report(Processes):
@@ -93,7 +94,7 @@ class RunProcess:
             turn = self.worker.call("turn", _Turn, start=start, count=count, lead_in=lead_in)
             self._turns.append((count, turn))
             self.pass_nanoseconds += turn.nanoseconds
-            self.cpu_seconds += turn.user_seconds + turn.system_seconds + turn.off_clock_cpu_seconds
+            self.cpu_seconds += turn.all_cpu_seconds
 
     def end_pass(self) -> None:
         counts = [count for count, _ in self._turns]

@@ -81,7 +81,7 @@ class Harness:
 
     def turn(self, start: int, count: int, lead_in: int) -> dict[str, object]:
         """Time `count` items. The `lead_in` items before them run first, off the clock."""
-        woken = time.thread_time()
+        woken = tree_usage()
         with self._phase("timed"):
             if lead_in:
                 self._trial.prepare(start - lead_in, lead_in)
@@ -89,17 +89,17 @@ class Harness:
             self._trial.prepare(start, count)
             before = tree_usage()
             nanoseconds = self._clock()
-            after = tree_usage()
-        if after.background_seconds - before.background_seconds > _BACKGROUND_NOISE_SECONDS:
+            settled = after = tree_usage()
+        if after.background_seconds - woken.background_seconds > _BACKGROUND_NOISE_SECONDS:
             # A pool that still spins would slow the next process's turn.
             settle(limit_seconds=0.5)
-            after = tree_usage()
+            settled = tree_usage()
         if last := self._after_last_turn:
-            self._waiting_cpu_seconds += before.background_seconds - last.background_seconds
-        self._after_last_turn = after
+            self._waiting_cpu_seconds += woken.background_seconds - last.background_seconds
+        self._after_last_turn = settled
         return {
             "nanoseconds": nanoseconds,
-            "off_clock_cpu_seconds": before.main_thread_seconds - woken,
+            "all_cpu_seconds": settled.cpu_seconds - woken.cpu_seconds,
             "user_seconds": max(0.0, after.user_seconds - before.user_seconds),
             "system_seconds": max(0.0, after.system_seconds - before.system_seconds),
             "minor_faults": max(0, after.minor_faults - before.minor_faults),

@@ -19,9 +19,13 @@ class Usage(NamedTuple):
     main_thread_seconds: float
 
     @property
+    def cpu_seconds(self) -> float:
+        return self.user_seconds + self.system_seconds
+
+    @property
     def background_seconds(self) -> float:
         """CPU time of every thread and process but the one that takes requests."""
-        return self.user_seconds + self.system_seconds - self.main_thread_seconds
+        return self.cpu_seconds - self.main_thread_seconds
 
 
 def tree_usage() -> Usage:

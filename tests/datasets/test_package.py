@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import resource
 import tarfile
 from pathlib import Path
 
@@ -78,3 +79,12 @@ def test_a_bad_workload_is_refused_and_nothing_is_built(lab, workloads, message)
     output = lab.cli("dataset", "package", "--name=x", "--output-root=data", *options, status=2)
     assert message in output.stderr
     assert not list(lab.path.glob("data/packages/*"))
+
+
+def test_a_disk_that_takes_no_more_is_named_and_nothing_half_built_is_left(lab):
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    error = package(lab, lab.folder(), status=1, preexec_fn=fill).stderr
+    assert "error: data: File too large" in error
+    assert not [path for path in (lab.path / "data").rglob("*") if path.is_file()]
