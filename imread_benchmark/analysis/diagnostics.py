@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.loader import Campaign
 from imread_benchmark.artifacts.bundle import Bundle
+from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
 
@@ -18,7 +18,7 @@ _PAGE_FAULTS = 50
 _WIDE_INTERVAL = 1.15
 
 
-def diagnose(campaign: Campaign, rows: list[Row]) -> list[Advice]:
+def diagnose(campaign: CampaignRecord, rows: list[Row]) -> list[Advice]:
     bundles = [bundle for row in rows for bundle in row.cell.blocks.values()]
     return [*_design(campaign, rows), *_disturbances(bundles), *_costs(rows), *_noise(rows)]
 
@@ -27,16 +27,32 @@ def _protocols(rows: list[Row]) -> str:
     return " and ".join(sorted({row.cell.config.protocol_id for row in rows}))
 
 
-def _design(campaign: Campaign, rows: list[Row]) -> Iterator[Advice]:
-    blocks = campaign.record.repetitions
+def _missed_turns(row: Row) -> bool:
+    if not (row.baseline and row.ratio):
+        return False
+    return any(
+        row.baseline.blocks[block].run.run_key not in row.cell.blocks[block].run.turn_group
+        for block in row.cell.pairs(row.baseline)
+    )
+
+
+def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
+    blocks = rows[0].planned_blocks if rows else campaign.repetitions
+    if blocks < campaign.repetitions:
+        yield Advice(
+            "shortened",
+            f"These are the first {blocks} of a campaign of {campaign.repetitions} blocks. If its "
+            "results led to stopping here, its verdicts are surer than they should be.",
+            "Finish the campaign, or measure afresh.",
+        )
     if blocks == 1:
         message = "One block gives no interval and no verdict: nothing can be told apart."
         yield Advice("one-block", message, "Measure five blocks or more.")
-    if campaign.lengthened:
+    if campaign.first_repetitions < blocks:
         yield Advice(
             "lengthened",
-            f"The campaign was lengthened from {campaign.first_length} to {blocks} blocks. If its "
-            "results led to that, its verdicts are surer than they should be.",
+            f"The campaign was lengthened from {campaign.first_repetitions} to {blocks} blocks. "
+            "If its results led to that, its verdicts are surer than they should be.",
             "For a verdict to rely on, measure afresh with the number of blocks fixed.",
         )
     if any(row.ratio and not row.ratio.paired for row in rows):
@@ -45,6 +61,13 @@ def _design(campaign: Campaign, rows: list[Row]) -> Iterator[Advice]:
             "Some ratios are unpaired (Welch's t): their blocks were split across hosts, or are "
             "missing. They are noisier, and include any difference between the hosts.",
             "Finish a campaign on the host that began it.",
+        )
+    if campaign.measurement.schedule == "turns" and any(map(_missed_turns, rows)):
+        yield Advice(
+            "no-turns",
+            f"In {_protocols(rows)}, some runs did not take turns with Pillow's: memory was short, "
+            "a process would not idle, or a block was resumed. Such pairs are noisier.",
+            "If the intervals are too wide, measure afresh with more memory free.",
         )
     if any(row.baseline and not row.is_baseline and not row.ratio for row in rows):
         yield Advice(

@@ -36,23 +36,13 @@ class Invalid:
     """It may be sound: only a later release can tell."""
 
 
-@dataclass(frozen=True)
-class Campaign:
-    record: CampaignRecord
-    first_length: int
-    """The blocks that were planned at first."""
-
-    @property
-    def lengthened(self) -> bool:
-        return self.first_length < self.record.repetitions
-
-
 @dataclass
 class Evidence:
     root: ArtifactRoot
     bundles: dict[str, Bundle] = field(default_factory=dict)
     """By run key."""
-    campaigns: dict[str, Campaign] = field(default_factory=dict)
+    campaigns: dict[str, CampaignRecord] = field(default_factory=dict)
+    """The longest record of each."""
     invalid: list[Invalid] = field(default_factory=list)
     ignored: list[Path] = field(default_factory=list)
     """Litter, and copies of bundles."""
@@ -155,10 +145,10 @@ def _read_payload(bundle: Path, name: str, digest: str) -> bytes:
     return data
 
 
-def _add_campaign(campaigns: dict[str, Campaign], path: Path) -> None:
+def _add_campaign(campaigns: dict[str, CampaignRecord], path: Path) -> None:
     record = read_document(CampaignRecord, path)
     if record.file_name != path.name:
         raise DocumentError("its contents do not match its name")
-    known = campaigns.get(record.campaign_id, Campaign(record, record.repetitions))
-    longest = max(record, known.record, key=lambda each: each.repetitions)
-    campaigns[record.campaign_id] = Campaign(longest, min(known.first_length, record.repetitions))
+    known = campaigns.get(record.campaign_id)
+    if known is None or known.repetitions < record.repetitions:
+        campaigns[record.campaign_id] = record

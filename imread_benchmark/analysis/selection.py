@@ -16,6 +16,11 @@ class Selection:
     """The other cells that cannot be told from the best, fastest first."""
     fastest: Cell
 
+    @property
+    def lead(self) -> float:
+        """The fastest one's rate over the chosen one's."""
+        return self.fastest.images_per_second / self.chosen.images_per_second
+
 
 def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:
     """The cells not shown to be below `share` of the best one's rate, fastest first.

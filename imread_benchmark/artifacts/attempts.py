@@ -78,12 +78,12 @@ class Attempts:
         outcome.write(directory / _OUTCOME)
         return Attempt(directory, outcome)
 
-    def mark_abandoned(self) -> None:
-        """Close the attempts of coordinators that were killed before they could."""
+    def mark_abandoned(self, *, exclusive: bool) -> None:
+        """Close the attempts of killed coordinators. `exclusive`: no other can be at work here."""
         for path in self.root.glob(f"*/*/{_OUTCOME}"):
             with contextlib.suppress(DocumentError):
                 outcome = read_document(Outcome, path)
-                if outcome.status == "running" and _has_ended(outcome):
+                if outcome.status == "running" and (exclusive or _has_ended(outcome)):
                     Attempt(path.parent, outcome).end("interrupted", "its coordinator was killed")
 
 

@@ -55,6 +55,8 @@ class CampaignRecord(Document, PlanIdentity):
     platform_id: Id
     runner_id: Id
     repetitions: int
+    first_repetitions: int
+    """Fewer, if the campaign was lengthened."""
     runs: list[PlannedRun] = Field(min_length=1)
     exclusions: list[Exclusion]
 

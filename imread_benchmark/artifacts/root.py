@@ -64,4 +64,6 @@ class ArtifactRoot:
             who = f"process {os.getpid()} on {platform.node()}, since {since}"
             files.write_atomic(holder, who.encode())
             files.sweep_staging(self.path)
+            for folder in ("campaigns", "support", "environments", "failures", "attempts"):
+                files.sweep_temporaries(self.path / folder)
             yield

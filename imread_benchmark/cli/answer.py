@@ -37,6 +37,7 @@ def answer_record(answer: Answer) -> Json:
     sampled, source = answer.sampled, answer.sampled.sample.source
     return {
         "artifact_root": answer.artifact_root,
+        "worker_python": answer.worker_python,
         "demonstration": sampled.demonstration,
         "sample": {
             "descriptor": sampled.package.path,
@@ -64,6 +65,8 @@ def _recommendation_record(recommendation: Recommendation) -> Json:
     selection = recommendation.selection
     return records.config_record(selection.chosen.config) | {
         "tied_with": [records.config_record(cell.config) for cell in selection.tied_with],
+        "fastest": records.config_record(selection.fastest.config)
+        | {"ratio_to_recommended": selection.lead},
         "claim": recommendation.claim,
         "scope": _SCOPES[recommendation.claim],
         "python": recommendation.python,
@@ -76,6 +79,7 @@ def print_answer(answer: Answer) -> None:
     taken = f"{len(answer.sampled.workload.entries):,} of {plural(source.image_count, 'image')}"
     title = "Demonstration: " if answer.sampled.demonstration else ""
     terminal.heading(console, f"{title}{taken} from {where}")
+    terminal.line(console, f"  Measured in {path_text(answer.worker_python)}")
     if source.skipped:
         terminal.paragraph(console, f"Skipped {source.skipped_text()}.")
     terminal.print_results(console, answer.rows)
@@ -111,12 +115,13 @@ def _print_recommendation(console: Console, recommendation: Recommendation) -> N
         ties = "; ".join(map(_name, selection.tied_with))
         terminal.paragraph(console, f"Tied with: {ties}.")
     else:
-        terminal.paragraph(console, "No ties: every other candidate was measurably slower.")
+        terminal.paragraph(console, "No ties.")
     if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
         terminal.paragraph(
             console,
-            f"The fastest was {_name(selection.fastest)}, at {_times(lead)} this rate. That lead "
-            "is not proven, so fewer workers and no change of library are preferred.",
+            f"The fastest was {_name(selection.fastest)}, at {_times(lead)} this rate. With all "
+            "the comparisons allowed for, that lead is not proven, so fewer workers and no change "
+            "of library are preferred.",
         )
     terminal.paragraph(console, _SCOPES[recommendation.claim])
     console.print()

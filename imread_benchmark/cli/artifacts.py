@@ -18,7 +18,7 @@ def validate(artifact_root: RootPath) -> None:
 
     evidence = load_root(ArtifactRoot(artifact_root))
     status = "invalid" if evidence.invalid else "valid" if evidence.bundles else "empty"
-    missing = sum(len(holes(evidence, each.record)) for each in evidence.campaigns.values())
+    missing = sum(len(holes(evidence, each)) for each in evidence.campaigns.values())
     print_json(
         {
             "status": status,
@@ -35,7 +35,7 @@ def validate(artifact_root: RootPath) -> None:
     if evidence.invalid:
         causes = "\nerror: ".join(f"{each.path}: {each.cause}" for each in evidence.invalid)
         raise BenchmarkError(
-            causes, "run the campaign again: it sets these aside and measures anew"
+            causes, "run the campaign again to replace its own; move any other away"
         )
     if not evidence.bundles:
         raise BenchmarkError(f"{artifact_root}: holds no bundle", "give the folder that has runs/")

@@ -35,8 +35,9 @@ def run(
         typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 256."),
     ] = None,
     blocks: Annotated[
-        int, typer.Option(min=1, max=1000, metavar="N", help="Fresh runs of each configuration.")
-    ] = 5,
+        int | None,
+        typer.Option(min=1, max=1000, metavar="N", help="By default 9 to screen, 5 in the loader."),
+    ] = None,
     seed: Annotated[
         int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Draws the sample and the order.")
     ] = 20260729,

@@ -79,6 +79,12 @@ def sweep_staging(root: Path) -> None:
             shutil.rmtree(debris, ignore_errors=True)
 
 
+def sweep_temporaries(directory: Path) -> None:
+    """Remove what a killed `write_atomic` left, where no other writer can be at work."""
+    for debris in directory.rglob(f".{'?' * 32}.tmp"):
+        debris.unlink(missing_ok=True)
+
+
 def quarantine(path: Path, root: Path) -> Path:
     """Move something damaged out of the way. Evidence is never deleted."""
     destination = root / "quarantine" / f"{path.name}.{uuid.uuid4().hex[:8]}"

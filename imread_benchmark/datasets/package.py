@@ -1,5 +1,6 @@
 """A package's documents, and reading one workload out of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -101,10 +102,16 @@ class Workload:
 
     @cached_property
     def size(self) -> WorkloadSize:
-        stored = [self.items[entry.item_id] for entry in self.entries]
-        usable = [item for item in stored if not item.descriptor.too_large]
-        pixels = sorted((item.descriptor.pixels for item in usable), reverse=True)
-        return WorkloadSize(sum(item.size for item in usable), tuple(pixels))
+        return self.size_of(entry.item_id for entry in self.entries)
+
+    def size_of(self, item_ids: Iterable[str]) -> WorkloadSize:
+        usable = [(i, self.items[i]) for i in item_ids if not self.items[i].descriptor.too_large]
+        usable.sort(key=lambda pair: -pair[1].descriptor.pixels)
+        return WorkloadSize(
+            compressed_bytes=sum(item.size for _, item in usable),
+            pixel_counts=tuple(item.descriptor.pixels for _, item in usable),
+            largest_name=self.names[usable[0][0]] if usable else "",
+        )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable, size_text
 from imread_benchmark.datasets.builder import NewItem
@@ -249,5 +249,8 @@ class _Tar(Source):
                 copy.write_bytes(self.read(found).data)
             except UnreadableError:
                 continue  # reading it again reports it
+            except OSError as error:
+                message = f"{spool}: cannot hold the files of {self.path}: {_cause(error)}"
+                raise BenchmarkError(message, "point TMPDIR at a larger disk") from error
             copies[found.position] = found._replace(open=partial(_open_regular, str(copy)))
         return [copies.get(found.position, found) for found in wanted]

@@ -37,12 +37,10 @@ class EnvironmentFacts(Record):
     distributions: dict[str, str]
     native_codecs: dict[str, str]
     variables: dict[str, str]
-    lock_hash: str | None = None
 
     def projection(self) -> dict[str, object]:
         return {
             "python": f"{self.implementation} {self.python_version}",
-            "lock_hash": self.lock_hash,
             **{f"distribution {name}": version for name, version in self.distributions.items()},
             **{f"codec of {name}": codec for name, codec in self.native_codecs.items()},
             **{f"variable {name}": value for name, value in self.variables.items()},
@@ -97,7 +95,6 @@ def capture_environment(python: Path | None = None, descriptor: Path | None = No
         distributions=inventory.distributions,
         native_codecs=codecs,
         variables=recorded_variables(interpreter.variables),
-        lock_hash=given.lock_hash if given else None,
     )
     if given and (changes := differences(given.projection(), facts.projection())):
         raise InputError(f"{descriptor}: does not describe {interpreter.python}: {changes}", fix)

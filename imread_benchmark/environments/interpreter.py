@@ -62,7 +62,9 @@ class Interpreter:
     def find(cls, python: Path | None) -> Self:
         if python is None:
             return cls(Path(sys.executable), dict(os.environ))
-        found = shutil.which(python / "bin" / "python" if python.is_dir() else python)
+        program = python / "bin" / "python" if python.is_dir() else python
+        # Path() has dropped the "./" of "./python", and which() would search PATH for it.
+        found = shutil.which(program.absolute() if program.exists() else program)
         if found is None:
             fix = "give --worker-python the interpreter itself, such as .venv/bin/python"
             raise InputError(f"{python}: no such program", fix)

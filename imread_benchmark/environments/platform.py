@@ -16,6 +16,7 @@ class PlatformFacts(Record):
     cpu: str
     architecture: str
     usable_cores: int
+    physical_cores: int
     cpu_quota: float | None
     memory_gib: int
     os_family: str
@@ -26,6 +27,7 @@ class PlatformFacts(Record):
             "cpu": self.cpu,
             "architecture": self.architecture,
             "usable_cores": self.usable_cores,
+            "physical_cores": self.physical_cores,
             "cpu_quota": self.cpu_quota,
             "memory_gib": self.memory_gib,
             "os_family": self.os_family,
@@ -58,6 +60,7 @@ def capture_platform(
         cpu=_cpu_model(),
         architecture=platform.machine(),
         usable_cores=len(resources.cpus),
+        physical_cores=len(set(map(_siblings, resources.cpus))),
         cpu_quota=resources.cpu_quota and round(resources.cpu_quota, 2),
         memory_gib=round(resources.memory / 2**30),
         os_family=platform.system().lower(),
@@ -91,6 +94,12 @@ def differences(given: dict[str, object], actual: dict[str, object]) -> str:
         if given.get(key) != actual.get(key)
     ]
     return "; ".join(changed[:5]) + (f"; and {len(changed) - 5} more" if changed[5:] else "")
+
+
+def _siblings(cpu: int) -> str:
+    """Two threads of one core are another machine than two cores."""
+    path = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+    return path.read_text() if path.exists() else str(cpu)
 
 
 def _cpu_model() -> str:

@@ -19,7 +19,7 @@ from imread_benchmark.environments.platform import (
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.environments.runner import Runner, capture_runner
 from imread_benchmark.execution.preflight import Preflight
-from imread_benchmark.protocols.protocol import TORCH_PROCESS_BYTES
+from imread_benchmark.protocols.protocol import TORCH_PROCESS_BYTES, WorkloadSize
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.audits import Audits
 
@@ -35,9 +35,9 @@ class Bench:
     progress: Progress
     audits: Audits
 
-    def preflight(self, workload: Workload, memory_fraction: float) -> Preflight:
+    def preflight(self, size: WorkloadSize, memory_fraction: float) -> Preflight:
         start_method, has_torch = self.environment.default_start_method, self.environment.has_torch
-        return Preflight(self.resources, memory_fraction, workload.size, start_method, has_torch)
+        return Preflight(self.resources, memory_fraction, size, start_method, has_torch)
 
     def audit(
         self, workload: Workload, decoders: list[str], timeout_seconds: float, preflight: Preflight
@@ -71,7 +71,9 @@ def open_bench(
     conditions = (environment.descriptor.environment_id, platform.platform_id, runner.runner_id)
     audits = Audits(root, attempts, environment.interpreter, conditions)
     with root.locked():
-        attempts.mark_abandoned()
+        attempts.mark_abandoned(
+            exclusive=attempts.root.resolve().is_relative_to(root.path.resolve())
+        )
         root.pin(root.environment(environment.descriptor.environment_id), environment.descriptor)
         resources = Resources.capture()
         yield Bench(root, attempts, environment, platform, runner, resources, progress, audits)

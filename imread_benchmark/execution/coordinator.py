@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 
-from imread_benchmark.analysis.loader import Campaign, Evidence, load_root
+from imread_benchmark.analysis.loader import Evidence, load_root
 from imread_benchmark.analysis.status import Hole, holes
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
 from imread_benchmark.artifacts.support_set import Exclusion
@@ -17,7 +17,7 @@ from imread_benchmark.core.text import plural
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.group import GroupRunner
 from imread_benchmark.execution.groups import turn_groups
-from imread_benchmark.execution.pinning import pin_support_sets
+from imread_benchmark.execution.pinning import pin_support_sets, timed_size
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.support.sets import exclusions
@@ -28,9 +28,10 @@ class Outcome:
     """Read back from the artifact root once the work is over."""
 
     evidence: Evidence
-    campaign: Campaign
+    campaign: CampaignRecord
+    """The longest that the root holds."""
     record: CampaignRecord
-    """What this call planned. The root may hold a longer campaign."""
+    """What this call planned."""
     skipped: int
     failed: list[Hole]
 
@@ -53,7 +54,9 @@ def run_campaign(
     execution = plan.file.execution
     plan.package.verify()
     workload = plan.package.workload(plan.dataset.workload_id)
-    preflight = bench.preflight(workload, execution.maximum_memory_fraction)
+    preflight = bench.preflight(
+        timed_size(plan, workload, bench.root), execution.maximum_memory_fraction
+    )
     preflight.check(plan)
     decoders = list(plan.file.matrix.decoders)
     audits = bench.audit(workload, decoders, execution.run_timeout_seconds, preflight)
@@ -128,6 +131,7 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
         experiment_name=plan.file.experiment_name,
         label=runner.label,
         repetitions=plan.file.repetitions,
+        first_repetitions=plan.file.repetitions,
         runs=runs,
         exclusions=excluded,
     )
@@ -136,15 +140,16 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
 def _resume(record: CampaignRecord, bench: Bench) -> list[PlannedRun]:
     """Set this campaign's damaged evidence aside, store its record, and list what is left to do."""
     evidence = load_root(bench.root)
-    ours = {record.file_name, *(run.run_key for run in record.runs)}
+    ours = {record.campaign_id, *(run.run_key for run in record.runs)}
     for invalid in evidence.invalid:
-        if invalid.path.name not in ours:
+        if invalid.path.name.partition("-")[0] not in ours:
             continue
         if invalid.newer:
             raise BenchmarkError(f"{invalid.path}: {invalid.cause}", "upgrade imread-benchmark")
         moved = files.quarantine(invalid.path, bench.root.path)
         bench.progress.note(f"{invalid.path} is invalid ({invalid.cause}); moved to {moved}")
     known = evidence.campaigns.get(record.campaign_id)
-    if known is None or known.record.repetitions < record.repetitions:
-        record.write(bench.root.campaigns / record.file_name)
+    if known is None or known.repetitions < record.repetitions:
+        first = {"first_repetitions": known.first_repetitions if known else record.repetitions}
+        record.model_copy(update=first).write(bench.root.campaigns / record.file_name)
     return [run for run in record.runs if run.run_key not in evidence.bundles]

@@ -1,5 +1,6 @@
 """Decide which items each decoder of a plan is timed on, or stop the plan before any timing."""
 
+import contextlib
 from collections.abc import Mapping
 
 from imread_benchmark.analysis.loader import load_support_set
@@ -11,8 +12,19 @@ from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.plans.plan import Plan
+from imread_benchmark.protocols.protocol import WorkloadSize
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import accepted, check_reference, shortfall, support_set
+
+
+def timed_size(plan: Plan, workload: Workload, root: ArtifactRoot) -> WorkloadSize:
+    """The most that a run may load: the set that the plan names, or else the whole workload."""
+    if support_set_id := plan.file.measurement.support_set_id:
+        with contextlib.suppress(DocumentError):  # pinning the sets reports it
+            named = load_support_set(root, support_set_id)
+            if named.manifest_id == workload.manifest_id:
+                return workload.size_of(named.item_ids)
+    return workload.size
 
 
 def pin_support_sets(

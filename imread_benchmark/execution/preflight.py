@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from imread_benchmark.core.errors import CombinedInputError, InputError
-from imread_benchmark.core.text import size_text
+from imread_benchmark.core.text import printable, size_text
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.plans.plan import Configuration, Plan
@@ -37,12 +37,15 @@ class Preflight:
         if conflict := protocol.conflict(config.settings, contract, self.default_start_method):
             return InputError(conflict)
         if need.memory > self.memory_budget:
+            fix = "allow more memory, or use fewer files, fewer workers or smaller batches"
+            if 4 * self.workload.decoding_bytes > self.memory_budget:
+                name, pixels = printable(self.workload.largest_name), self.workload.largest(1)
+                fix += f", or leave out images as large as {name} ({pixels / 1e6:.0f} megapixels)"
             return InputError(
                 f"needs about {size_text(need.memory)} of memory, and may use "
-                f"{size_text(self.memory_budget)} ({self.memory_fraction:.0%} of "
-                f"{size_text(have.memory)})",
-                "use fewer files, fewer workers or smaller batches, or raise "
-                "execution.maximum_memory_fraction",
+                f"{size_text(self.memory_budget)} (a maximum_memory_fraction of "
+                f"{self.memory_fraction:g} of {size_text(have.memory)})",
+                fix,
             )
         if have.shared_memory is not None and need.shared_memory > have.shared_memory:
             return InputError(

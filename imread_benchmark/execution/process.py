@@ -137,7 +137,7 @@ def _row(item_id: str, workload: Workload, audit: Audit) -> tuple[object, ...]:
 def _explain(error: ChildError, timeout: float) -> str:
     cause = str(error)
     if error.timed_out:
-        return f"timed out after {timeout:g} s (if it is only slow, raise run_timeout_seconds)"
+        return f"timed out after {timeout:g} s (the plan's run_timeout_seconds)"
     if any(sign in cause.lower() for sign in ("shared memory", "bus error", "/torch_")):
         return f"{cause} (enlarge /dev/shm, or use fewer workers or smaller batches)"
     if any(sign in cause.lower() for sign in ("too many open files", "ancdata")):

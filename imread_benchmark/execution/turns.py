@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.execution.process import RunProcess
 
-TURN_SECONDS = 0.005
+TURN_SECONDS = 0.01
 """Of the fastest process. The shorter the turns, the better the drift cancels."""
-LEAD_IN_BELOW_SECONDS = 0.025
-"""A process that has waited wakes on cold caches, which a plain loop never does. Where items are
-so quick that this would show, it first decodes the item before its turn, off the clock."""
+LEAD_IN_SECONDS = 0.003
+"""A process that has waited wakes on cold caches, which a plain loop never does. So it first
+decodes the items before its turn for this long, off the clock."""
+NO_LEAD_IN_FROM_SECONDS = 0.025
+"""An item this slow hides the cold start."""
 LONGEST_STRETCH = 10
 """A far slower process keeps the fastest company only for this many times its own pass."""
 
@@ -55,7 +57,8 @@ class Turns:
         count = repeats * self.item_count
         fastest = min(process.calibration.seconds_per_item for process in live)
         size = math.ceil(TURN_SECONDS / fastest) if len(live) > 1 else count
-        lead_in = int(len(live) > 1 and fastest < LEAD_IN_BELOW_SECONDS)
+        cold = len(live) > 1 and fastest < NO_LEAD_IN_FROM_SECONDS
+        lead_in = math.ceil(LEAD_IN_SECONDS / fastest) if cold else 0
         for start in range(0, count, size):
             for process in self._shuffled():
                 most = LONGEST_STRETCH * process.calibration.logical_repeats * self.item_count

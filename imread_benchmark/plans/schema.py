@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
 
 from imread_benchmark.core.documents import SCHEMA_VERSION, Record
+from imread_benchmark.core.ids import ID_PATTERN
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.protocols.protocol import ProtocolSection
 
@@ -36,7 +37,7 @@ def _only_true(value: bool) -> bool:
     return value
 
 
-Id = Word[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]
+Id = Word[Annotated[str, Field(pattern=ID_PATTERN)]]
 Threads = Annotated[int | Literal["default"], PlainValidator(_threads)]
 AlwaysTrue = Annotated[bool, AfterValidator(_only_true)]
 

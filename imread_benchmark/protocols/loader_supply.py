@@ -50,7 +50,7 @@ class WorkerProfile(Section):
         min_length=1, max_length=64
     )
     batch_size: int = Field(default=1, ge=1, le=MAXIMUM_BATCH_SIZE)
-    prefetch_factor: int | None = Field(default=None, ge=1, le=1024)
+    prefetch_factor: int = Field(default=2, ge=1, le=1024)
     persistent_workers: bool = True
     multiprocessing_start_method: StartMethod | None = None
     delivery: Delivery | None = None
@@ -71,7 +71,7 @@ class LoaderSection(ProtocolSection):
                 batch_size=profile.batch_size,
                 delivery=profile.delivery or self.delivery,
                 crop=profile.crop or self.crop,
-                prefetch_factor=profile.prefetch_factor or 2,
+                prefetch_factor=profile.prefetch_factor,
                 persistent_workers=profile.persistent_workers,
                 multiprocessing_start_method=profile.multiprocessing_start_method,
             ).applying()

@@ -23,6 +23,7 @@ class WorkloadSize:
     compressed_bytes: int
     pixel_counts: tuple[int, ...]
     """Of each item, largest first."""
+    largest_name: str = ""
 
     def largest(self, count: int) -> int:
         """The pixels of the `count` largest items, going round if there are fewer."""

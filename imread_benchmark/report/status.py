@@ -15,8 +15,7 @@ from imread_benchmark.report.records import Json
 
 def status_record(evidence: Evidence) -> Json:
     campaigns, every_hole, planned = [], [], 0
-    for campaign in evidence.campaigns.values():
-        record = campaign.record
+    for record in evidence.campaigns.values():
         rows, unfilled = campaign_rows(evidence, record), holes(evidence, record)
         every_hole += unfilled
         planned += len(record.runs)
@@ -33,7 +32,7 @@ def status_record(evidence: Evidence) -> Json:
                 "unfinished": [records.hole_record(hole) for hole in unfilled],
                 "results": [records.row_record(row) for row in rows],
                 "excluded": [each.model_dump() for each in record.exclusions],
-                "warnings": [records.advice_record(each) for each in diagnose(campaign, rows)],
+                "warnings": [records.advice_record(each) for each in diagnose(record, rows)],
             }
         )
     return {
@@ -46,8 +45,7 @@ def status_record(evidence: Evidence) -> Json:
 
 
 def print_status(console: Console, evidence: Evidence) -> None:
-    for campaign in evidence.campaigns.values():
-        record = campaign.record
+    for record in evidence.campaigns.values():
         rows, unfilled = campaign_rows(evidence, record), holes(evidence, record)
         counts = ", ".join(
             f"{n} {state}" for state, n in _counts(len(record.runs), unfilled).items()
@@ -61,7 +59,7 @@ def print_status(console: Console, evidence: Evidence) -> None:
         )
         terminal.print_results(console, rows)
         terminal.print_exclusions(console, record.exclusions)
-        terminal.print_warnings(console, diagnose(campaign, rows))
+        terminal.print_warnings(console, diagnose(record, rows))
         terminal.print_holes(console, unfilled)
     if evidence.invalid:
         terminal.heading(console, "Invalid")
@@ -85,5 +83,5 @@ def _counts(planned: int, unfilled: list[Hole]) -> dict[str, int]:
 
 
 def _unplanned(evidence: Evidence) -> int:
-    planned = {run.run_key for each in evidence.campaigns.values() for run in each.record.runs}
+    planned = {run.run_key for each in evidence.campaigns.values() for run in each.runs}
     return len(evidence.bundles.keys() - planned)

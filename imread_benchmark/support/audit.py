@@ -116,16 +116,16 @@ class Auditor:
             violation = worker.call("probe", _Probed).violation
         except ChildError as error:
             self._stop_if_out_of_memory(error, "its imports")
-            if opened is None:
-                fix = (
-                    f"{self.interpreter.python} -m pip install {self.adapter.contract.distribution}"
-                )
-                defect = Defect(kind="unavailable", cause=f"cannot be imported: {error}", fix=fix)
-            elif isinstance(error, WorkerError):
+            if not isinstance(error, WorkerError):
+                when = "on a plain JPEG" if opened else "while it was imported"
+                defect = self._crash(f"{error} {when}; log: {self.attempt.log_text}")
+            elif opened:
                 cause = f"refuses a plain JPEG: {error}"
                 defect = Defect(kind="broken", cause=cause, fix=f"mend the adapter of {name}")
             else:
-                defect = self._crash(f"{error} on a plain JPEG; log: {self.attempt.log_text}")
+                distribution = self.adapter.contract.distribution
+                fix = f"{self.interpreter.python} -m pip install {distribution}"
+                defect = Defect(kind="unavailable", cause=f"cannot be imported: {error}", fix=fix)
         else:
             if violation is None:
                 return worker, opened

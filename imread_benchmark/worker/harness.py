@@ -62,7 +62,7 @@ class Harness:
             for _ in range(warmup_passes):
                 self._trial.prepare(0, repeats * len(self._items))
                 self._trial.run()
-        return {"idles": settle(limit_seconds=2, window_seconds=0.03)}
+        return {"idles": settle(window_seconds=0.03)}
 
     def calibrate(self, minimum_seconds: float, repeats: int) -> dict[str, object]:
         """Find the logical repeats of a pass. Nothing else works meanwhile."""
@@ -72,7 +72,7 @@ class Harness:
             wanted = max(HEADROOM * minimum_seconds, fixed / LARGEST_FIXED_SHARE) - fixed
             per_item = self._seconds_per_item(fixed, wanted)
             needed = math.ceil(wanted / (per_item * len(self._items)))
-            settle(limit_seconds=0.5)
+            settle()
         return {
             "logical_repeats": self._trial.fit_repeats(max(repeats, needed)),
             "seconds_per_item": per_item,
@@ -92,7 +92,7 @@ class Harness:
             settled = after = tree_usage()
         if after.background_seconds - woken.background_seconds > _BACKGROUND_NOISE_SECONDS:
             # A pool that still spins would slow the next process's turn.
-            settle(limit_seconds=0.5)
+            settle()
             settled = tree_usage()
         if last := self._after_last_turn:
             self._waiting_cpu_seconds += woken.background_seconds - last.background_seconds

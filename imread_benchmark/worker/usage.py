@@ -9,6 +9,7 @@ import time
 from typing import NamedTuple
 
 SEES_WHOLE_TREE = os.path.exists("/proc/self/stat")
+_LONGEST_SPIN_SECONDS = 2
 
 
 class Usage(NamedTuple):
@@ -38,9 +39,9 @@ def tree_usage() -> Usage:
     return Usage(user, system, int(minor), int(major), main_thread)
 
 
-def settle(limit_seconds: float, window_seconds: float = 0.01) -> bool:
+def settle(window_seconds: float = 0.01) -> bool:
     """Wait until thread pools have stopped spinning. False if they never do."""
-    deadline = time.monotonic() + limit_seconds
+    deadline = time.monotonic() + _LONGEST_SPIN_SECONDS
     while time.monotonic() < deadline:
         before = tree_usage().background_seconds
         time.sleep(window_seconds)

@@ -3,6 +3,12 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from typer.main import get_command
+
+from imread_benchmark.cli.app import app
+from imread_benchmark.plans import schema
+from imread_benchmark.protocols import loader_supply
+
 
 def test_the_script_and_the_module_are_the_same_program(lab):
     script = Path(sys.executable).with_name("imread-benchmark")
@@ -40,3 +46,15 @@ def test_list_decoders_tries_each_and_says_how_to_get_a_missing_one(lab):
     assert listed["absent"]["fix"].endswith("-m pip install absent-lib")
     assert listed["pillow"]["version"] == version("pillow")
     assert (listed["opencv"]["thread_control"], listed["pillow"]["thread_control"]) == (True, False)
+
+
+def test_the_flags_of_run_allow_what_a_plan_allows():
+    """They are spelled out twice, so that --help need not import the plan's models."""
+    flags = {flag.name: flag for flag in get_command(app).commands["run"].params}
+    assert {name: flags[name].type.max for name in ("workers", "batch_size", "crop", "blocks")} == {
+        "workers": loader_supply.MAXIMUM_WORKERS,
+        "batch_size": loader_supply.MAXIMUM_BATCH_SIZE,
+        "crop": loader_supply.MAXIMUM_CROP,
+        "blocks": schema.MAXIMUM_REPETITIONS,
+    }
+    assert flags["seed"].default == schema.DEFAULT_SEED

@@ -160,6 +160,22 @@ def test_another_name_timeout_length_or_place_resumes(finished):
     assert all(bundle in finished.bundles() for bundle in before)
 
 
+def test_stopping_short_of_a_longer_campaign_is_said(finished):
+    finished.plan(["pillow", "simplejpeg"], measurement={"schedule": "turns"})
+    assert {"shortened", "one-block"} <= finished.campaign().warnings.keys()
+
+
+def test_what_a_coordinator_killed_on_another_host_left_is_marked_and_swept(finished):
+    path = next(finished.root.glob("attempts/*/*/attempt.json"))
+    path.write_text(
+        json.dumps(json.loads(path.read_text()) | {"status": "running", "host": "gone"})
+    )
+    debris = finished.root / "campaigns" / f".{'a' * 32}.tmp"
+    debris.touch()
+    finished.campaign()
+    assert (json.loads(path.read_text())["status"], debris.exists()) == ("interrupted", False)
+
+
 def test_no_immutable_file_holds_an_absolute_path(lab):
     lab.plan()
     lab.campaign()

@@ -9,6 +9,7 @@ from imread_benchmark.execution.groups import turn_groups
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.protocols.protocol import WorkloadSize
+from tests import images
 
 GIB = 2**30
 ROOMY = Resources(cpus=(0, 1), cpu_quota=None, memory=64 * GIB, shared_memory=GIB, open_files=4096)
@@ -45,6 +46,12 @@ def test_too_little_memory_is_refused_before_anything_runs(lab):
     error = lab.campaign(status=2).stderr
     assert "plan.yaml: decode-memory, pillow: needs about" in error
     assert not lab.attempts()
+
+
+def test_a_huge_image_that_does_not_fit_is_named(lab):
+    files = images.plain() | {"huge.jpg": images.claiming(12000, 12000)}
+    lab.plan(files=files, execution={"maximum_memory_fraction": 0.001})
+    assert "huge.jpg (144 megapixels)" in lab.campaign(status=2).stderr
 
 
 def test_a_low_limit_on_open_files_is_refused(lab):

@@ -1,5 +1,7 @@
 import itertools
+import math
 
+from imread_benchmark.execution.turns import LEAD_IN_SECONDS
 from tests import images
 
 TURNS = {"schedule": "turns"}
@@ -17,7 +19,8 @@ def test_one_process_works_at_a_time_on_the_same_items_in_a_changing_order(lab):
     assert len(turns) > 10
     assert one["run"]["turn_group"] == [one["run"]["run_key"], other["run"]["run_key"]]
     lines = [list(map(int, line.split())) for line in (lab.path / "trace").read_text().splitlines()]
-    turns = [count + 1 for count in turns]  # each has a lead-in
+    fastest = min(bundle["samples"]["calibration"]["seconds_per_item"] for bundle in (one, other))
+    turns = [count + math.ceil(LEAD_IN_SECONDS / fastest) for count in turns]
     timed = lines[-2 * sum(turns) :]
     assert all(before[3] <= after[2] for before, after in itertools.pairwise(timed))
     leaders = set()
@@ -53,7 +56,7 @@ def test_a_loaders_turn_is_a_whole_pass_and_nothing_is_fetched_off_the_clock(lab
 def test_a_process_that_spins_while_it_waits_is_measured_alone(lab):
     lab.install("spinning")
     lab.plan(["pillow", "simplejpeg", "spinning"], measurement=TURNS)
-    assert lab.campaign().counts == (3, 0, 0)
+    assert "no-turns" in lab.campaign().warnings
     sizes = {b["run"]["config"]["decoder"]: len(b["run"]["turn_group"]) for b in lab.bundles()}
     assert sizes == {"pillow": 2, "simplejpeg": 2, "spinning": 1}
     assert "deferred" in {attempt["status"] for attempt in lab.attempts()}

@@ -133,9 +133,10 @@ def test_a_crash_or_hang_names_the_image_and_the_log_and_the_rest_goes_on(lab, n
     assert not lab.survivors()
 
 
-def test_a_decoder_that_always_crashes_fails_its_own_runs_only(lab):
-    lab.install("always_crashing")
-    lab.plan(["pillow", "always_crashing"])
+@pytest.mark.parametrize("name", ["always_crashing", "crashing_import"])
+def test_a_decoder_that_always_crashes_fails_its_own_runs_only(lab, name):
+    lab.install(name)
+    lab.plan(["pillow", name])
     output = lab.campaign(status=1)
     assert output.counts == (1, 0, 1)
     assert "SIGSEGV" in output.json["failures"][0]["cause"]

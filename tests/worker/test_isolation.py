@@ -59,6 +59,13 @@ def test_worker_python_measures_that_environment_and_sees_nothing_of_ours(lab):
     assert set(json.loads(run.read_text())["environment"]["distributions"]) == {"numpy", "pillow"}
 
 
+def test_a_python_in_the_working_directory_is_not_looked_up_on_the_path(lab):
+    lab.plan()
+    (lab.path / "python").symlink_to("/bin/false")
+    error = lab.campaign("--worker-python=./python", status=2).stderr
+    assert f"error: {lab.path}/python: " in error
+
+
 def test_an_environment_without_the_reference_is_told_what_to_install(lab):
     python = bare_environment(lab.path / "theirs", np)
     output = lab.cli("run", lab.folder(), "--worker-python", python, status=2)

@@ -101,6 +101,7 @@ def test_a_second_call_resumes_and_fresh_does_not(lab):
     assert (again.counts, again.json["results"]) == ((0, 4, 0), first.json["results"])
     fresh = run(lab, archive, *QUICK, "--fresh")
     assert fresh.counts == (4, 0, 0)
+    run(lab, archive, *QUICK, "--sample=2", "--fresh")  # another sample: it changes nothing here
     assert run(lab, archive, *QUICK).json["results"] == fresh.json["results"]
 
 
@@ -138,6 +139,36 @@ def test_a_decoder_that_gives_wrong_pixels_or_crashes_is_never_recommended(lab, 
     assert name in output.warnings["untrusted"]
 
 
+def test_refusals_that_add_up_do_not_leave_nothing_to_measure(lab):
+    folder = lab.folder({"a.png": images.png(), "cmyk.jpg": images.awkward()["cmyk.jpg"]})
+    output = run(lab, folder, *QUICK, "--decoder=skimage")
+    assert measured(output, "decode-memory") == {"pillow", "skimage"}
+    assert "under half in common" in output.json["set_aside"][0]["reason"]
+
+
+def test_a_configuration_with_a_failed_run_is_not_chosen_and_that_is_said(lab):
+    lab.install("late_error")
+    output = run(lab, lab.folder(), "--decode-only", "--blocks=1", "--decoder=late_error", status=1)
+    assert output.json["recommendation"]["decoder"] == "pillow"
+    assert "late_error" in output.warnings["incomplete"]
+
+
+def test_a_cautious_choice_that_may_cost_much_is_flagged(lab):
+    output = run(lab, lab.folder(), *QUICK, "--blocks=1")
+    recommendation = output.json["recommendation"]
+    rates = {row["decoder"]: row["images_per_second"] for row in output.json["results"]}
+    lead = max(rates.values()) / rates["pillow"]
+    assert recommendation["decoder"] == "pillow"
+    assert recommendation["fastest"]["ratio_to_recommended"] == pytest.approx(lead)
+    assert ("weak-evidence" in output.warnings) == (lead > 1.05)
+
+
+def test_an_excluded_file_does_not_shrink_the_loaders_settings(lab):
+    folder = lab.folder(images.plain() | {"cut.jpg": images.claiming(6000, 6000)[:700]})
+    output = run(lab, folder, "--decoder=pillow", "--blocks=1", "--workers=0")
+    assert output.json["recommendation"]["settings"]["batch_size"] == 32
+
+
 def test_one_image_is_measured_with_a_warning(lab):
     assert (
         "1 distinct image" in run(lab, lab.folder(images.plain(1)), *QUICK).warnings["few-images"]
@@ -165,7 +196,8 @@ def test_bad_input_gets_a_short_error(lab, files, arguments, said):
 
 
 @pytest.mark.parametrize(
-    ("cores", "counts"), [(1, [0, 1]), (2, [0, 2]), (4, [0, 2, 4]), (16, [0, 4, 8, 16])]
+    ("cores", "counts"),
+    [(1, [0, 1]), (2, [0, 2]), (4, [0, 2, 4]), (16, [0, 4, 8, 16]), (64, [0, 8, 16, 32, 64])],
 )
 def test_worker_counts_follow_the_cores(cores, counts):
     assert worker_counts(cores) == counts

@@ -23,6 +23,7 @@ class Recommendation:
 @dataclass
 class Answer:
     artifact_root: Path
+    worker_python: Path
     sampled: Sampled
     plans: list[Path] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)

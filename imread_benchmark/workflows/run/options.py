@@ -13,7 +13,7 @@ class Options:
     batch_size: int | None
     crop: int
     sample: int | None
-    blocks: int
+    blocks: int | None
     seed: int
     decode_only: bool
     screen: bool

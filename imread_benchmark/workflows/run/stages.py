@@ -22,11 +22,16 @@ from imread_benchmark.plans.writer import pinned_dataset, write_plan
 from imread_benchmark.protocols.decode_memory import DecodeMemory
 from imread_benchmark.protocols.loader_supply import LoaderSection, LoaderSupply, WorkerProfile
 from imread_benchmark.protocols.protocol import ProtocolSection
+from imread_benchmark.worker.balance import balanced_repeats
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.workload import WORKLOAD_ID, Sampled
 
 MEMORY_FRACTION = 0.6
-TIMEOUT_SECONDS = 900
+# Many short runs, since the heap's layout makes some decoders differ from process to process.
+SCREEN_BLOCKS = 9
+LOADER_BLOCKS = 5
+START_SECONDS = 180
+_SLOWEST_PIXELS_PER_SECOND = 5e6
 _LARGEST_DEFAULT_BATCH = 32
 # A pass holds several batches for each worker, so large images need small batches to stay short.
 _PIXELS_PER_BATCH = 8_000_000
@@ -44,9 +49,9 @@ class Stages:
     def screen(self, decoders: list[str]) -> Plan:
         # No warm-up pass: validation has just sent every item the same way.
         measurement = MeasurementSection(
-            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.2
+            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.1
         )
-        return self._write("screen", self._screen_matrix(decoders), measurement)
+        return self._write("screen", self._screen_matrix(decoders), measurement, SCREEN_BLOCKS)
 
     def loader(self, decoders: list[str], support_set_id: str) -> tuple[Plan | None, list[Advice]]:
         """The plan, shrunk until it fits; what the user has set is never shrunk."""
@@ -58,7 +63,7 @@ class Stages:
             if not options.batch_size and batch_size > 8:
                 batch_size //= 2
             elif not options.workers and workers[-1] > 2:
-                workers = worker_counts(workers[-1] // 2)
+                workers = worker_counts(max(2, workers[-1] // 2))
             elif not options.batch_size and batch_size > 1:
                 batch_size //= 2
             elif not options.workers and workers[-1]:
@@ -82,7 +87,7 @@ class Stages:
             support_set_id=support_set_id,
         )
         matrix = self._loader_matrix(decoders, workers, batch_size)
-        return self._write("loader", matrix, measurement), warnings
+        return self._write("loader", matrix, measurement, LOADER_BLOCKS), warnings
 
     def _default_batch_size(self) -> int:
         pixels = fmean(self.preflight.workload.pixel_counts)
@@ -111,17 +116,32 @@ class Stages:
     def _obstacle(self, matrix: Matrix) -> InputError | None:
         return next(filter(None, map(self.preflight.obstacle, configurations(matrix))), None)
 
-    def _write(self, stage: str, matrix: Matrix, measurement: MeasurementSection) -> Plan:
+    def _timeout(self, matrix: Matrix, measurement: MeasurementSection) -> int:
+        """Ample for the work, yet short enough that a hang does not cost the afternoon."""
+        pixels = self.preflight.workload.pixel_counts
+        items = max(
+            len(pixels) * balanced_repeats(1, len(pixels), int(batch_size), config.workers or 0)
+            for config in configurations(matrix)
+            for batch_size in [config.settings.get("batch_size", 1)]
+        )
+        passes = measurement.timed_passes_per_run + 2  # validation and calibration
+        seconds = passes * items * fmean(pixels) / _SLOWEST_PIXELS_PER_SECOND
+        return min(START_SECONDS + round(seconds), 86400)
+
+    def _write(
+        self, stage: str, matrix: Matrix, measurement: MeasurementSection, blocks: int
+    ) -> Plan:
         package, directory = self.sampled.package, self.options.output / "plans"
         file = PlanFile(
             experiment_name=f"run-{stage}",
             seed=self.options.seed,
-            repetitions=self.options.blocks,
+            repetitions=self.options.blocks or blocks,
             dataset=pinned_dataset(package, WORKLOAD_ID, os.path.relpath(package.path, directory)),
             matrix=matrix,
             measurement=measurement,
             execution=ExecutionSection(
-                run_timeout_seconds=TIMEOUT_SECONDS, maximum_memory_fraction=MEMORY_FRACTION
+                run_timeout_seconds=self._timeout(matrix, measurement),
+                maximum_memory_fraction=MEMORY_FRACTION,
             ),
         )
         suffix = make_id("plan-file", file.model_dump(mode="json"))[:12]
@@ -129,8 +149,9 @@ class Stages:
 
 
 def worker_counts(most: int) -> list[int]:
-    """None, and a quarter, a half and all of `most`. One worker only if there can be no more."""
-    return sorted({0, most, *(count for count in (most // 4, most // 2) if count > 1)})
+    """None, a quarter, a half and all of `most`, and the customary 8 where a quarter is more."""
+    between = (min(8, most // 4), most // 4, most // 2)
+    return sorted({0, most, *(count for count in between if count > 1)})
 
 
 def _matrix(decoders: list[str], protocol: str, section: ProtocolSection) -> Matrix:

@@ -42,11 +42,11 @@ class Sampled:
                 f"({size_text(self.workload.size.compressed_bytes)}) to fit in memory.",
                 "A larger sample needs more memory.",
             )
-        others = sum(items[entry.item_id].descriptor.format != "jpeg" for entry in entries)
-        if 2 * others > len(entries):
+        pngs = sum(items[entry.item_id].descriptor.format == "png" for entry in entries)
+        if 2 * pngs > len(entries):
             yield Advice(
                 "not-jpeg",
-                f"{others} of {plural(len(entries), 'file')} are not JPEGs, so only the decoders "
+                f"{pngs} of {plural(len(entries), 'file')} are PNGs, so only the decoders "
                 "that read them were measured.",
                 "With lossless images, the storage format (tiles, NPY, LMDB) usually matters more "
                 "than the decoder. This command does not measure that.",
