@@ -1,0 +1,72 @@
+"""Real files of each released format. They are never regenerated: a failure here is a break."""
+
+import json
+import tarfile
+
+import pytest
+
+from imread_benchmark.artifacts.campaign import make_run_key
+from imread_benchmark.core.documents import read_document
+from imread_benchmark.datasets.builder import NewItem, build_package
+from imread_benchmark.environments.environment import EnvironmentDescriptor
+from imread_benchmark.environments.platform import PlatformDescriptor
+from imread_benchmark.plans.reader import read_plan
+from tests.lab import PROJECT
+
+
+@pytest.fixture(params=["2.0"])
+def frozen(request):
+    return PROJECT / "tests/frozen" / request.param
+
+
+def stored(path):
+    return json.loads(path.read_text())
+
+
+def test_the_same_images_still_give_the_same_package(frozen, tmp_path):
+    package = read_plan(frozen / "plan.yaml").package
+    package.verify()
+    with tarfile.open(package.path.with_name("items.tar")) as tar:
+        items = [
+            NewItem(entry.name, entry.label, tar.extractfile(entry.item_id).read())
+            for entry in package.workload("main").entries
+        ]
+    rebuilt = build_package("frozen", {"main": items}, tmp_path, {"source": "generated"})
+    assert rebuilt.descriptor.package_id == package.path.parent.name
+
+
+def test_the_plan_still_expands_to_the_same_runs_under_the_same_keys(frozen):
+    plan = read_plan(frozen / "plan.yaml")
+    [record] = map(stored, frozen.glob("root/campaigns/*.json"))
+    conditions = {
+        key: record[key] for key in ("environment_id", "platform_id", "runner_id", "label")
+    }
+    keys = [
+        make_run_key(
+            plan_id=plan.identity.plan_id,
+            config_id=slot.config.config_id,
+            support_set_id=record["runs"][0]["support_set_id"],
+            block=slot.block,
+            **conditions,
+        )
+        for slot in plan.expand()
+    ]
+    assert keys == [run["run_key"] for run in record["runs"]]
+
+
+def test_the_descriptors_still_open(frozen):
+    [environment] = frozen.glob("root/environments/*.json")
+    platform = frozen / "root/platform.json"
+    assert read_document(EnvironmentDescriptor, environment).environment_id == environment.stem
+    assert (
+        read_document(PlatformDescriptor, platform).platform_id == stored(platform)["platform_id"]
+    )
+
+
+def test_the_bundles_are_still_valid_and_give_the_same_results(frozen, lab):
+    assert lab.cli("artifacts", "validate", frozen / "root").json["bundle_count"] == 8
+    [campaign] = lab.cli("campaign", "status", frozen / "root", "--json").json["campaigns"]
+    assert campaign["complete"]
+    for row, expected in zip(campaign["results"], stored(frozen / "results.json"), strict=True):
+        for key, value in expected.items():
+            assert row[key] == pytest.approx(value), key
