@@ -1,11 +1,10 @@
+import inspect
 import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from typer.main import get_command
-
-from imread_benchmark.cli.app import app
+from imread_benchmark.cli.run import run
 from imread_benchmark.plans import schema
 from imread_benchmark.protocols import loader_supply
 
@@ -50,11 +49,12 @@ def test_list_decoders_tries_each_and_says_how_to_get_a_missing_one(lab):
 
 def test_the_flags_of_run_allow_what_a_plan_allows():
     """They are spelled out twice, so that --help need not import the plan's models."""
-    flags = {flag.name: flag for flag in get_command(app).commands["run"].params}
-    assert {name: flags[name].type.max for name in ("workers", "batch_size", "crop", "blocks")} == {
-        "workers": loader_supply.MAXIMUM_WORKERS,
-        "batch_size": loader_supply.MAXIMUM_BATCH_SIZE,
-        "crop": loader_supply.MAXIMUM_CROP,
-        "blocks": schema.MAXIMUM_REPETITIONS,
-    }
+    flags = inspect.signature(run).parameters
+    names = ("workers", "batch_size", "crop", "blocks")
+    assert [flags[name].annotation.__metadata__[0].max for name in names] == [
+        loader_supply.MAXIMUM_WORKERS,
+        loader_supply.MAXIMUM_BATCH_SIZE,
+        loader_supply.MAXIMUM_CROP,
+        schema.MAXIMUM_REPETITIONS,
+    ]
     assert flags["seed"].default == schema.DEFAULT_SEED
