@@ -17,7 +17,7 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
         return
     console = terminal.make_console()
     table = terminal.make_table(
-        "decoder", "works", "version", "JPEG codec", "formats", "threads", "fork"
+        "decoder", "works", "version", "JPEG codec", "formats", "threads", "DataLoader"
     )
     for each in surveys:
         table.add_row(
@@ -27,9 +27,11 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
             each.native_codec or "",
             ", ".join(each.formats),
             "settable" if each.thread_control else "default",
-            "safe" if each.fork_safe else "hangs",
+            ("yes" if each.fork_safe else "no fork") if "loader-supply" in each.protocols else "no",
         )
     console.print(table)
+    if needs := [f"{e.name} ({e.system_library})" for e in surveys if e.system_library]:
+        terminal.heading(console, f"Need a system library: {', '.join(needs)}")
     for each in surveys:
         if not each.available:
             terminal.heading(console, f"{each.name} {each.cause}")

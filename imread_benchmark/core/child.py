@@ -38,22 +38,37 @@ class CancelledError(Exception):
     """We ended the child ourselves; it did nothing wrong."""
 
 
+def _start_sentinel() -> "subprocess.Popen[bytes]":
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        _SENTINEL, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, process_group=0
+    )
+
+
+def run_program(
+    command: Sequence[str], environment: Mapping[str, str] | None = None
+) -> "subprocess.CompletedProcess[str]":
+    """Run another's program, which speaks no JSON, to its end."""
+    with _start_sentinel() as sentinel:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment,
+            process_group=sentinel.pid,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+
+
 class Child:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], log: Path) -> None:
         """Start `command`, with the numbers of its two pipes as its last arguments."""
         self._cancelled = False
         self._buffer = bytearray()
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            self._sentinel = ours.enter_context(
-                subprocess.Popen(
-                    _SENTINEL,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    env={},
-                    process_group=0,
-                )
-            )
+            self._sentinel = ours.enter_context(_start_sentinel())
             requests, self._requests = os.pipe()
             theirs.callback(os.close, requests)
             ours.callback(os.close, self._requests)

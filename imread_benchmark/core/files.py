@@ -3,25 +3,35 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+from filelock import FileLock
 
 _STAGING = ".staging"
+_in_use: set[str] = set()
+"""The names of this process's own staging directories."""
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A failed write() carries no file name of its own."""
+    try:
+        yield
+    except OSError as error:
+        if not error.filename or str(error.filename).endswith(".tmp"):
+            error.filename = str(path)
+        raise
 
 
 def write_synced(path: Path, data: bytes) -> None:
     """Write a new file through to the disk. `open` honours the umask; `mkstemp` would not."""
-    try:
-        with path.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        # A failed write() carries no file name of its own.
-        raise OSError(error.errno, error.strerror, str(path)) from error
+    with _naming(path), path.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_atomic(path: Path, data: bytes) -> None:
@@ -29,13 +39,12 @@ def write_atomic(path: Path, data: bytes) -> None:
     make_directory(path.parent)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        write_synced(temporary, data)
-        temporary.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        with _naming(path):
+            write_synced(temporary, data)
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
-    _sync_directory(path.parent)
+    sync_directory(path.parent)
 
 
 def make_directory(path: Path) -> None:
@@ -43,7 +52,7 @@ def make_directory(path: Path) -> None:
     if not path.is_dir():
         make_directory(path.parent)
         path.mkdir(exist_ok=True)
-        _sync_directory(path.parent)
+        sync_directory(path.parent)
 
 
 @contextmanager
@@ -51,31 +60,44 @@ def staging(root: Path) -> Iterator[Path]:
     """A directory under `root` that readers never look at, removed unless it is committed."""
     sweep_staging(root)
     directory = root / _STAGING / f"{os.getpid()}-{uuid.uuid4().hex}"
-    make_directory(directory)
+    _in_use.add(directory.name)
     try:
-        yield directory
-    except OSError as error:
-        error.filename = error.filename or str(root)  # a failed write() names no file
-        raise
+        make_directory(directory)
+        with _naming(root):
+            yield directory
     finally:
         shutil.rmtree(directory, ignore_errors=True)
+        _in_use.discard(directory.name)
 
 
 def commit_directory(staged: Path, destination: Path) -> None:
     """Make a staged directory visible, whole. Its files must be synced already."""
     for directory, _, _ in os.walk(staged):
-        _sync_directory(Path(directory))
+        sync_directory(Path(directory))
     make_directory(destination.parent)
     staged.rename(destination)
-    _sync_directory(destination.parent)
+    sync_directory(destination.parent)
+
+
+def commit_unless_intact(
+    staged: Path, destination: Path, root: Path, intact: Callable[[], bool]
+) -> None:
+    """For what is named by its contents: a sound copy stays, a damaged one goes to quarantine."""
+    with FileLock(root / _STAGING / "commit.lock"):
+        if destination.exists() and not intact():
+            quarantine(destination, root)
+        if not destination.exists():
+            commit_directory(staged, destination)
 
 
 def sweep_staging(root: Path) -> None:
-    """Remove what killed writers left staged. A process stages one thing at a time in a root."""
+    """Remove what killed writers left staged."""
     for debris in (root / _STAGING).glob("*-*"):
         owner = debris.name.partition("-")[0]
+        if debris.name in _in_use or not owner.isdecimal():
+            continue
         # In a container, the killed writer may have had the ID that we have now.
-        if owner.isdecimal() and (int(owner) == os.getpid() or not psutil.pid_exists(int(owner))):
+        if (int(owner) == os.getpid() or not psutil.pid_exists(int(owner))):
             shutil.rmtree(debris, ignore_errors=True)
 
 
@@ -96,7 +118,7 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imread-benchmark"
 
 
-def _sync_directory(path: Path) -> None:
+def sync_directory(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -28,6 +28,18 @@ class Contract:
     fork_safe: bool = True
     """False if the library hangs in a process forked after it was used."""
     imports_torch: bool = False
+    imports_framework: bool = False
+    """True if it is as slow to import, and as large, as torch, without being torch."""
+    in_dataloader: bool = True
+    """False if it is not to share a process with torch: only its decoding alone is measured."""
+    system_library: str | None = None
+    """What it needs that pip does not bring. `open` raises without it."""
+    install_help: str | None = None
+    """How to get that, or whatever else `pip install` leaves unsaid."""
+
+    @property
+    def is_heavy(self) -> bool:
+        return self.imports_torch or self.imports_framework
 
 
 @dataclass(frozen=True, kw_only=True)

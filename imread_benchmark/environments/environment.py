@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.documents import Document, Id, Record, read_document
@@ -17,6 +17,7 @@ from imread_benchmark.core.files import cache_directory
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.core.text import path_text
 from imread_benchmark.decoders.registry import decoder_names, load_adapters
+from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import Interpreter, Worker
 from imread_benchmark.environments.platform import differences
 
@@ -37,6 +38,8 @@ class EnvironmentFacts(Record):
     distributions: dict[str, str]
     native_codecs: dict[str, str]
     variables: dict[str, str]
+    lock_hash: Id | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Of the `uv.lock` that a frozen environment was built from."""
 
     def projection(self) -> dict[str, object]:
         return {
@@ -44,6 +47,7 @@ class EnvironmentFacts(Record):
             **{f"distribution {name}": version for name, version in self.distributions.items()},
             **{f"codec of {name}": codec for name, codec in self.native_codecs.items()},
             **{f"variable {name}": value for name, value in self.variables.items()},
+            "lock": self.lock_hash,
         }
 
 
@@ -65,9 +69,11 @@ class _Inventory(Record):
     start_methods: list[str]
     has_bytecode: bool
     modules: list[str]
+    prefix: str
 
 
 class _Codec(Record):
+    present: bool
     codec: str | None
 
 
@@ -77,6 +83,8 @@ class Environment:
     descriptor: EnvironmentDescriptor
     default_start_method: str
     has_torch: bool
+    doubtful: frozenset[str]
+    """The decoders whose library, or system library, was not found."""
 
 
 def capture_environment(python: Path | None = None, descriptor: Path | None = None) -> Environment:
@@ -84,17 +92,20 @@ def capture_environment(python: Path | None = None, descriptor: Path | None = No
     interpreter = Interpreter.find(python)
     fix = "leave out --environment-descriptor, or give the --worker-python that it describes"
     given = read_document(EnvironmentDescriptor, descriptor, fix) if descriptor else None
-    inventory, codecs = _inquire(interpreter)
+    inventory, codecs, doubtful = _inquire(interpreter)
     for module, distribution in (("numpy", "numpy"), ("PIL", "pillow")):
         if module not in inventory.modules:
             message = f"{interpreter.python}: has no {distribution}, which every audit needs"
             raise InputError(message, f"{interpreter.python} -m pip install {distribution}")
+    frozen = read_freeze(Path(inventory.prefix))
+    intact = frozen and frozen.distributions == inventory.distributions
     facts = EnvironmentFacts(
         implementation=inventory.implementation,
         python_version=inventory.version,
         distributions=inventory.distributions,
         native_codecs=codecs,
         variables=recorded_variables(interpreter.variables),
+        lock_hash=frozen.lock_hash if frozen and intact else None,
     )
     if given and (changes := differences(given.projection(), facts.projection())):
         raise InputError(f"{descriptor}: does not describe {interpreter.python}: {changes}", fix)
@@ -106,6 +117,7 @@ def capture_environment(python: Path | None = None, descriptor: Path | None = No
         descriptor=EnvironmentDescriptor(**dict(facts), environment_id=environment_id),
         default_start_method=inventory.start_methods[0],
         has_torch="torch" in inventory.modules,
+        doubtful=doubtful,
     )
 
 
@@ -117,7 +129,7 @@ def recorded_variables(variables: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str]]:
+def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str], frozenset[str]]:
     with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")
 
@@ -133,13 +145,16 @@ def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str]]:
             raise InputError(f"{interpreter.python}: {error}. {said}".strip(), fix) from error
         if tuple(map(int, inventory.version.split(".")[:2])) < _OLDEST_PYTHON:
             raise InputError(f"{interpreter.python}: is Python {inventory.version}", fix)
-        codecs = {}
+        codecs, doubtful = {}, set()
         for adapter in load_adapters(decoder_names())[0]:
-            if adapter.decoder.native_codec:
-                try:
-                    if codec := worker.call("native_codec", _Codec, decoder=adapter.target).codec:
-                        codecs[adapter.name] = codec
-                except ChildError:  # a broken library: its audit says so, if it is asked for
-                    worker.child.close()
-                    worker = start()
-        return inventory, codecs
+            try:
+                found = worker.call("native_codec", _Codec, decoder=adapter.target)
+            except ChildError:  # a broken library: its audit says so, if it is asked for
+                found = _Codec(present=False, codec=None)
+                worker.child.close()
+                worker = start()
+            if found.codec:
+                codecs[adapter.name] = found.codec
+            elif adapter.contract.system_library or not found.present:
+                doubtful.add(adapter.name)
+        return inventory, codecs, frozenset(doubtful)

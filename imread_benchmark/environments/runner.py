@@ -1,10 +1,13 @@
 """The runner: which version of our own code did the measuring."""
 
 import subprocess
+import sys
+from pathlib import Path
 
 from imread_benchmark import __version__
 from imread_benchmark.core.documents import Id, Record
 from imread_benchmark.core.ids import hash_file, make_id
+from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
 _MEASURING_SOURCE = ("worker/*.py", "decoders/*.py", "execution/turns.py")
@@ -24,11 +27,15 @@ def capture_runner(revision: str | None = None) -> Runner:
         for path in PACKAGE_DIRECTORY.glob(pattern)
     }
     runner_id = make_id("runner", sources)
-    return Runner(runner_id=runner_id, version=__version__, revision=revision or _git_revision())
+    return Runner(runner_id=runner_id, version=__version__, revision=revision or _revision())
 
 
-def _git_revision() -> str | None:
-    checkout = PACKAGE_DIRECTORY.parent
+def _revision() -> str | None:
+    frozen = read_freeze(Path(sys.prefix)) if PACKAGE_DIRECTORY.is_relative_to(sys.prefix) else None
+    return frozen.revision if frozen else git_revision(PACKAGE_DIRECTORY.parent)
+
+
+def git_revision(checkout: Path) -> str | None:
     # Git would look upwards, and from an installed wheel find the user's own repository.
     if not (checkout / ".git").exists():
         return None

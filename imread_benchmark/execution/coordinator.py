@@ -17,7 +17,7 @@ from imread_benchmark.core.text import plural
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.group import GroupRunner
 from imread_benchmark.execution.groups import turn_groups
-from imread_benchmark.execution.pinning import pin_support_sets, timed_size
+from imread_benchmark.execution.pinning import check_installed, pin_support_sets, timed_size
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.support.sets import exclusions
@@ -52,6 +52,7 @@ def run_campaign(
 ) -> Outcome:
     """A new `label` makes a new campaign, which no earlier bundle can answer."""
     execution = plan.file.execution
+    check_installed(plan, bench.environment, bench.resources.cores)
     plan.package.verify()
     workload = plan.package.workload(plan.dataset.workload_id)
     preflight = bench.preflight(

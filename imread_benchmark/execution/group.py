@@ -62,7 +62,7 @@ class GroupRunner:
             process.start(supervisor, self.bench.environment.interpreter, self.workload, audit)
 
         def is_quick(process: RunProcess) -> bool:
-            return not load_adapter(process.planned.config.decoder).contract.imports_torch
+            return not load_adapter(process.planned.config.decoder).contract.is_heavy
 
         # No more at once than there are cores, so that none spends its timeout on the others.
         supervisor.map(start, sorted(processes, key=is_quick), self.bench.resources.cores)

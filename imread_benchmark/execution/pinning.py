@@ -10,10 +10,13 @@ from imread_benchmark.core.documents import DocumentError
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.decoders.registry import REFERENCE, load_adapter
+from imread_benchmark.environments.environment import Environment
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.protocol import WorkloadSize
 from imread_benchmark.support.audit import Audit
+from imread_benchmark.support.audits import try_decoders
+from imread_benchmark.support.examiner import Defect
 from imread_benchmark.support.sets import accepted, check_reference, shortfall, support_set
 
 
@@ -25,6 +28,25 @@ def timed_size(plan: Plan, workload: Workload, root: ArtifactRoot) -> WorkloadSi
             if named.manifest_id == workload.manifest_id:
                 return workload.size_of(named.item_ids)
     return workload.size
+
+
+def check_installed(plan: Plan, environment: Environment, at_once: int) -> None:
+    """Name the missing decoders now. Auditing the others first could take an hour."""
+    adapters = [load_adapter(n) for n in plan.file.matrix.decoders if n in environment.doubtful]
+    trials = try_decoders(adapters, environment.interpreter, at_once)
+    _refuse(
+        plan,
+        [
+            f"{adapter.name} {trial.cause}\n  {trial.fix}"
+            for adapter, trial in zip(adapters, trials, strict=True)
+            if isinstance(trial, Defect) and trial.kind == "unavailable"
+        ],
+    )
+
+
+def _refuse(plan: Plan, faults: list[str]) -> None:
+    if faults:
+        raise BenchmarkError("\nerror: ".join(f"{plan.path}: {fault}" for fault in faults))
 
 
 def pin_support_sets(
@@ -44,8 +66,7 @@ def pin_support_sets(
         cause = shortfall(workload, audits, name)
         if cause and (common or not accepted(audits, [name])) and not measurement.support_set_id:
             faults.append(f"{name} {cause}\n  take it out of the plan")
-    if faults:
-        raise BenchmarkError("\nerror: ".join(f"{plan.path}: {fault}" for fault in faults))
+    _refuse(plan, faults)
     shared = accepted(audits, working)
     if measurement.support_set_id:
         named = _named_set(plan, measurement.support_set_id, workload, shared, root)

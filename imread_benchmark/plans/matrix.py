@@ -40,6 +40,10 @@ def read_matrix(file: YamlFile) -> Matrix:
             file.note(value.line, f"unknown protocol '{name}'", suggest(name, PROTOCOLS))
         elif settings := validate_section(PROTOCOLS[name].section, value.plain(), file, *where):
             protocols[name] = settings
+            for decoder in decoders:
+                if not PROTOCOLS[name].admits(load_adapter(decoder).contract):
+                    message = f"{decoder} cannot be measured in {name}"
+                    file.note(value.line, message, f"give {decoder} a plan without {name}")
     return Matrix(decoders=decoders, protocols=protocols)
 
 

@@ -21,5 +21,5 @@ class DecodeMemory(Protocol):
     def footprint(
         self, settings: Settings, contract: Contract, workload: WorkloadSize, default_start: str
     ) -> Footprint:
-        process = TORCH_PROCESS_BYTES if contract.imports_torch else PLAIN_PROCESS_BYTES
+        process = TORCH_PROCESS_BYTES if contract.is_heavy else PLAIN_PROCESS_BYTES
         return Footprint(process + workload.compressed_bytes + workload.decoding_bytes)

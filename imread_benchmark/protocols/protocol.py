@@ -68,6 +68,10 @@ class Protocol(ABC):
     ) -> Footprint:
         """Estimate a run's needs. `default_start` is the interpreter's start method."""
 
+    def admits(self, contract: Contract) -> bool:
+        """Whether this decoder can be measured here at all, on any machine."""
+        return contract.in_dataloader or not self.needs_torch
+
     def conflict(self, settings: Settings, contract: Contract, default_start: str) -> str | None:
         """Why this decoder cannot run with these settings, and what would do instead."""
         return None

@@ -1,7 +1,6 @@
 """Audit several decoders side by side, keeping each result in the artifact root."""
 
 import contextlib
-import math
 import tempfile
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -17,7 +16,17 @@ from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
-from imread_benchmark.support.audit import Audit, Auditor, Defect, DefectError, Opened
+from imread_benchmark.support.audit import Audit, audit_workload
+from imread_benchmark.support.examiner import (
+    ITEM_SECONDS,
+    Defect,
+    DefectError,
+    Examiner,
+    Opened,
+    OutOfMemoryError,
+)
+
+_SHORTEST_ITEM_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -39,18 +48,28 @@ class Audits:
     ) -> dict[str, Audit]:
         """The audits of these decoders and of the reference."""
         others = sorted(set(names) - {REFERENCE})
-        others.sort(key=lambda name: not load_adapter(name).contract.imports_torch)  # slow first
+        others.sort(key=lambda name: not load_adapter(name).contract.is_heavy)  # slow first
         ids = {name: self._id(workload, name) for name in (REFERENCE, *others)}
         missing = [name for name, audit_id in ids.items() if not self._recall(audit_id)]
         reference: Future[Audit] = Future()
         if REFERENCE not in missing:
             reference.set_result(self._known[ids[REFERENCE]])
 
+        # A plan's short timeout finds a hang sooner, but may not make a sound file look hung.
+        seconds = min(max(timeout_seconds, _SHORTEST_ITEM_SECONDS), ITEM_SECONDS)
+
         def audit(name: str) -> Audit:
             with self.attempts.begin(f"audit-{ids[name]}", f"audit of {name}") as attempt:
-                found = Auditor(
-                    load_adapter(name), self.interpreter, supervisor, attempt, timeout_seconds
-                ).audit(workload, lambda: {} if name == REFERENCE else reference.result().findings)
+                adapter = load_adapter(name)
+                try:
+                    found = audit_workload(
+                        Examiner(adapter, self.interpreter, supervisor, attempt.log, seconds),
+                        workload,
+                        lambda: {} if name == REFERENCE else reference.result().findings,
+                    )
+                except OutOfMemoryError as error:
+                    attempt.end("failed", error.message)
+                    raise
                 if found.defect or found.crashed:
                     attempt.end("failed", found.defect.cause if found.defect else "crashed")
                 attempt.end("completed")
@@ -105,14 +124,13 @@ def try_decoders(
     with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
 
         def attempt_one(adapter: Adapter) -> Defect | Opened:
-            attempt = Attempts(Path(scratch)).begin(adapter.name, adapter.name)
+            log = Path(scratch, "log")
+            examiner = Examiner(adapter, interpreter, supervisor, log, log_is_kept=False)
             try:
-                worker, opened = Auditor(
-                    adapter, interpreter, supervisor, attempt, math.inf
-                ).start()
+                return examiner.start()
             except DefectError as error:
                 return error.defect
-            worker.child.close()
-            return opened
+            finally:
+                examiner.close()
 
         return supervisor.map(attempt_one, adapters, at_once)

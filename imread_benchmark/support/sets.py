@@ -1,6 +1,6 @@
 """From audits to support sets and exclusions. Pure functions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from imread_benchmark.artifacts.support_set import Exclusion, SupportSet
 from imread_benchmark.core.errors import BenchmarkError, InputError
@@ -8,6 +8,7 @@ from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.support.audit import Audit
+from imread_benchmark.support.examiner import Finding
 
 
 def check_reference(workload: Workload, audits: Mapping[str, Audit]) -> None:
@@ -52,42 +53,49 @@ def exclusions(
 ) -> list[Exclusion]:
     """Every file, under its own name, that one of these decoders or the reference fails on."""
     involved = [audits[name] for name in sorted({REFERENCE, *names})]
-    found = []
-    for entry in workload.entries:
-        reference = audits[REFERENCE].findings[entry.item_id]
-        if reference.status == "too-large":
-            found.append(
-                Exclusion(path=entry.name, decoder=None, kind="too-large", reason=reference.detail)
-            )
-            continue
-        findings = {
-            a.decoder: a.findings[entry.item_id] for a in involved if entry.item_id in a.findings
-        }
-        readers = [name for name, finding in findings.items() if finding.status == "ok"]
-        for name, finding in findings.items():
-            if finding.status == "ok":
-                continue
-            reason = _reason(workload, audits[name], entry.item_id)
+    return [
+        exclusion
+        for entry in workload.entries
+        for exclusion in file_exclusions(
+            entry.name,
+            workload.items[entry.item_id].descriptor.format,
+            {a.decoder: a.findings[entry.item_id] for a in involved if entry.item_id in a.findings},
+        )
+    ]
+
+
+def file_exclusions(
+    path: str, file_format: str, findings: Mapping[str, Finding]
+) -> Iterator[Exclusion]:
+    """What is wrong with one file. `findings` are by decoder, the reference among them."""
+    if (reference := findings[REFERENCE]).status == "too-large":
+        yield Exclusion(path=path, decoder=None, kind="too-large", reason=reference.detail)
+        return
+    readers = [name for name, finding in findings.items() if finding.status == "ok"]
+    for name, finding in findings.items():
+        if finding.status != "ok":
+            reason = _explain(name, finding, file_format)
             if name == REFERENCE and readers:
                 reason += (
                     f" (read by {', '.join(readers)}, but Pillow is the reference,"
                     " so those pixels cannot be checked)"
                 )
-            found.append(
-                Exclusion(path=entry.name, decoder=name, kind=finding.status, reason=reason)
-            )
-    return found
+            yield Exclusion(path=path, decoder=name, kind=finding.status, reason=reason)
 
 
 def _reason(workload: Workload, audit: Audit, item_id: str) -> str:
+    file_format = workload.items[item_id].descriptor.format
+    return _explain(audit.decoder, audit.findings[item_id], file_format)
+
+
+def _explain(decoder: str, finding: Finding, file_format: str) -> str:
     """The library's own words, unless the file's header gives a plainer cause."""
-    finding, file_format = audit.findings[item_id], workload.items[item_id].descriptor.format
     if finding.status != "refused":
         return finding.detail
     if file_format == "empty":
         return "the file is empty"
     if file_format == "unknown":
         return "the file is neither a JPEG nor a PNG"
-    if file_format not in load_adapter(audit.decoder).contract.formats:
+    if file_format not in load_adapter(decoder).contract.formats:
         return f"does not read {file_format.upper()} files"
     return finding.detail

@@ -29,8 +29,9 @@ class Auditor:
         return {"violation": contract_violation(self._decode, self._reference)}
 
     def check(
-        self, *, tar: str, item_id: str, offset: int, size: int, compare: bool
+        self, *, tar: str, item_id: str, offset: int, size: int, expected: list[int] | None
     ) -> dict[str, object]:
+        """`expected` is the reference's height, width and checksum, if it read the item."""
         data = read_item(tar, item_id, offset, size)
         try:
             pixels = self._decode(data)
@@ -41,8 +42,11 @@ class Auditor:
             too_large = type(error).__name__ == "DecompressionBombError"
             status = "too-large" if too_large else "refused"
             return {"status": status, "detail": describe_error(error)}
-        wrong = difference(pixels, self._reference(data)) if compare else form_violation(pixels)
-        if wrong:
+        if wrong := form_violation(pixels):
             return {"status": "wrong-pixels", "detail": wrong}
-        height, width, _ = pixels.shape
-        return {"status": "ok", "height": height, "width": width, "checksum": checksum(pixels)}
+        found = {"height": pixels.shape[0], "width": pixels.shape[1], "checksum": checksum(pixels)}
+        # Most decoders give the reference's very bytes, which spares decoding them again.
+        same = expected is None or expected == list(found.values())
+        if not same and (wrong := difference(pixels, self._reference(data))):
+            return {"status": "wrong-pixels", "detail": wrong}
+        return {"status": "ok", **found}

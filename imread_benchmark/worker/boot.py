@@ -15,7 +15,9 @@ def _expose_package() -> None:
     spec = importlib.util.spec_from_file_location(
         "imread_benchmark", os.path.join(package, "__init__.py")
     )
-    if spec and spec.loader and spec.name not in sys.modules:
+    # A frozen environment has imported its own copy, which need not be the coordinator's.
+    loaded = getattr(sys.modules.get("imread_benchmark"), "__file__", None)
+    if spec and spec.loader and loaded != spec.origin:
         sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
 

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import platform
 import re
+import sys
 from importlib.metadata import distributions
 from importlib.util import find_spec
 
@@ -27,13 +28,15 @@ class Inventory:
             "distributions": installed,
             "start_methods": multiprocessing.get_all_start_methods(),
             "has_bytecode": all(map(_compiled, ("argparse", "numpy", "torch"))),
+            "prefix": sys.prefix,
             "modules": [name for name in ("numpy", "PIL", "torch") if find_spec(name)],
         }
 
     def native_codec(self, decoder: str) -> dict[str, object]:
         adapter = load(decoder)
-        present = adapter.native_codec and find_spec(adapter.contract.module)
-        return {"codec": adapter.native_codec() if present else None}
+        present = find_spec(adapter.contract.module) is not None
+        codec = adapter.native_codec() if present and adapter.native_codec else None
+        return {"present": present, "codec": codec}
 
 
 def _compiled(module: str) -> bool:

@@ -6,8 +6,9 @@ from imread_benchmark.core.documents import Record
 from imread_benchmark.decoders.registry import decoder_names, load_adapters
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.resources import Resources
-from imread_benchmark.support.audit import Defect
+from imread_benchmark.protocols.registry import PROTOCOLS
 from imread_benchmark.support.audits import try_decoders
+from imread_benchmark.support.examiner import Defect
 
 
 class Survey(Record):
@@ -22,6 +23,9 @@ class Survey(Record):
     output_contract: str = "normalized-rgb"
     thread_control: bool = False
     fork_safe: bool = True
+    protocols: tuple[str, ...] = ()
+    system_library: str | None = None
+    install_help: str | None = None
 
 
 def survey_decoders(worker_python: Path | None) -> list[Survey]:
@@ -35,6 +39,8 @@ def survey_decoders(worker_python: Path | None) -> list[Survey]:
     for adapter, trial in zip(adapters, trials, strict=True):
         defect = trial if isinstance(trial, Defect) else None
         contract = adapter.contract
+        # Not every library has a __version__.
+        installed = environment.descriptor.distributions.get(contract.distribution)
         surveys.append(
             Survey(
                 name=adapter.name,
@@ -42,11 +48,14 @@ def survey_decoders(worker_python: Path | None) -> list[Survey]:
                 cause=defect.cause if defect else None,
                 fix=defect.fix if defect else None,
                 distribution=contract.distribution,
-                version=None if isinstance(trial, Defect) else trial.version,
+                version=None if isinstance(trial, Defect) else trial.version or installed,
                 native_codec=environment.descriptor.native_codecs.get(adapter.name),
                 formats=contract.formats,
                 thread_control=adapter.decoder.read_threads is not None,
                 fork_safe=contract.fork_safe,
+                protocols=tuple(name for name, p in PROTOCOLS.items() if p.admits(contract)),
+                system_library=contract.system_library,
+                install_help=contract.install_help,
             )
         )
     return sorted(surveys, key=lambda survey: survey.name)

@@ -35,13 +35,15 @@ def test_the_shell_can_complete_commands(lab):
 
 
 def test_list_decoders_tries_each_and_says_how_to_get_a_missing_one(lab):
-    lab.install("absent", "bgr", "undefined")
+    lab.install("absent", "bgr", "undefined", "twin")
+    lab.variables["IMREAD_BENCHMARK_LIBTURBOJPEG"] = "no-such-library.so"
     listed = {each["name"]: each for each in lab.cli("list-decoders", "--json").json["decoders"]}
-    assert {name for name, each in listed.items() if not each["available"]} == {
-        "absent",
-        "bgr",
-        "undefined",
-    }
+    unavailable = {name for name, each in listed.items() if not each["available"]}
+    assert unavailable - {"tensorflow"} == {"absent", "bgr", "undefined", "jpeg4py", "turbojpeg"}
+    assert listed["turbojpeg"]["system_library"] == "libturbojpeg 3"
+    assert "conda-forge libjpeg-turbo" in listed["turbojpeg"]["fix"]
+    assert listed["tensorflow"]["protocols"] == ["decode-memory"]
+    assert listed["twin"]["available"]
     assert listed["absent"]["fix"].endswith("-m pip install absent-lib")
     assert listed["pillow"]["version"] == version("pillow")
     assert (listed["opencv"]["thread_control"], listed["pillow"]["thread_control"]) == (True, False)

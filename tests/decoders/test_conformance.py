@@ -1,6 +1,8 @@
 """The suite that every registered adapter passes, those of other packages too."""
 
 import io
+import os
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -24,9 +26,24 @@ pytestmark = pytest.mark.filterwarnings(
 @pytest.fixture(params=decoder_names())
 def adapter(request):
     adapter = load_adapter(request.param)
-    if adapter.code_digest and not find_spec(adapter.contract.module):
-        pytest.skip(f"{adapter.contract.distribution} is not installed")
-    return adapter
+    contract = adapter.contract
+    if not find_spec(contract.module):
+        missing = contract.distribution
+    elif contract.system_library and not opens(adapter):
+        missing = contract.system_library
+    else:
+        return adapter
+    # CI names the only decoders that it may lack, so that a skip cannot hide a broken install.
+    allowed = os.environ.get("DECODERS_THAT_MAY_BE_MISSING", adapter.name).split()
+    assert adapter.name in allowed, f"{missing} is not installed"
+    pytest.skip(f"{missing} is not installed")
+
+
+def opens(adapter):
+    try:
+        return adapter.decoder.open(None)
+    except (ImportError, RuntimeError):
+        return None
 
 
 @pytest.fixture
@@ -76,7 +93,7 @@ def test_an_icc_profile_changes_nothing(decode):
     assert np.array_equal(decode(images.jpeg(icc_profile=profile)), decode(images.jpeg()))
 
 
-@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "P"])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P"])
 def test_a_png_is_read_if_the_contract_says_so(adapter, decode, mode):
     data = images.encode(images.picture().convert(mode), "PNG")
     if "png" in adapter.contract.formats:
@@ -96,12 +113,36 @@ def test_it_passes_the_probes_of_the_audit(decode):
 
 
 def test_a_thread_count_is_set_and_read_back(adapter):
-    read = adapter.decoder.read_threads
-    if not read:
+    if not adapter.decoder.read_threads:
         pytest.skip("it takes no thread count")
-    for threads in (1, 3, read()):
-        adapter.decoder.open(threads)
-        assert read() == threads
+    module, _, name = adapter.target.partition(":")
+    # In a new process, as in a run: some libraries fix the count at their first decode.
+    code = (
+        f"import sys; from {module} import {name} as decoder; data = sys.stdin.buffer.read()\n"
+        "for _ in range(2): decoder.open(5)(data); assert decoder.read_threads() == 5"
+    )
+    subprocess.run([sys.executable, "-c", code], input=images.jpeg(), check=True)
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_no_orientation_is_applied_wherever_the_segment_stands(decode, orientation):
+    data = images.rotated(orientation)
+    late = data[:2] + b"\xff\xfe\x00\x06note" + data[2:]
+    for each in (data, late):
+        assert_same_picture(decode(each), reference(each))
+
+
+def test_16_bit_png_is_scaled_or_refused(adapter, decode):
+    data = images.encode(Image.fromarray(np.full((8, 8), 0x8040, np.uint16)), "PNG")
+    pixels = attempt(decode, data)
+    if adapter.name == "imageio":
+        pytest.xfail("its Pillow plugin clips; the audit reports such files")
+    assert pixels is None or np.array_equal(pixels, np.full((8, 8, 3), 0x80))
+
+
+def test_the_native_codec_is_named_with_its_version(adapter):
+    if not adapter.code_digest:
+        assert re.search(r"(jpeg-turbo|jpegli|libvips) .*\d", adapter.decoder.native_codec())
 
 
 def test_the_printed_recipe_does_what_was_measured(adapter, decode):

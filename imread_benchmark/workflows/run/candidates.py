@@ -6,7 +6,7 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.decoders.registry import REFERENCE, load_adapters
+from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import accepted, check_reference, shortfall
@@ -21,10 +21,11 @@ class Candidates:
     set_aside: dict[str, str] = field(default_factory=dict)
     warnings: list[Advice] = field(default_factory=list)
 
-    def drop(self, name: str, cause: str, advice: str) -> None:
+    def drop(self, name: str, cause: str, advice: str | None) -> None:
         self.names = [other for other in self.names if other != name]
         self.set_aside[name] = cause
-        self.warnings.append(Advice("set-aside", f"{name} was set aside: {cause}.", advice))
+        if advice:
+            self.warnings.append(Advice("set-aside", f"{name} was set aside: {cause}.", advice))
 
     def distrust(self, name: str) -> str | None:
         """Why a decoder may be measured but never recommended."""
@@ -36,7 +37,9 @@ class Candidates:
         return None
 
 
-def find_candidates(names: list[str], bench: Bench, stages: Stages) -> Candidates:
+def find_candidates(named: list[str], bench: Bench, stages: Stages) -> Candidates:
+    """With no decoder named, every one is tried, and those not installed share one warning."""
+    names = sorted({REFERENCE, *(named or decoder_names())})
     found, workload = Candidates(names), stages.sampled.workload
     for name, error in load_adapters(names)[1].items():
         found.drop(name, error.message, f"To measure it, {error.fix}.")
@@ -47,11 +50,19 @@ def find_candidates(names: list[str], bench: Bench, stages: Stages) -> Candidate
             found.drop(name, f"it {obstacle.message}", f"To measure it, {obstacle.fix}.")
     found.audits = bench.audit(workload, found.names, START_SECONDS, stages.preflight)
     check_reference(workload, found.audits)
+    absent = []
     for name in found.names:
         if defect := found.audits[name].defect:
-            found.drop(name, f"it {defect.cause}", f"To measure it: {defect.fix}")
+            optional = not named and name in bench.environment.doubtful
+            absent += [name] if optional else []
+            advice = None if optional else f"To measure it: {defect.fix}"
+            found.drop(name, f"it {defect.cause}", advice)
         elif cause := shortfall(workload, found.audits, name):
             found.drop(name, f"it {cause}", "It does not suit these images.")
+    if absent:
+        message = f"Not installed, so not measured: {', '.join(absent)}."
+        advice = "`imread-benchmark list-decoders` says how to get each."
+        found.warnings.append(Advice("not-installed", message, advice))
     _keep_half_the_files(found, workload)
     for name in found.names:
         if cause := found.distrust(name):

@@ -17,7 +17,7 @@ from imread_benchmark.core.errors import InterruptError
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.sources import check_source
-from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapter
+from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.plans.plan import Plan
@@ -30,6 +30,8 @@ from imread_benchmark.workflows.run.recipe import python_for
 from imread_benchmark.workflows.run.stages import MEMORY_FRACTION, Stages
 from imread_benchmark.workflows.run.workload import Sampled, take_sample
 
+MOST_CONTENDERS = 3
+"""Half a dozen libraries wrap one codec and tie. Each costs an import of torch for every run."""
 _SAID_ONCE = {"one-block", "lengthened", "shortened", "page-faults"}
 
 ShowRanking = Callable[[list[Row]], None]
@@ -43,7 +45,7 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         progress.stage("taking a sample")
         sampled = take_sample(options, int(bench.resources.memory * MEMORY_FRACTION))
         stages = Stages(options, sampled, bench.preflight(sampled.workload.size, MEMORY_FRACTION))
-        found = find_candidates(sorted({REFERENCE, *(named or decoder_names())}), bench, stages)
+        found = find_candidates(named, bench, stages)
         answer = Answer(
             artifact_root=options.output,
             worker_python=bench.environment.interpreter.python,
@@ -100,7 +102,13 @@ class _Job:
         support = load_support_set(self.bench.root, cells[0].support_set_id)
         answer.warnings += answer.sampled.coverage_warnings(support.item_ids)
         if not options.decode_only:
-            out = self._screened_out(cells) if options.screen else {}
+            out = {
+                name: "is measured in decode-memory only"
+                for name in self.candidates.names
+                if not load_adapter(name).contract.in_dataloader
+            }
+            if options.screen:
+                out |= self._screened_out([c for c in cells if c.config.decoder not in out])
             # A file that the audit excluded must not shrink the loader's settings.
             size = answer.sampled.workload.size_of(support.item_ids)
             stages = replace(self.stages, preflight=self.bench.preflight(size, MEMORY_FRACTION))
@@ -143,13 +151,16 @@ class _Job:
     def _screened_out(self, cells: list[Cell]) -> dict[str, str]:
         trusted = self._trusted(cells)
         near = contenders(trusted) if trusted else []
-        kept = {REFERENCE, *(cell.config.decoder for cell in near)}
+        rivals = [cell.config.decoder for cell in near if cell.config.decoder != REFERENCE]
+        kept = {REFERENCE, *rivals[:MOST_CONTENDERS]}
         causes = {
             cell.config.decoder: self.candidates.distrust(cell.config.decoder)
             or f"decodes at {cell.images_per_second / near[0].images_per_second:.2f}x the rate of "
             f"{near[0].config.decoder}"
             for cell in cells
         }
+        for name in rivals[MOST_CONTENDERS:]:
+            causes[name] += f", which is a tie, but only the fastest {MOST_CONTENDERS} go on"
         causes |= {hole.run.config.decoder: "failed in the screen" for hole in self.answer.failed}
         return {name: cause for name, cause in causes.items() if name not in kept}
 

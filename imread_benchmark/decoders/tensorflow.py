@@ -1,0 +1,57 @@
+"""TensorFlow, in eager mode. Its default DCT is the fast, inexact one."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
+from imread_benchmark.decoders.native import bundled_codec
+
+_RECIPE = """\
+import tensorflow as tf
+
+def decode(data):
+    return tf.io.decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE").numpy()
+"""
+
+
+def _open(threads: int | None) -> Decode:
+    import tensorflow as tf
+
+    # Both are fixed by the first operation. That would otherwise claim every GPU's memory.
+    tf.config.set_visible_devices([], "GPU")
+    if threads is not None:
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_inter_op_parallelism_threads(threads)
+    decode_jpeg = tf.io.decode_jpeg
+
+    def decode(data: bytes) -> Pixels:
+        # numpy() copies. The view that np.asarray gives is read-only, unlike any other decoder's.
+        return cast("Pixels", decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE").numpy())
+
+    return decode
+
+
+def _read_threads() -> int:
+    """0 means that TensorFlow chooses."""
+    import tensorflow as tf
+
+    return int(tf.config.threading.get_intra_op_parallelism_threads())
+
+
+DECODER = Decoder(
+    contract=Contract(
+        name="tensorflow",
+        distribution="tensorflow",
+        module="tensorflow",
+        formats=("jpeg", "png"),
+        fork_safe=False,
+        imports_framework=True,
+        in_dataloader=False,
+        install_help="it is best kept apart: `environment provision --group tensorflow`",
+    ),
+    open=_open,
+    read_threads=_read_threads,
+    native_codec=lambda: bundled_codec("tensorflow", "tensorflow/libtensorflow_cc.so*"),
+    recipe=lambda: _RECIPE,
+)

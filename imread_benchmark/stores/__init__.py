@@ -1,0 +1,1 @@
+"""Stores: where packages, environments and bundles go to reach another machine."""

@@ -1,0 +1,93 @@
+"""What every store gives: create-only objects under keys."""
+
+import hashlib
+import io
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import BinaryIO
+
+from imread_benchmark.core.errors import BenchmarkError, InputError
+
+LARGEST_DOCUMENT_BYTES = 256 * 2**20
+_PART = re.compile(r"\w[\w.+=@-]{0,199}", re.ASCII)
+
+
+class StoreError(BenchmarkError):
+    """The store cannot be reached, read or written. That says nothing of what it holds."""
+
+
+class ConflictError(BenchmarkError):
+    """The key is taken, by other bytes."""
+
+
+class MissingObjectError(InputError):
+    """The store answers, and has nothing under the key."""
+
+
+class Store(ABC):
+    uri: str
+
+    def put(self, key: str, content: bytes | Path) -> None:
+        """Create an object, whole or not at all. The same bytes again are no conflict."""
+        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as source:
+            self._put(check_key(key), source)
+
+    def open(self, key: str) -> AbstractContextManager[BinaryIO]:
+        """Read an object from its start to its end. It may not be seekable."""
+        return self._open(check_key(key))
+
+    def get(self, key: str) -> bytes:
+        """A document. One past the limit is cut, so that it fails its check."""
+        with self.open(key) as source:
+            return source.read(LARGEST_DOCUMENT_BYTES)
+
+    def download(self, key: str, destination: Path) -> str:
+        """Copy an object to a new, synced file in a single read, and return its SHA-256."""
+        digest = hashlib.sha256()
+        with self.open(key) as source, destination.open("xb") as file:
+            while chunk := source.read(2**20):
+                digest.update(chunk)
+                file.write(chunk)
+            file.flush()
+            os.fsync(file.fileno())
+        return digest.hexdigest()
+
+    def list(self, folder: str) -> list[str]:
+        """Every key under `folder/`, sorted."""
+        return sorted(filter(is_key, self._list(check_key(folder))))
+
+    def where(self, key: str) -> str:
+        return f"{self.uri.rstrip('/')}/{key}"
+
+    def conflict(self, key: str) -> ConflictError:
+        message = f"{self.where(key)}: already holds other bytes"
+        fix = "objects are never overwritten: use another prefix, or remove that one yourself"
+        return ConflictError(message, fix)
+
+    def missing(self, key: str) -> MissingObjectError:
+        return MissingObjectError(f"{self.where(key)}: no such object", "check the store and key")
+
+    @abstractmethod
+    def _put(self, key: str, source: BinaryIO) -> None: ...
+
+    @abstractmethod
+    def _open(self, key: str) -> AbstractContextManager[BinaryIO]: ...
+
+    @abstractmethod
+    def _list(self, folder: str) -> Iterator[str]: ...
+
+
+def is_key(key: str) -> bool:
+    """A key is also safe as a relative path: no part is empty, hidden or `..`."""
+    return len(key) <= 900 and all(map(_PART.fullmatch, key.split("/")))
+
+
+def check_key(key: str) -> str:
+    if not is_key(key):
+        fix = "write names of letters, digits, '.', '_' and '-' with '/' between, and no '..'"
+        raise InputError(f"'{key}' cannot be a key in a store", fix)
+    return key

@@ -1,0 +1,168 @@
+"""Show one decoder one file at a time, in a child that may crash or hang. Nothing is timed."""
+
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from imread_benchmark.core.child import ChildError, Supervisor
+from imread_benchmark.core.documents import Record
+from imread_benchmark.core.errors import BenchmarkError
+from imread_benchmark.core.text import path_text, printable
+from imread_benchmark.datasets.descriptor import MAXIMUM_PIXELS
+from imread_benchmark.datasets.package import StoredItem
+from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
+from imread_benchmark.environments.interpreter import Interpreter, Worker, WorkerError
+
+ITEM_SECONDS = 20
+_START_SECONDS = 180
+_SLOWEST_PIXELS_PER_SECOND = 1e6
+
+
+class Finding(Record):
+    status: Literal["ok", "refused", "wrong-pixels", "crashed", "too-large"]
+    detail: str = ""
+    height: int = 0
+    width: int = 0
+    checksum: int = 0
+    hung: bool = Field(default=False, exclude=True)
+    """Which kind of `crashed`. Such findings are never stored."""
+
+
+class Defect(Record):
+    """Why a decoder cannot be measured at all."""
+
+    kind: Literal["unavailable", "broken", "crashed"]
+    cause: str
+    fix: str
+
+
+class Opened(Record):
+    recipe: str | None
+    version: str | None
+
+
+class _Probed(Record):
+    violation: str | None
+
+
+class DefectError(Exception):
+    def __init__(self, defect: Defect) -> None:
+        self.defect = defect
+
+
+class OutOfMemoryError(BenchmarkError):
+    """It may be a fact about the machine, and not about the file."""
+
+
+class Specimen(NamedTuple):
+    """An item, and the file in which it lies."""
+
+    name: str
+    item_id: str
+    file: Path
+    stored: StoredItem
+
+
+@dataclass
+class Examiner:
+    """After a crash, the next file gets a new process."""
+
+    adapter: Adapter
+    interpreter: Interpreter
+    supervisor: Supervisor
+    log: Path
+    item_seconds: float = ITEM_SECONDS
+    log_is_kept: bool = True
+    _worker: Worker | None = field(default=None, init=False)
+
+    def start(self) -> Opened:
+        """Open the decoder and try it on the probe images."""
+        name, reference = self.adapter.name, load_adapter(REFERENCE).target
+        self._worker = worker = self.interpreter.start(
+            self.supervisor, "auditor:Auditor", self.log, _START_SECONDS
+        )
+        opened = None
+        try:
+            opened = worker.call("open", Opened, decoder=self.adapter.target, reference=reference)
+            worker.allowance = self.item_seconds
+            violation = worker.call("probe", _Probed).violation
+        except ChildError as error:
+            self._stop_if_out_of_memory(error, "its imports")
+            if not isinstance(error, WorkerError):
+                when = "on a plain JPEG" if opened else "while it was imported"
+                defect = self.given_up(f"{error} {when}{self._log_note}")
+            elif opened:
+                cause = f"refuses a plain JPEG: {error}"
+                defect = Defect(kind="broken", cause=cause, fix=f"mend the adapter of {name}")
+            else:
+                cause = f"cannot be imported: {error}"
+                defect = Defect(kind="unavailable", cause=cause, fix=self._how_to_get(str(error)))
+        else:
+            if violation is None:
+                return opened
+            defect = Defect(kind="broken", cause=violation, fix=f"mend the adapter of {name}")
+        self.close()
+        raise DefectError(defect)
+
+    def examine(self, specimen: Specimen, reference: Finding | None) -> Finding:
+        """`reference` is Pillow's finding on the same item."""
+        descriptor, name = specimen.stored.descriptor, printable(specimen.name)
+        if descriptor.too_large:
+            size = f"{descriptor.width}x{descriptor.height}"
+            detail = f"its header claims {size}, over the limit of {MAXIMUM_PIXELS:,} pixels"
+            return Finding(status="too-large", detail=detail)
+        if reference and reference.status == "too-large":
+            return reference
+        if self._worker is None:
+            self.start()
+        assert self._worker is not None
+        allowance = self.item_seconds + descriptor.pixels / _SLOWEST_PIXELS_PER_SECOND
+        self._worker.allowance = allowance
+        known = reference if reference and reference.status == "ok" else None
+        try:
+            return self._worker.call(
+                "check",
+                Finding,
+                tar=str(specimen.file),
+                item_id=specimen.item_id,
+                offset=specimen.stored.offset,
+                size=specimen.stored.size,
+                expected=known and [known.height, known.width, known.checksum],
+            )
+        except ChildError as error:
+            self.close()
+            self._stop_if_out_of_memory(error, name)
+            if isinstance(error, WorkerError):  # ours, not the decoder's: that is a finding
+                message = f"the audit of {self.adapter.name} failed on {name}: {error}"
+                raise BenchmarkError(message + self._log_note) from error
+            cause = f"hung for {allowance:.0f} s" if error.timed_out else str(error)
+            return Finding(status="crashed", detail=cause + self._log_note, hung=error.timed_out)
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.child.close()
+            self._worker = None
+
+    def given_up(self, cause: str) -> Defect:
+        return Defect(kind="crashed", cause=cause, fix=f"upgrade or leave out {self.adapter.name}")
+
+    @property
+    def _log_note(self) -> str:
+        return f"; log: {path_text(self.log.absolute())}" if self.log_is_kept else ""
+
+    def _how_to_get(self, error: str) -> str:
+        contract = self.adapter.contract
+        if contract.system_library and not error.startswith("ModuleNotFoundError"):
+            return f"it needs {contract.system_library}: {contract.install_help or 'install it'}"
+        words = (path_text(self.interpreter.python), "-m", "pip", "install", contract.distribution)
+        more = contract.system_library and f"it also needs {contract.system_library}"
+        return "; ".join(filter(None, (shlex.join(words), more, contract.install_help)))
+
+    def _stop_if_out_of_memory(self, error: ChildError, subject: str) -> None:
+        if error.out_of_memory:
+            self.close()
+            message = f"{self.adapter.name} ran out of memory on {subject}: {error}"
+            raise OutOfMemoryError(message, "free some memory and run the command again") from error
