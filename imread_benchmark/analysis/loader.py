@@ -1,6 +1,7 @@
 """The one reader of an artifact root. Whatever it returns as a bundle has passed every check."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from imread_benchmark.core.documents import (
     NewerSchemaError,
     parse_document,
     read_document,
+    read_stored,
 )
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import ID_PATTERN, hash_bytes
@@ -58,7 +60,8 @@ def load_root(root: ArtifactRoot) -> Evidence:
             if _is_litter(path):
                 evidence.ignored.append(path)
             else:
-                evidence.bundles[path.name] = _load_bundle(root, path, support_sets)
+                read = folder_reader(path)
+                evidence.bundles[path.name] = load_bundle(root, path.name, read, support_sets)
         except DocumentError as error:
             evidence.invalid.append(_invalid(path, error))
     for path in sorted(root.campaigns.glob("*.json")):
@@ -74,10 +77,35 @@ def load_root(root: ArtifactRoot) -> Evidence:
 
 def load_support_set(root: ArtifactRoot, support_set_id: str) -> SupportSet:
     path = root.support_set(support_set_id)
-    found = read_document(SupportSet, path)
+    return parse_support_set(read_stored(path), path, support_set_id)
+
+
+def parse_support_set(data: bytes, path: Path, support_set_id: str) -> SupportSet:
+    found = parse_document(SupportSet, data, path)
     if found.support_set_id != support_set_id:
         raise DocumentError(f"{path}: its contents do not match its ID")
     return found
+
+
+def load_campaign(path: Path) -> CampaignRecord:
+    return parse_campaign(read_stored(path), path)
+
+
+def parse_campaign(data: bytes, path: Path) -> CampaignRecord:
+    record = parse_document(CampaignRecord, data, path)
+    if record.file_name != path.name:
+        raise DocumentError("its contents do not match its name")
+    return record
+
+
+def folder_reader(bundle: Path) -> Callable[[str], bytes]:
+    def read(name: str) -> bytes:
+        try:
+            return (bundle / name).read_bytes()
+        except OSError as error:
+            raise DocumentError(f"{name}: {error.strerror}") from error
+
+    return read
 
 
 def _invalid(path: Path, error: DocumentError) -> Invalid:
@@ -94,18 +122,24 @@ def _is_litter(path: Path) -> bool:
     return path.with_name(read_document(Marker, path / MARKER).run_key).is_dir()  # a copy
 
 
-def _load_bundle(root: ArtifactRoot, path: Path, support_sets: dict[str, SupportSet]) -> Bundle:
-    marker = read_document(Marker, path / MARKER)
-    if marker.run_key != path.name:
+def load_bundle(
+    root: ArtifactRoot,
+    run_key: str,
+    read: Callable[[str], bytes],
+    support_sets: dict[str, SupportSet],
+) -> Bundle:
+    """`read` gives its files by name, from a folder or a store. `support_sets` is a cache."""
+    marker = parse_document(Marker, read(MARKER), Path(MARKER))
+    if marker.run_key != run_key:
         raise DocumentError(f"it holds the run {marker.run_key}, and must have that name")
     if marker.bundle_id != make_bundle_id(marker.files):
         raise DocumentError(f"{MARKER}: bundle_id does not follow from the hashes")
-    payloads = {name: _read_payload(path, name, digest) for name, digest in marker.files.items()}
+    payloads = {name: _read_payload(read, name, digest) for name, digest in marker.files.items()}
 
     def parse(model: type[D], name: str) -> D:
         if name not in payloads:
             raise DocumentError(f"{MARKER}: does not list {name}")
-        return parse_document(model, payloads[name], path / name)
+        return parse_document(model, payloads[name], Path(name))
 
     bundle = Bundle(
         run=parse(Provenance, layout.RUN),
@@ -133,22 +167,16 @@ def _load_bundle(root: ArtifactRoot, path: Path, support_sets: dict[str, Support
     return bundle
 
 
-def _read_payload(bundle: Path, name: str, digest: str) -> bytes:
+def _read_payload(read: Callable[[str], bytes], name: str, digest: str) -> bytes:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise DocumentError(f"{MARKER}: lists {name!r}, which is not a file of the bundle")
-    try:
-        data = (bundle / name).read_bytes()
-    except OSError as error:
-        raise DocumentError(f"{name}: {error.strerror}") from error
-    if hash_bytes(data) != digest:
+    if hash_bytes(data := read(name)) != digest:
         raise DocumentError(f"{name}: does not match its hash")
     return data
 
 
 def _add_campaign(campaigns: dict[str, CampaignRecord], path: Path) -> None:
-    record = read_document(CampaignRecord, path)
-    if record.file_name != path.name:
-        raise DocumentError("its contents do not match its name")
+    record = load_campaign(path)
     known = campaigns.get(record.campaign_id)
     if known is None or known.repetitions < record.repetitions:
         campaigns[record.campaign_id] = record

@@ -31,3 +31,7 @@ def holes(evidence: Evidence, record: CampaignRecord) -> list[Hole]:
         return Hole(run, "missing")
 
     return [hole(run) for run in record.runs if run.run_key not in evidence.bundles]
+
+
+def missing_count(evidence: Evidence) -> int:
+    return sum(len(holes(evidence, each)) for each in evidence.campaigns.values())

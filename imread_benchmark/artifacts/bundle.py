@@ -93,7 +93,6 @@ def make_bundle_id(hashes: Mapping[str, str]) -> str:
 
 
 def commit_bundle(root: ArtifactRoot, bundle: Bundle) -> None:
-    """Build it outside `runs/`, marker last, then rename: a reader sees all of it or nothing."""
     if contradiction := next(bundle.contradictions(), None):
         raise BenchmarkError(f"{bundle.run.config}: not committed: {contradiction}")
     documents = {
@@ -103,12 +102,15 @@ def commit_bundle(root: ArtifactRoot, bundle: Bundle) -> None:
         RUNTIME: bundle.runtime,
         SUMMARY: bundle.summary,
     }
-    hashes = {}
+    contents = {name: document.to_bytes() for name, document in documents.items()}
+    hashes = {name: hash_bytes(data) for name, data in contents.items()}
+    marker = Marker(run_key=bundle.run.run_key, bundle_id=make_bundle_id(hashes), files=hashes)
+    place_bundle(root, bundle.run.run_key, contents | {MARKER: marker.to_bytes()})
+
+
+def place_bundle(root: ArtifactRoot, run_key: str, contents: Mapping[str, bytes]) -> None:
+    """Build it outside `runs/`, marker last, then rename: a reader sees all of it or nothing."""
     with files.staging(root.path) as staged:
-        for name, document in documents.items():
-            data = document.to_bytes()
-            files.write_synced(staged / name, data)
-            hashes[name] = hash_bytes(data)
-        marker = Marker(run_key=bundle.run.run_key, bundle_id=make_bundle_id(hashes), files=hashes)
-        files.write_synced(staged / MARKER, marker.to_bytes())
-        files.commit_directory(staged, root.runs / bundle.run.run_key)
+        for name in sorted(contents, key=lambda name: name == MARKER):
+            files.write_synced(staged / name, contents[name])
+        files.commit_directory(staged, root.runs / run_key)

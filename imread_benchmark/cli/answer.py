@@ -8,6 +8,7 @@ from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.report import records, terminal
+from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.records import Json
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
 
@@ -74,56 +75,56 @@ def _recommendation_record(recommendation: Recommendation) -> Json:
 
 
 def print_answer(answer: Answer) -> None:
-    console, source = terminal.make_console(), answer.sampled.sample.source
+    console, source = make_console(), answer.sampled.sample.source
     where = "the built-in sample" if answer.sampled.demonstration else path_text(source.path)
     taken = f"{len(answer.sampled.workload.entries):,} of {plural(source.image_count, 'image')}"
     title = "Demonstration: " if answer.sampled.demonstration else ""
-    terminal.heading(console, f"{title}{taken} from {where}")
-    terminal.line(console, f"  Measured in {path_text(answer.worker_python)}")
+    heading(console, f"{title}{taken} from {where}")
+    line(console, f"  Measured in {path_text(answer.worker_python)}")
     if source.skipped:
-        terminal.paragraph(console, f"Skipped {source.skipped_text()}.")
+        paragraph(console, f"Skipped {source.skipped_text()}.")
     terminal.print_results(console, answer.rows)
     if answer.screened_out:
-        terminal.heading(console, "Screened out of the DataLoader (--all measures them too)")
+        heading(console, "Screened out of the DataLoader (--all measures them too)")
     for name, cause in answer.screened_out.items():
-        terminal.paragraph(console, f"{name}: {cause}")
+        paragraph(console, f"{name}: {cause}")
     terminal.print_exclusions(console, answer.excluded)
     terminal.print_holes(console, answer.failed)
     terminal.print_warnings(console, answer.warnings)
     if answer.recommendation:
         _print_recommendation(console, answer.recommendation)
     else:
-        terminal.heading(console, "No recommendation: no decoder got through without a fault")
+        heading(console, "No recommendation: no decoder got through without a fault")
     console.print()
     reused = (
         f" ({answer.skipped} from an earlier call; --fresh measures anew)" if answer.skipped else ""
     )
     runs = plural(answer.completed + answer.skipped, "run")
-    terminal.line(console, f"Evidence: {runs} in {path_text(answer.artifact_root)}{reused}")
+    line(console, f"Evidence: {runs} in {path_text(answer.artifact_root)}{reused}")
 
 
 def _print_recommendation(console: Console, recommendation: Recommendation) -> None:
     selection = recommendation.selection
     chosen = selection.chosen
-    terminal.heading(console, f"Recommendation: {_name(chosen)}")
+    heading(console, f"Recommendation: {_name(chosen)}")
     rate = f"{terminal.rate_text(chosen.images_per_second)} images/s"
     if ratio := recommendation.ratio_to_baseline:
         same = "" if chosen.config.workers is None else " with the same workers"
         rate += f", {_times(ratio)} the rate of Pillow{same}"
-    terminal.paragraph(console, f"{rate}.")
+    paragraph(console, f"{rate}.")
     if selection.tied_with:
         ties = "; ".join(map(_name, selection.tied_with))
-        terminal.paragraph(console, f"Tied with: {ties}.")
+        paragraph(console, f"Tied with: {ties}.")
     else:
-        terminal.paragraph(console, "No ties.")
+        paragraph(console, "No ties.")
     if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
-        terminal.paragraph(
+        paragraph(
             console,
             f"The fastest was {_name(selection.fastest)}, at {_times(lead)} this rate. With all "
             "the comparisons allowed for, that lead is not proven, so fewer workers and no change "
             "of library are preferred.",
         )
-    terminal.paragraph(console, _SCOPES[recommendation.claim])
+    paragraph(console, _SCOPES[recommendation.claim])
     console.print()
     console.print(Text(recommendation.python), soft_wrap=True)
 

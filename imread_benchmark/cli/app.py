@@ -10,7 +10,16 @@ from typing import Annotated, NoReturn
 import typer
 
 from imread_benchmark import __version__
-from imread_benchmark.cli import artifacts, campaign, dataset, decoders, plan, platform, run
+from imread_benchmark.cli import (
+    artifacts,
+    campaign,
+    dataset,
+    decoders,
+    environment,
+    plan,
+    platform,
+    run,
+)
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.text import printable
 
@@ -33,6 +42,7 @@ app.command("list-decoders")(decoders.list_decoders)
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(plan.app, name="plan")
 app.add_typer(platform.app, name="platform")
+app.add_typer(environment.app, name="environment")
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(artifacts.app, name="artifacts")
 

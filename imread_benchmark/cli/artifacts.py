@@ -1,24 +1,27 @@
-"""`artifacts`: check stored evidence."""
+"""`artifacts`: check stored evidence, and fetch it from a store."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import RootPath, command_group, print_json
+from imread_benchmark.cli.shared import RootPath, command_group, path_option, print_json
 
-app = command_group("Check stored evidence.")
+app = command_group("Check and fetch stored evidence.")
 
 
 @app.command()
 def validate(artifact_root: RootPath) -> None:
     """Check every bundle: its marker, its hashes, and that its statistics follow."""
     from imread_benchmark.analysis.loader import load_root
-    from imread_benchmark.analysis.status import holes
+    from imread_benchmark.analysis.status import missing_count
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.core.errors import BenchmarkError
     from imread_benchmark.report.records import invalid_record
 
     evidence = load_root(ArtifactRoot(artifact_root))
     status = "invalid" if evidence.invalid else "valid" if evidence.bundles else "empty"
-    missing = sum(len(holes(evidence, each)) for each in evidence.campaigns.values())
+    missing = missing_count(evidence)
     print_json(
         {
             "status": status,
@@ -28,10 +31,7 @@ def validate(artifact_root: RootPath) -> None:
             "missing_run_count": missing,
         }
     )
-    if missing:
-        typer.echo(
-            f"warning: {missing} planned runs have no valid bundle; see `campaign status`", err=True
-        )
+    _warn_of_missing(missing)
     if evidence.invalid:
         causes = "\nerror: ".join(f"{each.path}: {each.cause}" for each in evidence.invalid)
         raise BenchmarkError(
@@ -39,3 +39,45 @@ def validate(artifact_root: RootPath) -> None:
         )
     if not evidence.bundles:
         raise BenchmarkError(f"{artifact_root}: holds no bundle", "give the folder that has runs/")
+
+
+@app.command()
+def pull(
+    uri: Annotated[str, typer.Argument(metavar="URI", help="A campaign's --remote-store.")],
+    output_root: Annotated[Path, path_option("The artifact root to fill.")],
+) -> None:
+    """Fetch every valid bundle of a store, with its support set and campaign record."""
+    from imread_benchmark.analysis.status import missing_count
+    from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.core.errors import BenchmarkError
+    from imread_benchmark.execution.mirror import rivalry_text
+    from imread_benchmark.stores.uri import open_store
+    from imread_benchmark.workflows.pull import pull as pull_store
+
+    store = open_store(uri, must_exist=True)
+    with ConsoleProgress() as progress:
+        pulled = pull_store(store, output_root, progress)
+    missing = missing_count(pulled.evidence)
+    print_json(
+        {
+            "bundle_count": pulled.bundle_count,
+            "new_bundle_count": pulled.new_count,
+            "artifact_root": output_root,
+            "missing_run_count": missing,
+            "damaged": pulled.damaged,
+            "rival_run_keys": pulled.rivals,
+        }
+    )
+    _warn_of_missing(missing)
+    if pulled.rivals:
+        typer.echo(f"warning: {rivalry_text(len(pulled.rivals))}", err=True)
+    if pulled.damaged:
+        fix = "the rest was pulled; run the campaign again with --remote-store to supersede these"
+        raise BenchmarkError("\nerror: ".join(pulled.damaged), fix)
+
+
+def _warn_of_missing(count: int) -> None:
+    if count:
+        typer.echo(
+            f"warning: {count} planned runs have no valid bundle; see `campaign status`", err=True
+        )

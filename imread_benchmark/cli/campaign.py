@@ -14,6 +14,7 @@ from imread_benchmark.cli.shared import (
     command_group,
     path_option,
     print_json,
+    store_option,
 )
 
 app = command_group("Run a plan, and see its state.")
@@ -37,6 +38,9 @@ def run(
         str | None, typer.Option(help="The source revision to record. By default, git's.")
     ] = None,
     worker_python: WorkerPython = None,
+    remote_store: Annotated[
+        str | None, store_option("Resume from this store too, and send each bundle to it.")
+    ] = None,
 ) -> None:
     """Measure every run of a plan that has no valid bundle yet."""
     from imread_benchmark.analysis.cells import campaign_rows
@@ -46,8 +50,10 @@ def run(
     from imread_benchmark.execution.coordinator import run_campaign
     from imread_benchmark.plans.reader import read_plan
     from imread_benchmark.report import records, terminal
+    from imread_benchmark.stores.uri import open_store
 
     read = read_plan(plan, package_descriptor)
+    store = None if remote_store is None else open_store(remote_store)
     with (
         ConsoleProgress() as progress,
         open_bench(
@@ -58,17 +64,18 @@ def run(
             platform_descriptor=platform_descriptor,
             attempts_root=attempts_root,
             runner_revision=runner_revision,
+            store=store,
         ) as bench,
     ):
         outcome = run_campaign(read, bench)
-    record = outcome.record
+    record, remote = outcome.record, bench.remote
     warnings = diagnose(outcome.campaign, campaign_rows(outcome.evidence, record))
     terminal.print_exclusions(progress.console, record.exclusions)
     terminal.print_warnings(progress.console, warnings)
     terminal.print_holes(progress.console, outcome.failed)
     print_json(
         {
-            "complete": not outcome.failed,
+            "complete": not (outcome.failed or (remote and remote.pending)),
             "run_counts": {
                 "completed": outcome.completed,
                 "skipped": outcome.skipped,
@@ -82,8 +89,11 @@ def run(
             "failures": [records.hole_record(hole) for hole in outcome.failed],
             "excluded": [each.model_dump() for each in record.exclusions],
             "warnings": [records.advice_record(warning) for warning in warnings],
+            "remote": remote and remote.record(),
         }
     )
+    if remote:
+        remote.finish()
     if outcome.failed or outcome.crashes:
         raise typer.Exit(1)
 
@@ -94,8 +104,8 @@ def status(artifact_root: RootPath, as_json: AsJson = False) -> None:
     from imread_benchmark.analysis.loader import load_root
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.core.errors import InputError
+    from imread_benchmark.report.console import make_console
     from imread_benchmark.report.status import print_status, status_record
-    from imread_benchmark.report.terminal import make_console
 
     evidence = load_root(ArtifactRoot(artifact_root))
     if not (evidence.campaigns or evidence.bundles or evidence.invalid):

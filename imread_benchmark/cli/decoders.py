@@ -6,7 +6,7 @@ from imread_benchmark.cli.shared import AsJson, WorkerPython, print_json
 def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -> None:
     """Show each decoder's contract, and whether it works here."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.report import terminal
+    from imread_benchmark.report.console import heading, line, make_console, make_table
     from imread_benchmark.workflows.decoders import survey_decoders
 
     with ConsoleProgress() as progress:
@@ -15,8 +15,8 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
     if as_json:
         print_json({"decoders": [survey.model_dump() for survey in surveys]})
         return
-    console = terminal.make_console()
-    table = terminal.make_table(
+    console = make_console()
+    table = make_table(
         "decoder", "works", "version", "JPEG codec", "formats", "threads", "DataLoader"
     )
     for each in surveys:
@@ -31,8 +31,8 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
         )
     console.print(table)
     if needs := [f"{e.name} ({e.system_library})" for e in surveys if e.system_library]:
-        terminal.heading(console, f"Need a system library: {', '.join(needs)}")
+        heading(console, f"Need a system library: {', '.join(needs)}")
     for each in surveys:
         if not each.available:
-            terminal.heading(console, f"{each.name} {each.cause}")
-            terminal.line(console, f"  {each.fix}")
+            heading(console, f"{each.name} {each.cause}")
+            line(console, f"  {each.fix}")

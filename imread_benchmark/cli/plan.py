@@ -1,7 +1,7 @@
-"""`plan`: fill a template, check a plan, list its runs."""
+"""`plan`: fill a template, check a plan, list its runs, derive its later stages."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,9 @@ from imread_benchmark.cli.shared import (
     path_option,
     print_json,
 )
+
+if TYPE_CHECKING:
+    from imread_benchmark.plans.plan import Plan
 
 app = command_group("Make, check and expand plans.")
 
@@ -32,16 +35,8 @@ def instantiate(
     from imread_benchmark.plans import writer
 
     package = Package.open(package_descriptor)
-    plans = [
-        {
-            "path": plan.path,
-            "workload_id": plan.dataset.workload_id,
-            "plan_id": plan.identity.plan_id,
-            "run_count": plan.run_count,
-        }
-        for plan in writer.instantiate(template, package, workload or [], output_dir)
-    ]
-    print_json({"plans": plans})
+    plans = writer.instantiate(template, package, workload or [], output_dir)
+    print_json({"plans": [_plan_record(plan) for plan in plans]})
 
 
 @app.command()
@@ -76,3 +71,54 @@ def expand(
         output, json_text({"plan_id": read.identity.plan_id, "runs": runs}).encode() + b"\n"
     )
     print_json({"output": output, "plan_id": read.identity.plan_id, "run_count": len(runs)})
+
+
+@app.command()
+def follow_up(
+    plan: PlanPath,
+    artifact_root: Annotated[Path, path_option("Where the plan's bundles lie.")],
+    output_dir: Annotated[Path, path_option("A plan for each platform and stage goes here.")],
+    package_descriptor: PackageOverride = None,
+    allow_incomplete: Annotated[
+        bool, typer.Option("--allow-incomplete", help="Leave out the cells that lack runs.")
+    ] = False,
+) -> None:
+    """Derive the 12-worker stage from the bundles, and the 16-worker stage once that has run."""
+    from imread_benchmark.analysis.loader import load_root
+    from imread_benchmark.artifacts.root import ArtifactRoot
+    from imread_benchmark.core.text import printable
+    from imread_benchmark.plans.reader import read_plan
+    from imread_benchmark.workflows.follow_up import FollowUp
+
+    read = read_plan(plan, package_descriptor)
+    derived = FollowUp(load_root(ArtifactRoot(artifact_root)), allow_incomplete, output_dir)
+    derived.derive(read)
+    plans = [
+        {
+            **_plan_record(stage.plan),
+            "workers": stage.workers,
+            "cells": [
+                {"decoder": config.decoder, "threads": config.threads or "default"}
+                for config in stage.cells
+            ],
+            "platform_id": stage.platform.platform_id,
+            "machine_type": stage.platform.machine_type,
+            "environment_id": stage.environment_id,
+            "complete": stage.complete,
+        }
+        for stage in derived.stages
+    ]
+    print_json({"plans": plans, "warnings": derived.warnings})
+    for warning in derived.warnings:
+        typer.echo(f"warning: {printable(warning)}", err=True)
+    if all(stage.complete for stage in derived.stages):
+        typer.echo("nothing more to run: no cell earns a further stage", err=True)
+
+
+def _plan_record(plan: "Plan") -> dict[str, object]:
+    return {
+        "path": plan.path,
+        "workload_id": plan.dataset.workload_id,
+        "plan_id": plan.identity.plan_id,
+        "run_count": plan.run_count,
+    }

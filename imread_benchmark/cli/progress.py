@@ -6,7 +6,7 @@ from typing import Self
 from rich import progress as bars
 
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.report.terminal import line, make_console
+from imread_benchmark.report.console import line, make_console
 
 _SECONDS_BETWEEN_FRAMES = 0.1
 _SECONDS_BETWEEN_LINES = 5
@@ -29,7 +29,8 @@ class ConsoleProgress(Progress):
         self._task = self._bars.add_task("starting", total=None, state="")
         self._total = self._done = 0
         self._last_drawn = 0.0
-        self._began = self._last_line = time.monotonic()
+        self._first: tuple[float, int] | None = None
+        self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
         if self.console.is_terminal:
@@ -42,7 +43,7 @@ class ConsoleProgress(Progress):
 
     def stage(self, description: str, total: int | None = None) -> None:
         self._total, self._done = total or 0, 0
-        self._began = self._last_line = time.monotonic()
+        self._first, self._last_line = None, time.monotonic()
         self._bars.reset(self._task, total=total or 1, description=description, state="")
         if not self.console.is_terminal:
             line(self.console, description)
@@ -50,10 +51,13 @@ class ConsoleProgress(Progress):
     def advance(self, steps: int = 1) -> None:
         self._done += steps
         now = time.monotonic()
+        self._first = first_time, first_done = self._first or (now, self._done)
         if now - self._last_drawn < _SECONDS_BETWEEN_FRAMES:
             return
         self._last_drawn = now
-        left = (now - self._began) / self._done * (self._total - self._done)
+        # From the first step on: that one may have paid for imports which the rest will not.
+        steps = self._done - first_done
+        left = steps and (now - first_time) / steps * (self._total - self._done)
         state = f"{self._done} of {self._total}" + (
             f", about {_duration(left)} left" if left else ""
         )

@@ -26,6 +26,10 @@ def path_argument(help_text: str, metavar: str) -> Any:
     return typer.Argument(parser=user_path, metavar=metavar, help=help_text, show_default=False)
 
 
+def store_option(help_text: str) -> Any:
+    return typer.Option(metavar="URI", help=f"{help_text} A directory, or file://.")
+
+
 def command_group(help_text: str) -> typer.Typer:
     return typer.Typer(help=help_text, no_args_is_help=True, rich_markup_mode=None)
 

@@ -45,12 +45,15 @@ class NewerSchemaError(DocumentError):
 D = TypeVar("D", bound=Document)
 
 
-def read_document(model: type[D], path: Path, fix: str = "") -> D:
+def read_stored(path: Path, fix: str = "") -> bytes:
     try:
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise DocumentError(f"{path}: {error.strerror}", fix) from error
-    return parse_document(model, data, path, fix)
+
+
+def read_document(model: type[D], path: Path, fix: str = "") -> D:
+    return parse_document(model, read_stored(path, fix), path, fix)
 
 
 def parse_document(model: type[D], data: bytes, path: Path, fix: str = "") -> D:

@@ -97,7 +97,7 @@ def sweep_staging(root: Path) -> None:
         if debris.name in _in_use or not owner.isdecimal():
             continue
         # In a container, the killed writer may have had the ID that we have now.
-        if (int(owner) == os.getpid() or not psutil.pid_exists(int(owner))):
+        if int(owner) == os.getpid() or not psutil.pid_exists(int(owner)):
             shutil.rmtree(debris, ignore_errors=True)
 
 

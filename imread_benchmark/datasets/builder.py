@@ -1,21 +1,20 @@
-"""Build a package: atomically, one item in memory at a time, the same bytes anywhere."""
+"""Build a package: atomically, a few items in memory at a time, the same bytes anywhere."""
 
 import hashlib
 import os
 import re
 import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
-
-from filelock import FileLock
 
 from imread_benchmark.core import files
 from imread_benchmark.core.documents import Document
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import hash_bytes
+from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.datasets import package
-from imread_benchmark.datasets.descriptor import Tables, describe
+from imread_benchmark.datasets.descriptor import ItemDescriptor, Tables, describe
 from imread_benchmark.datasets.package import (
     Index,
     Manifest,
@@ -26,6 +25,11 @@ from imread_benchmark.datasets.package import (
     StoredItem,
     WorkloadSummary,
 )
+
+_BATCH_BYTES = 2 * 2**20
+_FLUSH_BYTES = 32 * 2**20
+_EXAMINING_THREADS = 2
+"""More would only wait: the tar is one stream, hashed and written in order."""
 
 
 class NewItem(NamedTuple):
@@ -48,7 +52,7 @@ def build_package(
         with (staged / package.TAR).open("xb") as file:
             tar = _Tar(file)
             manifests = {
-                workload_id: Manifest(entries=[tar.add(item) for item in workloads[workload_id]])
+                workload_id: Manifest(entries=tar.add_all(workloads[workload_id]))
                 for workload_id in sorted(workloads)
             }
             hashes = {package.TAR: tar.finish()}
@@ -70,26 +74,36 @@ def build_package(
         )
         descriptor = PackageDescriptor(**dict(contents), package_id=contents.identify())
         files.write_synced(staged / package.DESCRIPTOR, descriptor.to_bytes())
-        return _commit(staged, descriptor, output_root)
+        return commit_package(staged, descriptor, output_root)
 
 
-def _commit(staged: Path, descriptor: PackageDescriptor, output_root: Path) -> Package:
-    destination = output_root / "packages" / descriptor.package_id
-    with FileLock(staged.with_name("packages.lock")):
-        if destination.exists() and not _intact(destination, descriptor):
-            files.quarantine(destination, output_root)
-        if not destination.exists():
-            files.commit_directory(staged, destination)
-    return Package(destination / package.DESCRIPTOR, descriptor)
+def commit_package(staged: Path, descriptor: PackageDescriptor, output_root: Path) -> Package:
+    built = Package.at(output_root, descriptor)
+    files.commit_unless_intact(staged, built.path.parent, output_root, built.is_intact)
+    return built
 
 
-def _intact(directory: Path, descriptor: PackageDescriptor) -> bool:
-    try:
-        existing = Package.open(directory)
-        existing.verify()
-    except InputError:
-        return False
-    return existing.descriptor == descriptor
+class _Examined(NamedTuple):
+    item: NewItem
+    item_id: str
+    descriptor: ItemDescriptor
+    tables: Tables
+
+
+def _examine(batch: list[NewItem]) -> list[_Examined]:
+    return [_Examined(item, hash_bytes(item.data), *describe(item.data)) for item in batch]
+
+
+def _batches(items: Iterable[NewItem]) -> Iterator[list[NewItem]]:
+    """Handing one small file to a thread costs more than hashing it."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += len(item.data) + tarfile.BLOCKSIZE
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 class _Tar:
@@ -100,18 +114,21 @@ class _Tar:
         self.tables: dict[str, Tables] = {}
         self._file = file
         self._hash = hashlib.sha256()
+        self._size = self._flushed = 0
 
-    def add(self, item: NewItem) -> ManifestEntry:
-        item_id = hash_bytes(item.data)
+    def add_all(self, items: Iterable[NewItem]) -> list[ManifestEntry]:
+        batches = ordered_map(_examine, _batches(items), _EXAMINING_THREADS)
+        return [self._add(examined) for batch in batches for examined in batch]
+
+    def _add(self, examined: _Examined) -> ManifestEntry:
+        item, item_id, descriptor, tables = examined
         if item_id not in self.items:
-            descriptor, tables = describe(item.data)
             if descriptor.quantisation_digest:
                 self.tables[descriptor.quantisation_digest] = tables
             member = tarfile.TarInfo(item_id)
             member.size = size = len(item.data)
             self._write(member.tobuf(tarfile.USTAR_FORMAT))
-            offset = self._file.tell()
-            self.items[item_id] = StoredItem(offset=offset, size=size, descriptor=descriptor)
+            self.items[item_id] = StoredItem(offset=self._size, size=size, descriptor=descriptor)
             self._write(item.data)
             self._write(bytes(-size % tarfile.BLOCKSIZE))
         return ManifestEntry(item_id=item_id, name=item.name, label=item.label)
@@ -123,5 +140,9 @@ class _Tar:
         return self._hash.hexdigest()
 
     def _write(self, data: bytes) -> None:
-        self._file.write(data)
+        self._size += self._file.write(data)
         self._hash.update(data)
+        if self._size - self._flushed >= _FLUSH_BYTES and hasattr(os, "posix_fadvise"):
+            # This starts the disk writing, so that the final fsync has little to wait for.
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            self._flushed = self._size

@@ -1,11 +1,12 @@
 """What an item's headers say about it. No pixel is decoded, so it is the same everywhere."""
 
 import struct
+from functools import lru_cache
 
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.ids import make_id
-from imread_benchmark.datasets.jpeg import JpegHeader, parse_jpeg
-from imread_benchmark.datasets.quality import estimate_quality
+from imread_benchmark.datasets.jpeg import SIGNATURE, JpegHeader, parse_jpeg
+from imread_benchmark.datasets.quality import Table, estimate_quality
 
 MAXIMUM_PIXELS = 178_956_970
 """Pillow, the reference, refuses more. No decoder is shown an item that claims more."""
@@ -46,9 +47,9 @@ class ItemDescriptor(Record):
 
 def describe(data: bytes) -> tuple[ItemDescriptor, Tables]:
     """Describe any bytes. The quantisation tables come apart, as many items share them."""
-    if data.startswith(b"\xff\xd8"):
+    if data.startswith(SIGNATURE):
         header = parse_jpeg(data)
-        return _describe_jpeg(header, len(data)), header.used_tables()
+        return describe_jpeg(header, len(data)), [list(table) for table in header.used_tables()]
     if data.startswith(b"\x89PNG\r\n\x1a\n") and data[12:16] == b"IHDR" and len(data) >= 26:
         width, height, bits, colour = struct.unpack_from(">IIBB", data, 16)
         descriptor = ItemDescriptor(
@@ -63,7 +64,7 @@ def describe(data: bytes) -> tuple[ItemDescriptor, Tables]:
     return ItemDescriptor(format="unknown" if data else "empty"), []
 
 
-def _describe_jpeg(header: JpegHeader, size: int) -> ItemDescriptor:
+def describe_jpeg(header: JpegHeader, size: int) -> ItemDescriptor:
     frame, tables = header.frame, header.used_tables()
     if frame is None:
         return ItemDescriptor(format="jpeg")
@@ -79,9 +80,14 @@ def _describe_jpeg(header: JpegHeader, size: int) -> ItemDescriptor:
         subsampling=_subsampling(frame.sampling),
         scan_count=header.scan_count,
         metadata_bytes=dict(header.metadata_bytes),
-        quantisation_digest=make_id("quantisation", {"tables": tables}) if tables else None,
-        quality_estimate=estimate_quality(tuple(map(tuple, tables[:2]))) if tables else None,
+        quantisation_digest=_digest(tables) if tables else None,
+        quality_estimate=estimate_quality(tables[:2]) if tables else None,
     )
+
+
+@lru_cache(maxsize=1024)
+def _digest(tables: tuple[Table, ...]) -> str:
+    return make_id("quantisation", {"tables": tables})
 
 
 def _bits_per_pixel(size: int, pixels: int) -> float | None:

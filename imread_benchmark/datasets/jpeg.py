@@ -4,6 +4,11 @@ import re
 import struct
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
+
+from imread_benchmark.datasets.quality import Table
+
+SIGNATURE = b"\xff\xd8"
 
 # Skips entropy-coded data, with its stuffed zeros and restart markers, and junk between segments.
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
@@ -35,22 +40,28 @@ class Frame:
 @dataclass
 class JpegHeader:
     frame: Frame | None = None
-    tables: dict[int, list[int]] = field(default_factory=dict)
+    tables: dict[int, Table] = field(default_factory=dict)
     scan_count: int = 0
     metadata_bytes: Counter[str] = field(default_factory=Counter)
+    exif: bytes = b""
+    end: int | None = None
+    """Where the image ends. None if its end marker is missing."""
 
-    def used_tables(self) -> list[list[int]]:
+    def used_tables(self) -> tuple[Table, ...]:
         """Row by row, in the order that the components first use them: luminance first."""
         slots = dict.fromkeys(self.frame.table_slots if self.frame else ())
-        return [self.tables[slot] for slot in slots if slot in self.tables]
+        return tuple(self.tables[slot] for slot in slots if slot in self.tables)
 
 
 def parse_jpeg(data: bytes) -> JpegHeader:
     """Read the first image only: an MPO's other frames and any trailing bytes follow its end."""
     header = JpegHeader()
     position = 2
-    while (found := _MARKER.search(data, position)) and (marker := found[0][1]) != _EOI:
-        start = found.end()
+    while found := _MARKER.search(data, position):
+        start, marker = found.end(), found[0][1]
+        if marker == _EOI:
+            header.end = start
+            break
         position = start + max(2, int.from_bytes(data[start : start + 2]))
         if position > len(data):
             break
@@ -65,6 +76,7 @@ def parse_jpeg(data: bytes) -> JpegHeader:
             kinds = (kind for prefix, kind in _METADATA.items() if payload.startswith(prefix))
             kind = "comment" if marker == _COM else next(kinds, "other")
             header.metadata_bytes[kind] += len(payload)
+            header.exif = header.exif or (payload if kind == "exif" else b"")
     return header
 
 
@@ -84,7 +96,8 @@ def _frame(marker: int, payload: bytes) -> Frame | None:
     )
 
 
-def _tables(payload: bytes) -> dict[int, list[int]]:
+@lru_cache(maxsize=256)  # a dataset has few distinct tables
+def _tables(payload: bytes) -> dict[int, Table]:
     tables, position = {}, 0
     while position < len(payload):
         wide, slot = divmod(payload[position], 16)
@@ -93,5 +106,5 @@ def _tables(payload: bytes) -> dict[int, list[int]]:
         if end > len(payload):
             break
         stored = struct.unpack_from(layout, payload, position + 1)
-        tables[slot], position = [stored[at] for at in _STORED_AT], end
+        tables[slot], position = tuple(stored[at] for at in _STORED_AT), end
     return tables

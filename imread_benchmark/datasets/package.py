@@ -126,6 +126,18 @@ class Package:
         fix = "give the package.json that `dataset package` prints, with --package-descriptor"
         return cls(path, read_document(PackageDescriptor, path, _REBUILD if path.exists() else fix))
 
+    @classmethod
+    def at(cls, root: Path, descriptor: PackageDescriptor) -> Self:
+        """Where this package lies under `root`, if it is there."""
+        return cls(root / "packages" / descriptor.package_id / DESCRIPTOR, descriptor)
+
+    def is_intact(self) -> bool:
+        try:
+            self.verify()
+            return self.open(self.path) == self
+        except InputError:
+            return False
+
     def summary(self, workload_id: str) -> WorkloadSummary:
         if workload_id not in self.descriptor.workloads:
             fix = suggest(workload_id, self.descriptor.workloads)

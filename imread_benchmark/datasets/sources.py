@@ -4,6 +4,7 @@ import io
 import lzma
 import os
 import posixpath
+import stat
 import tarfile
 import tempfile
 import zipfile
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
@@ -36,7 +37,7 @@ class Found(NamedTuple):
     """A file that is named like an image. It has not been opened."""
 
     name: str
-    open: Callable[[], IO[bytes]]
+    read: Callable[[], bytes]
     position: int = 0
 
 
@@ -44,6 +45,10 @@ class UnreadableError(InputError):
     def __init__(self, source: Path, name: str, cause: str) -> None:
         super().__init__(f"{source / printable(name)}: {cause}", "mend it, or move it away")
         self.name, self.cause = name, cause
+
+
+class _TooLargeError(Exception):
+    pass
 
 
 class Source(ABC):
@@ -83,15 +88,18 @@ class Source(ABC):
     def read(self, found: Found) -> NewItem:
         name = path_text(found.name)
         try:
-            with found.open() as file:
-                data = file.read(MAXIMUM_FILE_BYTES + 1)
+            data = found.read()
+        except _TooLargeError:
+            cause = f"over the limit of {size_text(MAXIMUM_FILE_BYTES)} for a file"
+            raise UnreadableError(self.path, name, cause) from None
         except _READ_ERRORS as error:
             raise UnreadableError(self.path, name, f"cannot be read: {_cause(error)}") from error
-        if len(data) > MAXIMUM_FILE_BYTES:
-            cause = f"over the limit of {size_text(MAXIMUM_FILE_BYTES)} for a file"
-            raise UnreadableError(self.path, name, cause)
         folder, separator, _ = name.partition("/")  # the class, as ImageFolder takes it
         return NewItem(name, folder if separator else None, data)
+
+    def in_stored_order(self) -> list[Found]:
+        """Every image, in the order that is cheapest to read once through."""
+        return sorted(self.images(), key=lambda found: (found.position, os.fsencode(found.name)))
 
     def read_all(self, progress: Progress) -> Iterator[NewItem]:
         """Every image, in an order that does not depend on the filesystem or the locale."""
@@ -124,7 +132,7 @@ def open_source(path: Path) -> Iterator[Source]:
             elif tarfile.is_tarfile(path):  # first: a tar that ends with a ZIP looks like one
                 source = _Tar(path, resources)
             elif zipfile.is_zipfile(path):
-                source = _Zip(path, resources)
+                source = ZipSource(path, resources)
             else:
                 raise InputError(f"{path}: not a folder, nor a whole ZIP or tar", fix)
         except _READ_ERRORS as error:
@@ -153,7 +161,7 @@ def _member_name(name: str) -> str:
 
 class _OneFile(Source):
     def _files(self) -> Iterator[Found]:
-        yield Found(self.path.name, partial(_open_regular, str(self.path)))
+        yield Found(self.path.name, partial(_read_regular, str(self.path)))
 
 
 class _Tree(Source):
@@ -179,7 +187,7 @@ class _Tree(Source):
             with entries:
                 for entry in entries:
                     if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
-                        yield Found(prefix + entry.name, partial(_open_regular, entry.path))
+                        yield Found(prefix + entry.name, partial(_read_regular, entry.path))
                     elif entry.name.startswith("."):
                         self.skipped["hidden"] += 1
                     else:
@@ -189,21 +197,41 @@ class _Tree(Source):
                 queue.append((entry.path, f"{prefix}{entry.name}/"))
 
 
-def _open_regular(path: str) -> IO[bytes]:
-    if os.path.exists(path) and not os.path.isfile(path):
+def _check_size(size: int) -> int:
+    if size > MAXIMUM_FILE_BYTES:
+        raise _TooLargeError
+    return size
+
+
+def _read_regular(path: str) -> bytes:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
         raise OSError("not a regular file")  # a pipe would block for ever
-    return open(path, "rb")
+    size = _check_size(status.st_size)
+    with open(path, "rb") as file:
+        return file.read(size)
 
 
-class _Zip(Source):
+class ZipSource(Source):
     def __init__(self, path: Path, resources: ExitStack) -> None:
         super().__init__(path)
         self._archive = resources.enter_context(zipfile.ZipFile(path))
 
-    def _files(self) -> Iterator[Found]:
+    def members(self) -> Iterator[tuple[Found, zipfile.ZipInfo]]:
+        """Every file, with its size and CRC. They may be read from several threads."""
         for member in self._archive.infolist():
-            if not member.is_dir():
-                yield Found(_member_name(member.filename), partial(self._archive.open, member))
+            if not member.filename.endswith("/"):
+                name = _member_name(member.filename)
+                yield Found(name, partial(self._read, member), member.header_offset), member
+
+    def _files(self) -> Iterator[Found]:
+        return (found for found, _ in self.members())
+
+    def _read(self, member: zipfile.ZipInfo) -> bytes:
+        """Reading a member to its end checks its CRC."""
+        size = _check_size(member.file_size)
+        with self._archive.open(member) as file:
+            return file.read(size + 1)
 
 
 class _Tar(Source):
@@ -216,13 +244,13 @@ class _Tar(Source):
         while member := self._archive.next():
             self._archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
             if not member.isdir():
-                yield Found(_member_name(member.name), partial(self._open, member), member.offset)
+                yield Found(_member_name(member.name), partial(self._read, member), member.offset)
         # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
         stream = self._archive.fileobj
         if stream.tell() - self._archive.offset < tarfile.BLOCKSIZE or any(stream.read(64)):
             raise tarfile.ReadError("it is cut short or damaged")
 
-    def _open(self, member: tarfile.TarInfo) -> IO[bytes]:
+    def _read(self, member: tarfile.TarInfo) -> bytes:
         if member.islnk() or member.issym():
             # Its target is looked up by name, which needs the list of members after all.
             file = self._listed().extractfile(self._listed().getmember(member.name))
@@ -230,7 +258,10 @@ class _Tar(Source):
             file = self._archive.extractfile(member)
         if file is None:
             raise OSError("not a regular file")
-        return file
+        with file:
+            size = _check_size(file.seek(0, os.SEEK_END))  # of the target, for a link
+            file.seek(0)
+            return file.read(size)
 
     def _listed(self) -> tarfile.TarFile:
         if not hasattr(self, "_with_members"):
@@ -252,5 +283,5 @@ class _Tar(Source):
             except OSError as error:
                 message = f"{spool}: cannot hold the files of {self.path}: {_cause(error)}"
                 raise BenchmarkError(message, "point TMPDIR at a larger disk") from error
-            copies[found.position] = found._replace(open=partial(_open_regular, str(copy)))
+            copies[found.position] = found._replace(read=partial(_read_regular, str(copy)))
         return [copies.get(found.position, found) for found in wanted]

@@ -87,9 +87,12 @@ class Environment:
     """The decoders whose library, or system library, was not found."""
 
 
-def capture_environment(python: Path | None = None, descriptor: Path | None = None) -> Environment:
+def capture_environment(
+    python: Path | None = None, descriptor: Path | None = None, *, isolated: bool = False
+) -> Environment:
     """Ask the interpreter about itself. A descriptor that is given must describe it."""
     interpreter = Interpreter.find(python)
+    interpreter = interpreter.isolated() if isolated else interpreter
     fix = "leave out --environment-descriptor, or give the --worker-python that it describes"
     given = read_document(EnvironmentDescriptor, descriptor, fix) if descriptor else None
     inventory, codecs, doubtful = _inquire(interpreter)

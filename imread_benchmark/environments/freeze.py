@@ -12,10 +12,11 @@ class Freeze(Document):
     kind: Literal["freeze"] = "freeze"
     cache_key: Id
     lock_hash: Id
-    source_digest: Id
+    installed_digest: Id
+    """Of the project's own package, as it was installed."""
     groups: list[str]
     revision: str
-    """Of its first build. A later revision with the same source digest reuses it."""
+    """Of its first build. A later revision with the same source reuses it."""
     distributions: dict[str, str]
     """As built. Once these differ, the environment is no longer the lock's."""
 

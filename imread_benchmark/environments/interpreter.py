@@ -59,17 +59,22 @@ class Interpreter:
     variables: Mapping[str, str]
 
     @classmethod
-    def find(cls, python: Path | None) -> Self:
+    def find(cls, python: Path | None, flag: str = "--worker-python") -> Self:
         if python is None:
             return cls(Path(sys.executable), dict(os.environ))
         program = python / "bin" / "python" if python.is_dir() else python
         # Path() has dropped the "./" of "./python", and which() would search PATH for it.
         found = shutil.which(program.absolute() if program.exists() else program)
         if found is None:
-            fix = "give --worker-python the interpreter itself, such as .venv/bin/python"
+            fix = f"give {flag} the interpreter itself, such as .venv/bin/python"
             raise InputError(f"{python}: no such program", fix)
         # Not resolved: a virtual environment's python is a link that leads out of it.
         return cls(Path(found).absolute(), dict(os.environ))
+
+    def isolated(self) -> Self:
+        """Seeing only what is installed in it."""
+        variables = {k: v for k, v in self.variables.items() if k != "PYTHONPATH"}
+        return type(self)(self.python, variables)
 
     def with_bytecode_cache(self, directory: Path) -> Self:
         """Without bytecode, every fresh process would compile torch again."""

@@ -11,6 +11,9 @@ import psutil
 
 from imread_benchmark.environments.cgroups import Cgroups
 
+MEMORY_FRACTION = 0.6
+"""How much of the memory a job takes when no plan says."""
+
 
 @dataclass(frozen=True)
 class Resources:

@@ -18,8 +18,12 @@ from imread_benchmark.environments.platform import (
 )
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.environments.runner import Runner, capture_runner
+from imread_benchmark.execution.mirror import Mirror
 from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.execution.remote import Remote
 from imread_benchmark.protocols.protocol import TORCH_PROCESS_BYTES, WorkloadSize
+from imread_benchmark.stores.commits import Commits
+from imread_benchmark.stores.store import Store
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.audits import Audits
 
@@ -34,6 +38,7 @@ class Bench:
     resources: Resources
     progress: Progress
     audits: Audits
+    remote: Remote | None
 
     def preflight(self, size: WorkloadSize, memory_fraction: float) -> Preflight:
         start_method, has_torch = self.environment.default_start_method, self.environment.has_torch
@@ -59,6 +64,7 @@ def open_bench(
     platform_descriptor: Path | None = None,
     attempts_root: Path | None = None,
     runner_revision: str | None = None,
+    store: Store | None = None,
 ) -> Iterator[Bench]:
     """Descriptors that are left out are captured; those given are checked."""
     root = ArtifactRoot(artifact_root)
@@ -76,4 +82,7 @@ def open_bench(
         )
         root.pin(root.environment(environment.descriptor.environment_id), environment.descriptor)
         resources = Resources.capture()
-        yield Bench(root, attempts, environment, platform, runner, resources, progress, audits)
+        remote = Remote(Mirror(root, Commits(store), progress)) if store else None
+        yield Bench(
+            root, attempts, environment, platform, runner, resources, progress, audits, remote
+        )

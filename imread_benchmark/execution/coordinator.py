@@ -53,6 +53,8 @@ def run_campaign(
     """A new `label` makes a new campaign, which no earlier bundle can answer."""
     execution = plan.file.execution
     check_installed(plan, bench.environment, bench.resources.cores)
+    if bench.remote:
+        bench.remote.prepare(plan.file.measurement.support_set_id)
     plan.package.verify()
     workload = plan.package.workload(plan.dataset.workload_id)
     preflight = bench.preflight(
@@ -78,6 +80,8 @@ def run_campaign(
         committed = sum((bench.root.runs / run.run_key).is_dir() for run in record.runs)
         message = f"interrupted: {committed} of {len(record.runs)} runs are in {bench.root.path}"
         raise InterruptError(message, "run the same command again to resume") from None
+    if bench.remote:
+        bench.remote.send([])
     evidence = load_root(bench.root)
     campaign = evidence.campaigns[record.campaign_id]
     return Outcome(evidence, campaign, record, skipped, holes(evidence, record))
@@ -97,6 +101,8 @@ def _run_block(block: list[PlannedRun], runner: GroupRunner, preflight: Prefligh
         groups = [[run] for run in runnable]
     for group in groups:
         runner.run(group)
+        if runner.bench.remote:
+            runner.bench.remote.send(group)
         runner.bench.progress.advance(len(group))
 
 
@@ -140,6 +146,8 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
 
 def _resume(record: CampaignRecord, bench: Bench) -> list[PlannedRun]:
     """Set this campaign's damaged evidence aside, store its record, and list what is left to do."""
+    if bench.remote:
+        bench.remote.pull_records(record.campaign_id)
     evidence = load_root(bench.root)
     ours = {record.campaign_id, *(run.run_key for run in record.runs)}
     for invalid in evidence.invalid:
@@ -152,5 +160,10 @@ def _resume(record: CampaignRecord, bench: Bench) -> list[PlannedRun]:
     known = evidence.campaigns.get(record.campaign_id)
     if known is None or known.repetitions < record.repetitions:
         first = {"first_repetitions": known.first_repetitions if known else record.repetitions}
-        record.model_copy(update=first).write(bench.root.campaigns / record.file_name)
-    return [run for run in record.runs if run.run_key not in evidence.bundles]
+        known = record.model_copy(update=first)
+        known.write(bench.root.campaigns / record.file_name)
+    missing = [run for run in record.runs if run.run_key not in evidence.bundles]
+    if not bench.remote:
+        return missing
+    bench.remote.begin(known, [r.run_key for r in known.runs if r.run_key in evidence.bundles])
+    return bench.remote.resume(missing)

@@ -10,6 +10,7 @@ from imread_benchmark.analysis.loader import Evidence
 from imread_benchmark.analysis.status import Hole, holes
 from imread_benchmark.core.text import plural
 from imread_benchmark.report import records, terminal
+from imread_benchmark.report.console import heading, line, paragraph
 from imread_benchmark.report.records import Json
 
 
@@ -50,8 +51,8 @@ def print_status(console: Console, evidence: Evidence) -> None:
         counts = ", ".join(
             f"{n} {state}" for state, n in _counts(len(record.runs), unfilled).items()
         )
-        terminal.heading(console, f"Campaign {record.experiment_name}: {counts}")
-        terminal.paragraph(
+        heading(console, f"Campaign {record.experiment_name}: {counts}")
+        paragraph(
             console,
             f"workload {record.dataset.workload_id}, plan {record.plan_id[:8]}, "
             f"environment {record.environment_id[:8]}, platform {record.platform_id[:8]}, "
@@ -62,14 +63,12 @@ def print_status(console: Console, evidence: Evidence) -> None:
         terminal.print_warnings(console, diagnose(record, rows))
         terminal.print_holes(console, unfilled)
     if evidence.invalid:
-        terminal.heading(console, "Invalid")
+        heading(console, "Invalid")
     for invalid in evidence.invalid:
-        terminal.line(console, f"  {invalid.path}: {invalid.cause}")
+        line(console, f"  {invalid.path}: {invalid.cause}")
     if count := _unplanned(evidence):
-        terminal.heading(console, f"No campaign record for {plural(count, 'bundle')}")
-        terminal.paragraph(
-            console, "Run their plan again to restore it; nothing is measured twice."
-        )
+        heading(console, f"No campaign record for {plural(count, 'bundle')}")
+        paragraph(console, "Run their plan again to restore it; nothing is measured twice.")
 
 
 def _counts(planned: int, unfilled: list[Hole]) -> dict[str, int]:

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from imread_benchmark.core.errors import BenchmarkError, InputError
 
 LARGEST_DOCUMENT_BYTES = 256 * 2**20
+_SIGN = "imread-benchmark-store"
 _PART = re.compile(r"\w[\w.+=@-]{0,199}", re.ASCII)
 
 
@@ -59,6 +60,17 @@ class Store(ABC):
     def list(self, folder: str) -> list[str]:
         """Every key under `folder/`, sorted."""
         return sorted(filter(is_key, self._list(check_key(folder))))
+
+    def check_writable(self) -> None:
+        """Fail now, and not after the work whose results it should take."""
+        self.put(_SIGN, b"The objects here are create-only. Edit none.\n")
+
+    def check_still_there(self) -> None:
+        """After `check_writable`. A share that is no longer mounted looks like an empty store."""
+        try:
+            self.get(_SIGN)
+        except MissingObjectError:
+            raise StoreError(f"the store {self.uri} has gone", "mount it again") from None
 
     def where(self, key: str) -> str:
         return f"{self.uri.rstrip('/')}/{key}"

@@ -18,6 +18,7 @@ from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.sources import check_source
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
+from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.plans.plan import Plan
@@ -27,7 +28,7 @@ from imread_benchmark.workflows.run.answer import Answer, Recommendation
 from imread_benchmark.workflows.run.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.recipe import python_for
-from imread_benchmark.workflows.run.stages import MEMORY_FRACTION, Stages
+from imread_benchmark.workflows.run.stages import Stages
 from imread_benchmark.workflows.run.workload import Sampled, take_sample
 
 MOST_CONTENDERS = 3

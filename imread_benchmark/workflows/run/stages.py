@@ -8,6 +8,7 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.matrix import configurations
 from imread_benchmark.plans.plan import Plan
@@ -26,7 +27,6 @@ from imread_benchmark.worker.balance import balanced_repeats
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.workload import WORKLOAD_ID, Sampled
 
-MEMORY_FRACTION = 0.6
 # Many short runs, since the heap's layout makes some decoders differ from process to process.
 SCREEN_BLOCKS = 9
 LOADER_BLOCKS = 5

@@ -1,0 +1,36 @@
+"""The rule that says which cells of a worker sweep go on to more workers. Pure functions."""
+
+from collections.abc import Mapping
+
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.plans.plan import Configuration
+
+NEXT_WORKERS = {8: 12, 12: 16}
+"""From the top of a stage to the top of the next."""
+FIRST_TOP = 8
+LEAST_GAIN = 1.05
+
+
+def sweep_of(top: Configuration, configs: list[Configuration]) -> list[Configuration]:
+    """The configurations that differ from `top` only by having fewer workers."""
+    return [
+        config
+        for config in configs
+        if (config.protocol_id, config.decoder, config.threads)
+        == (top.protocol_id, top.decoder, top.threads)
+        and config.workers is not None
+        and config.workers < (top.workers or 0)
+        # With 0 workers, the workers' own settings are absent.
+        and (config.settings | {"workers": top.settings["workers"]}).items() <= top.settings.items()
+        and (not config.workers or config.settings.keys() == top.settings.keys())
+    ]
+
+
+def goes_on(top: Cell, below: Mapping[int, Cell]) -> bool:
+    """A cell that peaks at 8 gets 12. It gets 16 if 12 beat 8 by 5%, and lost in no block."""
+    if top.config.workers == FIRST_TOP:
+        return all(top.images_per_second > cell.images_per_second for cell in below.values())
+    before, blocks = below[FIRST_TOP], sorted(top.blocks)
+    pairs = zip(top.rates(blocks), before.rates(blocks), strict=True)
+    gain = top.images_per_second / before.images_per_second
+    return gain >= LEAST_GAIN and all(rate >= earlier for rate, earlier in pairs)

@@ -1,0 +1,87 @@
+"""`dataset inspect` and `dataset check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imread_benchmark.cli.shared import AsJson, WorkerPython, path_argument, path_option, print_json
+
+DatasetPath = Annotated[Path, path_argument("A folder, ZIP, tar or package.", "PATH")]
+Workloads = Annotated[
+    list[str] | None,
+    typer.Option("--workload", metavar="NAME", help="Only this one of a package. Repeatable."),
+]
+
+
+def inspect(path: DatasetPath, workloads: Workloads = None, as_json: AsJson = False) -> None:
+    """Show what a dataset holds: resolutions, estimated quality, subsampling, odd files."""
+    from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.core.text import path_text
+    from imread_benchmark.datasets.census import take_census
+    from imread_benchmark.datasets.parts import open_parts
+    from imread_benchmark.report.census import census_record, print_census
+    from imread_benchmark.report.console import make_console
+
+    with open_parts(path, workloads or []) as parts, ConsoleProgress() as progress:
+        censuses = {key: take_census(source, progress) for key, source in parts.items()}
+    if as_json:
+        records = [{"workload_id": key, **census_record(each)} for key, each in censuses.items()]
+        print_json({"path": path, "workloads": records})
+        return
+    for key, census in censuses.items():
+        print_census(make_console(), key or path_text(path), census)
+
+
+def check(
+    path: DatasetPath,
+    decoders: Annotated[
+        list[str] | None,
+        typer.Option("--decoder", metavar="NAME", help="Repeatable. By default, all that work."),
+    ] = None,
+    workloads: Workloads = None,
+    csv: Annotated[Path, path_option("Where every finding is listed.", "FILE")] = Path(
+        "imread-results/dataset-check.csv"
+    ),
+    timeout: Annotated[
+        int,
+        typer.Option(
+            min=1, max=86400, metavar="SECONDS", help="A hang is this, plus 1 s a megapixel."
+        ),
+    ] = 20,
+    worker_python: WorkerPython = None,
+    as_json: AsJson = False,
+) -> None:
+    """Decode every file; list those that a decoder refuses, crashes on, hangs on or gets wrong."""
+    from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.core.errors import BenchmarkError, InputError
+    from imread_benchmark.core.files import make_directory, write_atomic
+    from imread_benchmark.datasets.parts import open_parts
+    from imread_benchmark.report.check import check_csv, check_record, print_check
+    from imread_benchmark.report.console import make_console
+    from imread_benchmark.support.check import Checked
+    from imread_benchmark.workflows.check import check_dataset
+
+    if csv.is_dir() or csv.suffix.lower() != ".csv":
+        raise InputError(f"{csv}: not the name of a CSV file", "give --csv a name ending in .csv")
+    checked, partial = Checked(), csv.with_suffix(".partial.csv")
+    with open_parts(path, workloads or []) as parts, ConsoleProgress() as progress:
+        make_directory(csv.parent)
+        write_atomic(partial, check_csv(checked))  # fails now, and not after hours of work
+        try:
+            check_dataset(parts, decoders or [], worker_python, timeout, checked, progress)
+        except (KeyboardInterrupt, BenchmarkError):
+            if checked.faults:
+                write_atomic(partial, check_csv(checked))
+                progress.note(f"the findings in {checked.done:,} files so far are in {partial}")
+            else:
+                partial.unlink()
+            raise
+    write_atomic(csv, check_csv(checked))
+    partial.unlink()
+    if as_json:
+        print_json({"path": path, "csv": csv, **check_record(checked)})
+    else:
+        print_check(make_console(), checked, csv)
+    if checked.faults or checked.given_up:
+        raise typer.Exit(1)

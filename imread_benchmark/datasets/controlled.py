@@ -1,0 +1,200 @@
+"""Build the ablation: the same lossless sources as JPEGs, at every long edge and quality."""
+
+import io
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import PIL
+from PIL import Image
+
+from imread_benchmark.core import files
+from imread_benchmark.core.errors import CombinedInputError, InputError
+from imread_benchmark.core.ids import hash_bytes, seeded_rank
+from imread_benchmark.core.parallel import ordered_map
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import path_text, plural, printable
+from imread_benchmark.datasets import lossless
+from imread_benchmark.datasets.builder import NewItem, build_package
+from imread_benchmark.datasets.limits import check_byte_limit
+from imread_benchmark.datasets.package import Package
+from imread_benchmark.datasets.sources import Found, Source, UnreadableError
+from imread_benchmark.decoders.pillow import pillow_codec
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAXIMUM_WORKLOADS = 400
+_BYTES_PER_PIXEL = 24
+"""At an encoder's peak: the file, the stored image, its RGBA and RGB copies, the resized one."""
+_LISTED = 20
+
+
+class Cell(NamedTuple):
+    long_edge: int | None
+    """None is the source's own size."""
+    quality: int
+
+    @property
+    def workload_id(self) -> str:
+        size = f"le{self.long_edge:04}" if self.long_edge else "native"
+        return f"controlled-{size}-q{self.quality:03}"
+
+
+@dataclass(frozen=True)
+class ControlledRecipe:
+    long_edges: list[int]
+    qualities: list[int]
+    include_native: bool
+    subsampling: str
+    seed: int
+    byte_limit: int
+    credit: dict[str, str]
+    """The source's name, release, licence and address."""
+
+    @property
+    def cells(self) -> list[Cell]:
+        edges = [*sorted(set(self.long_edges)), *([None] if self.include_native else [])]
+        return [Cell(edge, quality) for edge in edges for quality in sorted(set(self.qualities))]
+
+
+def build_controlled(
+    source: Source,
+    recipe: ControlledRecipe,
+    output_root: Path,
+    progress: Progress,
+    *,
+    cores: int,
+    memory: int,
+) -> Package:
+    if len(recipe.cells) > MAXIMUM_WORKLOADS:
+        message = f"{len(recipe.cells):,} workloads are over the limit of {MAXIMUM_WORKLOADS}"
+        raise InputError(message, "give fewer --long-edge and --quality values")
+    ranked = sorted(source.images(), key=lambda f: seeded_rank(recipe.seed, path_text(f.name)))
+    ranked = source.fetch(ranked)
+    sources = _check_headers(source, ranked, max(recipe.long_edges, default=0), progress)
+    at_once = max(1, min(cores, memory // (_BYTES_PER_PIXEL * max(s.pixels for s in sources) + 1)))
+    # Each source is decoded once, and a package is written workload by workload: so via the disk.
+    with files.staging(output_root) as spool:
+        progress.stage(f"encoding {plural(len(recipe.cells), 'version')} of each", len(ranked))
+        items = (_unchanged(source, *pair) for pair in zip(ranked, sources, strict=True))
+        _encode_all(source, items, recipe, spool, at_once, progress)
+        progress.stage("packaging", len(sources) * len(recipe.cells))
+        workloads = {c.workload_id: _items(c, sources, spool, progress) for c in recipe.cells}
+        return build_package("controlled", workloads, output_root, _provenance(recipe, sources))
+
+
+def _check_headers(
+    source: Source, ranked: list[Found], longest: int, progress: Progress
+) -> list[lossless.Lossless]:
+    progress.stage(f"checking {plural(len(ranked), 'source')}", len(ranked))
+    results = []
+    for found in ranked:
+        results.append(_attempt(lambda f: lossless.check_header(source.read(f), longest), found))
+        progress.advance()
+    _refuse(source, [each for each in results if isinstance(each, InputError)])
+    return [each for each in results if not isinstance(each, InputError)]
+
+
+def _unchanged(source: Source, found: Found, checked: lossless.Lossless) -> NewItem:
+    item = source.read(found)
+    if hash_bytes(item.data) != checked.sha256:
+        message = f"{source.path / printable(item.name)}: changed while the package was built"
+        raise InputError(message, "build it again once the folder is at rest")
+    return item
+
+
+def _encode_all(
+    source: Source,
+    items: Iterable[NewItem],
+    recipe: ControlledRecipe,
+    spool: Path,
+    at_once: int,
+    progress: Progress,
+) -> None:
+    """After one source is refused the rest are only decoded, so that all are named at once."""
+    refused: list[InputError] = []
+    sizes = dict.fromkeys(recipe.cells, 0)
+
+    def encode(numbered: tuple[int, NewItem]) -> dict[Cell, int]:
+        number, item = numbered
+        image = lossless.decode(item)
+        return {
+            cell: (spool / f"{cell.workload_id}-{number}").write_bytes(data)
+            for cell, data in (() if refused else _versions(image, recipe))
+        }
+
+    for result in ordered_map(lambda each: _attempt(encode, each), enumerate(items), at_once):
+        if isinstance(result, InputError):
+            refused.append(result)
+        else:
+            for cell, size in result.items():
+                sizes[cell] += size
+                shrink = "use fewer sources, or --no-native"
+                check_byte_limit(cell.workload_id, sizes[cell], recipe.byte_limit, shrink)
+        progress.advance()
+    _refuse(source, refused)
+
+
+def _versions(image: Image.Image, recipe: ControlledRecipe) -> Iterator[tuple[Cell, bytes]]:
+    resized, edge = image, None
+    for cell in recipe.cells:
+        if cell.long_edge != edge:  # always from the source, never from another size
+            edge = cell.long_edge
+            resized = image.resize(_fitted(image.size, edge), Image.Resampling.LANCZOS)
+        stream = io.BytesIO()
+        options = {"quality": cell.quality, "subsampling": recipe.subsampling}
+        resized.save(stream, "JPEG", **options, optimize=False, progressive=False)
+        yield cell, stream.getvalue()
+
+
+def _fitted(size: tuple[int, int], long_edge: int | None) -> tuple[int, int]:
+    """The short edge is rounded half up, in whole numbers."""
+    longest = max(size)
+    width, height = (
+        max(1, (2 * side * (long_edge or longest) + longest) // (2 * longest)) for side in size
+    )
+    return width, height
+
+
+def _items(
+    cell: Cell, sources: list[lossless.Lossless], spool: Path, progress: Progress
+) -> Iterator[NewItem]:
+    for number, source in enumerate(sources):
+        path = spool / f"{cell.workload_id}-{number}"
+        yield NewItem(posixpath.splitext(source.name)[0] + ".jpg", None, path.read_bytes())
+        path.unlink()
+        progress.advance()
+
+
+def _provenance(recipe: ControlledRecipe, sources: list[lossless.Lossless]) -> dict[str, str]:
+    return {
+        **{key: path_text(value) for key, value in recipe.credit.items()},
+        "design": "controlled",
+        "seed": str(recipe.seed),
+        "resampling": "lanczos",
+        "subsampling": recipe.subsampling,
+        "encoding": "baseline, not optimised, metadata stripped",
+        "encoder": f"Pillow {PIL.__version__}",
+        "encoder_codec": pillow_codec(),
+        **{f"sha256 of {source.name}": source.sha256 for source in sources},
+    }
+
+
+def _attempt(function: Callable[[T], R], value: T) -> R | InputError:
+    try:
+        return function(value)
+    except UnreadableError as error:
+        return InputError(f"{printable(error.name)}: {error.cause}", error.fix)
+    except InputError as error:
+        return error
+
+
+def _refuse(source: Source, errors: list[InputError]) -> None:
+    named = sorted((f"{source.path}/{error.message}", error.fix) for error in errors)
+    if named[_LISTED:]:
+        named[_LISTED:] = [(f"{source.path}: and {len(named) - _LISTED:,} more sources", "")]
+    if named:
+        raise CombinedInputError(InputError(*each) for each in named)

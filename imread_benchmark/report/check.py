@@ -1,0 +1,108 @@
+"""What `dataset check` found, as tables, CSV and JSON."""
+
+import itertools
+from collections import Counter
+from pathlib import Path
+
+from rich.console import Console
+
+from imread_benchmark.core.text import path_text, plural, printable
+from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.report.console import heading, line, make_table, paragraph
+from imread_benchmark.report.csv import csv_bytes, looks_like_formula
+from imread_benchmark.support.check import Checked, Fault
+
+# The gravest first: these end a training run, or spoil it in silence.
+_KINDS = ("crashed", "hung", "wrong-pixels", "unreadable", "too-large", "refused")
+_COUNTED = ("refused", "wrong-pixels", "crashed", "hung")
+_LISTED_FILES = 40
+
+
+def check_csv(checked: Checked) -> bytes:
+    rows = (
+        # With "./" it is still the file's path, and no longer a formula.
+        fault._replace(path="./" * looks_like_formula(fault.path) + fault.path)
+        for fault in _ordered(checked)
+    )
+    return csv_bytes(Fault._fields, rows)
+
+
+def check_record(checked: Checked) -> dict[str, object]:
+    return {
+        "file_count": checked.done,
+        "skipped_files": checked.skipped,
+        "faulty_file_count": len(_by_file(checked)),
+        "decoders": [{"decoder": name, **counts} for name, counts in _counts(checked).items()],
+        "findings": [fault._asdict() for fault in _ordered(checked)],
+        "unavailable": [{"decoder": k, "reason": v} for k, v in checked.unavailable.items()],
+        "given_up": [{"decoder": k, "reason": v} for k, v in checked.given_up.items()],
+    }
+
+
+def print_check(console: Console, checked: Checked, csv: Path) -> None:
+    skipped = f" ({plural(checked.skipped, 'other file')} skipped)" if checked.skipped else ""
+    heading(console, f"Checked {plural(checked.done, 'file')}{skipped}")
+    columns = ("ok", "unverified", *_COUNTED)
+    table = make_table("decoder", *columns, numeric=columns)
+    for name, counts in _counts(checked).items():
+        table.add_row(printable(name), *(f"{count:,}" for count in counts.values()))
+    console.print(table)
+    if checked.unverified:
+        paragraph(console, "Unverified: it read a file that Pillow, the reference, does not.")
+    if checked.unavailable:
+        names = ", ".join(checked.unavailable)
+        paragraph(console, f"Not checked, as they do not work here (see list-decoders): {names}.")
+    for name, cause in checked.given_up.items():
+        paragraph(console, f"{name} was given up, so its counts are partial: it {cause}.")
+    _print_files(console, checked)
+    console.print()
+    line(console, f"Every finding: {path_text(csv)}")
+
+
+def _print_files(console: Console, checked: Checked) -> None:
+    files = _by_file(checked)
+    heading(console, f"Files with a finding: {len(files):,}" if files else "No file has a finding")
+    table = make_table("file", "finding", "decoders, and why")
+    for (workload_id, path), faults in itertools.islice(files.items(), _LISTED_FILES):
+        name = printable(f"{workload_id}: {path}" if workload_id else path)
+        for kind, group in itertools.groupby(faults, key=lambda fault: fault.kind):
+            first, *others = alike = list(group)
+            who = [fault.decoder for fault in alike if fault.decoder]
+            names = "all" if others and len(who) == len(checked.decoders) else ", ".join(who)
+            if any(other.reason != first.reason for other in others):
+                names += f"; in {first.decoder}"
+            table.add_row(name, kind, printable(": ".join(filter(None, (names, first.reason)))))
+            name = ""
+    if files:
+        console.print(table)
+    if len(files) > _LISTED_FILES:
+        paragraph(console, f"and {len(files) - _LISTED_FILES:,} more")
+
+
+def _counts(checked: Checked) -> dict[str, dict[str, int]]:
+    found = Counter((fault.decoder, fault.kind) for fault in checked.faults)
+    return {
+        name: {
+            "ok": checked.read[name],
+            "unverified": checked.unverified[name],
+            **{kind.replace("-", "_"): found[name, kind] for kind in _COUNTED},
+        }
+        for name in checked.decoders
+    }
+
+
+def _by_file(checked: Checked) -> dict[tuple[str | None, str], list[Fault]]:
+    """Files by their gravest finding, then those that Pillow refuses, then by name."""
+    files: dict[tuple[str | None, str], list[Fault]] = {}
+    for fault in sorted(checked.faults, key=_gravity):
+        files.setdefault((fault.workload_id, fault.path), []).append(fault)
+    return files
+
+
+def _gravity(fault: Fault) -> tuple[object, ...]:
+    place = (fault.workload_id or "", fault.path, fault.decoder or "")
+    return (_KINDS.index(fault.kind), fault.decoder != REFERENCE, *place)
+
+
+def _ordered(checked: Checked) -> list[Fault]:
+    return [fault for faults in _by_file(checked).values() for fault in faults]

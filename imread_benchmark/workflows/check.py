@@ -1,0 +1,85 @@
+"""`dataset check`: choose the decoders and as many lanes as fit, then check every file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from imread_benchmark.core.errors import CombinedInputError, InputError
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import plural
+from imread_benchmark.datasets.sources import Source
+from imread_benchmark.decoders.registry import (
+    REFERENCE,
+    Adapter,
+    decoder_names,
+    load_adapter,
+    load_adapters,
+)
+from imread_benchmark.environments.environment import capture_environment
+from imread_benchmark.environments.interpreter import Interpreter
+from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
+from imread_benchmark.protocols.protocol import (
+    DECODE_BYTES_PER_PIXEL,
+    PLAIN_PROCESS_BYTES,
+    TORCH_PROCESS_BYTES,
+)
+from imread_benchmark.support.audits import try_decoders
+from imread_benchmark.support.check import Checked, Checker
+from imread_benchmark.support.examiner import Defect
+
+_LARGE_IMAGE_PIXELS = 25_000_000
+_FILES_PER_LANE = 8
+"""For fewer, a lane's imports cost more than it saves."""
+_OPEN_FILES_PER_CHILD = 4
+
+
+def check_dataset(
+    parts: Mapping[str | None, Source],
+    named: list[str],
+    worker_python: Path | None,
+    item_seconds: float,
+    checked: Checked,
+    progress: Progress,
+) -> None:
+    named = [load_adapter(name).name for name in named]
+    progress.stage("listing the files")
+    files = [(key, s, found) for key, s in parts.items() for found in s.in_stored_order()]
+    checked.skipped = sum(source.skipped.total() for source in parts.values())
+    progress.stage("trying each decoder")
+    resources, interpreter = Resources.capture(), capture_environment(worker_python).interpreter
+    adapters = _working(named, interpreter, resources.cores, checked)
+    checked.decoders = [adapter.name for adapter in adapters]
+    what = f"{plural(len(files), 'file')} with {plural(len(adapters), 'decoder')}"
+    progress.stage(f"checking {what}", len(files))
+    lanes = _lanes(adapters, len(files), resources)
+    Checker(adapters, interpreter, item_seconds, checked, progress).run(files, lanes)
+
+
+def _working(
+    named: list[str], interpreter: Interpreter, at_once: int, checked: Checked
+) -> list[Adapter]:
+    """The reference first. A decoder that was asked for by name must work."""
+    adapters, broken = load_adapters(list(dict.fromkeys([REFERENCE, *(named or decoder_names())])))
+    checked.unavailable = {name: error.message for name, error in broken.items()}
+    refused = []
+    for adapter, trial in zip(adapters, try_decoders(adapters, interpreter, at_once), strict=True):
+        if isinstance(trial, Defect):
+            checked.unavailable[adapter.name] = trial.cause
+            if named or adapter.name == REFERENCE:
+                refused.append(InputError(f"{adapter.name} {trial.cause}", trial.fix))
+    if refused:
+        raise CombinedInputError(refused)
+    return [adapter for adapter in adapters if adapter.name not in checked.unavailable]
+
+
+def _lanes(adapters: list[Adapter], file_count: int, resources: Resources) -> int:
+    """A lane keeps a process for each decoder, of which one works at a time."""
+    memory = 2 * DECODE_BYTES_PER_PIXEL * _LARGE_IMAGE_PIXELS + sum(
+        TORCH_PROCESS_BYTES if each.contract.is_heavy else PLAIN_PROCESS_BYTES for each in adapters
+    )
+    limits = (
+        resources.cores,
+        file_count // _FILES_PER_LANE,
+        int(resources.memory * MEMORY_FRACTION) // memory,
+        resources.open_files // (_OPEN_FILES_PER_CHILD * (len(adapters) + 2)),
+    )
+    return max(1, min(limits))
