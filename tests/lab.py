@@ -15,7 +15,7 @@ from imread_benchmark.datasets.builder import NewItem, build_package
 from tests import images
 
 PROJECT = Path(__file__).parent.parent
-PROGRAM = [sys.executable, "-m", "imread_benchmark.cli"]
+PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
 
 
 class Lab:

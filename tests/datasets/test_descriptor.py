@@ -54,3 +54,49 @@ def test_a_damaged_jpeg_is_still_described(changes, length):
     for position, value in changes:
         data[position] = value
     assert describe(bytes(data[:length]))[0].format == "jpeg"
+
+
+SEGMENTS = st.lists(
+    st.tuples(st.sampled_from([0xE0, 0xE1, 0xEF, 0xFE]), st.binary(max_size=80), st.integers(0, 3))
+)
+
+
+@given(SEGMENTS, st.binary(max_size=40))
+def test_metadata_fill_bytes_and_trailing_data_change_nothing_but_sizes(segments, trailing):
+    plain = images.jpeg(progressive=True)
+    # Each payload ends like a frame header, which must not be taken for one.
+    decoy = plain[plain.index(b"\xff\xc2") :][:5] + b"\0\1\0\1\1\1\x11\0\xff\xd9"
+    inserted = b"".join(
+        b"\xff" * fill + bytes([0xFF, marker]) + (len(body + decoy) + 2).to_bytes(2) + body + decoy
+        for marker, body, fill in segments
+    )
+    found, tables = describe(plain[:2] + inserted + plain[2:] + trailing)
+    sizes = {"metadata_bytes", "bits_per_pixel"}
+    assert found.model_dump(exclude=sizes) == describe(plain)[0].model_dump(exclude=sizes)
+    assert tables == describe(plain)[1]
+    assert sum(found.metadata_bytes.values()) == 14 + sum(len(s[1] + decoy) for s in segments)
+
+
+@settings(max_examples=60)
+@given(st.integers(1, 300), st.integers(1, 300), st.integers(25, 100), st.booleans(), st.booleans())
+def test_what_was_encoded_is_what_is_described(width, height, quality, progressive, grey):
+    image = Image.new("L" if grey else "RGB", (width, height))
+    found, _ = describe(images.encode(image, quality=quality, progressive=progressive))
+    assert (found.width, found.height, found.components) == (width, height, 1 if grey else 3)
+    assert (found.quality_estimate, found.progressive) == (quality, progressive)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([0xC0, 0xC2, 0xDA, 0xDB, 0xE1]), st.binary(max_size=140)),
+        max_size=5,
+    )
+)
+def test_any_segments_give_a_descriptor_that_can_be_stored(segments):
+    parts = (
+        bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body for marker, body in segments
+    )
+    found, tables = describe(b"\xff\xd8" + b"".join(parts))
+    assert type(found).model_validate_json(found.model_dump_json()) == found
+    assert {len(table) for table in tables} <= {64}

@@ -81,3 +81,19 @@ def test_a_block_that_does_not_fit_goes_in_groups_of_one_setting(lab, memory, si
     groups = turn_groups(block, preflight(GIB), int(memory * GIB))
     assert [len(group) for group in groups] == sizes
     assert sizes == [6] or all(len({run.config.workers for run in g}) == 1 for g in groups)
+
+
+def test_every_missing_decoder_is_named_before_any_audit(lab):
+    lab.variables["IMREAD_BENCHMARK_LIBTURBOJPEG"] = "no-such-library.so"
+    lab.plan(["pillow", "turbojpeg", "jpeg4py"])
+    error = lab.campaign(status=1).stderr
+    assert "turbojpeg cannot be imported" in error
+    assert "jpeg4py cannot be imported" in error
+    assert "conda-forge libjpeg-turbo" in error
+    assert not lab.attempts()
+
+
+def test_tensorflow_in_a_dataloader_is_refused_when_the_plan_is_read(lab):
+    lab.plan(["tensorflow"], loader={"delivery": "array"})
+    error = lab.cli("plan", "validate", "plan.yaml", status=2).stderr
+    assert "tensorflow cannot be measured in loader-supply" in error

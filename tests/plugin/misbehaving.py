@@ -107,6 +107,12 @@ def list_modules(data):
     return honest(data)
 
 
+def wait_at_gate(_):
+    while MEASURED and not os.path.exists(os.environ["GATE"]):
+        time.sleep(0.01)
+    return honest
+
+
 def reuse_buffer(data, buffers={}):  # noqa: B006
     pixels = honest(data)
     buffers.setdefault(pixels.shape, pixels)[:] = pixels
@@ -141,6 +147,7 @@ littering = adapter("littering", opener=leave_a_child)
 slow_start = adapter("slow_start", opener=slow_at_first)
 sleepy = adapter("sleepy", lambda data: (time.sleep(0.01), honest(data))[1])
 deaf = adapter("deaf", honest, read_threads=lambda: 7)
+gated = adapter("gated", opener=wait_at_gate)
 twin = adapter("twin", honest)
 solitary = adapter("solitary", honest, in_dataloader=False)
 fork_shy = adapter("fork_shy", honest, fork_safe=False)

@@ -214,3 +214,20 @@ def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, 
     assert sorted((each["workers"], each["batch_size"]) for each in settings) == [(0, 8), (1, 8)]
     [warning] = [each for each in answer.warnings if each.kind == "settings-shrunk"]
     assert "/dev/shm" in warning.message
+
+
+def test_a_decoder_for_decoding_alone_is_kept_out_of_the_loader(lab):
+    lab.install("solitary")
+    output = run(lab, lab.folder(), "--decoder=solitary", "--blocks=1", "--workers=0", "--all")
+    assert measured(output, "decode-memory") == {"pillow", "solitary"}
+    assert measured(output, "loader-supply") == {"pillow"}
+    assert output.json["screened_out"][0]["reason"] == "is measured in decode-memory only"
+
+
+def test_of_many_ties_only_the_fastest_go_on_and_that_is_said(lab):
+    names = ("twin", "picky", "wrong", "lenient", "crashing")  # all honest on these files
+    lab.install(*names)
+    flags = [f"--decoder={name}" for name in names]
+    output = run(lab, lab.folder(), *flags, "--blocks=1", "--workers=0")
+    assert len(measured(output, "loader-supply")) == 4
+    assert [("a tie" in each["reason"]) for each in output.json["screened_out"]] == [True, True]

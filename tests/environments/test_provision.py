@@ -1,0 +1,167 @@
+"""Real uv, on this project's source with a lock cut down to what a decoding run needs."""
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from imread_benchmark.stores.commits import Commits
+from imread_benchmark.stores.uri import open_store
+from tests.environments.test_archive import FILE, archive_of
+from tests.lab import PROJECT, Lab, wait_until
+
+WORKER = ("numpy", "pillow")
+PROGRAM = (*WORKER, "filelock", "psutil", "pydantic", "pyyaml", "rich", "typer", "zstandard")
+PYPROJECT = """\
+[project]
+name = "imread-benchmark"
+version = "0.1.0"
+requires-python = ">=3.11"
+optional-dependencies = {mainstream = [], tensorflow = []}
+entry-points."imread_benchmark.decoders".pillow = "imread_benchmark.decoders.pillow:DECODER"
+scripts.imread-benchmark = "imread_benchmark.cli:main"
+
+[build-system]
+requires = ["uv_build"]
+build-backend = "uv_build"
+
+[tool.uv.build-backend]
+module-root = ""
+"""
+
+
+def write_project(folder, dependencies):
+    """The wheels are those that the tests run on, so uv has them in its cache."""
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(PROJECT / "imread_benchmark", folder / "imread_benchmark", ignore=ignore)
+    (folder / "pyproject.toml").write_text(PYPROJECT)
+    tables = (PROJECT / "uv.lock").read_text().split("[[package]]\n")
+    for number, table in enumerate(tables):
+        if table.startswith('name = "imread-benchmark"'):
+            lines = table.partition("\n\n")[0].splitlines()
+            named = [(line, re.match(r'    { name = "(.+?)"', line)) for line in lines]
+            kept = [line for line, name in named if not name or name[1] in dependencies]
+            extras = "[package.optional-dependencies]\nmainstream = []\ntensorflow = []"
+            tables[number] = "\n".join([*kept, "", extras, "", ""])
+    (folder / "uv.lock").write_text("[[package]]\n".join(tables))
+
+
+def arguments(*flags, cache=".cache/environments", group="mainstream"):
+    places = ("--project-root=.", f"--cache-root={cache}", "--runner-revision=abc123")
+    return ("environment", "provision", f"--group={group}", *places, *flags)
+
+
+def provision(lab, *flags, status=0, **keys):
+    return lab.cli(*arguments(*flags, **keys), status=status)
+
+
+def environments(lab, cache=".cache/environments"):
+    return list((lab.path / cache).glob("[0-9a-f]" * 64))
+
+
+@pytest.fixture
+def small(lab):
+    write_project(lab.path, WORKER)
+    return lab
+
+
+def test_it_is_restored_elsewhere_and_runs_a_campaign_on_its_own_frozen_code(tmp_path):
+    lab = Lab(tmp_path / "the project")
+    write_project(lab.path, PROGRAM)
+    built = provision(lab, "--remote-store=store").json
+    shutil.rmtree(lab.path / ".cache")
+    restored = provision(lab, "--remote-store=store", cache="else where").json
+    assert [(e["cache_hit"], e["origin"]) for e in (built, restored)] == [
+        (False, "built"),
+        (True, "store"),
+    ]
+    assert restored["environment_id"] == built["environment_id"]
+    lab.plan()
+    lab.cli("platform", "capture", "--output=artifacts/platform.json")
+    (lab.path / "imread_benchmark/cli/app.py").write_text("raise SystemExit('the checkout ran')")
+    command = [restored["python"], "-m", "imread_benchmark.cli", *lab.campaign_arguments()]
+    command += [f"--package-descriptor={lab.package().path}", "--attempts-root=attempts"]
+    command += [f"--environment-descriptor={restored['descriptor']}", "--remote-store=results"]
+    command += ["--platform-descriptor=artifacts/platform.json"]
+    done = subprocess.run(command, cwd=lab.path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    [run] = (bundle["run"] for bundle in lab.bundles())
+    lock_hash = hashlib.sha256((lab.path / "uv.lock").read_bytes()).hexdigest()
+    assert (run["environment"]["lock_hash"], run["runner"]["revision"]) == (lock_hash, "abc123")
+    assert run["environment"]["environment_id"] == built["environment_id"]
+    script = Path(restored["python"]).with_name("imread-benchmark")
+    assert subprocess.run([script, "--version"], capture_output=True, check=False).returncode == 0
+
+
+def test_two_builders_make_one_environment_and_only_its_inputs_make_another(small):
+    builders = [small.start(*arguments()) for _ in range(2)]
+    first, second = (json.loads(builder.communicate()[0]) for builder in builders)
+    assert sorted((first.pop("cache_hit"), second.pop("cache_hit"))) == [False, True]
+    assert (first["python"], first["descriptor"]) == (second["python"], second["descriptor"])
+    (small.path / "README.md").write_text("other docs")
+    assert provision(small, "--runner-revision=def456").json["cache_hit"]
+
+    (small.path / "imread_benchmark/added.py").write_text("VALUE = 42")
+    third = provision(small).json
+    assert (third["cache_hit"], third["environment_id"]) == (False, first["environment_id"])
+    code = ["-I", "-c", "from imread_benchmark.added import VALUE"]
+    for each, status in ((first, 1), (third, 0)):
+        done = subprocess.run([each["python"], *code], capture_output=True, check=False)
+        assert done.returncode == status
+
+
+def test_one_that_was_changed_is_no_longer_frozen_and_is_built_again(small):
+    built = provision(small).json
+    [site] = Path(built["python"]).parents[1].glob("lib/*/site-packages")
+    # The coordinator's own worker code runs there, not the environment's copy.
+    (site / "imread_benchmark/worker/harness.py").write_text("raise SystemExit")
+    small.plan()
+    flags = ("--worker-python", built["python"], "--environment-descriptor", built["descriptor"])
+    assert small.campaign(*flags).counts == (1, 0, 0)
+    (site / "extra-1.dist-info").mkdir()
+    (site / "extra-1.dist-info/METADATA").write_text("Name: extra\nVersion: 1\n")
+    assert "lock is None here" in small.campaign(*flags, status=2).stderr
+    again = provision(small)
+    assert "has been edited" in again.stderr
+    assert again.json == built
+
+
+def test_a_killed_build_leaves_no_environment_and_no_process(small):
+    with small.start(*arguments()) as builder:
+        wait_until(lambda: list(small.path.glob(".cache/environments/.staging/*/pyvenv.cfg")))
+        builder.kill()
+    wait_until(lambda: not small.survivors())
+    assert not environments(small)
+    assert not provision(small).json["cache_hit"]
+    assert not list(small.path.glob(".cache/environments/.staging/*"))
+
+
+def test_a_damaged_archive_is_superseded_and_a_hostile_one_refused(small):
+    key = provision(small, "--remote-store=store").json["cache_key"]
+    [payload] = small.path.glob("store/payloads/*")
+    payload.write_bytes(b"damaged")
+    output = provision(small, "--remote-store=store", cache="second")
+    assert (output.json["origin"], "damaged copy" in output.stderr) == ("built", True)
+    assert provision(small, "--remote-store=store", cache="third").json["origin"] == "store"
+
+    hostile = archive_of(small.path / "hostile", ("../../../escaped", FILE, ""))
+    commits = Commits(open_store(str(small.path / "other")))
+    commits.add(f"environments/{key}", 1, {"environment.tar.zst": hostile})
+    error = provision(small, "--remote-store=other", cache="fourth", status=1).stderr
+    assert "'../../../escaped' would land outside" in error
+    assert not environments(small, "fourth")
+    assert not (small.path / "escaped").exists()
+
+
+def test_bad_input_is_named(small):
+    assert "did you mean 'mainstream'" in provision(small, group="mainstrem", status=2).stderr
+    assert "no such program" in provision(small, "--python=python0", status=2).stderr
+    (small.path / "uv.lock").write_text("version = ")
+    assert "uv could not build" in provision(small, status=1).stderr
+    assert not environments(small)
+    (small.path / "uv.lock").unlink()
+    assert "uv.lock: no such file" in provision(small, status=2).stderr

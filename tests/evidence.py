@@ -1,0 +1,76 @@
+"""Valid bundles with chosen rates, for the rules that no real machine can be made to trigger."""
+
+from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.artifacts.bundle import Bundle, commit_bundle
+from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
+from imread_benchmark.artifacts.documents import Events, Phase
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.artifacts.support_set import SupportSet
+from imread_benchmark.core.ids import make_id
+from tests.lab import PROJECT
+
+
+def _model():
+    evidence = load_root(ArtifactRoot(PROJECT / "tests/frozen/2.0/root"))
+    return evidence.bundles[min(evidence.bundles)]
+
+
+def invent(root, plan, rate, *, machine="local", items=lambda config: None):
+    """Commit a campaign of `plan`. `rate(config, block)` gives images a second, or None for a hole.
+
+    `items(config)` is how many of the workload's items the support set holds.
+    """
+    root, model = ArtifactRoot(root), _model()
+    workload = plan.package.workload(plan.dataset.workload_id)
+    platform = model.run.platform.model_copy(update={"machine_type": machine})
+    platform = platform.model_copy(
+        update={"platform_id": make_id("platform", platform.projection())}
+    )
+    conditions = {
+        "environment_id": model.run.environment.environment_id,
+        "platform_id": platform.platform_id,
+        "runner_id": model.run.runner.runner_id,
+        "label": None,
+    }
+    runs = []
+    for block, position, config in plan.expand():
+        item_ids = [entry.item_id for entry in workload.entries][: items(config)]
+        support = SupportSet(manifest_id=workload.manifest_id, item_ids=item_ids)
+        root.pin(root.support_set(support.support_set_id), support)
+        place = {"support_set_id": support.support_set_id, "block": block}
+        key = make_run_key(
+            plan_id=plan.identity.plan_id, config_id=config.config_id, **place, **conditions
+        )
+        runs.append(PlannedRun(run_key=key, config=config, position=position, **place))
+        if value := rate(config, block):
+            facts = {"item_count": len(item_ids), "turn_group": [key], "platform": platform}
+            name = {"experiment_name": plan.file.experiment_name}
+            run = model.run.model_copy(update=dict(plan.identity) | dict(runs[-1]) | facts | name)
+            run.__dict__.pop("plan_id", None)  # cached from the model
+            commit_bundle(root, _bundle(model, run, value))
+    blocks = dict.fromkeys(("repetitions", "first_repetitions"), plan.file.repetitions)
+    record = CampaignRecord(
+        **dict(plan.identity) | conditions | blocks,
+        experiment_name=plan.file.experiment_name,
+        runs=runs,
+        exclusions=[],
+    )
+    record.write(root.campaigns / record.file_name)
+    return record
+
+
+def _bundle(model, run, rate):
+    repeats = 10_000
+    nanoseconds = round(1e9 * repeats * run.item_count / rate)
+    turn = {"turn_items": [repeats * run.item_count], "turn_nanoseconds": [nanoseconds]}
+    one = model.samples.passes[0].model_copy(update=turn | {"logical_repeats": repeats})
+    passes = [one] * run.measurement.timed_passes_per_run
+    probe = model.runtime.process.model_copy(update={"decoder_threads": run.config.threads})
+    workers = [probe.model_copy(update={"pid": n}) for n in range(run.config.workers or 0)]
+    timed = Phase(name="timed", start_nanoseconds=0, end_nanoseconds=len(passes) * nanoseconds)
+    return Bundle(
+        run=run,
+        samples=model.samples.model_copy(update={"passes": passes}),
+        events=Events(phases=[timed]),
+        runtime=model.runtime.model_copy(update={"process": probe, "workers": workers}),
+    )
