@@ -1,7 +1,7 @@
 # The paper's matrix: 15 thread settings x (decode-memory, and 0, 2, 4, 8 workers) x 5 blocks,
 # so 375 runs for each workload and platform. It needs the extra `mainstream`, and libturbojpeg 3.
 schema_version: "2.0"
-experiment_name: fodb-WORKLOAD_ID
+experiment_name: paper-WORKLOAD_ID
 seed: 20260729
 repetitions: 5
 dataset:

@@ -1,6 +1,6 @@
 # 9 runs. Run it on every machine before the experiment: it takes the same path, in minutes.
 schema_version: "2.0"
-experiment_name: fodb-smoke-WORKLOAD_ID
+experiment_name: smoke-WORKLOAD_ID
 seed: 20260729
 repetitions: 1
 dataset:

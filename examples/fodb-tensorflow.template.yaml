@@ -1,7 +1,7 @@
 # 15 runs, in the environment of the extra `tensorflow`. Pillow is measured there again, since
 # environments are never pooled: compare the ratios to it, not the rates.
 schema_version: "2.0"
-experiment_name: fodb-tensorflow-WORKLOAD_ID
+experiment_name: tensorflow-WORKLOAD_ID
 seed: 20260729
 repetitions: 5
 dataset:

@@ -1,9 +1,13 @@
+import compileall
 import shutil
 
 import pytest
 from hypothesis import settings
 
-from tests.lab import Lab
+from tests.lab import PROJECT, Lab
+
+# Where PYTHONDONTWRITEBYTECODE is set, each of a thousand processes would compile us again.
+compileall.compile_dir(PROJECT / "imread_benchmark", quiet=1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

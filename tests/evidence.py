@@ -6,6 +6,7 @@ from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make
 from imread_benchmark.artifacts.documents import Events, Phase
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import SupportSet
+from imread_benchmark.artifacts.workload import WorkloadRecord
 from imread_benchmark.core.ids import make_id
 from tests.lab import PROJECT
 
@@ -15,7 +16,9 @@ def _model():
     return evidence.bundles[min(evidence.bundles)]
 
 
-def invent(root, plan, rate, *, machine="local", items=lambda config: None):
+def invent(
+    root, plan, rate, *, machine="local", items=lambda config: None, label=None, excluded=()
+):
     """Commit a campaign of `plan`. `rate(config, block)` gives images a second, or None for a hole.
 
     `items(config)` is how many of the workload's items the support set holds.
@@ -30,7 +33,7 @@ def invent(root, plan, rate, *, machine="local", items=lambda config: None):
         "environment_id": model.run.environment.environment_id,
         "platform_id": platform.platform_id,
         "runner_id": model.run.runner.runner_id,
-        "label": None,
+        "label": label,
     }
     runs = []
     for block, position, config in plan.expand():
@@ -43,7 +46,12 @@ def invent(root, plan, rate, *, machine="local", items=lambda config: None):
         )
         runs.append(PlannedRun(run_key=key, config=config, position=position, **place))
         if value := rate(config, block):
-            facts = {"item_count": len(item_ids), "turn_group": [key], "platform": platform}
+            facts = {
+                "label": label,
+                "item_count": len(item_ids),
+                "turn_group": [key],
+                "platform": platform,
+            }
             name = {"experiment_name": plan.file.experiment_name}
             run = model.run.model_copy(update=dict(plan.identity) | dict(runs[-1]) | facts | name)
             run.__dict__.pop("plan_id", None)  # cached from the model
@@ -53,8 +61,10 @@ def invent(root, plan, rate, *, machine="local", items=lambda config: None):
         **dict(plan.identity) | conditions | blocks,
         experiment_name=plan.file.experiment_name,
         runs=runs,
-        exclusions=[],
+        exclusions=list(excluded),
     )
+    described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
+    root.pin(root.workload(described.name), described)
     record.write(root.campaigns / record.file_name)
     return record
 

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 import yaml
 
 from imread_benchmark.datasets.builder import NewItem, build_package
@@ -82,6 +83,11 @@ class Lab:
     def campaign(self, *arguments, **options):
         return self.cli(*self.campaign_arguments(), *arguments, **options)
 
+    def commit(self, folder):
+        identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        for words in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "A commit"]):
+            subprocess.run(["git", *words], cwd=folder, check=True)
+
     def bundles(self):
         """Each bundle's files, parsed with no help from the code under test."""
         return [
@@ -120,6 +126,15 @@ class Output:
     @property
     def excluded(self):
         return {(each["path"], each["decoder"]): each for each in self.json["excluded"]}
+
+
+def program(*names):
+    """A program that pip does not bring. Without it a test is skipped, except in CI."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if not found and not os.environ.get("PROGRAMS_ARE_REQUIRED"):
+        pytest.skip(f"{names[0]} is not installed")
+    assert found, f"{names[0]} is not installed"
+    return found
 
 
 def wait_until(condition, seconds=120):

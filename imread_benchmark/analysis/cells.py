@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean
+from functools import cached_property
+from statistics import fmean
 
 from imread_benchmark.analysis.loader import Evidence
 from imread_benchmark.analysis.statistics import Ratio, outliers, paired_ratio, unpaired_ratio
@@ -20,10 +21,18 @@ class Cell:
     support_set_id: str
     blocks: dict[int, Bundle]
 
+    @cached_property
+    def rate(self) -> Ratio:
+        """The geometric mean, so that the ratio of two rates is their paired ratio."""
+        return paired_ratio(self.rates(self.blocks), [1] * len(self.blocks))
+
     @property
     def images_per_second(self) -> float:
-        """The geometric mean, so that the ratio of two rates is their paired ratio."""
-        return geometric_mean(self.rates(self.blocks))
+        return self.rate.value
+
+    @property
+    def peak_memory_bytes(self) -> int:
+        return max(run.summary.peak_memory_bytes for run in self.blocks.values())
 
     @property
     def cpu_seconds_per_image(self) -> float | None:
@@ -70,7 +79,7 @@ class Row:
     def is_baseline(self) -> bool:
         return self.baseline is self.cell
 
-    @property
+    @cached_property
     def ratio(self) -> Ratio | None:
         return self.cell.ratio_to(self.baseline) if self.baseline and not self.is_baseline else None
 

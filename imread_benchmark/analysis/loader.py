@@ -18,6 +18,7 @@ from imread_benchmark.artifacts.documents import (
 )
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import SupportSet
+from imread_benchmark.artifacts.workload import WorkloadRecord, workload_name
 from imread_benchmark.core.documents import (
     D,
     DocumentError,
@@ -26,8 +27,9 @@ from imread_benchmark.core.documents import (
     read_document,
     read_stored,
 )
-from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.ids import ID_PATTERN, hash_bytes
+from imread_benchmark.plans.plan import DatasetIdentity
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Invalid:
 class Evidence:
     root: ArtifactRoot
     bundles: dict[str, Bundle] = field(default_factory=dict)
+    """By run key."""
+    bundle_ids: dict[str, str] = field(default_factory=dict)
     """By run key."""
     campaigns: dict[str, CampaignRecord] = field(default_factory=dict)
     """The longest record of each."""
@@ -61,7 +65,8 @@ def load_root(root: ArtifactRoot) -> Evidence:
                 evidence.ignored.append(path)
             else:
                 read = folder_reader(path)
-                evidence.bundles[path.name] = load_bundle(root, path.name, read, support_sets)
+                bundle, bundle_id = load_bundle(root, path.name, read, support_sets)
+                evidence.bundles[path.name], evidence.bundle_ids[path.name] = bundle, bundle_id
         except DocumentError as error:
             evidence.invalid.append(_invalid(path, error))
     for path in sorted(root.campaigns.glob("*.json")):
@@ -73,6 +78,55 @@ def load_root(root: ArtifactRoot) -> Evidence:
         except DocumentError as error:
             evidence.invalid.append(_invalid(path, error))
     return evidence
+
+
+def unplanned(evidence: Evidence) -> list[str]:
+    """The keys of the bundles that no campaign record lists."""
+    planned = {run.run_key for each in evidence.campaigns.values() for run in each.runs}
+    return sorted(evidence.bundles.keys() - planned)
+
+
+def check_not_empty(evidence: Evidence) -> None:
+    if not (evidence.campaigns or evidence.bundles or evidence.invalid):
+        fix = "give the --artifact-root of a campaign that has passed its audits"
+        raise InputError(f"{evidence.root.path}: records no campaign", fix)
+
+
+def check_valid(evidence: Evidence) -> None:
+    if evidence.invalid:
+        causes = "\nerror: ".join(f"{each.path}: {each.cause}" for each in evidence.invalid)
+        raise BenchmarkError(
+            causes, "run the campaign again to replace its own; move any other away"
+        )
+
+
+def check_whole(evidence: Evidence) -> None:
+    """Before anything is selected: what is invalid or unplanned might have belonged."""
+    check_valid(evidence)
+    if keys := unplanned(evidence):
+        more = f", nor {len(keys) - 1:,} more" if keys[1:] else ""
+        message = f"{evidence.root.runs / keys[0]}: no campaign record lists this bundle{more}"
+        fix = (
+            "without it a missing block cannot be seen: copy campaigns/ too, or run the plan again"
+        )
+        raise BenchmarkError(message, fix)
+
+
+def load_workload(root: ArtifactRoot, dataset: DatasetIdentity) -> WorkloadRecord | None:
+    """None if it is missing or damaged. No measured value rests on it."""
+    path = root.workload(workload_name(dataset.package_id, dataset.workload_id))
+    try:
+        return parse_workload(read_stored(path), path)
+    except DocumentError:
+        return None
+
+
+def parse_workload(data: bytes, path: Path) -> WorkloadRecord:
+    record = parse_document(WorkloadRecord, data, path)
+    summary = record.package.workloads.get(record.workload_id)
+    if record.name != path.stem or not summary or summary.item_count != record.makeup.file_count:
+        raise DocumentError("its contents do not match its name")
+    return record
 
 
 def load_support_set(root: ArtifactRoot, support_set_id: str) -> SupportSet:
@@ -127,8 +181,8 @@ def load_bundle(
     run_key: str,
     read: Callable[[str], bytes],
     support_sets: dict[str, SupportSet],
-) -> Bundle:
-    """`read` gives its files by name, from a folder or a store. `support_sets` is a cache."""
+) -> tuple[Bundle, str]:
+    """With its ID. `read` gives its files, from a folder or a store. `support_sets` is a cache."""
     marker = parse_document(Marker, read(MARKER), Path(MARKER))
     if marker.run_key != run_key:
         raise DocumentError(f"it holds the run {marker.run_key}, and must have that name")
@@ -164,7 +218,7 @@ def load_bundle(
     support = support_sets[run.support_set_id]
     if (support.manifest_id, len(support.item_ids)) != (run.dataset.manifest_id, run.item_count):
         raise DocumentError("its support set has another manifest or another number of items")
-    return bundle
+    return bundle, marker.bundle_id
 
 
 def _read_payload(read: Callable[[str], bytes], name: str, digest: str) -> bytes:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, variance
+from functools import lru_cache
+from statistics import fmean, median
 from typing import Literal
 
 ALPHA = 0.05
@@ -51,10 +52,8 @@ class Ratio:
     def _half_width(self, tail: float) -> float | None:
         if self.standard_error is None:
             return None
-        from scipy.special import stdtrit  # scipy.stats takes seconds to import
-
         # An extreme quantile can overflow exp(); a factor of e**100 says "unbounded" as well.
-        return min(100.0, float(stdtrit(self.degrees_of_freedom, 1 - tail)) * self.standard_error)
+        return min(100.0, _quantile(self.degrees_of_freedom, tail) * self.standard_error)
 
 
 def paired_ratio(rates: Sequence[float], baseline: Sequence[float]) -> Ratio:
@@ -85,3 +84,24 @@ def outliers(values: Sequence[float]) -> list[int]:
     distances = [abs(each - middle) for each in logs]
     limit = max(3.5 * median(distances) / 0.6745, math.log(1.1))
     return [index for index, distance in enumerate(distances) if distance > limit]
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """Student's 95% interval of the arithmetic mean."""
+    if len(values) < 2:
+        return None
+    half = _quantile(len(values) - 1, ALPHA / 2) * math.sqrt(variance(values) / len(values))
+    return fmean(values) - half, fmean(values) + half
+
+
+def variance(values: Sequence[float]) -> float:
+    """Of a sample. The standard library's works in fractions, which is thirty times slower."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
+@lru_cache(maxsize=1024)
+def _quantile(degrees_of_freedom: float, tail: float) -> float:
+    from scipy.special import stdtrit  # scipy.stats takes seconds to import
+
+    return float(stdtrit(degrees_of_freedom, 1 - tail))

@@ -1,9 +1,11 @@
-"""The rule that says which cells of a worker sweep go on to more workers. Pure functions."""
+"""Worker sweeps, and the rule that says which go on to more workers. Pure functions."""
 
 from collections.abc import Mapping
 
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.protocols.loader_supply import LoaderSettings
+from imread_benchmark.protocols.protocol import Settings
 
 NEXT_WORKERS = {8: 12, 12: 16}
 """From the top of a stage to the top of the next."""
@@ -20,10 +22,12 @@ def sweep_of(top: Configuration, configs: list[Configuration]) -> list[Configura
         == (top.protocol_id, top.decoder, top.threads)
         and config.workers is not None
         and config.workers < (top.workers or 0)
-        # With 0 workers, the workers' own settings are absent.
-        and (config.settings | {"workers": top.settings["workers"]}).items() <= top.settings.items()
-        and (not config.workers or config.settings.keys() == top.settings.keys())
+        and config.settings == _with_workers(top, config.workers)
     ]
+
+
+def _with_workers(config: Configuration, workers: int) -> Settings:
+    return LoaderSettings.model_validate(config.settings | {"workers": workers}).applying()
 
 
 def goes_on(top: Cell, below: Mapping[int, Cell]) -> bool:
@@ -34,3 +38,13 @@ def goes_on(top: Cell, below: Mapping[int, Cell]) -> bool:
     pairs = zip(top.rates(blocks), before.rates(blocks), strict=True)
     gain = top.images_per_second / before.images_per_second
     return gain >= LEAST_GAIN and all(rate >= earlier for rate, earlier in pairs)
+
+
+def sweeps(configs: list[Configuration]) -> list[list[Configuration]]:
+    """Those that differ only in their workers, from the fewest up. 0 workers may start several."""
+    found: list[list[Configuration]] = []
+    for config in sorted(configs, key=lambda config: -(config.workers or 0)):
+        if not any(config.config_id == each.config_id for sweep in found for each in sweep):
+            found.append([*sorted(sweep_of(config, configs), key=lambda c: c.workers or 0), config])
+    places = {config.config_id: place for place, config in enumerate(configs)}
+    return sorted(found, key=lambda sweep: places[sweep[-1].config_id])

@@ -14,6 +14,11 @@ from imread_benchmark.core import files
 from imread_benchmark.core.documents import Document
 from imread_benchmark.core.errors import BenchmarkError
 
+_DOCUMENT_FOLDERS = (
+    *("campaigns", "support", "environments", "workloads"),
+    *("jobs", "failures", "attempts"),
+)
+
 
 @dataclass(frozen=True)
 class ArtifactRoot:
@@ -35,6 +40,16 @@ class ArtifactRoot:
 
     def environment(self, environment_id: str) -> Path:
         return self.path / "environments" / f"{environment_id}.json"
+
+    def workload(self, name: str) -> Path:
+        return self.path / "workloads" / f"{name}.json"
+
+    def job(self, campaign_id: str) -> Path:
+        return self.path / "jobs" / f"{campaign_id}.json"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
 
     def failure(self, run_key: str) -> Path:
         return self.path / "failures" / f"{run_key}.json"
@@ -64,6 +79,6 @@ class ArtifactRoot:
             who = f"process {os.getpid()} on {platform.node()}, since {since}"
             files.write_atomic(holder, who.encode())
             files.sweep_staging(self.path)
-            for folder in ("campaigns", "support", "environments", "failures", "attempts"):
+            for folder in _DOCUMENT_FOLDERS:
                 files.sweep_temporaries(self.path / folder)
             yield

@@ -4,32 +4,22 @@ from rich.console import Console
 from rich.text import Text
 
 from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.analysis.claims import SCOPES
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, make_console, paragraph
+from imread_benchmark.report.names import rate_text
 from imread_benchmark.report.records import Json
+from imread_benchmark.report.verdict import selection_sentences
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
-
-_SCOPES = {
-    "loader-supply": (
-        "This is supply, not training time: how fast a DataLoader delivers cropped images from "
-        "bytes in memory, on this machine, with nothing else running. Disks, augmentation and the "
-        "model are not in it, and training gains only if it now waits for data."
-    ),
-    "decoder-capacity": (
-        "This is decoding alone, in one process, from bytes in memory. It is not supply or "
-        "training time, and a DataLoader may rank the decoders otherwise."
-    ),
-}
 
 
 def print_first_ranking(progress: Progress, rows: list[Row]) -> None:
     if rows:
         progress.note("First ranking (decoding alone; provisional, with no verdict yet):")
     for row in rows:
-        rate = terminal.rate_text(row.cell.images_per_second)
+        rate = rate_text(row.cell.images_per_second)
         ratio = f"  {row.ratio.value:.2f}x Pillow" if row.ratio else ""
         progress.note(f"  {row.cell.config.decoder:<12} {rate:>7} images/s{ratio}")
 
@@ -38,6 +28,7 @@ def answer_record(answer: Answer) -> Json:
     sampled, source = answer.sampled, answer.sampled.sample.source
     return {
         "artifact_root": answer.artifact_root,
+        "report": answer.report,
         "worker_python": answer.worker_python,
         "demonstration": sampled.demonstration,
         "sample": {
@@ -53,7 +44,8 @@ def answer_record(answer: Answer) -> Json:
             "failed": len(answer.failed),
         },
         "results": [records.row_record(row) for row in answer.rows],
-        "recommendation": answer.recommendation and _recommendation_record(answer.recommendation),
+        "recommendation": answer.recommendation
+        and _recommendation_record(answer, answer.recommendation),
         "set_aside": [{"decoder": k, "reason": v} for k, v in answer.set_aside.items()],
         "screened_out": [{"decoder": k, "reason": v} for k, v in answer.screened_out.items()],
         "excluded": [each.model_dump() for each in answer.excluded],
@@ -62,14 +54,16 @@ def answer_record(answer: Answer) -> Json:
     }
 
 
-def _recommendation_record(recommendation: Recommendation) -> Json:
+def _recommendation_record(answer: Answer, recommendation: Recommendation) -> Json:
     selection = recommendation.selection
     return records.config_record(selection.chosen.config) | {
         "tied_with": [records.config_record(cell.config) for cell in selection.tied_with],
         "fastest": records.config_record(selection.fastest.config)
         | {"ratio_to_recommended": selection.lead},
+        "unmeasured_ties": answer.unmeasured_ties,
+        "summary": " ".join(_sentences(answer, recommendation)),
         "claim": recommendation.claim,
-        "scope": _SCOPES[recommendation.claim],
+        "scope": SCOPES[recommendation.claim],
         "python": recommendation.python,
     }
 
@@ -92,7 +86,7 @@ def print_answer(answer: Answer) -> None:
     terminal.print_holes(console, answer.failed)
     terminal.print_warnings(console, answer.warnings)
     if answer.recommendation:
-        _print_recommendation(console, answer.recommendation)
+        _print_recommendation(console, answer, answer.recommendation)
     else:
         heading(console, "No recommendation: no decoder got through without a fault")
     console.print()
@@ -101,40 +95,23 @@ def print_answer(answer: Answer) -> None:
     )
     runs = plural(answer.completed + answer.skipped, "run")
     line(console, f"Evidence: {runs} in {path_text(answer.artifact_root)}{reused}")
+    line(console, f"Report: {path_text(answer.report)}")
 
 
-def _print_recommendation(console: Console, recommendation: Recommendation) -> None:
-    selection = recommendation.selection
-    chosen = selection.chosen
-    heading(console, f"Recommendation: {_name(chosen)}")
-    rate = f"{terminal.rate_text(chosen.images_per_second)} images/s"
-    if ratio := recommendation.ratio_to_baseline:
-        same = "" if chosen.config.workers is None else " with the same workers"
-        rate += f", {_times(ratio)} the rate of Pillow{same}"
-    paragraph(console, f"{rate}.")
-    if selection.tied_with:
-        ties = "; ".join(map(_name, selection.tied_with))
-        paragraph(console, f"Tied with: {ties}.")
-    else:
-        paragraph(console, "No ties.")
-    if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
-        paragraph(
-            console,
-            f"The fastest was {_name(selection.fastest)}, at {_times(lead)} this rate. With all "
-            "the comparisons allowed for, that lead is not proven, so fewer workers and no change "
-            "of library are preferred.",
-        )
-    paragraph(console, _SCOPES[recommendation.claim])
+def _print_recommendation(console: Console, answer: Answer, recommendation: Recommendation) -> None:
+    heading(console, f"Recommendation: {_name(recommendation.selection.chosen)}")
+    for sentence in (*_sentences(answer, recommendation), SCOPES[recommendation.claim]):
+        paragraph(console, sentence)
     console.print()
     console.print(Text(recommendation.python), soft_wrap=True)
+
+
+def _sentences(answer: Answer, recommendation: Recommendation) -> list[str]:
+    selection, ratio = recommendation.selection, recommendation.ratio_to_baseline
+    return selection_sentences(selection, ratio, _name, answer.unmeasured_ties)
 
 
 def _name(cell: Cell) -> str:
     config = cell.config
     workers = "" if config.workers is None else f" with {plural(config.workers, 'worker')}"
     return f"{config.decoder}{workers}"
-
-
-def _times(ratio: Ratio) -> str:
-    interval = " ({:.2f} to {:.2f})".format(*ratio.interval) if ratio.interval else ""
-    return f"{ratio.value:.2f}x{interval}"

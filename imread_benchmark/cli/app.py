@@ -18,7 +18,10 @@ from imread_benchmark.cli import (
     environment,
     plan,
     platform,
+    publish,
+    report,
     run,
+    schemas,
 )
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.text import printable
@@ -39,6 +42,9 @@ _CURES = {
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("run")(run.run)
 app.command("list-decoders")(decoders.list_decoders)
+app.command("report")(report.report)
+app.command("publish")(publish.publish)
+app.command("schemas")(schemas.schemas)
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(plan.app, name="plan")
 app.add_typer(platform.app, name="platform")

@@ -13,7 +13,7 @@ app = command_group("Check and fetch stored evidence.")
 @app.command()
 def validate(artifact_root: RootPath) -> None:
     """Check every bundle: its marker, its hashes, and that its statistics follow."""
-    from imread_benchmark.analysis.loader import load_root
+    from imread_benchmark.analysis.loader import check_valid, load_root
     from imread_benchmark.analysis.status import missing_count
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.core.errors import BenchmarkError
@@ -32,11 +32,7 @@ def validate(artifact_root: RootPath) -> None:
         }
     )
     _warn_of_missing(missing)
-    if evidence.invalid:
-        causes = "\nerror: ".join(f"{each.path}: {each.cause}" for each in evidence.invalid)
-        raise BenchmarkError(
-            causes, "run the campaign again to replace its own; move any other away"
-        )
+    check_valid(evidence)
     if not evidence.bundles:
         raise BenchmarkError(f"{artifact_root}: holds no bundle", "give the folder that has runs/")
 

@@ -101,16 +101,13 @@ def run(
 @app.command()
 def status(artifact_root: RootPath, as_json: AsJson = False) -> None:
     """Show the done, missing and failed runs of each campaign, and its results so far."""
-    from imread_benchmark.analysis.loader import load_root
+    from imread_benchmark.analysis.loader import check_not_empty, load_root
     from imread_benchmark.artifacts.root import ArtifactRoot
-    from imread_benchmark.core.errors import InputError
     from imread_benchmark.report.console import make_console
     from imread_benchmark.report.status import print_status, status_record
 
     evidence = load_root(ArtifactRoot(artifact_root))
-    if not (evidence.campaigns or evidence.bundles or evidence.invalid):
-        fix = "give the --artifact-root of a campaign that has passed its audits"
-        raise InputError(f"{artifact_root}: records no campaign", fix)
+    check_not_empty(evidence)
     if as_json:
         print_json({"artifact_root": artifact_root, **status_record(evidence)})
     else:

@@ -33,6 +33,7 @@ def provision(
     from imread_benchmark.environments.provision import Provisioner
     from imread_benchmark.environments.runner import git_revision
     from imread_benchmark.environments.venv import BasePython
+    from imread_benchmark.stores.store import StoreError
     from imread_benchmark.stores.uri import open_store
 
     if not (revision := path_text(runner_revision).strip()):
@@ -42,9 +43,10 @@ def provision(
     base = BasePython.find(python)
     with ConsoleProgress() as progress:
         if (git_revision(project_root) or "").endswith("-dirty"):
+            revision = revision.removesuffix("-dirty") + "-dirty"
             progress.note(
-                f"warning: {project_root} has uncommitted changes, so revision {revision} may not "
-                "give this environment again; for a paper, commit first"
+                f"warning: {project_root} has uncommitted changes, so a new build records the "
+                f"revision {revision}; for a paper, commit first"
             )
         found = Provisioner(project, base, revision, cache_root, progress).provide(store)
     print_json(
@@ -55,5 +57,9 @@ def provision(
             "cache_hit": found.origin != "built",
             "origin": found.origin,
             "cache_key": found.cache_key,
+            "revision": found.revision,
         }
     )
+    if found.unsaved:
+        message = f"the environment works, but was not saved: {found.unsaved.message}"
+        raise StoreError(message, found.unsaved.fix)

@@ -111,7 +111,7 @@ def follow_up(
     print_json({"plans": plans, "warnings": derived.warnings})
     for warning in derived.warnings:
         typer.echo(f"warning: {printable(warning)}", err=True)
-    if all(stage.complete for stage in derived.stages):
+    if not derived.warnings and all(stage.complete for stage in derived.stages):
         typer.echo("nothing more to run: no cell earns a further stage", err=True)
 
 

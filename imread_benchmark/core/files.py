@@ -2,17 +2,15 @@
 
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
 from filelock import FileLock
 
 _STAGING = ".staging"
-_in_use: set[str] = set()
-"""The names of this process's own staging directories."""
 
 
 @contextmanager
@@ -60,14 +58,22 @@ def staging(root: Path) -> Iterator[Path]:
     """A directory under `root` that readers never look at, removed unless it is committed."""
     sweep_staging(root)
     directory = root / _STAGING / f"{os.getpid()}-{uuid.uuid4().hex}"
-    _in_use.add(directory.name)
-    try:
+    make_directory(directory.parent)
+    with _owning(directory, wait=True), _naming(root):
         make_directory(directory)
-        with _naming(root):
-            yield directory
-    finally:
-        shutil.rmtree(directory, ignore_errors=True)
-        _in_use.discard(directory.name)
+        yield directory
+
+
+@contextmanager
+def _owning(staged: Path, *, wait: bool) -> Iterator[None]:
+    """A lock shows that its owner lives. A process ID would not, from another container or host."""
+    lock = staged.with_suffix(".lock")
+    with FileLock(lock).acquire(blocking=wait):
+        try:
+            yield
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+            lock.unlink(missing_ok=True)
 
 
 def commit_directory(staged: Path, destination: Path) -> None:
@@ -93,12 +99,17 @@ def commit_unless_intact(
 def sweep_staging(root: Path) -> None:
     """Remove what killed writers left staged."""
     for debris in (root / _STAGING).glob("*-*"):
-        owner = debris.name.partition("-")[0]
-        if debris.name in _in_use or not owner.isdecimal():
-            continue
-        # In a container, the killed writer may have had the ID that we have now.
-        if int(owner) == os.getpid() or not psutil.pid_exists(int(owner)):
-            shutil.rmtree(debris, ignore_errors=True)
+        # A lone lock is left for a day: its owner may be about to take it.
+        with suppress(OSError):  # Timeout is one
+            if debris.is_dir() or time.time() - debris.stat().st_mtime > 86400:
+                with _owning(debris.with_suffix(""), wait=False):
+                    pass
+
+
+def remove_empty_staging(root: Path) -> None:
+    """For a folder that people look into, and that one process writes at a time."""
+    with suppress(OSError):
+        (root / _STAGING).rmdir()
 
 
 def sweep_temporaries(directory: Path) -> None:

@@ -10,13 +10,26 @@ from imread_benchmark.core.errors import suggest
 from imread_benchmark.core.yamlfile import YamlFile
 
 if TYPE_CHECKING:
-    from pydantic import ModelWrapValidatorHandler
-    from pydantic_core import ErrorDetails
+    from pydantic import GetJsonSchemaHandler, ModelWrapValidatorHandler
+    from pydantic_core import CoreSchema, ErrorDetails
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Section")
 
-OneOrMany = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+
+class _OrOne:
+    """Tells an editor that a list may be given as its one item."""
+
+    def __get_pydantic_json_schema__(
+        self, core: "CoreSchema", handler: "GetJsonSchemaHandler"
+    ) -> dict[str, object]:
+        listed = handler(core)
+        return {"anyOf": [listed, listed["items"]]}
+
+
+OneOrMany = Annotated[
+    list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), _OrOne()
+]
 Word = Annotated[T, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
 
 
@@ -28,7 +41,13 @@ def mistake(message: str, fix: str = "") -> PydanticCustomError:
 class Section(BaseModel):
     """A mapping in a typed file. It may be left empty; it refuses keys that it does not know."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        json_schema_extra={"type": ["object", "null"]},
+    )
 
     @model_validator(mode="wrap")
     @classmethod

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import PIL
 from PIL import Image
@@ -21,6 +21,7 @@ from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.limits import check_byte_limit
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.datasets.sources import Found, Source, UnreadableError
+from imread_benchmark.datasets.treatment import DESIGN, Treatment
 from imread_benchmark.decoders.pillow import pillow_codec
 
 T = TypeVar("T")
@@ -30,17 +31,6 @@ MAXIMUM_WORKLOADS = 400
 _BYTES_PER_PIXEL = 24
 """At an encoder's peak: the file, the stored image, its RGBA and RGB copies, the resized one."""
 _LISTED = 20
-
-
-class Cell(NamedTuple):
-    long_edge: int | None
-    """None is the source's own size."""
-    quality: int
-
-    @property
-    def workload_id(self) -> str:
-        size = f"le{self.long_edge:04}" if self.long_edge else "native"
-        return f"controlled-{size}-q{self.quality:03}"
 
 
 @dataclass(frozen=True)
@@ -55,9 +45,11 @@ class ControlledRecipe:
     """The source's name, release, licence and address."""
 
     @property
-    def cells(self) -> list[Cell]:
+    def cells(self) -> list[Treatment]:
         edges = [*sorted(set(self.long_edges)), *([None] if self.include_native else [])]
-        return [Cell(edge, quality) for edge in edges for quality in sorted(set(self.qualities))]
+        return [
+            Treatment(edge, quality) for edge in edges for quality in sorted(set(self.qualities))
+        ]
 
 
 def build_controlled(
@@ -118,7 +110,7 @@ def _encode_all(
     refused: list[InputError] = []
     sizes = dict.fromkeys(recipe.cells, 0)
 
-    def encode(numbered: tuple[int, NewItem]) -> dict[Cell, int]:
+    def encode(numbered: tuple[int, NewItem]) -> dict[Treatment, int]:
         number, item = numbered
         image = lossless.decode(item)
         return {
@@ -138,7 +130,7 @@ def _encode_all(
     _refuse(source, refused)
 
 
-def _versions(image: Image.Image, recipe: ControlledRecipe) -> Iterator[tuple[Cell, bytes]]:
+def _versions(image: Image.Image, recipe: ControlledRecipe) -> Iterator[tuple[Treatment, bytes]]:
     resized, edge = image, None
     for cell in recipe.cells:
         if cell.long_edge != edge:  # always from the source, never from another size
@@ -160,7 +152,7 @@ def _fitted(size: tuple[int, int], long_edge: int | None) -> tuple[int, int]:
 
 
 def _items(
-    cell: Cell, sources: list[lossless.Lossless], spool: Path, progress: Progress
+    cell: Treatment, sources: list[lossless.Lossless], spool: Path, progress: Progress
 ) -> Iterator[NewItem]:
     for number, source in enumerate(sources):
         path = spool / f"{cell.workload_id}-{number}"
@@ -172,7 +164,7 @@ def _items(
 def _provenance(recipe: ControlledRecipe, sources: list[lossless.Lossless]) -> dict[str, str]:
     return {
         **{key: path_text(value) for key, value in recipe.credit.items()},
-        "design": "controlled",
+        "design": DESIGN,
         "seed": str(recipe.seed),
         "resampling": "lanczos",
         "subsampling": recipe.subsampling,

@@ -45,7 +45,7 @@ def build_fodb(
     archives: list[Path], recipe: FodbRecipe, output_root: Path, at_once: int, progress: Progress
 ) -> Fodb:
     with ExitStack() as opened:
-        members = list_members(_open_part(path, opened) for path in archives)
+        members = list_members((_open_part(path, opened) for path in archives), progress)
         scenes = choose_scenes(members, recipe.scene_count, recipe.device_count, recipe.seed)
         chosen = sorted(
             (member for key, member in members.items() if key.scene in scenes),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import seeded_rank
+from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.sources import Found, ZipSource
 
@@ -39,7 +40,7 @@ class Member:
     found: Found
 
 
-def list_members(archives: Iterable[ZipSource]) -> dict[Key, Member]:
+def list_members(archives: Iterable[ZipSource], progress: Progress) -> dict[Key, Member]:
     members: dict[Key, Member] = {}
     for archive in archives:
         own = [
@@ -55,8 +56,7 @@ def list_members(archives: Iterable[ZipSource]) -> dict[Key, Member]:
             if (match := _MEMBER.fullmatch(found.name))
         ]
         if not own:
-            fix = "its members should be named like D07_<device>/orig/D07_img_orig_0042.jpg"
-            raise InputError(f"{archive.path}: holds no FODB image", fix)
+            progress.note(f"warning: {archive.path}: holds no image of FODB's scenes")
         for member in own:
             other = members.setdefault(member.key, member)
             if (other.size, other.crc) != (member.size, member.crc):
@@ -66,6 +66,9 @@ def list_members(archives: Iterable[ZipSource]) -> dict[Key, Member]:
                     "give the parts of one release, and download a damaged one again",
                 )
             members[member.key] = min(other, member, key=lambda each: each.name)
+    if not members:
+        fix = "members should be named like D07_<device>/orig/D07_img_orig_0042.jpg"
+        raise InputError("no archive holds an image of FODB's scenes", fix)
     return members
 
 

@@ -7,6 +7,7 @@ import posixpath
 import stat
 import tarfile
 import tempfile
+import threading
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
@@ -57,6 +58,7 @@ class Source(ABC):
         self.image_count = 0
         self.skipped: Counter[str] = Counter()
         """Other files, by their kind."""
+        self.unreadable_folders: list[str] = []
 
     def images(self) -> Iterator[Found]:
         """List the source, once. It is an error if there is no image."""
@@ -183,6 +185,7 @@ class _Tree(Source):
                 if not prefix:
                     raise
                 self.skipped["unreadable folder"] += 1  # lost+found, most often
+                self.unreadable_folders.append(path_text(prefix))
                 continue
             with entries:
                 for entry in entries:
@@ -215,7 +218,15 @@ def _read_regular(path: str) -> bytes:
 class ZipSource(Source):
     def __init__(self, path: Path, resources: ExitStack) -> None:
         super().__init__(path)
-        self._archive = resources.enter_context(zipfile.ZipFile(path))
+        self._resources = resources
+        self._archives = {threading.get_ident(): resources.enter_context(zipfile.ZipFile(path))}
+
+    @property
+    def _archive(self) -> zipfile.ZipFile:
+        """One for each thread: in some releases of Python, a shared one reads at wrong offsets."""
+        if (thread := threading.get_ident()) not in self._archives:
+            self._archives[thread] = self._resources.enter_context(zipfile.ZipFile(self.path))
+        return self._archives[thread]
 
     def members(self) -> Iterator[tuple[Found, zipfile.ZipInfo]]:
         """Every file, with its size and CRC. They may be read from several threads."""

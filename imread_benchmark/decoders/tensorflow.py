@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
 
 _RECIPE = """\
+import numpy as np
 import tensorflow as tf
 
-def decode(data):
-    return tf.io.decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE").numpy()
+def decode(data):  # the array is read-only
+    return np.asarray(tf.io.decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE"))
 """
 
 
 def _open(threads: int | None) -> Decode:
+    import numpy as np
     import tensorflow as tf
 
     # Both are fixed by the first operation. That would otherwise claim every GPU's memory.
@@ -26,8 +26,8 @@ def _open(threads: int | None) -> Decode:
     decode_jpeg = tf.io.decode_jpeg
 
     def decode(data: bytes) -> Pixels:
-        # numpy() copies. The view that np.asarray gives is read-only, unlike any other decoder's.
-        return cast("Pixels", decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE").numpy())
+        # A read-only view of the finished tensor. numpy() would copy it.
+        return np.asarray(decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE"))
 
     return decode
 

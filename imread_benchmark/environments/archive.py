@@ -22,7 +22,13 @@ def pack(directory: Path, archive: Path, leave_out: set[str]) -> None:
         tar.inodes.clear()  # type: ignore[attr-defined]  # so that hard links are stored as files
         member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
         member.mtime = int(member.mtime)
-        return None if member.name in leave_out else member
+        if member.name in leave_out:
+            return None
+        if os.path.isabs(member.linkname):  # no other machine would accept it
+            raise ArchiveError(
+                f"{directory / member.name}: links out of the environment", "remove it"
+            )
+        return member
 
     compressor = zstandard.ZstdCompressor(threads=-1, write_checksum=True)
     with (

@@ -60,6 +60,7 @@ class RemoteCache:
             found = self.commits.find(self._name, _lists_archive)
             number = None if found.value else found.next_number
         if number is not None:
+            self.commits.store.check_writable()  # before gigabytes are packed
             self.progress.stage(f"saving the environment to {self.commits.store.uri}")
             with files.staging(self.cache_root) as scratch:
                 pack(directory, scratch / _ARCHIVE, {PYTHON, DESCRIPTORS})

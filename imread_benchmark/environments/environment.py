@@ -84,7 +84,7 @@ class Environment:
     default_start_method: str
     has_torch: bool
     doubtful: frozenset[str]
-    """The decoders whose library, or system library, was not found."""
+    """The decoders whose library was not found, and those whose system library may not do."""
 
 
 def capture_environment(
@@ -158,6 +158,6 @@ def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str], froz
                 worker = start()
             if found.codec:
                 codecs[adapter.name] = found.codec
-            elif adapter.contract.system_library or not found.present:
+            if adapter.contract.system_library or not found.present:
                 doubtful.add(adapter.name)
         return inventory, codecs, frozenset(doubtful)

@@ -12,6 +12,8 @@ from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.core.text import path_text
 
+_BUILT = ("__pycache__", "build", "dist", "target")
+_SOURCE_SUFFIXES = (".py", ".pyx", ".toml", ".cfg", ".c", ".cc", ".cpp", ".h", ".hpp", ".rs")
 _GIVE_A_ROOT = "give --project-root the folder that holds pyproject.toml and uv.lock"
 
 
@@ -20,6 +22,8 @@ class Project:
     root: Path
     name: str
     groups: tuple[str, ...]
+    local_packages: tuple[str, ...]
+    """Itself, and every other that is installed from a folder."""
     lock_hash: str
     source_digest: str
 
@@ -43,24 +47,51 @@ class Project:
             if group not in extras:
                 fix = suggest(group, extras) if extras else "add one: it has none"
                 raise InputError(f"{path}: has no extra '{group}'", fix)
+        local = _local_packages(root / "uv.lock")
+        own = [module_digest(folder, name) for folder in (root, root / "src")]
         code = {
             "pyproject.toml": hash_file(path),
-            "modules": [module_digest(folder, name) for folder in (root, root / "src")],
+            "own": own if any(own) else _tree_digest(root),
+            "local": {key: _tree_digest(root / to) for key, to in local.items() if key != name},
         }
-        return cls(root, name, tuple(wanted), hash_file(root / "uv.lock"), make_id("source", code))
+        digests = (hash_file(root / "uv.lock"), make_id("source", code))
+        return cls(root, name, tuple(wanted), tuple(sorted({name, *local})), *digests)
 
 
-def module_digest(folder: Path, project_name: str) -> str:
+def _local_packages(lock: Path) -> dict[str, str]:
+    """Those that the lock names by a folder, and so pins no hash of."""
+    try:
+        packages = tomllib.loads(lock.read_text(encoding="utf-8-sig")).get("package", [])
+        sources = {each["name"]: each.get("source", {}) for each in packages}
+        found = {
+            key: each.get("directory") or each.get("editable") for key, each in sources.items()
+        }
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{lock}: not a lock file ({error})", "restore it from git") from error
+    return {key: folder for key, folder in found.items() if folder}
+
+
+def _tree_digest(folder: Path) -> str:
+    paths = [path for path in _files(folder) if path.suffix in _SOURCE_SUFFIXES]
+    return make_id("tree", {path_text(p.relative_to(folder)): hash_file(p) for p in paths})
+
+
+def module_digest(folder: Path, project_name: str) -> str | None:
     """Of the project's import package in `folder`: a checkout, or a site-packages."""
     module = project_name.replace("-", "_")
     paths = [*folder.glob(f"{module}.py"), *_files(folder / module)]
-    return make_id("module", {path_text(p.relative_to(folder)): hash_file(p) for p in paths})
+    hashes = {path_text(path.relative_to(folder)): hash_file(path) for path in paths}
+    return make_id("module", hashes) if hashes else None
 
 
 def _files(package: Path) -> Iterator[Path]:
     for directory, folders, names in os.walk(package):
-        folders[:] = [name for name in folders if name != "__pycache__" and name[0] != "."]
-        yield from (Path(directory, name) for name in names if name[0] != ".")
+        if "pyvenv.cfg" in names:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if name not in _BUILT and name[0] != "."]
+        paths = (Path(directory, name) for name in names if name[0] != ".")
+        yield from filter(Path.is_file, paths)
 
 
 def _normalised(name: str) -> str:

@@ -25,7 +25,7 @@ from imread_benchmark.environments.venv import (
     site_packages,
 )
 from imread_benchmark.stores.commits import Commits
-from imread_benchmark.stores.store import Store
+from imread_benchmark.stores.store import Store, StoreError
 
 Origin = Literal["cache", "store", "built"]
 
@@ -37,6 +37,13 @@ class Provisioned:
     descriptor: EnvironmentDescriptor
     cache_key: str
     origin: Origin
+    revision: str
+    """That of its first build, which had the same source."""
+    unsaved: StoreError | None
+
+
+class _ChangedError(BenchmarkError):
+    """It is no longer what was built. A passing failure to describe it is not this."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +81,16 @@ class Provisioner:
             # One for each ID, since thread variables and system codecs may differ between calls.
             path = directory / DESCRIPTORS / f"{descriptor.environment_id}.json"
             descriptor.write(path)
-            if remote:
-                remote.save(directory)
-        return Provisioned(directory / PYTHON, path, descriptor, self.cache_key, origin)
+            unsaved = None
+            try:
+                if remote:
+                    remote.save(directory)
+            except StoreError as error:
+                unsaved = error
+        frozen = read_freeze(directory)
+        revision = frozen.revision if frozen else self.revision
+        python = directory / PYTHON
+        return Provisioned(python, path, descriptor, self.cache_key, origin, revision, unsaved)
 
     @contextmanager
     def _only_builder(self) -> Iterator[None]:
@@ -95,7 +109,7 @@ class Provisioner:
             return None
         try:
             return self._describe(directory)
-        except BenchmarkError as error:
+        except _ChangedError as error:
             moved = files.quarantine(directory, self.cache_root)
             self.progress.note(f"warning: {error.message}; moved to {moved}, which you may delete")
             return None
@@ -137,14 +151,19 @@ class Provisioner:
         """As its Python reports it now. It is an error if it is no longer what was built."""
         frozen = read_freeze(directory)
         if not frozen or frozen.cache_key != self.cache_key:
-            raise BenchmarkError(f"{directory}: {FREEZE} is missing or damaged")
+            raise _ChangedError(f"{directory}: {FREEZE} is missing or damaged")
         if frozen.installed_digest != self._installed_digest(directory):
-            raise BenchmarkError(f"{directory}: its copy of {self.project.name} has been edited")
+            raise _ChangedError(f"{directory}: its copy of {self.project.name} has been edited")
+        if not (directory / PYTHON).exists():
+            raise _ChangedError(f"{directory}: the Python that it was built on has gone")
+        site = site_packages(directory)
+        if not all(any((each / name).is_dir() for each in site) for name in ("numpy", "PIL")):
+            raise _ChangedError(f"{directory}: NumPy or Pillow has been removed from it")
         descriptor = capture_environment(directory / PYTHON).descriptor
         if descriptor.lock_hash:
             return descriptor
         if not capture_environment(directory / PYTHON, isolated=True).descriptor.lock_hash:
-            raise BenchmarkError(f"{directory}: its packages are no longer those of the lock")
+            raise _ChangedError(f"{directory}: its packages are no longer those of the lock")
         self.progress.note(
             "warning: PYTHONPATH adds packages to the environment, so it is not described as frozen"
         )

@@ -52,12 +52,14 @@ class BasePython:
 def build_venv(project: Project, base: BasePython, directory: Path) -> None:
     variables = {key: value for key, value in os.environ.items() if not _OVERRIDES.fullmatch(key)}
     variables["UV_PROJECT_ENVIRONMENT"] = str(directory.absolute())
-    if variables.get("UV_LINK_MODE") == "symlink":  # the files would stay in uv's cache
-        variables["UV_LINK_MODE"] = "copy"
+    # Set, so that no uv.toml can: symbolic links would leave the files in uv's cache.
+    if variables.get("UV_LINK_MODE", "symlink") == "symlink":
+        variables["UV_LINK_MODE"] = "hardlink"
     common = ["--project", str(project.root), "--python", str(base.path), "--no-python-downloads"]
     sync = ["sync", "--frozen", "--no-editable", "--no-default-groups", "--compile-bytecode"]
     # uv would reuse its wheel of the project until pyproject.toml changes, whatever the source did.
-    sync += [f"--reinstall-package={project.name}", *(f"--extra={g}" for g in project.groups)]
+    sync += [f"--reinstall-package={name}" for name in project.local_packages]
+    sync += [f"--extra={group}" for group in project.groups]
     for arguments in (["venv", "--relocatable", "--allow-existing", str(directory)], sync):
         done = run_program([_uv(), *arguments, *common, "--quiet", "--color=never"], variables)
         if done.returncode:

@@ -11,6 +11,7 @@ from imread_benchmark.analysis.loader import Evidence, load_root
 from imread_benchmark.analysis.status import Hole, holes
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
 from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.artifacts.workload import WorkloadRecord
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.text import plural
@@ -66,6 +67,8 @@ def run_campaign(
     support_sets = pin_support_sets(plan, workload, audits, bench.root)
     runner = GroupRunner(bench, plan, label, workload, audits, support_sets)
     record = _record(runner, exclusions(workload, audits, decoders))
+    described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
+    bench.root.pin(bench.root.workload(described.name), described)
     missing = _resume(record, bench)
     skipped = len(record.runs) - len(missing)
     done = f", {skipped} done before" if skipped else ""

@@ -18,7 +18,7 @@ from imread_benchmark.stores.commits import Commit, Commits
 
 T = TypeVar("T")
 
-RUNS, SUPPORT, CAMPAIGNS = "runs", "support", "campaigns"
+RUNS, SUPPORT, CAMPAIGNS, WORKLOADS = "runs", "support", "campaigns", "workloads"
 _DOCUMENT = "document.json"
 
 
@@ -46,14 +46,24 @@ class Mirror:
 
     def pull_campaign(self, name: str) -> None:
         path = self.root.campaigns / f"{name}.json"
-        found = self._find(f"{CAMPAIGNS}/{name}", _campaign_loader(path))
+        found = self._find(f"{CAMPAIGNS}/{name}", _loader(loader.parse_campaign, path))
         if found and not self._stands(path, lambda: loader.load_campaign(path)):
             files.write_atomic(path, found)
 
     def push_campaign(self, record: CampaignRecord) -> None:
         path = self.root.campaigns / record.file_name
         document = {_DOCUMENT: path.read_bytes()}
-        self._push(f"{CAMPAIGNS}/{path.stem}", document, _campaign_loader(path))
+        self._push(f"{CAMPAIGNS}/{path.stem}", document, _loader(loader.parse_campaign, path))
+
+    def pull_workload(self, name: str) -> None:
+        path = self.root.workload(name)
+        if found := self._find(f"{WORKLOADS}/{name}", _loader(loader.parse_workload, path)):
+            files.write_atomic(path, found)
+
+    def push_workload(self, name: str) -> None:
+        path = self.root.workload(name)
+        document = {_DOCUMENT: path.read_bytes()}
+        self._push(f"{WORKLOADS}/{name}", document, _loader(loader.parse_workload, path))
 
     def pull_run(self, run_key: str) -> bool:
         """Whether a bundle was added to the root. A valid local one is never replaced."""
@@ -134,9 +144,9 @@ def _set_loader(support_set_id: str) -> Callable[[Commit], SupportSet]:
     )
 
 
-def _campaign_loader(path: Path) -> Callable[[Commit], bytes]:
+def _loader(parse: Callable[[bytes, Path], object], path: Path) -> Callable[[Commit], bytes]:
     def load(commit: Commit) -> bytes:
-        loader.parse_campaign(data := commit.read(_DOCUMENT), Path(path.name))
+        parse(data := commit.read(_DOCUMENT), Path(path.name))
         return data
 
     return load

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun
+from imread_benchmark.artifacts.workload import workload_name
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.text import plural
 from imread_benchmark.execution.mirror import CAMPAIGNS, RUNS, Mirror, rivalry_text
@@ -21,7 +22,9 @@ class Remote:
 
     def prepare(self, support_set_id: str | None) -> None:
         """Before the audits: a store that fails now is more likely mistyped than down."""
-        self.mirror.commits.store.check_writable()
+        store = self.mirror.commits.store
+        if store.check_writable():
+            self.mirror.progress.note(f"{store.uri} is a new store; if it should not be, mount it")
         if support_set_id:  # a follow-up's, which another machine may have pinned
             self.mirror.pull_support_set(support_set_id)
 
@@ -35,6 +38,8 @@ class Remote:
         """What a bundle needs to be valid, and to be missed, goes up before any bundle."""
         for support_set_id in sorted({run.support_set_id for run in record.runs}):
             self.mirror.push_support_set(support_set_id)
+        dataset = record.dataset
+        self.mirror.push_workload(workload_name(dataset.package_id, dataset.workload_id))
         self.mirror.push_campaign(record)
         self.pending += done
         self._flush()
@@ -73,7 +78,9 @@ class Remote:
             self.mirror.progress.note(f"warning: {rivalry_text(len(rivals))}")
         if self.pending and self.outage:
             message = f"{plural(len(self.pending), 'bundle')} not uploaded: {self.outage}"
-            raise StoreError(message, "they are safe here; the same command sends them up")
+            raise StoreError(
+                message, "they are safe here; once the store is back, the same command sends them"
+            )
 
     def _flush(self) -> None:
         while self.pending:

@@ -1,6 +1,6 @@
 """Read a plan's matrix, whose keys are the installed decoders and the known protocols."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import validate_section
@@ -8,6 +8,7 @@ from imread_benchmark.core.yamlfile import Node, YamlFile
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.plans.schema import DecoderSection, Matrix
+from imread_benchmark.protocols.protocol import Settings
 from imread_benchmark.protocols.registry import PROTOCOLS
 
 MAXIMUM_CONFIGURATIONS = 2000
@@ -94,3 +95,20 @@ def configurations(matrix: Matrix) -> tuple[Configuration, ...]:
                         message = f"over the limit of {MAXIMUM_CONFIGURATIONS:,} configurations"
                         raise InputError(message, "split the plan")
     return tuple(found.values())
+
+
+def matrix_of(configs: Iterable[Configuration]) -> Matrix:
+    """The smallest matrix that holds these: each of their decoders, with each of their settings."""
+    threads: dict[str, set[int]] = {}
+    settings: dict[str, list[Settings]] = {}
+    for config in configs:
+        threads.setdefault(config.decoder, set()).add(config.threads or 0)
+        if config.settings not in (known := settings.setdefault(config.protocol_id, [])):
+            known.append(config.settings)
+    return Matrix(
+        decoders={
+            name: DecoderSection(threads=[count or "default" for count in sorted(counts)])
+            for name, counts in sorted(threads.items())
+        },
+        protocols={key: PROTOCOLS[key].section.of(each) for key, each in sorted(settings.items())},
+    )

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PositiveInt,
+    SerializeAsAny,
+    WithJsonSchema,
+)
 
 from imread_benchmark.core.documents import SCHEMA_VERSION, Record
 from imread_benchmark.core.ids import ID_PATTERN
@@ -16,7 +24,7 @@ MAXIMUM_THREADS = 1024
 
 def _schema_version(value: object) -> object:
     if value not in (SCHEMA_VERSION, "2"):
-        fix = f'write "{SCHEMA_VERSION}", or upgrade imread-benchmark if the plan is newer'
+        fix = f'write "{SCHEMA_VERSION}", or upgrade imread-benchmark if the file is newer'
         raise mistake(f"this release reads schema {SCHEMA_VERSION}, not '{value}'", fix)
     return SCHEMA_VERSION
 
@@ -38,7 +46,13 @@ def _only_true(value: bool) -> bool:
 
 
 Id = Word[Annotated[str, Field(pattern=ID_PATTERN)]]
-Threads = Annotated[int | Literal["default"], PlainValidator(_threads)]
+Threads = Annotated[
+    int | Literal["default"],
+    PlainValidator(_threads, json_schema_input_type=PositiveInt | Literal["default"]),
+]
+SchemaVersion = Annotated[
+    str, BeforeValidator(_schema_version), WithJsonSchema({"enum": [SCHEMA_VERSION, "2", 2]})
+]
 AlwaysTrue = Annotated[bool, AfterValidator(_only_true)]
 
 
@@ -89,7 +103,7 @@ class ExecutionSection(Section):
 
 
 class PlanFile(Section):
-    schema_version: Annotated[str, BeforeValidator(_schema_version)] = SCHEMA_VERSION
+    schema_version: SchemaVersion = SCHEMA_VERSION
     experiment_name: str = "experiment"
     seed: int = Field(default=DEFAULT_SEED, ge=0, lt=2**63)
     repetitions: int = Field(default=5, ge=1, le=MAXIMUM_REPETITIONS)

@@ -25,11 +25,15 @@ def pinned_dataset(package: Package, workload_id: str, descriptor: str) -> Datas
     )
 
 
-def write_plan(file: PlanFile, path: Path, package: Package) -> Plan:
-    """Write every value out, so that no later default can change the plan, and read it back."""
+def plan_text(file: PlanFile) -> str:
+    """With every value written out, so that no later default can change the plan."""
     content = file.model_dump(mode="json", exclude_none=True)
-    text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000)
-    write_atomic(path, text.encode())
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def write_plan(file: PlanFile, path: Path, package: Package) -> Plan:
+    """Write a plan, and read it back."""
+    write_atomic(path, plan_text(file).encode())
     return read_plan(path, package.path)
 
 

@@ -1,6 +1,6 @@
 """`loader-supply`: a real DataLoader delivers batches to its main process."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -78,6 +78,15 @@ class LoaderSection(ProtocolSection):
             for profile in self.worker_profiles
             for workers in profile.workers
         ]
+
+    @classmethod
+    def of(cls, settings: list[Settings]) -> Self:
+        counts: dict[tuple[tuple[str, object], ...], list[int]] = {}
+        for each in sorted(settings, key=lambda each: int(each["workers"])):
+            others = tuple(sorted(pair for pair in each.items() if pair[0] != "workers"))
+            counts.setdefault(others, []).append(int(each["workers"]))
+        profiles = [dict(others) | {"workers": workers} for others, workers in counts.items()]
+        return cls.model_validate({"worker_profiles": profiles})
 
 
 class LoaderSupply(Protocol):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from imread_benchmark.core.typed import Section
 from imread_benchmark.decoders.contract import Contract
@@ -49,6 +49,11 @@ class ProtocolSection(Section):
 
     def expand(self) -> list[Settings]:
         return [{}]
+
+    @classmethod
+    def of(cls, settings: list[Settings]) -> Self:
+        """The section that expands to these."""
+        return cls()
 
 
 class Protocol(ABC):

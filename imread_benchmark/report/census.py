@@ -1,38 +1,29 @@
 """What a dataset holds, as JSON and as tables."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Mapping
 
 from rich.console import Console
 
 from imread_benchmark.core.text import plural, printable, size_text
 from imread_benchmark.datasets.census import Census
+from imread_benchmark.datasets.makeup import POINTS, Makeup
 from imread_benchmark.datasets.oddities import ODDITIES
 from imread_benchmark.report.console import heading, line, make_table, paragraph
 
-N = TypeVar("N", int, float)
-
-_POINTS = {"min": 0, "p10": 10, "median": 50, "p90": 90, "max": 100}
-_ROWS = (("long edge", 0), ("megapixels", 3), ("bits per pixel", 2), ("estimated quality", 0))
 _COMMONEST = 5
 _EXAMPLES = 3
 
 
 def census_record(census: Census) -> dict[str, object]:
     return {
-        "file_count": census.file_count,
-        "bytes": census.byte_count,
+        **census.tally.makeup().model_dump(),
         "skipped_files": dict(census.skipped),
-        "formats": dict(census.formats.most_common()),
-        **_spreads(census),
         "resolutions": [
             {"width": width, "height": height, "count": count}
-            for (width, height), count in _commonest(census.resolutions)
+            for (width, height), count in _resolutions(census)
         ],
-        "quality_estimates": dict(sorted(census.quality_estimates.items())),
-        "subsampling": dict(census.subsampling.most_common()),
-        "progressive_share": census.progressive_share,
+        "quality_estimates": dict(sorted(census.tally.quality_estimates.items())),
         "odd_files": [
             {"path": path, "kind": kind, "reason": ODDITIES[kind]}
             for kind, paths in census.odd_files.items()
@@ -42,67 +33,57 @@ def census_record(census: Census) -> dict[str, object]:
 
 
 def print_census(console: Console, title: str, census: Census) -> None:
-    size = size_text(census.byte_count)
-    heading(console, f"{title}: {plural(census.file_count, 'image file')}, {size}")
-    table = make_table("", *_POINTS, numeric=_POINTS)
-    for (name, digits), spread in zip(_ROWS, _spreads(census).values(), strict=True):
-        if spread:
-            table.add_row(name, *(f"{value:,.{digits}f}" for value in spread.values()))
+    makeup = census.tally.makeup()
+    heading(
+        console, f"{title}: {plural(makeup.file_count, 'image file')}, {size_text(makeup.bytes)}"
+    )
+    table = make_table("", *POINTS, numeric=POINTS)
+    for row in spread_rows(makeup):
+        table.add_row(*row)
     if table.rows:
         console.print(table)
         console.print()
-    sizes = Counter({f"{w}x{h}": n for (w, h), n in _commonest(census.resolutions)})
     for name, counts in (
-        ("Formats", census.formats),
-        ("Resolutions", sizes),
-        ("Subsampling", census.subsampling),
+        ("Formats", makeup.formats),
+        ("Resolutions", {f"{w}x{h}": count for (w, h), count in _resolutions(census)}),
+        ("Subsampling", makeup.subsampling),
         ("Skipped files", census.skipped),
     ):
         if counts:
-            paragraph(console, f"{name}: {_shares(counts)}", indent=0)
-    if census.progressive_share is not None:
-        of = f"{census.progressive_count:,} of {plural(census.subsampling.total(), 'JPEG')}"
-        line(console, f"Progressive: {of} ({census.progressive_share:.1%})")
+            paragraph(console, f"{name}: {shares_text(counts)}", indent=0)
+    if makeup.progressive_share is not None:
+        jpegs = plural(sum(makeup.subsampling.values()), "JPEG")
+        share = f"{census.tally.progressive_count:,} of {jpegs} ({makeup.progressive_share:.1%})"
+        line(console, f"Progressive: {share}")
         line(console, "Quality is an estimate from the tables: the nearest libjpeg setting.")
     _print_odd_files(console, census)
 
 
-def _spreads(census: Census) -> dict[str, dict[str, float] | None]:
-    def of_sizes(measure: Callable[[int, int], float]) -> Counter[float]:
-        counts = Counter[float]()
-        for size, count in census.resolutions.items():
-            counts[measure(*size)] += count
-        return counts
-
-    return {
-        "long_edge": percentiles(of_sizes(max)),
-        "megapixels": percentiles(of_sizes(lambda width, height: width * height / 1e6)),
-        "bits_per_pixel": percentiles(census.bits_per_pixel),
-        "quality_estimate": percentiles(census.quality_estimates),
-    }
-
-
-def percentiles(counts: Counter[N]) -> dict[str, float] | None:
-    """By nearest rank, so that each is the value of a real file."""
-    total, seen, found = counts.total(), 0, dict[str, float]()
-    for value, count in sorted(counts.items()):
-        seen += count
-        for name, percent in _POINTS.items():
-            if 100 * seen >= percent * total:
-                found.setdefault(name, value)
-    return found or None
+def spread_rows(makeup: Makeup) -> list[list[str]]:
+    rows = (
+        ("long edge", makeup.long_edge, 0),
+        ("megapixels", makeup.megapixels, 3),
+        ("bits per pixel", makeup.bits_per_pixel, 2),
+        ("estimated quality", makeup.quality_estimate, 0),
+    )
+    return [
+        [name, *(f"{spread.get(point, 0):,.{digits}f}" for point in POINTS)]
+        for name, spread, digits in rows
+        if spread
+    ]
 
 
-def _commonest(sizes: Counter[tuple[int, int]]) -> list[tuple[tuple[int, int], int]]:
-    return sorted(sizes.items(), key=lambda pair: (-pair[1], pair[0]))
-
-
-def _shares(counts: Counter[str]) -> str:
-    top, total = counts.most_common(_COMMONEST), counts.total()
+def shares_text(counts: Mapping[str, int]) -> str:
+    top, total = Counter(counts).most_common(_COMMONEST), max(sum(counts.values()), 1)
     parts = [f"{printable(name)} {count:,} ({count / total:.0%})" for name, count in top]
-    if rest := total - sum(count for _, count in top):
-        parts.append(f"{plural(len(counts) - len(top), 'other')} {rest:,} ({rest / total:.0%})")
+    if len(counts) > len(top):
+        rest = total - sum(count for _, count in top)
+        parts.append(f"all others {rest:,} ({rest / total:.0%})")
     return ", ".join(parts)
+
+
+def _resolutions(census: Census) -> list[tuple[tuple[int, int], int]]:
+    return sorted(census.tally.resolutions.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
 def _print_odd_files(console: Console, census: Census) -> None:

@@ -30,7 +30,7 @@ def check_csv(checked: Checked) -> bytes:
 def check_record(checked: Checked) -> dict[str, object]:
     return {
         "file_count": checked.done,
-        "skipped_files": checked.skipped,
+        "skipped_files": dict(checked.skipped),
         "faulty_file_count": len(_by_file(checked)),
         "decoders": [{"decoder": name, **counts} for name, counts in _counts(checked).items()],
         "findings": [fault._asdict() for fault in _ordered(checked)],
@@ -40,8 +40,10 @@ def check_record(checked: Checked) -> dict[str, object]:
 
 
 def print_check(console: Console, checked: Checked, csv: Path) -> None:
-    skipped = f" ({plural(checked.skipped, 'other file')} skipped)" if checked.skipped else ""
-    heading(console, f"Checked {plural(checked.done, 'file')}{skipped}")
+    heading(console, f"Checked {plural(checked.done, 'file')}")
+    if checked.skipped:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in checked.skipped.most_common(8))
+        paragraph(console, f"Not checked, as only JPEG and PNG files are: {kinds}.")
     columns = ("ok", "unverified", *_COUNTED)
     table = make_table("decoder", *columns, numeric=columns)
     for name, counts in _counts(checked).items():

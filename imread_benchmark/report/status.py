@@ -6,7 +6,7 @@ from rich.console import Console
 
 from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
-from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.loader import Evidence, unplanned
 from imread_benchmark.analysis.status import Hole, holes
 from imread_benchmark.core.text import plural
 from imread_benchmark.report import records, terminal
@@ -37,11 +37,11 @@ def status_record(evidence: Evidence) -> Json:
             }
         )
     return {
-        "complete": not (every_hole or evidence.invalid or _unplanned(evidence)),
+        "complete": not (every_hole or evidence.invalid or unplanned(evidence)),
         "run_counts": _counts(planned, every_hole),
         "campaigns": campaigns,
         "invalid": [records.invalid_record(invalid) for invalid in evidence.invalid],
-        "unplanned_bundle_count": _unplanned(evidence),
+        "unplanned_bundle_count": len(unplanned(evidence)),
     }
 
 
@@ -66,7 +66,7 @@ def print_status(console: Console, evidence: Evidence) -> None:
         heading(console, "Invalid")
     for invalid in evidence.invalid:
         line(console, f"  {invalid.path}: {invalid.cause}")
-    if count := _unplanned(evidence):
+    if count := len(unplanned(evidence)):
         heading(console, f"No campaign record for {plural(count, 'bundle')}")
         paragraph(console, "Run their plan again to restore it; nothing is measured twice.")
 
@@ -79,8 +79,3 @@ def _counts(planned: int, unfilled: list[Hole]) -> dict[str, int]:
         "missing": states["missing"] + states["invalid"],
         "failed": states["failed"],
     }
-
-
-def _unplanned(evidence: Evidence) -> int:
-    planned = {run.run_key for each in evidence.campaigns.values() for run in each.runs}
-    return len(evidence.bundles.keys() - planned)

@@ -10,8 +10,8 @@ from imread_benchmark.analysis.status import Hole
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural, printable
-from imread_benchmark.protocols.registry import PROTOCOLS
 from imread_benchmark.report.console import heading, line, make_table, paragraph
+from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text
 
 _LISTED = 20
 
@@ -22,28 +22,22 @@ def print_results(console: Console, rows: Sequence[Row]) -> None:
 
 
 def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None:
-    protocol = PROTOCOLS.get(protocol_id)
-    parts = [
-        protocol.describe(row.cell.config.settings).split(", ") if protocol else [] for row in rows
-    ]
-    shared = [part for part in parts[0] if part and all(part in other for other in parts)]
+    label = Labels.of(row.cell.config for row in rows)
     counts = {row.cell.item_count for row in rows}
-    facts = [plural(rows[0].planned_blocks, "block"), *shared]
+    facts = [plural(rows[0].planned_blocks, "block"), *label.shared]
     if len(counts) == 1:
         facts.insert(0, plural(rows[0].cell.item_count, "file"))
     heading(console, f"{protocol_id}: {', '.join(facts)}")
     numeric = ("images/s", "vs Pillow", "95% interval", "CPU ms/image")
     table = make_table("configuration", *numeric[:3], "verdict", numeric[3], numeric=numeric)
-    for row, own in zip(rows, parts, strict=True):
-        config, cpu = row.cell.config, row.cell.cpu_seconds_per_image
-        names = [config.decoder, plural(config.threads, "thread") if config.threads else ""]
-        names += [part for part in own if part not in shared]
+    for row in rows:
+        cpu, names = row.cell.cpu_seconds_per_image, [label(row.cell.config)]
         if len(counts) > 1:
             names.append(plural(row.cell.item_count, "file"))
         if len(row.cell.blocks) < row.planned_blocks:
             names.append(f"{len(row.cell.blocks)} of {row.planned_blocks} blocks")
         table.add_row(
-            printable(", ".join(filter(None, names))),
+            printable(", ".join(names)),
             rate_text(row.cell.images_per_second),
             *_comparison(row),
             "unknown" if cpu is None else f"{cpu * 1000:.2f}",
@@ -51,18 +45,13 @@ def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None
     console.print(table)
 
 
-def rate_text(rate: float) -> str:
-    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
-
-
 def _comparison(row: Row) -> tuple[str, str, str]:
     if row.is_baseline:
         return "1.00x", "", "baseline"
     if (ratio := row.ratio) is None:
         return "", "", "not comparable" if row.baseline else "no baseline"
-    interval = "{:.2f} to {:.2f}".format(*ratio.interval) if ratio.interval else "none"
     verdict = f"{ratio.verdict() or 'none'}{'' if ratio.paired else ' (unpaired)'}"
-    return f"{ratio.value:.2f}x", interval, verdict
+    return f"{ratio_text(ratio.value)}x", interval_text(ratio) or "none", verdict
 
 
 def print_exclusions(console: Console, excluded: Sequence[Exclusion]) -> None:

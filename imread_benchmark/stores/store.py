@@ -61,9 +61,14 @@ class Store(ABC):
         """Every key under `folder/`, sorted."""
         return sorted(filter(is_key, self._list(check_key(folder))))
 
-    def check_writable(self) -> None:
-        """Fail now, and not after the work whose results it should take."""
+    def check_writable(self) -> bool:
+        """Fail now, and not after the work whose results it should take. True if it is new."""
+        try:
+            new = not self.get(_SIGN)
+        except MissingObjectError:
+            new = True
         self.put(_SIGN, b"The objects here are create-only. Edit none.\n")
+        return new
 
     def check_still_there(self) -> None:
         """After `check_writable`. A share that is no longer mounted looks like an empty store."""

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -49,7 +50,8 @@ class Checked:
     unavailable: dict[str, str] = field(default_factory=dict)
     given_up: dict[str, str] = field(default_factory=dict)
     done: int = 0
-    skipped: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Files that are not named like a JPEG or a PNG, by their kind."""
     read: Counter[str] = field(default_factory=Counter)
     """How many files each decoder read with no fault."""
     unverified: Counter[str] = field(default_factory=Counter)
@@ -123,9 +125,7 @@ class Checker:
             examiner.close()
             return None
         try:
-            finding = examiner.examine(specimen, reference)
-        except OutOfMemoryError:
-            finding = Finding(status="crashed", detail="ran out of memory, or was killed")
+            finding = _examine_twice(examiner, specimen, reference)
         except DefectError as error:  # it worked a moment ago
             self._give_up(name, error.defect.cause)
             return None
@@ -160,3 +160,14 @@ class Checker:
         self.checked.faults += [each._replace(reason=sys.intern(each.reason)) for each in faults]
         self.checked.done += 1
         self.progress.advance()
+
+
+def _examine_twice(examiner: Examiner, specimen: Specimen, reference: Finding | None) -> Finding:
+    """The kernel may have killed an idle process, so one such death does not convict a file."""
+    with suppress(OutOfMemoryError):
+        return examiner.examine(specimen, reference)
+    examiner.start()  # if even this fails, the fault is the machine's
+    try:
+        return examiner.examine(specimen, reference)
+    except OutOfMemoryError:
+        return Finding(status="crashed", detail="ran out of memory, twice")

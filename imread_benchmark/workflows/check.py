@@ -23,7 +23,7 @@ from imread_benchmark.protocols.protocol import (
     TORCH_PROCESS_BYTES,
 )
 from imread_benchmark.support.audits import try_decoders
-from imread_benchmark.support.check import Checked, Checker
+from imread_benchmark.support.check import Checked, Checker, Fault
 from imread_benchmark.support.examiner import Defect
 
 _LARGE_IMAGE_PIXELS = 25_000_000
@@ -43,7 +43,11 @@ def check_dataset(
     named = [load_adapter(name).name for name in named]
     progress.stage("listing the files")
     files = [(key, s, found) for key, s in parts.items() for found in s.in_stored_order()]
-    checked.skipped = sum(source.skipped.total() for source in parts.values())
+    for key, source in parts.items():
+        checked.skipped += source.skipped
+        cause = "this folder may not be read, so nothing in it was checked"
+        closed = (name for name in source.unreadable_folders if name != "lost+found/")
+        checked.faults += [Fault(key, name, None, "unreadable", cause) for name in closed]
     progress.stage("trying each decoder")
     resources, interpreter = Resources.capture(), capture_environment(worker_python).interpreter
     adapters = _working(named, interpreter, resources.cores, checked)

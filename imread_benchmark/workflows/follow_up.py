@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell, campaign_rows
-from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.loader import Evidence, load_support_set
 from imread_benchmark.analysis.status import holes
 from imread_benchmark.analysis.sweep import FIRST_TOP, NEXT_WORKERS, goes_on, sweep_of
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import path_text, plural
-from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.environments.platform import PlatformDescriptor
+from imread_benchmark.plans.matrix import matrix_of
 from imread_benchmark.plans.plan import Configuration, Plan
-from imread_benchmark.plans.schema import DecoderSection, Matrix
 from imread_benchmark.plans.writer import write_plan
-from imread_benchmark.protocols.loader_supply import LoaderSection, LoaderSupply, WorkerProfile
+from imread_benchmark.protocols.loader_supply import LoaderSupply
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class FollowUp:
 
     def derive(self, plan: Plan) -> None:
         """Each campaign of the plan, so each platform, gets stages of its own."""
-        if not _sweeps(plan):
+        if not _sweeps(list(plan.configurations)):
             fix = "give a plan whose loader-supply sweep ends at 8 workers, or its 12-worker stage"
             raise InputError(f"{plan.path}: has no worker sweep to follow up", fix)
         root = self.evidence.root.path
@@ -67,14 +67,11 @@ class FollowUp:
             suffix = record.campaign_id[:8] + (f"-{number}" if len(groups) > 1 else "")
             workers = NEXT_WORKERS[cells[0].config.workers or 0]
             written = self._write(plan, cells, workers, suffix)
-            later = [
-                each
-                for each in self._campaigns(written)
-                if (each.platform_id, each.environment_id)
-                == (record.platform_id, record.environment_id)
-            ]
+            later = [each for each in self._campaigns(written) if _place(each) == _place(record)]
             done = [each for each in later if not self._unmeasured(each)]
             platform = next(iter(cells[0].blocks.values())).run.platform
+            if not done:
+                self._check_memory(written, cells[0], platform)
             configs = sorted((cell.config for cell in cells), key=lambda config: config.choice)
             self.stages.append(
                 Stage(written, workers, configs, platform, record.environment_id, bool(done))
@@ -83,36 +80,62 @@ class FollowUp:
                 self._follow(written, each)
 
     def _earners(self, plan: Plan, record: CampaignRecord) -> Iterator[Cell]:
-        cells = {
-            row.cell.config.choice: row.cell
-            for row in campaign_rows(self.evidence, record)
-            if len(row.cell.blocks) == record.repetitions
-        }
-        for top, below in _sweeps(plan):
+        cells = self._whole_cells(record)
+        for top, below in _sweeps(list(plan.configurations)):
             if not all(config.choice in cells for config in (top, *below)):
                 self.warnings.append(f"left out, since its sweep lacks runs: {top}")
-            elif goes_on(cells[top.choice], {c.workers or 0: cells[c.choice] for c in below}):
+                continue
+            before = {config.workers or 0: cells[config.choice] for config in below}
+            if top.workers != FIRST_TOP:
+                if not self._earned_this_stage(record, before[FIRST_TOP]):
+                    continue
+                if not cells[top.choice].pairs(before[FIRST_TOP]):
+                    self.warnings.append(f"judged on blocks that were split across hosts: {top}")
+            if goes_on(cells[top.choice], before):
                 yield cells[top.choice]
+
+    def _earned_this_stage(self, record: CampaignRecord, cell: Cell) -> bool:
+        """Pillow is in every stage as the baseline, which does not make it a candidate."""
+        verdicts = [
+            goes_on(cells[top.choice], {c.workers or 0: cells[c.choice] for c in below})
+            for first in self.evidence.campaigns.values()
+            if cell.config.decoder == REFERENCE and _place(first) == _place(record)
+            for cells in [self._whole_cells(first)]
+            for top, below in _sweeps([each.config for each in cells.values()])
+            if top.choice == cell.config.choice
+        ]
+        return any(verdicts) or not verdicts
+
+    def _whole_cells(self, record: CampaignRecord) -> dict[str, Cell]:
+        cells = (row.cell for row in campaign_rows(self.evidence, record))
+        return {
+            cell.config.choice: cell for cell in cells if len(cell.blocks) == record.repetitions
+        }
+
+    def _check_memory(self, plan: Plan, cell: Cell, platform: PlatformDescriptor) -> None:
+        """Each spawned worker holds the workload, so a sweep that fitted may not go on fitting."""
+        items = load_support_set(self.evidence.root, cell.support_set_id).item_ids
+        size = plan.package.workload(plan.dataset.workload_id).size_of(items)
+        top = max(plan.configurations, key=lambda config: config.workers or 0)
+        contract = load_adapter(top.decoder).contract
+        need = LoaderSupply().footprint(top.settings, contract, size, "fork").memory
+        share = need / max(platform.memory_gib, 1) / 2**30
+        if share > plan.file.execution.maximum_memory_fraction:
+            self.warnings.append(
+                f"{plan.path} needs about {share:.0%} of its machine's memory, and will be refused "
+                "unless you raise its maximum_memory_fraction, which leaves its ID as it is"
+            )
 
     def _write(self, plan: Plan, cells: list[Cell], workers: int, suffix: str) -> Plan:
         before, file = cells[0].config, plan.file
-        threads: dict[str, set[int]] = defaultdict(set, {REFERENCE: {0}})
-        for cell in cells:
-            threads[cell.config.decoder].add(cell.config.threads or 0)
-        profile = WorkerProfile.model_validate(
-            before.settings | {"workers": [before.workers, workers]}
-        )
-        matrix = Matrix(
-            decoders={
-                name: DecoderSection(threads=[count or "default" for count in sorted(counts)])
-                for name, counts in sorted(threads.items())
-            },
-            protocols={LoaderSupply.name: LoaderSection(worker_profiles=[profile])},
-        )
+        wanted = [cell.config for cell in cells]
+        wanted.append(before.model_copy(update={"decoder": REFERENCE, "threads": None}))
+        more = {"settings": before.settings | {"workers": workers}}
+        matrix = matrix_of([*wanted, before.model_copy(update=more)])
         descriptor = {"descriptor": path_text(plan.package.path.absolute())}
         pinned = {"support_set_id": cells[0].support_set_id, "support_policy": "common"}
+        # The name stays, so that one filter of a spec selects every stage.
         changes = {
-            "experiment_name": f"{file.experiment_name.removesuffix('-w12')}-w{workers}",
             "dataset": file.dataset.model_copy(update=descriptor),
             "matrix": matrix,
             "measurement": file.measurement.model_copy(update=pinned),
@@ -132,9 +155,13 @@ class FollowUp:
         return f"the campaign of {plan.path} on platform {record.platform_id[:8]} lacks {runs}"
 
 
-def _sweeps(plan: Plan) -> list[tuple[Configuration, list[Configuration]]]:
+def _place(record: CampaignRecord) -> tuple[str, str, str]:
+    return record.platform_id, record.environment_id, record.dataset.manifest_id
+
+
+def _sweeps(planned: list[Configuration]) -> list[tuple[Configuration, list[Configuration]]]:
     """Each configuration with the plan's most workers, and those that it is held against."""
-    configs = [c for c in plan.configurations if c.protocol_id == LoaderSupply.name]
+    configs = [c for c in planned if c.protocol_id == LoaderSupply.name]
     most = max((config.workers or 0 for config in configs), default=0)
     return [
         (top, below)

@@ -10,7 +10,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import ID_PATTERN
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
-from imread_benchmark.execution.mirror import CAMPAIGNS, RUNS, SUPPORT, Mirror
+from imread_benchmark.execution.mirror import CAMPAIGNS, RUNS, SUPPORT, WORKLOADS, Mirror
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.store import Store
 
@@ -38,6 +38,8 @@ def pull(store: Store, output_root: Path, progress: Progress) -> Pulled:
     with root.locked():
         for name in mirror.names(SUPPORT):
             mirror.pull_support_set(name)
+        for name in mirror.names(WORKLOADS):
+            mirror.pull_workload(name)
         for name in campaigns:
             mirror.pull_campaign(name)
         progress.stage(f"pulling {plural(len(runs), 'run')}", len(runs))

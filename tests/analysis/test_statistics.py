@@ -3,11 +3,19 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
+from imread_benchmark.analysis.agreement import spearman
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.selection import contenders, near_best, select
-from imread_benchmark.analysis.statistics import outliers, paired_ratio, unpaired_ratio
+from imread_benchmark.analysis.statistics import (
+    mean_interval,
+    outliers,
+    paired_ratio,
+    unpaired_ratio,
+)
 
 A = [105.0, 98.0, 120.0, 101.0, 111.0]
 B = [80.0, 79.0, 95.0, 77.0, 90.0]
@@ -110,3 +118,32 @@ def test_the_contenders_are_all_ties_or_else_the_best_and_a_close_runner_up():
     assert contenders([far, third, close, best]) == [best, close]
     assert contenders([far, best]) == [best]
     assert contenders([close, *twins, best]) == [best, *twins]
+
+
+def test_the_unpaired_interval_and_that_of_a_mean_cover_the_truth_as_often():
+    noise, unpaired, mean = np.random.default_rng(3), 0, 0
+    for _ in range(2000):
+        a, b = np.exp(noise.normal(0, 0.03, 5)), np.exp(noise.normal(0, 0.08, 7))
+        low, high = unpaired_ratio(list(1.3 * a), list(b)).interval
+        unpaired += low <= 1.3 <= high
+        low, high = mean_interval(list(noise.normal(100, 3, 5)))
+        mean += low <= 100 <= high
+    assert 0.93 <= min(unpaired, mean) / 2000 <= max(unpaired, mean) / 2000 <= 0.97
+
+
+def test_a_true_best_that_leads_by_little_is_seldom_lost():
+    noise, kept = np.random.default_rng(4), 0
+    for _ in range(400):
+        rates = np.exp(noise.normal(0, 0.03, (12, 5)) + noise.normal(0, 0.2, 5))
+        cells = [cell(list(each)) for each in (1.005 * rates[0], *rates[1:])]
+        kept += any(each is cells[0] for each in near_best(cells))
+    assert kept / 400 >= 0.93
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=3, max_size=15))
+def test_spearman_is_scipys_with_ties_too(pairs):
+    first, second = zip(*pairs, strict=True)
+    if len(set(first)) == 1 or len(set(second)) == 1:
+        assert spearman(first, second) is None
+    else:
+        assert spearman(first, second) == pytest.approx(stats.spearmanr(first, second).statistic)

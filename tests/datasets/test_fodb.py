@@ -117,7 +117,7 @@ def test_the_byte_limit_is_checked_before_anything_is_read(lab, parts):
         ("forgotten", "18 devices, not 27: a part is missing (D10, D11, "),
         ("absent", "part2.zip: no such file"),
         ("cut", "part2.zip: not a folder, nor a whole ZIP"),
-        ("foreign", "part2.zip: holds no FODB image"),
+        ("foreign", "part2.zip: holds no image of FODB's scenes"),
         ("rival", "differs from D01_Phone_1/orig/D01_img_orig_0001.jpg of"),
         ("few", "4 complete scenes of 4, and --scene-count is 5"),
     ],

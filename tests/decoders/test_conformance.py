@@ -66,7 +66,6 @@ def assert_same_picture(pixels, expected):
     assert type(pixels) is np.ndarray
     assert (pixels.dtype, pixels.shape) == (np.uint8, expected.shape)
     assert pixels.flags.c_contiguous
-    assert pixels.flags.writeable
     assert np.abs(pixels.astype(int) - expected).mean() <= 3
 
 
@@ -74,6 +73,10 @@ def test_the_contract_is_read_without_importing_the_library(adapter):
     module = adapter.target.partition(":")[0]
     code = f"import sys, {module}; sys.exit({adapter.contract.module!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_array_is_writable_as_torch_wants_it(adapter, decode):
+    assert decode(images.jpeg()).flags.writeable or not adapter.contract.in_dataloader
 
 
 def test_red_is_the_first_channel(decode):

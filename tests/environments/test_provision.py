@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from imread_benchmark.environments.project import Project
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.uri import open_store
 from tests.environments.test_archive import FILE, archive_of
@@ -161,7 +162,21 @@ def test_bad_input_is_named(small):
     assert "did you mean 'mainstream'" in provision(small, group="mainstrem", status=2).stderr
     assert "no such program" in provision(small, "--python=python0", status=2).stderr
     (small.path / "uv.lock").write_text("version = ")
+    assert "not a lock file" in provision(small, status=2).stderr
+    (small.path / "uv.lock").write_text("version = 99")
     assert "uv could not build" in provision(small, status=1).stderr
     assert not environments(small)
     (small.path / "uv.lock").unlink()
     assert "uv.lock: no such file" in provision(small, status=2).stderr
+
+
+def test_the_source_of_a_local_dependency_is_part_of_the_key(small):
+    with open(small.path / "uv.lock", "a") as lock:
+        lock.write('\n[[package]]\nname = "mine"\nsource = { editable = "plugins/mine" }\n')
+    (small.path / "plugins/mine").mkdir(parents=True)
+    digests = set()
+    for name, text in (("adapter.py", "a = 1"), ("README.md", "words"), ("adapter.py", "a = 2")):
+        (small.path / "plugins/mine" / name).write_text(text)
+        project = Project.read(small.path, ["mainstream"])
+        digests.add(project.source_digest)
+    assert (len(digests), project.local_packages) == (2, ("imread-benchmark", "mine"))

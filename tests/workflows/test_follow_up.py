@@ -132,3 +132,11 @@ def test_a_stage_runs_on_another_machine_with_the_set_from_the_store(lab):
         (8, 3),
         (12, 3),
     }
+
+
+def test_pillow_does_not_go_on_just_because_it_was_there_as_the_baseline(lab, first):
+    invent(lab.root, first, peaking(opencv=8))
+    [twelve] = follow_up(lab).json["plans"]
+    gains = {"pillow": 2, "opencv": 1}
+    invent(lab.root, read_plan(Path(twelve["path"])), lambda c, _: gains[c.decoder] ** c.workers)
+    assert len(follow_up(lab).json["plans"]) == 1

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from scipy import stats
 
+from imread_benchmark.cli.answer import answer_record
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.workflows.run.job import run_job
@@ -224,10 +225,16 @@ def test_a_decoder_for_decoding_alone_is_kept_out_of_the_loader(lab):
     assert output.json["screened_out"][0]["reason"] == "is measured in decode-memory only"
 
 
-def test_of_many_ties_only_the_fastest_go_on_and_that_is_said(lab):
-    names = ("twin", "picky", "wrong", "lenient", "crashing")  # all honest on these files
-    lab.install(*names)
-    flags = [f"--decoder={name}" for name in names]
-    output = run(lab, lab.folder(), *flags, "--blocks=1", "--workers=0")
-    assert len(measured(output, "loader-supply")) == 4
-    assert [("a tie" in each["reason"]) for each in output.json["screened_out"]] == [True, True]
+def test_of_many_ties_only_the_fastest_go_on_and_the_answer_names_the_rest(lab, monkeypatch):
+    names = ["pillow", "simplejpeg", "opencv", "imageio"]  # with one block, all tie
+    monkeypatch.setattr("imread_benchmark.workflows.run.candidates.decoder_names", lambda: names)
+    monkeypatch.setattr("imread_benchmark.workflows.run.job.MOST_CONTENDERS", 1)
+    options = Options(
+        lab.folder(), lab.root, [], [0], None, 32, None, 1, 0, False, True, False, None
+    )
+    answer = run_job(options, Progress(), lambda _: None)
+    [rival] = {row.cell.config.decoder for row in answer.rows if row.cell.config.workers == 0} - {
+        "pillow"
+    }
+    assert {rival, *answer.unmeasured_ties} == set(names[1:])
+    assert "perhaps as good" in answer_record(answer)["recommendation"]["summary"]

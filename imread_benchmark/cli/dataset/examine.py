@@ -54,8 +54,8 @@ def check(
 ) -> None:
     """Decode every file; list those that a decoder refuses, crashes on, hangs on or gets wrong."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.core.errors import BenchmarkError, InputError
-    from imread_benchmark.core.files import make_directory, write_atomic
+    from imread_benchmark.core.errors import InputError, InterruptError
+    from imread_benchmark.core.files import remove_empty_staging, staging, write_atomic
     from imread_benchmark.datasets.parts import open_parts
     from imread_benchmark.report.check import check_csv, check_record, print_check
     from imread_benchmark.report.console import make_console
@@ -66,19 +66,22 @@ def check(
         raise InputError(f"{csv}: not the name of a CSV file", "give --csv a name ending in .csv")
     checked, partial = Checked(), csv.with_suffix(".partial.csv")
     with open_parts(path, workloads or []) as parts, ConsoleProgress() as progress:
-        make_directory(csv.parent)
-        write_atomic(partial, check_csv(checked))  # fails now, and not after hours of work
+        with staging(csv.parent):  # an unwritable folder fails now, and not after hours of work
+            pass
+        remove_empty_staging(csv.parent)
         try:
             check_dataset(parts, decoders or [], worker_python, timeout, checked, progress)
-        except (KeyboardInterrupt, BenchmarkError):
+        except BaseException as error:
             if checked.faults:
                 write_atomic(partial, check_csv(checked))
                 progress.note(f"the findings in {checked.done:,} files so far are in {partial}")
-            else:
-                partial.unlink()
+            if isinstance(error, KeyboardInterrupt):
+                raise InterruptError(
+                    "interrupted", "a new check starts from the first file"
+                ) from None
             raise
     write_atomic(csv, check_csv(checked))
-    partial.unlink()
+    partial.unlink(missing_ok=True)
     if as_json:
         print_json({"path": path, "csv": csv, **check_record(checked)})
     else:

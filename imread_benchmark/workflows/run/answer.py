@@ -1,5 +1,6 @@
 """What `run` found."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,14 +24,21 @@ class Recommendation:
 @dataclass
 class Answer:
     artifact_root: Path
+    report: Path
     worker_python: Path
     sampled: Sampled
+    campaign_id: str | None = None
+    """Of the last stage."""
+    own_warnings: list[Advice] = field(default_factory=list)
+    """Those among `warnings` that no bundle can give again."""
     plans: list[Path] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     set_aside: dict[str, str] = field(default_factory=dict)
     """Decoders that were not measured at all, and why."""
     screened_out: dict[str, str] = field(default_factory=dict)
     """Decoders that were not measured in the DataLoader, and why."""
+    unmeasured_ties: list[str] = field(default_factory=list)
+    """Those of them that tied for the fastest decoding."""
     excluded: list[Exclusion] = field(default_factory=list)
     warnings: list[Advice] = field(default_factory=list)
     failed: list[Hole] = field(default_factory=list)
@@ -38,3 +46,8 @@ class Answer:
     completed: int = 0
     skipped: int = 0
     recommendation: Recommendation | None = None
+
+    def warn(self, warnings: Iterable[Advice]) -> None:
+        for warning in warnings:
+            self.warnings.append(warning)
+            self.own_warnings.append(warning)

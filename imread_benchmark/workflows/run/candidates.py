@@ -53,14 +53,15 @@ def find_candidates(named: list[str], bench: Bench, stages: Stages) -> Candidate
     absent = []
     for name in found.names:
         if defect := found.audits[name].defect:
-            optional = not named and name in bench.environment.doubtful
+            unfound = defect.kind == "unavailable" and name in bench.environment.doubtful
+            optional = unfound and not named
             absent += [name] if optional else []
             advice = None if optional else f"To measure it: {defect.fix}"
             found.drop(name, f"it {defect.cause}", advice)
         elif cause := shortfall(workload, found.audits, name):
             found.drop(name, f"it {cause}", "It does not suit these images.")
     if absent:
-        message = f"Not installed, so not measured: {', '.join(absent)}."
+        message = f"Not installed, or not working, so not measured: {', '.join(absent)}."
         advice = "`imread-benchmark list-decoders` says how to get each."
         found.warnings.append(Advice("not-installed", message, advice))
     _keep_half_the_files(found, workload)

@@ -27,6 +27,7 @@ from imread_benchmark.support.sets import exclusions
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
 from imread_benchmark.workflows.run.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.options import Options
+from imread_benchmark.workflows.run.page import write_report
 from imread_benchmark.workflows.run.recipe import python_for
 from imread_benchmark.workflows.run.stages import Stages
 from imread_benchmark.workflows.run.workload import Sampled, take_sample
@@ -49,18 +50,20 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         found = find_candidates(named, bench, stages)
         answer = Answer(
             artifact_root=options.output,
+            report=bench.root.report,
             worker_python=bench.environment.interpreter.python,
             sampled=sampled,
             set_aside=found.set_aside,
             excluded=_excluded(sampled, found),
-            warnings=[*sampled.warnings(), *found.warnings],
             crashed=any(audit.crashed for audit in found.audits.values()),
         )
+        answer.warn([*sampled.warnings(), *found.warnings])
         try:
             _Job(bench, stages, found, _label(options, sampled), answer).run(show_ranking)
         except InterruptError as error:
             fix = "run the same command without --fresh to resume" if options.fresh else error.fix
             raise InterruptError(error.message, fix) from None
+        write_report(bench.root, options, answer)
         return answer
 
 
@@ -101,7 +104,7 @@ class _Job:
         if not cells:
             return
         support = load_support_set(self.bench.root, cells[0].support_set_id)
-        answer.warnings += answer.sampled.coverage_warnings(support.item_ids)
+        answer.warn(answer.sampled.coverage_warnings(support.item_ids))
         if not options.decode_only:
             out = {
                 name: "is measured in decode-memory only"
@@ -115,10 +118,12 @@ class _Job:
             stages = replace(self.stages, preflight=self.bench.preflight(size, MEMORY_FRACTION))
             kept = [name for name in self.candidates.names if name not in out]
             plan, warnings = stages.loader(kept, support.support_set_id)
-            answer.warnings += warnings
+            answer.warn(warnings)
             if plan:
                 answer.screened_out = out
                 cells = self._measure(plan)
+            else:
+                answer.unmeasured_ties = []
         if trusted := self._trusted(cells):
             self._recommend(trusted)
 
@@ -131,6 +136,7 @@ class _Job:
         # A finished campaign counts whole: asking for fewer blocks must not pick the lucky ones.
         unfinished = holes(outcome.evidence, outcome.campaign)
         rows = campaign_rows(outcome.evidence, outcome.record if unfinished else outcome.campaign)
+        answer.campaign_id = outcome.campaign.campaign_id
         answer.plans.append(plan.path)
         answer.rows += rows
         answer.failed += outcome.failed
@@ -153,14 +159,18 @@ class _Job:
         trusted = self._trusted(cells)
         near = contenders(trusted) if trusted else []
         rivals = [cell.config.decoder for cell in near if cell.config.decoder != REFERENCE]
-        kept = {REFERENCE, *rivals[:MOST_CONTENDERS]}
+        # What the user has named is never cut.
+        self.answer.unmeasured_ties = (
+            [] if self.stages.options.decoders else rivals[MOST_CONTENDERS:]
+        )
+        kept = {REFERENCE, *rivals} - set(self.answer.unmeasured_ties)
         causes = {
             cell.config.decoder: self.candidates.distrust(cell.config.decoder)
             or f"decodes at {cell.images_per_second / near[0].images_per_second:.2f}x the rate of "
             f"{near[0].config.decoder}"
             for cell in cells
         }
-        for name in rivals[MOST_CONTENDERS:]:
+        for name in self.answer.unmeasured_ties:
             causes[name] += f", which is a tie, but only the fastest {MOST_CONTENDERS} go on"
         causes |= {hole.run.config.decoder: "failed in the screen" for hole in self.answer.failed}
         return {name: cause for name, cause in causes.items() if name not in kept}

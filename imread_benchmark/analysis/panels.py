@@ -1,0 +1,116 @@
+"""A root's evidence in panels: one campaign's runs of one protocol. Nothing pools two of them."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
+from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.status import Hole, holes
+from imread_benchmark.analysis.sweep import NEXT_WORKERS
+from imread_benchmark.artifacts.bundle import Bundle
+from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.environments.platform import PlatformDescriptor
+from imread_benchmark.plans.plan import Configuration
+
+
+@dataclass(frozen=True)
+class Panel:
+    record: CampaignRecord
+    protocol_id: str
+    stage: int
+    """The worker count that a follow-up stage adds; 0 for any other campaign."""
+    platform: PlatformDescriptor | None
+    """None if no run on this platform has a bundle."""
+    configs: list[Configuration]
+    """All that were planned, with runs or without."""
+    rows: list[Row]
+    holes: list[Hole]
+
+    @property
+    def workload_id(self) -> str:
+        return self.record.dataset.workload_id
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [row.cell for row in self.rows]
+
+    @property
+    def bundles(self) -> list[Bundle]:
+        return [cell.blocks[block] for cell in self.cells for block in sorted(cell.blocks)]
+
+    @property
+    def lengthened(self) -> bool:
+        return self.record.first_repetitions < self.record.repetitions
+
+    def cell(self, config: Configuration | None) -> Cell | None:
+        wanted = config and config.config_id
+        return next((cell for cell in self.cells if cell.config.config_id == wanted), None)
+
+    def twin(
+        self, config: Configuration, decoder: str, threads: int | None
+    ) -> Configuration | None:
+        """The planned configuration with the same settings and this decoder."""
+        wanted = (config.setting, decoder, threads)
+        return next((c for c in self.configs if (c.setting, c.decoder, c.threads) == wanted), None)
+
+    def narrowed(self, keep: Callable[[Configuration], bool]) -> "Panel":
+        kept = {config.config_id: config for config in self.configs if keep(config)}
+        return Panel(
+            self.record,
+            self.protocol_id,
+            self.stage,
+            self.platform,
+            list(kept.values()),
+            [row for row in self.rows if row.cell.config.config_id in kept],
+            [hole for hole in self.holes if hole.run.config.config_id in kept],
+        )
+
+
+def load_panels(evidence: Evidence) -> list[Panel]:
+    """In an order that depends on nothing but the evidence."""
+    platforms = {b.run.platform.platform_id: b.run.platform for b in evidence.bundles.values()}
+    stages, panels = _stages(list(evidence.campaigns.values())), []
+    for record in evidence.campaigns.values():
+        configs = sorted((run.config for run in record.runs if run.block == 0), key=config_order)
+        rows = sorted(campaign_rows(evidence, record), key=lambda r: config_order(r.cell.config))
+        unfilled = holes(evidence, record)
+        panels += [
+            Panel(
+                record,
+                protocol_id,
+                stages.get(record.campaign_id, 0),
+                platforms.get(record.platform_id),
+                [config for config in configs if config.protocol_id == protocol_id],
+                [row for row in rows if row.cell.config.protocol_id == protocol_id],
+                [hole for hole in unfilled if hole.run.config.protocol_id == protocol_id],
+            )
+            for protocol_id in {config.protocol_id for config in configs}
+        ]
+    return sorted(panels, key=_panel_order)
+
+
+def config_order(config: Configuration) -> tuple[str, int, int, str]:
+    return config.decoder, config.threads or 0, config.workers or 0, config.setting
+
+
+def _panel_order(panel: Panel) -> tuple[str, str, str, str, int, str]:
+    machine, record = panel.platform.machine_type if panel.platform else "", panel.record
+    place = (machine, record.platform_id, panel.workload_id)
+    return *place, panel.protocol_id, panel.stage, record.campaign_id
+
+
+def _stages(records: list[CampaignRecord]) -> dict[str, int]:
+    """A follow-up pins the set of a sweep on its platform, and goes on from that sweep's top."""
+    tops: dict[tuple[str, str], set[int]] = defaultdict(set)
+    counts = {}
+    for record in records:
+        counts[record.campaign_id] = own = sorted({r.config.workers or 0 for r in record.runs})
+        for support_set_id in {run.support_set_id for run in record.runs}:
+            tops[record.platform_id, support_set_id].add(own[-1])
+    return {
+        record.campaign_id: own[1]
+        for record in records
+        if len(own := counts[record.campaign_id]) == 2 and NEXT_WORKERS.get(own[0]) == own[1]
+        if own[0] in tops[record.platform_id, record.measurement.support_set_id or ""]
+    }

@@ -1,0 +1,195 @@
+"""The ablation's contrasts: the only output that may speak of a cause."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from imread_benchmark.analysis.contrasts import Arm, advantage_contrast, rate_contrast
+from imread_benchmark.analysis.loader import load_workload
+from imread_benchmark.analysis.panels import Panel, config_order
+from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.datasets.treatment import DESIGN, Treatment
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.publication.outputs import output
+from imread_benchmark.publication.outputs.output import Output
+from imread_benchmark.publication.selection import Selection
+from imread_benchmark.report.charts import Line, LineChart, Point
+from imread_benchmark.report.names import Labels
+from imread_benchmark.report.tables import Entry, Table
+
+_ALIKE = ("dataset.package_id", "environment.environment_id", "runner.runner_id")
+_CAUSE = (
+    "Every workload holds the same sources, encoded alike but for the stated factor. So that "
+    "factor causes the change, for these sources and this encoder"
+)
+_MEASURES: dict[str, tuple[Callable[[Arm, Arm], Ratio | None], str, str]] = {
+    "rate": (
+        rate_contrast,
+        "the rate",
+        ", provided that the machine held steady: the workloads ran one after another, and the "
+        "intervals (Welch's t, unpaired) leave out any drift between them.",
+    ),
+    "advantage": (
+        advantage_contrast,
+        "the speed relative to {}",
+        ". Drift that slows both decoders alike cancels here. The intervals are Welch's t on the "
+        "blocks' log ratios.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _Factor:
+    name: str
+    level: Callable[[Treatment], str]
+    held: Callable[[Treatment], str]
+
+
+def _size(treatment: Treatment) -> str:
+    return f"long edge {treatment.long_edge}" if treatment.long_edge else "native size"
+
+
+def _quality(treatment: Treatment) -> str:
+    return f"quality {treatment.quality}"
+
+
+_FACTORS = (_Factor("quality", _quality, _size), _Factor("resolution", _size, _quality))
+
+
+def ablation_output(selection: Selection) -> Output:
+    made, plots = Output(), []
+    for grid in _grids(selection):
+        for factor in _FACTORS:
+            for measure in _MEASURES:
+                _contrast(made, selection, grid, factor, measure)
+        plots += _plots(selection, grid)
+    if not made.records:
+        message = "ablation: no two selected workloads differ in one factor alone"
+        raise selection.spec.error("outputs", message, "select more workloads of the package")
+    notes = output.method_notes(selection.first_stages())
+    note = " ".join(["Geometric means, with 95% intervals. Each plot has its own scale.", *notes])
+    made.charts[""] = LineChart(plots, "JPEG quality", "images a second", note)
+    return made
+
+
+def _grids(selection: Selection) -> Iterator[dict[Treatment, Panel]]:
+    """One for each platform and protocol, from the smallest size and the lowest quality up."""
+    grids: dict[tuple[str, str], dict[Treatment, Panel]] = {}
+    for panel in selection.first_stages():
+        place = (selection.title(panel)[0], panel.protocol_id)
+        grids.setdefault(place, {})[_treatment(selection, panel)] = panel
+    for (platform, _), grid in grids.items():
+        where = f"the ablation on {platform}"
+        selection.unlike(where, grid.values(), (*_ALIKE, "measurement.schedule"))
+        if len({panel.record.measurement for panel in grid.values()}) > 1:
+            message = f"unlike evidence in {where}: its plans differ under measurement"
+            raise selection.spec.error("outputs", message, "make every plan from one template")
+        yield dict(sorted(grid.items(), key=lambda pair: pair[0].order))
+
+
+def _treatment(selection: Selection, panel: Panel) -> Treatment:
+    """The package's own provenance decides. Any workload could be named like a controlled one."""
+    known = load_workload(selection.evidence.root, panel.record.dataset)
+    treatment = Treatment.parse(panel.workload_id)
+    if not (known and treatment and known.package.provenance.get("design") == DESIGN):
+        cause = "is not of a controlled package" if known else "has no record of its package here"
+        message = f"ablation is refused: {panel.workload_id} {cause}, so no cause may be claimed"
+        fix = "select only campaigns on a package from `dataset controlled-package`"
+        raise selection.spec.error("outputs", message, fix)
+    whole = known.package.workloads[panel.workload_id].item_count
+    if short := [cell for cell in panel.cells if cell.item_count < whole]:
+        message = (
+            f"ablation is refused: {short[0].config.decoder} was timed on {short[0].item_count} of "
+            f"the {whole} files of {panel.workload_id}, so the sources are not the same throughout"
+        )
+        raise selection.spec.error("outputs", message, "plan only decoders that read every file")
+    return treatment
+
+
+def _configs(grid: dict[Treatment, Panel]) -> list[Configuration]:
+    unique = {config.config_id: config for panel in grid.values() for config in panel.configs}
+    return sorted(unique.values(), key=config_order)
+
+
+def _contrast(
+    made: Output, selection: Selection, grid: dict[Treatment, Panel], factor: _Factor, measure: str
+) -> None:
+    contrast, words, proviso = _MEASURES[measure]
+    spec, configs, first = selection.spec, _configs(grid), next(iter(grid.values()))
+    margin, label = spec.file.practical_margin_percent, Labels.of(configs)
+    by_level = {(factor.held(each), factor.level(each)): panel for each, panel in grid.items()}
+    key = (lambda t: t.quality) if factor.name == "quality" else (lambda t: t.order)
+    reference, *levels = dict.fromkeys(factor.level(each) for each in sorted(grid, key=key))
+    rows: list[list[Entry]] = []
+    for config in configs:
+        baseline = (config.decoder, config.threads) == spec.baseline
+        if measure == "advantage" and (baseline or not first.twin(config, *spec.baseline)):
+            continue
+        for held in dict.fromkeys(map(factor.held, grid)):
+            entries: list[Entry] = []
+            for level in levels:
+                panels = [by_level.get((held, each)) for each in (level, reference)]
+                planned = [p for p in panels if p and config in p.configs]
+                if len(planned) < 2:
+                    entries.append("not run")
+                    continue
+                ratio, blocks = _estimate(selection, config, planned, contrast, measure)
+                marks = [
+                    m for pair in zip(planned, blocks, strict=True) for m in output.caveats(*pair)
+                ]
+                said = output.ratio_parts(ratio, margin) if ratio else ("missing",)
+                entries.append((*said, *dict.fromkeys(marks)))
+                made.records.append(
+                    {
+                        **output.place_record(selection, planned[0]),
+                        "reference_workload": planned[1].workload_id,
+                        "factor": factor.name,
+                        "measure": measure,
+                        **output.config_record(config),
+                        **output.ratio_record(ratio, margin),
+                        "blocks": blocks[0],
+                        "reference_blocks": blocks[1],
+                        "planned_blocks": planned[0].record.repetitions,
+                    }
+                )
+            rows += [[label(config), held, *entries]] * any(e != "not run" for e in entries)
+    if rows:
+        subject = output.with_settings(first.protocol_id, label.shared)
+        caption = (
+            f"The effect of {factor.name} on {words.format(spec.file.baseline)}, as a ratio to "
+            f"{reference}, in {subject}: {selection.title(first)[0]}."
+        )
+        notes = [_CAUSE + proviso, output.verdict_note(margin)]
+        notes += output.method_notes(list(grid.values()))
+        made.tables.append(Table(caption, ["Decoder", "At", *levels], rows, notes, text_columns=2))
+
+
+def _estimate(
+    selection: Selection,
+    config: Configuration,
+    panels: list[Panel],
+    contrast: Callable[[Arm, Arm], Ratio | None],
+    measure: str,
+) -> tuple[Ratio | None, list[int]]:
+    arms = [
+        Arm(cell, panel.cell(panel.twin(config, *selection.spec.baseline))) if cell else None
+        for panel in panels
+        for cell in [panel.cell(config)]
+    ]
+    blocks = [len(a.rates if measure == "rate" else a.advantages) if a else 0 for a in arms]
+    treated, reference = arms
+    return contrast(treated, reference) if treated and reference else None, blocks
+
+
+def _plots(selection: Selection, grid: dict[Treatment, Panel]) -> list[tuple[str, list[Line]]]:
+    first, label = next(iter(grid.values())), Labels.of(_configs(grid))
+    plots: dict[str, dict[str, list[Point]]] = {}
+    for treatment, panel in grid.items():
+        lines = plots.setdefault(_size(treatment), {})
+        for cell in panel.cells:
+            point = Point(treatment.quality, cell.images_per_second, cell.rate.interval)
+            lines.setdefault(label(cell.config), []).append(point)
+    subject = output.with_settings(first.protocol_id, label.shared)
+    return [
+        (f"{size}: {subject}, {selection.title(first)[0]}", [Line(*pair) for pair in lines.items()])
+        for size, lines in plots.items()
+    ]

@@ -1,0 +1,138 @@
+"""How rank in `decode-memory` agrees with rank in `loader-supply`, and what trusting it costs."""
+
+from collections.abc import Iterator
+
+from imread_benchmark.analysis.agreement import Agreement, agreement, ranks
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.sweep import sweeps
+from imread_benchmark.protocols.decode_memory import DecodeMemory
+from imread_benchmark.protocols.loader_supply import LoaderSupply
+from imread_benchmark.publication.outputs import output
+from imread_benchmark.publication.outputs.output import Output
+from imread_benchmark.publication.selection import Selection
+from imread_benchmark.report.charts import Line, LineChart, Point
+from imread_benchmark.report.names import Labels, decoder_text, settings_parts
+from imread_benchmark.report.tables import Entry, Table
+
+_HEADER = (
+    "Loader",
+    "Fastest decoding",
+    "Fastest loader",
+    "Decoders",
+    "Spearman",
+    "First over second, in the loader",
+    "Shown slower",
+)
+_RANKS = "Ranks are of mean rates, so near ties fall either way."
+_CURSE = (
+    "The fastest loader is picked on these same blocks, which overstates the cost. The last column "
+    "allows for that: it says yes only at a one-sided 5% over all the comparisons."
+)
+
+
+def agreement_output(selection: Selection) -> Output:
+    made, plots, margin = Output(), [], selection.spec.file.practical_margin_percent
+    names: dict[str, int] = {"decoding": 0}
+    for decoding, loader in _pairs(selection):
+        platform, workload = selection.title(loader)
+        shared = Labels.of((row[-1] for row in sweeps(loader.configs)), workers=False).shared
+        found = {
+            ", ".join(p for p in settings_parts(each.chosen.config) if p not in shared): each
+            for each in _agreements(decoding, loader)
+        }
+        if not found:
+            message = f"agreement: {workload} on {platform} has no two decoders in both protocols"
+            raise selection.spec.error("outputs", message, "select more decoders, or leave it out")
+        rows = [_row(name, each, decoding, loader, margin) for name, each in found.items()]
+        subject = output.with_settings(LoaderSupply.name, shared)
+        caption = f"Choosing by {DecodeMemory.name}, judged in {subject}: {workload}, {platform}."
+        notes = [f"{_RANKS} {_CURSE}", *output.method_notes([decoding, loader])]
+        made.tables.append(Table(caption, _HEADER, rows, notes, text_columns=3))
+        made.records += [_record(selection, decoding, loader, each) for each in found.values()]
+        plots.append((f"{workload}, {platform}", _lines(found, names)))
+    ticks = {float(x): name.replace(" ", "\n") for name, x in names.items()}
+    note = " ".join([_RANKS, *output.method_notes(selection.first_stages())])
+    made.charts[""] = LineChart(plots, "", "rank (1 is the fastest)", note, ticks, ranks=True)
+    return made
+
+
+def _pairs(selection: Selection) -> Iterator[tuple[Panel, Panel]]:
+    decoding = {selection.title(p): p for p in selection.first_stages(DecodeMemory.name)}
+    loaders = {selection.title(p): p for p in selection.first_stages(LoaderSupply.name)}
+    if not loaders or decoding.keys() != loaders.keys():
+        raise selection.spec.error(
+            "outputs",
+            "agreement needs both decode-memory and loader-supply, for each platform and workload",
+            "select both, and write claim_scope: [decoder-capacity, loader-supply]",
+        )
+    for (platform, workload), loader in loaders.items():
+        pair = (decoding[platform, workload], loader)
+        fields = ("environment.environment_id", "runner.runner_id", "support_set_id")
+        selection.unlike(f"the agreement on {workload} and {platform}", pair, fields)
+        yield pair
+
+
+def _agreements(decoding: Panel, loader: Panel) -> Iterator[Agreement]:
+    settings: dict[str, list[Cell]] = {}
+    for cell in sorted(loader.cells, key=lambda c: (c.config.workers or 0, c.config.setting)):
+        settings.setdefault(cell.config.setting, []).append(cell)
+    return filter(None, (agreement(decoding.cells, cells) for cells in settings.values()))
+
+
+def _blocks(found: Agreement, side: int) -> int:
+    return min(len(pair[side].blocks) for pair in found.pairs)
+
+
+def _row(name: str, found: Agreement, decoding: Panel, loader: Panel, margin: float) -> list[Entry]:
+    cost = output.ratio_parts(found.cost, margin)[:2] if found.cost else ("the same",)
+    marks = (
+        *output.caveats(decoding, _blocks(found, 0)),
+        *output.caveats(loader, _blocks(found, 1)),
+    )
+    unpaired = "[unpaired]" * bool(found.cost and not found.cost.paired)
+    untested = found.cost and not found.cost.interval
+    return [
+        name,
+        decoder_text(found.chosen.config),
+        decoder_text(found.fastest.config),
+        str(len(found.pairs)),
+        "too few" if found.spearman is None else f"{found.spearman:.2f}",
+        (*cost, unpaired, *dict.fromkeys(marks)),
+        "untested" if untested else "yes" if found.shown_slower else "no",
+    ]
+
+
+def _record(
+    selection: Selection, decoding: Panel, loader: Panel, found: Agreement
+) -> output.Record:
+    ratio = output.ratio_record(found.cost, selection.spec.file.practical_margin_percent)
+    config = output.config_record(found.chosen.config)
+    return {
+        **output.place_record(selection, loader),
+        **{key: config[key] for key in ("workers", "settings")},
+        "decoders": len(found.pairs),
+        "spearman": found.spearman,
+        "fastest_decoding": decoder_text(found.chosen.config),
+        "fastest_loader": decoder_text(found.fastest.config),
+        "ratio": found.cost.value if found.cost else 1.0,
+        **{key: ratio[key] for key in ("low", "high", "paired")},
+        "shown_slower": found.shown_slower,
+        "decoding_blocks": _blocks(found, 0),
+        "planned_decoding_blocks": decoding.record.repetitions,
+        "loader_blocks": _blocks(found, 1),
+        "planned_loader_blocks": loader.record.repetitions,
+    }
+
+
+def _lines(found: dict[str, Agreement], names: dict[str, int]) -> list[Line]:
+    """`names` gives each column its place, the same in every plot."""
+    widest = max(found.values(), key=lambda each: len(each.pairs))
+    columns = {"decoding": [cell for cell, _ in widest.pairs]}
+    columns |= {name: [cell for _, cell in each.pairs] for name, each in found.items()}
+    points: dict[str, list[Point]] = {}
+    for name, cells in columns.items():
+        x = names.setdefault(name, len(names))
+        for cell, rank in zip(cells, ranks([c.images_per_second for c in cells]), strict=True):
+            points.setdefault(decoder_text(cell.config), []).append(Point(x, rank))
+    return [Line(label, sorted(own)) for label, own in points.items()]

@@ -1,0 +1,119 @@
+"""The appendix: absolute rates at every worker count, a table for each follow-up stage."""
+
+from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.sweep import sweeps
+from imread_benchmark.core.text import plural
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.publication.outputs import output
+from imread_benchmark.publication.outputs.output import Output
+from imread_benchmark.publication.selection import Selection
+from imread_benchmark.report.charts import Dot, DotChart, Line, LineChart, Point
+from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text
+from imread_benchmark.report.tables import Table
+
+_RATES = (
+    "Rates are geometric means, with 95% intervals over the blocks. They drift with the machine "
+    "far more than ratios do, so compare them within one stage only."
+)
+
+
+def appendix_output(selection: Selection) -> Output:
+    made, dots, lines = Output(), [], []
+    loaders = [
+        row[-1]
+        for p in selection.panels
+        for row in sweeps(p.configs)
+        if row[-1].workers is not None
+    ]
+    everywhere = Labels.of(loaders, workers=False)
+    for panel in selection.panels:
+        rows = sweeps(panel.configs)
+        label = Labels.of((row[-1] for row in rows), workers=False)
+        platform, workload = selection.title(panel)
+        title = f"{workload}, {platform}" + f", {panel.stage}-worker follow-up" * bool(panel.stage)
+        made.tables.append(_table(panel, rows, label, title))
+        made.records += [_record(selection, panel, config) for config in panel.configs]
+        if panel.configs[0].workers is None:
+            dots.append((title, [_dot(panel, config, label(config)) for [config] in rows]))
+        else:
+            lines.append((title, [_line(panel, row, everywhere(row[-1])) for row in rows]))
+    for suffix, plots in (("-rates", dots), ("-sweep", lines)):
+        panels = [p for p in selection.panels if (p.configs[0].workers is None) == (plots is dots)]
+        if panels:
+            shared = [] if plots is dots else everywhere.shared
+            subject = output.with_settings(panels[0].protocol_id, shared)
+            note = " ".join([f"{subject}.", _RATES, *output.method_notes(panels)])
+            made.charts[suffix] = (
+                DotChart(dots, "images a second", note)
+                if plots is dots
+                else LineChart(lines, "DataLoader workers", "images a second", note)
+            )
+    return made
+
+
+def _table(panel: Panel, rows: list[list[Configuration]], label: Labels, title: str) -> Table:
+    counts = list(
+        dict.fromkeys(c.workers for c in sorted(panel.configs, key=lambda c: c.workers or 0))
+    )
+    header = ["Decoder", *("Images a second" if n is None else plural(n, "worker") for n in counts)]
+    sizes = {cell.item_count for cell in panel.cells}
+    body = []
+    for row in rows:
+        by_count = {config.workers: config for config in row}
+        own = [cell.item_count for config in row if (cell := panel.cell(config))]
+        name = label(row[-1]) + (f", {plural(own[0], 'file')}" if own and len(sizes) > 1 else "")
+        entries = [_parts(panel, by_count[n]) if n in by_count else "not run" for n in counts]
+        body.append([name, *entries, *[_gain(panel, row)] * bool(panel.stage)])
+    notes = [_RATES, *output.method_notes([panel])]
+    if panel.stage:
+        header.append(f"{counts[-1]} over {counts[0]}")
+        notes.append("This stage measured the earlier count again, so its ratios are paired.")
+    files = [plural(sizes.pop(), "file")] if len(sizes) == 1 else []
+    subject = output.with_settings(panel.protocol_id, [*files, *label.shared])
+    return Table(f"Images a second in {subject}: {title}.", header, body, notes)
+
+
+def _parts(panel: Panel, config: Configuration) -> tuple[str, ...]:
+    if not (cell := panel.cell(config)):
+        return "missing", *output.caveats(panel, 0)
+    interval = cell.rate.interval
+    spread = f"({' to '.join(map(rate_text, interval))})" if interval else ""
+    return rate_text(cell.images_per_second), spread, *output.caveats(panel, len(cell.blocks))
+
+
+def _gain(panel: Panel, row: list[Configuration]) -> tuple[str, ...]:
+    before, after = panel.cell(row[0]), panel.cell(row[-1])
+    if not (before and after and row[1:] and (ratio := after.ratio_to(before))):
+        return ("",)
+    interval = f"({interval_text(ratio)})" if ratio.interval else ""
+    return ratio_text(ratio.value), interval, "[unpaired]" * (not ratio.paired)
+
+
+def _dot(panel: Panel, config: Configuration, label: str) -> Dot:
+    cell, text = panel.cell(config), " ".join(p for p in _parts(panel, config) if p[:1] != "(")
+    if cell is None:
+        return Dot(label, None, None, text)
+    return Dot(label, cell.images_per_second, cell.rate.interval, text)
+
+
+def _line(panel: Panel, row: list[Configuration], label: str) -> Line:
+    cells = filter(None, map(panel.cell, row))
+    points = [Point(c.config.workers or 0, c.images_per_second, c.rate.interval) for c in cells]
+    return Line(label, points)
+
+
+def _record(selection: Selection, panel: Panel, config: Configuration) -> output.Record:
+    cell = panel.cell(config)
+    low, high = (cell and cell.rate.interval) or (None, None)
+    return {
+        **output.place_record(selection, panel),
+        "follow_up_stage": panel.stage or None,
+        **output.config_record(config),
+        "images_per_second": cell and cell.images_per_second,
+        "low": low,
+        "high": high,
+        "files": cell and cell.item_count,
+        "blocks": len(cell.blocks) if cell else 0,
+        "planned_blocks": panel.record.repetitions,
+        "lengthened": panel.lengthened,
+    }

@@ -1,0 +1,75 @@
+"""Coverage: what each decoder could not read, as the campaigns' audits found it."""
+
+from collections import Counter
+
+from imread_benchmark.analysis.loader import load_workload
+from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.text import plural
+from imread_benchmark.publication.outputs import output
+from imread_benchmark.publication.outputs.output import Output
+from imread_benchmark.publication.selection import Selection
+from imread_benchmark.report.charts import Dot, DotChart
+from imread_benchmark.report.tables import Entry, Table
+
+_KINDS = {"refused": "Refused", "wrong-pixels": "Wrong pixels", "crashed": "Crashed or hung"}
+_LISTED = 200
+_NOTE = (
+    "Pillow is the reference for pixels, so a file that it refuses is timed for no decoder. A file "
+    "over the pixel limit is shown to none."
+)
+
+
+def coverage_output(selection: Selection) -> Output:
+    places: dict[tuple[str, str], list[Panel]] = {}
+    for panel in selection.first_stages() or selection.panels:
+        places.setdefault(selection.title(panel), []).append(panel)
+    made, plots = Output(), []
+    for (platform, workload), panels in places.items():
+        fields = ("dataset.package_id", "environment.environment_id")
+        selection.unlike(f"the coverage of {workload} on {platform}", panels, fields)
+        title, found = f"{workload}, {platform}", _exclusions(panels)
+        known = load_workload(selection.evidence.root, panels[0].record.dataset)
+        total = known.makeup.file_count if known else None
+        counts = Counter[tuple[str | None, str]]((each.decoder, each.kind) for each in found)
+        rows: list[list[Entry]] = []
+        dots = []
+        for decoder in sorted({config.decoder for panel in panels for config in panel.configs}):
+            timed = min(
+                (c.item_count for p in panels for c in p.cells if c.config.decoder == decoder),
+                default=None,
+            )
+            own = [counts[decoder, kind] for kind in _KINDS]
+            # A decoder that crashes again and again is given up, and is not shown the other files.
+            mark = "" if timed else "[no run; its audit may be partial]"
+            rows.append([(decoder, mark), *(f"{n:,}" for n in own), f"{timed or 0:,}"])
+            dots.append(Dot(decoder, sum(own), None, f"{sum(own):,} {mark}".strip()))
+            made.records.append(
+                output.place_record(selection, panels[0])
+                | {"decoder": decoder, "files": total, "timed_files": timed}
+                | {kind.replace("-", "_"): n for kind, n in zip(_KINDS, own, strict=True)}
+            )
+        caption = f"Files that each decoder could not read{f', of {total:,}' if total else ''}"
+        header = ["Decoder", *_KINDS.values(), "Files timed"]
+        made.tables.append(Table(f"{caption}: {title}.", header, rows, [_NOTE]))
+        made.tables += [_files(found, title)] * bool(found)
+        plots.append((output.with_settings(title, [plural(total, "file")] if total else []), dots))
+    made.charts[""] = DotChart(plots, "files that it could not read", _NOTE, counts=True)
+    return made
+
+
+def _exclusions(panels: list[Panel]) -> list[Exclusion]:
+    """Those of decoders outside the selection too: they shrank the common set."""
+    found = {(e.path, e.decoder or ""): e for p in reversed(panels) for e in p.record.exclusions}
+    return [found[key] for key in sorted(found)]
+
+
+def _files(found: list[Exclusion], title: str) -> Table:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for each in found:
+        alike.setdefault((each.path, each.kind), []).append(each.decoder or "all")
+    rows = [[path, kind, ", ".join(decoders)] for (path, kind), decoders in alike.items()]
+    notes = [f"And {len(rows) - _LISTED:,} more."] * (len(rows) > _LISTED)
+    notes.append("The file results.json gives each reason.")
+    header = ["File", "Finding", "Decoders"]
+    return Table(f"The files: {title}.", header, rows[:_LISTED], notes, text_columns=3)

@@ -1,0 +1,107 @@
+"""What an output is, and the wording that all of them share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.claims import SCOPES, claim_of
+from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.core.text import plural
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.publication.selection import Selection
+from imread_benchmark.report.charts import Chart
+from imread_benchmark.report.names import interval_text, ratio_text, settings_parts
+from imread_benchmark.report.tables import Table
+
+T = TypeVar("T")
+Record = dict[str, object]
+
+
+@dataclass
+class Output:
+    tables: list[Table] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    """The CSV: one observation a row, as numbers."""
+    charts: dict[str, Chart] = field(default_factory=dict)
+    """By what follows the output's name in the file's."""
+
+
+def place_record(selection: Selection, panel: Panel) -> Record:
+    platform, workload = selection.title(panel)
+    return {"platform": platform, "platform_id": panel.record.platform_id, "workload": workload}
+
+
+def config_record(config: Configuration) -> Record:
+    return {
+        "protocol": config.protocol_id,
+        "decoder": config.decoder,
+        "threads": config.threads or "default",
+        "workers": config.workers,
+        "settings": ", ".join(settings_parts(config, workers=False)),
+    }
+
+
+def ratio_record(ratio: Ratio | None, margin_percent: float) -> Record:
+    low, high = (ratio and ratio.interval) or (None, None)
+    return {
+        "ratio": ratio and ratio.value,
+        "low": low,
+        "high": high,
+        "verdict": ratio and ratio.verdict(margin_percent),
+        "paired": ratio and ratio.paired,
+    }
+
+
+def ratio_parts(ratio: Ratio, margin_percent: float) -> tuple[str, ...]:
+    if not ratio.interval:
+        return ratio_text(ratio.value), "(no interval)"
+    return ratio_text(ratio.value), f"({interval_text(ratio)})", ratio.verdict(margin_percent) or ""
+
+
+def blocks_of(panel: Panel, *cells: Cell | None) -> int:
+    """How many blocks a figure rests on: those that all its cells have, if they are paired."""
+    first, *others = cells
+    if first is None or None in others:
+        return 0
+    pairs = [len(first.pairs(other)) for other in others if other]
+    return min(pairs) if pairs and all(pairs) else min(len(c.blocks) for c in cells if c)
+
+
+def caveats(panel: Panel, blocks: int) -> tuple[str, ...]:
+    """They stand in the cell itself, so that no excerpt of a table can lose them."""
+    planned = panel.record.repetitions
+    missing = [f"[{blocks} of {planned} blocks]"] * (blocks < planned)
+    return (*missing, *["[lengthened]"] * panel.lengthened)
+
+
+def method_notes(panels: Sequence[Panel]) -> list[str]:
+    counts = sorted({panel.record.repetitions for panel in panels})
+    blocks = " or ".join([*map(str, counts[:-1]), plural(counts[-1], "block")])
+    notes = [f"{blocks} planned; each gives one value, from one fresh process."]
+    if any(panel.holes for panel in panels):
+        notes[0] += " Some runs are missing, as marked; if they failed, the rest may flatter."
+    if any(panel.lengthened for panel in panels):
+        notes[0] += (
+            " A campaign marked lengthened got more blocks after it began; if its results led to "
+            "that, its verdicts are surer than they should be."
+        )
+    claims = {claim_of(panel.protocol_id) for panel in panels}
+    return notes + [scope for claim, scope in SCOPES.items() if claim in claims][-1:]
+
+
+def verdict_note(margin_percent: float) -> str:
+    return (
+        f"Faster or slower: the whole 95% interval lies beyond ±{margin_percent:g}%; equivalent: "
+        "within it; otherwise inconclusive. Intervals are not adjusted for the number of cells."
+    )
+
+
+def with_settings(text: str, shared: Iterable[str]) -> str:
+    settings = ", ".join(shared)
+    return f"{text} ({settings})" if settings else text
+
+
+def chunks(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (values[start : start + size] for start in range(0, len(values), size))

@@ -1,0 +1,98 @@
+"""`results.json`: every selected value, and the group of each configuration."""
+
+import math
+from statistics import fmean, median
+
+from imread_benchmark.analysis.diagnostics import diagnose
+from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.statistics import mean_interval, variance
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.publication.outputs.output import Record, ratio_record
+from imread_benchmark.publication.selection import Selection
+from imread_benchmark.report import records
+
+
+def results(selection: Selection) -> Record:
+    campaigns: dict[str, list[Panel]] = {}
+    for panel in selection.panels:
+        campaigns.setdefault(panel.record.campaign_id, []).append(panel)
+    return {
+        "statistic": selection.spec.file.statistic,
+        "practical_margin_percent": selection.spec.file.practical_margin_percent,
+        "groups": [_group(selection, p, config) for p in selection.panels for config in p.configs],
+        "campaigns": [_campaign(selection, panels) for panels in campaigns.values()],
+    }
+
+
+def _group(selection: Selection, panel: Panel, config: Configuration) -> Record:
+    cell, base = panel.cell(config), panel.cell(panel.twin(config, *selection.spec.baseline))
+    blocks = sorted(cell.blocks.items()) if cell else []
+    values = [bundle.summary.images_per_second for _, bundle in blocks]
+    ratio = cell.ratio_to(base) if cell and base and base is not cell else None
+    margin = selection.spec.file.practical_margin_percent
+    return {
+        "campaign_id": panel.record.campaign_id,
+        "platform_id": panel.record.platform_id,
+        "workload_id": panel.workload_id,
+        "support_set_id": cell and cell.support_set_id,
+        **records.config_record(config),
+        "n": len(values),
+        "planned_n": panel.record.repetitions,
+        "mean": fmean(values) if values else None,
+        "median": median(values) if values else None,
+        "sample_standard_deviation": math.sqrt(variance(values)) if values[1:] else None,
+        "interval": mean_interval(values),
+        "geometric_mean": cell and cell.images_per_second,
+        "geometric_interval": cell and cell.rate.interval,
+        "to_baseline": ratio and ratio_record(ratio, margin),
+        "samples": [
+            {
+                "block": block,
+                "run_key": bundle.run.run_key,
+                "value": Exact(bundle.summary.images_per_second),
+                "images": bundle.summary.images,
+                "timed_seconds": Exact(bundle.summary.timed_seconds),
+            }
+            for block, bundle in blocks
+        ],
+    }
+
+
+def _campaign(selection: Selection, panels: list[Panel]) -> Record:
+    first, rows = panels[0], [row for panel in panels for row in panel.rows]
+    record, bundles = first.record, [bundle for panel in panels for bundle in panel.bundles]
+    return {
+        "campaign_id": record.campaign_id,
+        "experiment_name": record.experiment_name,
+        "plan_id": record.plan_id,
+        "follow_up_stage": first.stage or None,
+        "dataset": record.dataset.model_dump(),
+        "measurement": record.measurement.model_dump(),
+        "repetitions": record.repetitions,
+        "first_repetitions": record.first_repetitions,
+        "platform_name": selection.title(first)[0],
+        "platform_id": record.platform_id,
+        "platform": first.platform and first.platform.projection(),
+        "environment_id": record.environment_id,
+        "runner_id": record.runner_id,
+        "runner_revisions": sorted({bundle.run.runner.revision or "unknown" for bundle in bundles}),
+        # A crash's reason ends with the path of its log, which is no part of a result.
+        "excluded": [
+            each.model_dump() | {"reason": each.reason.partition("; log: ")[0]}
+            for each in record.exclusions
+        ],
+        "warnings": [records.advice_record(each) for each in diagnose(record, rows)],
+    }
+
+
+class Exact(float):
+    """A raw value. Division is exact everywhere, so it needs no rounding."""
+
+
+def rounded(value: object) -> object:
+    """To ten digits: the last bits of a logarithm or a quantile depend on the machine."""
+    if isinstance(value, dict):
+        return {key: rounded(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [rounded(each) for each in value]
+    return float(f"{value:.10g}") if type(value) is float else value

@@ -1,0 +1,75 @@
+"""What the page says first: for each study, which decoder and how many workers."""
+
+from dataclasses import dataclass, field
+
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.claims import SCOPES, claim_of
+from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.selection import select
+from imread_benchmark.core.text import plural
+from imread_benchmark.report.names import Labels, decoder_text
+from imread_benchmark.report.page.studies import Study
+from imread_benchmark.report.verdict import selection_sentences
+
+
+@dataclass(frozen=True)
+class PageAnswer:
+    basis: str
+    headline: str
+    sentences: list[str]
+    cautions: list[str] = field(default_factory=list)
+    scope: str = ""
+    python: str | None = None
+
+
+def study_answers(study: Study) -> list[PageAnswer]:
+    """A DataLoader's, where there is one: decoding alone may rank the decoders otherwise."""
+    nearest = study.panels[0].protocol_id
+    return [_answer(study, panel) for panel in study.panels if panel.protocol_id == nearest]
+
+
+def _answer(study: Study, panel: Panel) -> PageAnswer:
+    basis, record = study.heading(panel), panel.record
+    note = study.notes.get(record.campaign_id)
+    # By the study: a DataLoader's campaign pins its files, and so meets none of the bad ones.
+    distrusted = {
+        each.decoder
+        for other in study.panels
+        for each in other.record.exclusions
+        if each.kind in ("wrong-pixels", "crashed") and each.decoder
+    }
+    whole = [cell for cell in panel.cells if len(cell.blocks) == record.repetitions]
+    cells = [cell for cell in whole if cell.config.decoder not in distrusted]
+    cautions = [w.message for w in (note.warnings if note else []) if w.kind == "demonstration"]
+    if lacking := len(panel.configs) - len(whole):
+        cautions.append(
+            f"Runs are missing for {lacking} of {plural(len(panel.configs), 'configuration')}. "
+            "Those cannot be chosen, and one of them may be the fastest."
+        )
+    if barred := sorted(distrusted & {config.decoder for config in panel.configs}):
+        cautions.append(f"Never recommended, for wrong pixels or a crash: {', '.join(barred)}.")
+    if panel.lengthened:
+        cautions.append("The campaign was lengthened after it began, so this may be too sure.")
+    if not cells:
+        return PageAnswer(basis, "No answer", ["No sound decoder has all its runs."], cautions)
+    if len({cell.support_set_id for cell in cells}) > 1:
+        cause = "The decoders were timed on different files, so they cannot be ranked."
+        return PageAnswer(basis, "No answer", [cause], cautions)
+    label = Labels.of(panel.configs, workers=False)
+
+    def name(cell: Cell) -> str:
+        workers, decoder = cell.config.workers, decoder_text(cell.config)
+        count = "" if workers is None else f" with {plural(workers, 'worker')}"
+        return label(cell.config).replace(decoder, decoder + count, 1)
+
+    selection, scope = select(cells), SCOPES.get(claim_of(panel.protocol_id) or "", "")
+    if record.repetitions == 1:
+        said = f"One block gives no interval. In it, {name(selection.fastest)} was the fastest."
+        return PageAnswer(basis, "No verdict from one block", [said], cautions, scope)
+    [row] = [row for row in panel.rows if row.cell is selection.chosen]
+    same = note if note and note.recommended_config_id == row.cell.config.config_id else None
+    sentences = selection_sentences(
+        selection, row.ratio, name, note.unmeasured_ties if note else []
+    )
+    headline = f"Use {name(selection.chosen)}"
+    return PageAnswer(basis, headline, sentences, cautions, scope, same.python if same else None)

@@ -1,0 +1,49 @@
+"""The plan and the commands that measure a campaign again."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.core.text import path_text
+from imread_benchmark.plans.matrix import matrix_of
+from imread_benchmark.plans.schema import DatasetSection, MeasurementSection, PlanFile
+from imread_benchmark.plans.writer import plan_text
+from imread_benchmark.protocols.registry import PROTOCOLS
+
+_AGAIN = "measured-again"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    file_name: str
+    plan: str
+    commands: list[str]
+    package_is_here: bool
+
+
+def campaign_recipe(root: ArtifactRoot, record: CampaignRecord) -> Recipe | None:
+    """The plan has the record's own ID. None for a protocol of a later release."""
+    configs = [run.config for run in record.runs if run.block == 0]
+    if any(config.protocol_id not in PROTOCOLS for config in configs):
+        return None
+    file = PlanFile(
+        experiment_name=record.experiment_name,
+        seed=record.seed,
+        repetitions=record.repetitions,
+        dataset=DatasetSection(**dict(record.dataset)),
+        matrix=matrix_of(configs),
+        measurement=MeasurementSection(**dict(record.measurement)),
+    )
+    name = f"plan-{record.plan_id[:8]}.yaml"
+    package = Path("packages", record.dataset.package_id, "package.json")
+    here = (root.path / package).is_file()
+    commands = []
+    if record.measurement.support_set_id:
+        sets = path_text(root.support_set("any").parent.absolute())
+        commands += [["mkdir", "-p", f"{_AGAIN}/support"], ["cp", "-R", sets, f"{_AGAIN}/support"]]
+    descriptor = path_text(root.path.absolute() / package if here else "data" / package)
+    flags = ["--package-descriptor", descriptor, "--artifact-root", _AGAIN]
+    commands.append(["imread-benchmark", "campaign", "run", name, *flags])
+    return Recipe(name, plan_text(file), list(map(shlex.join, commands)), here)

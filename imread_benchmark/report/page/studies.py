@@ -1,0 +1,79 @@
+"""Group a root's panels into studies: what was measured together, on one workload and machine."""
+
+import contextlib
+from dataclasses import dataclass
+
+from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.panels import Panel, load_panels
+from imread_benchmark.artifacts.job import JobNote
+from imread_benchmark.core.documents import DocumentError, read_document
+from imread_benchmark.core.text import plural
+from imread_benchmark.report.names import Labels, platform_names
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    panels: list[Panel]
+    """The nearest to training first, then the newest."""
+    notes: dict[str, JobNote]
+    """By campaign ID."""
+
+    @property
+    def campaigns(self) -> list[list[Panel]]:
+        found: dict[str, list[Panel]] = {}
+        for panel in self.panels:
+            found.setdefault(panel.record.campaign_id, []).append(panel)
+        return list(found.values())
+
+    def heading(self, panel: Panel) -> str:
+        sizes = {cell.item_count for cell in panel.cells}
+        facts = [plural(sizes.pop(), "file")] if len(sizes) == 1 else []
+        facts += [plural(panel.record.repetitions, "block"), *Labels.of(panel.configs).shared]
+        stage = f", {panel.stage}-worker follow-up" * bool(panel.stage)
+        rivals = [other for other in self.panels if other.protocol_id == panel.protocol_id]
+        record = panel.record
+        name = f" of {record.experiment_name} ({record.campaign_id[:8]})" * (len(rivals) > 1)
+        return f"{panel.protocol_id}{stage}{name}: {', '.join(facts)}"
+
+
+def load_studies(evidence: Evidence, first_campaign_id: str | None = None) -> list[Study]:
+    """The newest first, unless a campaign is named."""
+
+    def recency(panel: Panel) -> tuple[bool, str]:
+        started = max((bundle.run.started_at for bundle in panel.bundles), default="")
+        return panel.record.campaign_id == first_campaign_id, started
+
+    panels = sorted(load_panels(evidence), key=recency, reverse=True)
+    groups: dict[tuple[str | None, ...], list[Panel]] = {}
+    for panel in panels:
+        record = panel.record
+        conditions = (record.platform_id, record.environment_id, record.runner_id, record.label)
+        groups.setdefault((record.dataset.package_id, panel.workload_id, *conditions), []).append(
+            panel
+        )
+    platforms = platform_names(panels)
+    titles = [
+        f"{own[0].workload_id} on {platforms[own[0].record.platform_id]}" for own in groups.values()
+    ]
+    return [
+        Study(
+            title + (f", {_when(recency(own[0])[1], own[0])}" if titles.count(title) > 1 else ""),
+            sorted(own, key=lambda panel: (panel.configs[0].workers is None, panel.stage)),
+            _notes(evidence, own),
+        )
+        for title, own in zip(titles, groups.values(), strict=True)
+    ]
+
+
+def _when(started: str, panel: Panel) -> str:
+    day = f"{started[:16].replace('T', ' ')} UTC" if started else "not begun"
+    return f"{day} (campaign {panel.record.campaign_id[:8]})"
+
+
+def _notes(evidence: Evidence, panels: list[Panel]) -> dict[str, JobNote]:
+    notes = {}
+    for campaign_id in dict.fromkeys(panel.record.campaign_id for panel in panels):
+        with contextlib.suppress(DocumentError):
+            notes[campaign_id] = read_document(JobNote, evidence.root.job(campaign_id))
+    return notes
