@@ -1,10 +1,13 @@
 import compileall
+import os
 import shutil
 
 import pytest
 from hypothesis import settings
 
+from imread_benchmark.plans.reader import read_plan
 from tests.lab import PROJECT, Lab
+from tests.publication.desk import Desk
 
 # Where PYTHONDONTWRITEBYTECODE is set, each of a thousand processes would compile us again.
 compileall.compile_dir(PROJECT / "imread_benchmark", quiet=1)
@@ -31,3 +34,19 @@ def finished(_finished, tmp_path):
     """A copy of a campaign of two decoders and two blocks."""
     shutil.copytree(_finished.path, tmp_path, dirs_exist_ok=True)
     return Lab(tmp_path)
+
+
+@pytest.fixture
+def desk(lab, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # invented bundles need not outlive a crash
+    lab.plan(
+        repetitions=3,
+        matrix={
+            "decoders": {"pillow": {}, "simplejpeg": {}, "opencv": {"threads": ["default", 1]}},
+            "protocols": {
+                "decode-memory": {},
+                "loader-supply": {"worker_profiles": [{"workers": [0, 2, 8]}]},
+            },
+        },
+    )
+    return Desk(lab, read_plan(lab.path / "plan.yaml"))

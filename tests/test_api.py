@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 from imread_benchmark import api
-from tests.publication.conftest import desk  # noqa: F401
 from tests.publication.desk import rate
 
 
@@ -36,7 +35,7 @@ def test_a_hole_or_damage_raises(finished):
         api.load_runs(finished.root, allow_missing=True)
 
 
-def test_compare_pairs_within_a_campaign_and_not_between_two(desk):  # noqa: F811
+def test_compare_pairs_within_a_campaign_and_not_between_two(desk):
     first = desk.measure().campaign_id
     second = desk.measure(lambda c, b: rate(c, b, "x"), label="f" * 32).campaign_id
     runs = api.load_runs(desk.lab.root)
@@ -57,7 +56,7 @@ def test_compare_pairs_within_a_campaign_and_not_between_two(desk):  # noqa: F81
         assert found.interval == pytest.approx(np.exp(test.confidence_interval()))
 
 
-def test_compare_refuses_what_is_unlike(desk):  # noqa: F811
+def test_compare_refuses_what_is_unlike(desk):
     desk.measure(machine="a")
     desk.measure(machine="b")
     runs = api.load_runs(desk.lab.root)

@@ -5,7 +5,12 @@ import re
 from imread_benchmark.plans.reader import read_plan
 from tests.lab import PROJECT
 
-PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *PROJECT.glob("docs/*.md")]
+PAGES = [
+    PROJECT / "README.md",
+    PROJECT / "CONTRIBUTING.md",
+    *PROJECT.glob("docs/*.md"),
+    PROJECT / "docs/example/README.md",
+]
 
 
 def block(page, language):
@@ -35,3 +40,23 @@ def test_the_example_adapter_is_measured(lab):
     (lab.path / "site/misbehaving.py").write_text(source)
     lab.plan(["mine"])
     assert lab.campaign().counts == (1, 0, 0)
+
+
+def test_the_worked_example_comes_back_from_its_bundles(lab):
+    example = PROJECT / "docs/example"
+    places = ("--artifact-root", example / "artifacts", "--output-dir", example / "output")
+    assert lab.cli("publish", example / "spec.yaml", *places, "--check").json["current"]
+    table = (example / "output/table-main.md").read_text()
+    quoted = re.findall(r"^\|.*", (example / "README.md").read_text(), re.MULTILINE)
+    assert "\n".join(quoted[:8]) in table
+
+
+def test_the_short_spec_publishes_and_the_api_example_runs(lab, monkeypatch):
+    (lab.path / "spec.yaml").write_text(block("docs/publication.md", "yaml"))
+    places = ("--artifact-root", PROJECT / "docs/example/artifacts", "--output-dir=out")
+    assert "figure-main.pdf" in lab.cli("publish", "spec.yaml", *places).json["files"]
+    monkeypatch.chdir(PROJECT)
+    exec(block("docs/api.md", "python"), scope := {})
+    result = scope["result"]
+    expected = "{:.2f} ({:.2f} to {:.2f}) ".format(result.ratio, *result.interval) + result.verdict
+    assert f"| simplejpeg | {expected} |" in (lab.path / "out/table-main.md").read_text()

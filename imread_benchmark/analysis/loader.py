@@ -31,6 +31,8 @@ from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.ids import ID_PATTERN, hash_bytes
 from imread_benchmark.plans.plan import DatasetIdentity
 
+_FILE_NAME = re.compile(r"\w[\w.-]*")
+
 
 @dataclass(frozen=True)
 class Invalid:
@@ -59,7 +61,7 @@ def load_root(root: ArtifactRoot) -> Evidence:
         raise InputError(f"{root.path}: no such directory", "give a campaign's artifact root")
     evidence = Evidence(root)
     support_sets: dict[str, SupportSet] = {}
-    for path in sorted(root.runs.iterdir()) if root.runs.is_dir() else ():
+    for path in sorted(root.runs.iterdir(), key=str) if root.runs.is_dir() else ():
         try:
             if _is_litter(path):
                 evidence.ignored.append(path)
@@ -155,7 +157,8 @@ def parse_campaign(data: bytes, path: Path) -> CampaignRecord:
 def folder_reader(bundle: Path) -> Callable[[str], bytes]:
     def read(name: str) -> bytes:
         try:
-            return (bundle / name).read_bytes()
+            with open(f"{bundle}/{name}", "rb", buffering=0) as file:  # pathlib costs as much again
+                return file.read()
         except OSError as error:
             raise DocumentError(f"{name}: {error.strerror}") from error
 
@@ -183,7 +186,7 @@ def load_bundle(
     support_sets: dict[str, SupportSet],
 ) -> tuple[Bundle, str]:
     """With its ID. `read` gives its files, from a folder or a store. `support_sets` is a cache."""
-    marker = parse_document(Marker, read(MARKER), Path(MARKER))
+    marker = parse_document(Marker, read(MARKER), MARKER)
     if marker.run_key != run_key:
         raise DocumentError(f"it holds the run {marker.run_key}, and must have that name")
     if marker.bundle_id != make_bundle_id(marker.files):
@@ -193,7 +196,7 @@ def load_bundle(
     def parse(model: type[D], name: str) -> D:
         if name not in payloads:
             raise DocumentError(f"{MARKER}: does not list {name}")
-        return parse_document(model, payloads[name], Path(name))
+        return parse_document(model, payloads[name], name)
 
     bundle = Bundle(
         run=parse(Provenance, layout.RUN),
@@ -222,7 +225,7 @@ def load_bundle(
 
 
 def _read_payload(read: Callable[[str], bytes], name: str, digest: str) -> bytes:
-    if not re.fullmatch(r"\w[\w.-]*", name):
+    if not _FILE_NAME.fullmatch(name):
         raise DocumentError(f"{MARKER}: lists {name!r}, which is not a file of the bundle")
     if hash_bytes(data := read(name)) != digest:
         raise DocumentError(f"{name}: does not match its hash")

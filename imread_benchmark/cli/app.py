@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import io
 import signal
 import sys
@@ -74,6 +75,8 @@ def _interrupt(_number: int, _frame: object) -> NoReturn:
 
 
 def main() -> None:
+    # Bundles and index entries live as long as we do. By default, they are scanned over and over.
+    gc.set_threshold(500_000)
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup

@@ -25,7 +25,8 @@ def publish(
     from imread_benchmark.publication.selection import select
     from imread_benchmark.publication.spec import read_spec
 
-    selection = select(read_spec(spec), load_root(ArtifactRoot(artifact_root)))
+    read, evidence = read_spec(spec), load_root(ArtifactRoot(artifact_root))
+    selection = select(read, evidence)
     generated = generate(selection)
     record: dict[str, object] = {
         "output_dir": output_dir,

@@ -12,6 +12,8 @@ from imread_benchmark.core.ids import ID_PATTERN, canonical_json
 
 SCHEMA_VERSION = "2.0"
 
+_HEADER = {"schema_version", "kind"}
+
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
 
@@ -56,7 +58,19 @@ def read_document(model: type[D], path: Path, fix: str = "") -> D:
     return parse_document(model, read_stored(path, fix), path, fix)
 
 
-def parse_document(model: type[D], data: bytes, path: Path, fix: str = "") -> D:
+def parse_document(model: type[D], data: bytes, path: Path | str, fix: str = "") -> D:
+    """Nearly every file is sound and of this very schema, and needs only one pass."""
+    try:
+        document = model.model_validate_json(data)
+    except ValidationError:
+        return _parse_by_steps(model, data, path, fix)
+    if document.schema_version == SCHEMA_VERSION and document.model_fields_set >= _HEADER:
+        return document
+    return _parse_by_steps(model, data, path, fix)
+
+
+def _parse_by_steps(model: type[D], data: bytes, path: Path | str, fix: str) -> D:
+    """The header first, so that another tool's file, or a newer one, is called that."""
     kind = model.model_fields["kind"].default
     try:
         value = json.loads(data)

@@ -7,10 +7,14 @@ from pathlib import Path
 
 ID_PATTERN = r"^[0-9a-f]{64}$"
 
+_CANONICAL = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), allow_nan=False, check_circular=False
+)
+
 
 def canonical_json(value: object) -> bytes:
     """Serialise so that equal values give equal bytes on every machine."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+    return _CANONICAL.encode(value).encode()
 
 
 def hash_bytes(data: bytes) -> str:

@@ -1,5 +1,6 @@
 """The environment descriptor: the software that a worker runs with, as the worker reports it."""
 
+import copy
 import os
 import re
 import tempfile
@@ -30,6 +31,7 @@ _RECORDED = re.compile(
 )
 _ALLOWANCE_SECONDS = 120
 _OLDEST_PYTHON = (3, 10)
+_verified: dict[str, dict[str, object]] = {}
 
 
 class EnvironmentFacts(Record):
@@ -57,8 +59,11 @@ class EnvironmentDescriptor(Document, EnvironmentFacts):
 
     @model_validator(mode="after")
     def _id_follows(self) -> Self:
-        if self.environment_id != make_id("environment", self.projection()):
-            raise ValueError("environment_id does not follow from the contents")
+        # Every bundle of a campaign repeats it, and comparing is far quicker than hashing.
+        if _verified.get(self.environment_id) != self.__dict__:
+            if self.environment_id != make_id("environment", self.projection()):
+                raise ValueError("environment_id does not follow from the contents")
+            _verified[self.environment_id] = copy.deepcopy(self.__dict__)
         return self
 
 

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 import random
 import resource
 import shutil
+import subprocess
 
 import pytest
 
@@ -38,7 +40,11 @@ def test_outputs_are_the_same_whatever_the_place_order_locale_zone_and_hash_seed
         shutil.copytree(bundle, moved / "runs" / bundle.name)
     (desk.lab.path / "matplotlibrc").write_text("font.size: 30\naxes.formatter.use_locale: True")
     desk.lab.variables |= {"LC_ALL": "de_DE.UTF-8", "TZ": "Asia/Kathmandu", "PYTHONHASHSEED": "2"}
-    desk.lab.variables["SOURCE_DATE_EPOCH"] = "1"
+    desk.lab.variables |= {"SOURCE_DATE_EPOCH": "1", "LOCPATH": str(desk.lab.path)}
+    german = ["localedef", "-i", "de_DE", "-f", "UTF-8", desk.lab.path / "de_DE.UTF-8"]
+    if not shutil.which("localedef") or subprocess.run(german, check=False).returncode:
+        assert not os.environ.get("PROGRAMS_ARE_REQUIRED"), "the locale's sources are missing"
+        desk.lab.variables["LC_ALL"] = "C.UTF-8"
     desk.spec(**EVERYTHING | {"formats": EVERYTHING["formats"][::-1]})
     desk.publish(root=moved, output="other/out")
     files = desk.published()

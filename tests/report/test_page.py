@@ -13,7 +13,6 @@ from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.plans.reader import read_plan
 from tests import images
 from tests.lab import PROGRAM, PROJECT, program
-from tests.publication.conftest import desk  # noqa: F401
 from tests.publication.desk import NASTY, rate
 
 SCRIPT = "</title></style><script>document.title='owned'</script><img src=x>"
@@ -62,7 +61,7 @@ def unfold(page):
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
 
 
-def test_the_answer_comes_first_and_every_sample_is_there(desk, show):  # noqa: F811
+def test_the_answer_comes_first_and_every_sample_is_there(desk, show):
     desk.measure()
     page = show()
     assert page.locator("h2").first.inner_text() == "Use opencv with 8 workers"
@@ -86,7 +85,7 @@ def test_the_answer_comes_first_and_every_sample_is_there(desk, show):  # noqa: 
         assert "faster" in row.inner_text()
 
 
-def test_it_reads_on_a_phone_in_the_dark_and_on_paper(desk, show):  # noqa: F811
+def test_it_reads_on_a_phone_in_the_dark_and_on_paper(desk, show):
     long = Exclusion(path="x" * 300, decoder="opencv", kind="refused", reason="y" * 300)
     desk.measure(lambda c, b: 30 * rate(c, b), excluded=[long], machine="m" * 80)
     page = show()
@@ -108,7 +107,7 @@ def test_it_reads_on_a_phone_in_the_dark_and_on_paper(desk, show):  # noqa: F811
         assert (paper < 0.1, contrast >= 4.5) == (dark, True)
 
 
-def test_names_stay_text(desk, show):  # noqa: F811
+def test_names_stay_text(desk, show):
     excluded = [Exclusion(path=n, decoder=NASTY, kind="refused", reason=n) for n in (NASTY, SCRIPT)]
     desk.lab.plan(experiment_name=SCRIPT)
     desk.measure(plan=read_plan(desk.lab.path / "plan.yaml"), machine=SCRIPT, excluded=excluded)
@@ -119,7 +118,7 @@ def test_names_stay_text(desk, show):  # noqa: F811
     assert page.locator("h2").first.inner_text() == "No verdict from one block"
 
 
-def test_holes_damage_and_wrong_pixels_show_and_are_never_the_answer(desk, show):  # noqa: F811
+def test_holes_damage_and_wrong_pixels_show_and_are_never_the_answer(desk, show):
     wrong = Exclusion(path="a.jpg", decoder="opencv", kind="wrong-pixels", reason="differs")
     hole = ("simplejpeg", 8, 0)
     desk.measure(lambda c, b: (c.decoder, c.workers, b) != hole and rate(c, b), excluded=[wrong])
