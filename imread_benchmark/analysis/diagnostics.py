@@ -78,6 +78,9 @@ def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
 
 
 def _disturbances(bundles: list[Bundle]) -> Iterator[Advice]:
+    protocols = " and ".join(sorted({bundle.run.config.protocol_id for bundle in bundles}))
+    runs = plural(len(bundles), f"{protocols} run")
+
     def worst(lost: Callable[[Bundle], float | None], limit: float) -> tuple[str, float] | None:
         shares = [
             seconds / bundle.runtime.disturbance.seconds
@@ -85,7 +88,7 @@ def _disturbances(bundles: list[Bundle]) -> Iterator[Advice]:
             if (seconds := lost(bundle) or 0) > _SHORTEST_DISTURBANCE_SECONDS
         ]
         over = [share for share in shares if share > limit]
-        return (f"{len(over)} of {plural(len(bundles), 'run')}", max(over)) if over else None
+        return (f"{len(over)} of {runs}", max(over)) if over else None
 
     if found := worst(lambda b: b.runtime.disturbance.other_cpu_seconds, _OTHER_LOAD_CORES):
         yield Advice(

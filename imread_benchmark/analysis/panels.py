@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
+from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import Evidence
 from imread_benchmark.analysis.status import Hole, holes
 from imread_benchmark.analysis.sweep import NEXT_WORKERS
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.core.advice import Advice
 from imread_benchmark.environments.platform import PlatformDescriptor
 from imread_benchmark.plans.plan import Configuration
 
@@ -43,9 +46,16 @@ class Panel:
     def lengthened(self) -> bool:
         return self.record.first_repetitions < self.record.repetitions
 
+    @cached_property
+    def warnings(self) -> list[Advice]:
+        return diagnose(self.record, self.rows)
+
+    @cached_property
+    def _by_config(self) -> dict[str, Cell]:
+        return {cell.config.config_id: cell for cell in self.cells}
+
     def cell(self, config: Configuration | None) -> Cell | None:
-        wanted = config and config.config_id
-        return next((cell for cell in self.cells if cell.config.config_id == wanted), None)
+        return self._by_config.get(config.config_id) if config else None
 
     def twin(
         self, config: Configuration, decoder: str, threads: int | None

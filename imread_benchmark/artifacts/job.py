@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.documents import Document, Id
 
@@ -13,6 +14,8 @@ class JobNote(Document):
     command: list[str]
     warnings: list[Advice]
     screened_out: dict[str, str]
+    unreadable: list[Exclusion]
+    """Files that never got into the sample."""
     unmeasured_ties: list[str]
     recommended_config_id: Id | None
     python: str | None

@@ -43,7 +43,7 @@ class Configuration(Record):
             },
         )
 
-    @property
+    @cached_property
     def setting(self) -> str:
         """Equal for the configurations that differ only in their decoder and its threads."""
         return canonical_json([self.protocol_id, self.settings]).decode()

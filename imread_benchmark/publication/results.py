@@ -3,7 +3,6 @@
 import math
 from statistics import fmean, median
 
-from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import mean_interval, variance
 from imread_benchmark.plans.plan import Configuration
@@ -59,7 +58,7 @@ def _group(selection: Selection, panel: Panel, config: Configuration) -> Record:
 
 
 def _campaign(selection: Selection, panels: list[Panel]) -> Record:
-    first, rows = panels[0], [row for panel in panels for row in panel.rows]
+    first, warnings = panels[0], dict.fromkeys(w for panel in panels for w in panel.warnings)
     record, bundles = first.record, [bundle for panel in panels for bundle in panel.bundles]
     return {
         "campaign_id": record.campaign_id,
@@ -81,7 +80,7 @@ def _campaign(selection: Selection, panels: list[Panel]) -> Record:
             each.model_dump() | {"reason": each.reason.partition("; log: ")[0]}
             for each in record.exclusions
         ],
-        "warnings": [records.advice_record(each) for each in diagnose(record, rows)],
+        "warnings": [records.advice_record(each) for each in warnings],
     }
 
 

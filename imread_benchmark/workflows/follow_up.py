@@ -129,9 +129,12 @@ class FollowUp:
     def _write(self, plan: Plan, cells: list[Cell], workers: int, suffix: str) -> Plan:
         before, file = cells[0].config, plan.file
         wanted = [cell.config for cell in cells]
-        wanted.append(before.model_copy(update={"decoder": REFERENCE, "threads": None}))
-        more = {"settings": before.settings | {"workers": workers}}
-        matrix = matrix_of([*wanted, before.model_copy(update=more)])
+        more = {
+            "decoder": REFERENCE,
+            "threads": None,
+            "settings": before.settings | {"workers": workers},
+        }
+        matrix = matrix_of([*wanted, Configuration.model_validate(before.model_dump() | more)])
         descriptor = {"descriptor": path_text(plan.package.path.absolute())}
         pinned = {"support_set_id": cells[0].support_set_id, "support_policy": "common"}
         # The name stays, so that one filter of a spec selects every stage.

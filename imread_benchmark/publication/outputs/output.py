@@ -18,6 +18,17 @@ from imread_benchmark.report.tables import Table
 T = TypeVar("T")
 Record = dict[str, object]
 
+# The warnings that an interval cannot show, since they may hit every block alike.
+_TROUBLES = {
+    "page-faults": "some decoders lost much time to the allocator's page faults",
+    "start-up": "starting the workers took much of each pass",
+    "other-load": "other programs used the CPU",
+    "steal": "the hypervisor took CPU time",
+    "throttled": "a CPU quota throttled some runs",
+    "waiting-cpu": "waiting processes used the CPU",
+    "swap": "the machine swapped",
+}
+
 
 @dataclass
 class Output:
@@ -87,6 +98,9 @@ def method_notes(panels: Sequence[Panel]) -> list[str]:
             " A campaign marked lengthened got more blocks after it began; if its results led to "
             "that, its verdicts are surer than they should be."
         )
+    kinds = {warning.kind for panel in panels for warning in panel.warnings}
+    if troubles := [text for kind, text in _TROUBLES.items() if kind in kinds]:
+        notes.append(f"While these were timed, {'; '.join(troubles)} (see results.json).")
     claims = {claim_of(panel.protocol_id) for panel in panels}
     return notes + [scope for claim, scope in SCOPES.items() if claim in claims][-1:]
 

@@ -7,7 +7,6 @@ import jinja2
 
 from imread_benchmark import __version__
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import Evidence, load_workload, unplanned
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
@@ -93,6 +92,7 @@ def _excluded(study: Study) -> list[tuple[str, list[tuple[str, str, str]]]]:
     """Each file with its findings (kind, decoders, reason), the silent and fatal ones first."""
     files: dict[str, dict[tuple[str, str], dict[str, None]]] = {}
     found = [each for panel in study.panels for each in panel.record.exclusions]
+    found += [each for note in study.notes.values() for each in note.unreadable]
     for each in sorted(found, key=lambda each: (each.kind == "refused", each.path)):
         alike = files.setdefault(printable(each.path), {}).setdefault((each.kind, each.reason), {})
         alike[each.decoder or "no decoder was shown it"] = None
@@ -104,6 +104,5 @@ def _excluded(study: Study) -> list[tuple[str, list[tuple[str, str, str]]]]:
 
 def _warnings(study: Study) -> list[Advice]:
     found = [warning for note in study.notes.values() for warning in note.warnings]
-    for panels in study.campaigns:
-        found += diagnose(panels[0].record, [row for panel in panels for row in panel.rows])
+    found += [warning for panel in study.panels for warning in panel.warnings]
     return list(dict.fromkeys(found))

@@ -19,6 +19,7 @@ def write_report(root: ArtifactRoot, options: Options, answer: Answer) -> None:
             command=_command(options),
             warnings=answer.own_warnings,
             screened_out=answer.screened_out,
+            unreadable=[each for each in answer.excluded if each.kind == "unreadable"],
             unmeasured_ties=answer.unmeasured_ties,
             recommended_config_id=chosen.selection.chosen.config.config_id if chosen else None,
             python=chosen.python if chosen else None,
