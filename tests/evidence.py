@@ -17,7 +17,15 @@ def _model():
 
 
 def invent(
-    root, plan, rate, *, machine="local", items=lambda config: None, label=None, excluded=()
+    root,
+    plan,
+    rate,
+    *,
+    machine="local",
+    items=lambda config: None,
+    label=None,
+    excluded=(),
+    host="host",
 ):
     """Commit a campaign of `plan`. `rate(config, block)` gives images a second, or None for a hole.
 
@@ -25,7 +33,7 @@ def invent(
     """
     root, model = ArtifactRoot(root), _model()
     workload = plan.package.workload(plan.dataset.workload_id)
-    platform = model.run.platform.model_copy(update={"machine_type": machine})
+    platform = model.run.platform.model_copy(update={"machine_type": machine, "host": host})
     platform = platform.model_copy(
         update={"platform_id": make_id("platform", platform.projection())}
     )

@@ -26,7 +26,10 @@ def test_every_link_leads_to_a_page_and_a_heading():
     assert len(links) > 5
     for path, anchor in links:
         headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
-        assert not anchor or anchor.replace("-", " ") in headings, (path, anchor)
+        assert not anchor or anchor in [heading.replace(" ", "-") for heading in headings], (
+            path,
+            anchor,
+        )
 
 
 def test_the_short_plan_is_valid(lab):

@@ -13,6 +13,8 @@ from imread_benchmark.analysis.statistics import Ratio
 class Agreement:
     pairs: list[tuple[Cell, Cell]]
     """Each decoder's cell in the predicting protocol, and in the one that matters."""
+    lacks_winner: bool
+    """The first protocol's real winner has no cell in the second, so `chosen` is a runner-up."""
     spearman: float | None
     chosen: Cell
     """In the second protocol, the decoder that won the first."""
@@ -33,11 +35,12 @@ def agreement(predicting: list[Cell], deciding: list[Cell]) -> Agreement | None:
     ]
     if len(pairs) < 2:
         return None
-    _, chosen = max(pairs, key=lambda pair: pair[0].images_per_second)
+    winner, chosen = max(pairs, key=lambda pair: pair[0].images_per_second)
     ties = near_best([cell for _, cell in pairs])
     rates = [[pair[side].images_per_second for pair in pairs] for side in (0, 1)]
     return Agreement(
         pairs=pairs,
+        lacks_winner=any(cell.images_per_second > winner.images_per_second for cell in predicting),
         spearman=spearman(*rates),
         chosen=chosen,
         fastest=ties[0],

@@ -57,12 +57,19 @@ class Panel:
     def cell(self, config: Configuration | None) -> Cell | None:
         return self._by_config.get(config.config_id) if config else None
 
+    @cached_property
+    def hosts(self) -> set[str]:
+        return {bundle.run.platform.host for bundle in self.bundles}
+
+    @cached_property
+    def _by_choice(self) -> dict[tuple[str, str, int | None], Configuration]:
+        return {(config.setting, config.decoder, config.threads): config for config in self.configs}
+
     def twin(
         self, config: Configuration, decoder: str, threads: int | None
     ) -> Configuration | None:
         """The planned configuration with the same settings and this decoder."""
-        wanted = (config.setting, decoder, threads)
-        return next((c for c in self.configs if (c.setting, c.decoder, c.threads) == wanted), None)
+        return self._by_choice.get((config.setting, decoder, threads))
 
     def narrowed(self, keep: Callable[[Configuration], bool]) -> "Panel":
         kept = {config.config_id: config for config in self.configs if keep(config)}

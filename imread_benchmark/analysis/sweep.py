@@ -42,9 +42,14 @@ def goes_on(top: Cell, below: Mapping[int, Cell]) -> bool:
 
 def sweeps(configs: list[Configuration]) -> list[list[Configuration]]:
     """Those that differ only in their workers, from the fewest up. 0 workers may start several."""
-    found: list[list[Configuration]] = []
+    by_decoder: dict[tuple[str, int | None], list[Configuration]] = {}
+    for config in configs:
+        by_decoder.setdefault((config.decoder, config.threads), []).append(config)
+    found, taken = [], set[str]()
     for config in sorted(configs, key=lambda config: -(config.workers or 0)):
-        if not any(config.config_id == each.config_id for sweep in found for each in sweep):
-            found.append([*sorted(sweep_of(config, configs), key=lambda c: c.workers or 0), config])
+        if config.config_id not in taken:
+            below = sweep_of(config, by_decoder[config.decoder, config.threads])
+            found.append([*sorted(below, key=lambda each: each.workers or 0), config])
+            taken.update(each.config_id for each in below)
     places = {config.config_id: place for place, config in enumerate(configs)}
     return sorted(found, key=lambda sweep: places[sweep[-1].config_id])

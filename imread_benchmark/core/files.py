@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -57,20 +56,23 @@ def make_directory(path: Path) -> None:
 def staging(root: Path) -> Iterator[Path]:
     """A directory under `root` that readers never look at, removed unless it is committed."""
     sweep_staging(root)
-    directory = root / _STAGING / f"{os.getpid()}-{uuid.uuid4().hex}"
-    make_directory(directory.parent)
-    with _owning(directory, wait=True), _naming(root):
-        make_directory(directory)
-        yield directory
+    make_directory(root / _STAGING)
+    while True:
+        directory = root / _STAGING / f"{os.getpid()}-{uuid.uuid4().hex}"
+        with _owning(directory, wait=True) as lock, _naming(root):
+            if lock.exists():  # or a sweep removed it between its making and our taking it
+                make_directory(directory)
+                yield directory
+                return
 
 
 @contextmanager
-def _owning(staged: Path, *, wait: bool) -> Iterator[None]:
+def _owning(staged: Path, *, wait: bool) -> Iterator[Path]:
     """A lock shows that its owner lives. A process ID would not, from another container or host."""
     lock = staged.with_suffix(".lock")
     with FileLock(lock).acquire(blocking=wait):
         try:
-            yield
+            yield lock
         finally:
             shutil.rmtree(staged, ignore_errors=True)
             lock.unlink(missing_ok=True)
@@ -99,11 +101,8 @@ def commit_unless_intact(
 def sweep_staging(root: Path) -> None:
     """Remove what killed writers left staged."""
     for debris in (root / _STAGING).glob("*-*"):
-        # A lone lock is left for a day: its owner may be about to take it.
-        with suppress(OSError):  # Timeout is one
-            if debris.is_dir() or time.time() - debris.stat().st_mtime > 86400:
-                with _owning(debris.with_suffix(""), wait=False):
-                    pass
+        with suppress(OSError), _owning(debris.with_suffix(""), wait=False):  # Timeout is one
+            pass
 
 
 def remove_empty_staging(root: Path) -> None:

@@ -13,6 +13,7 @@ from imread_benchmark.protocols.loader_supply import LoaderSettings
 
 Getter = Callable[[Panel, Configuration], object]
 
+MACHINE_FIELDS = ("platform.machine_type", "platform.cpu", "platform.architecture")
 _SHORTEST_PREFIX = 8
 
 
@@ -42,9 +43,7 @@ FIELDS: dict[str, Getter] = {
     "campaign_id": lambda panel, _: panel.record.campaign_id,
     "support_set_id": _support_set,
     "platform.platform_id": lambda panel, _: panel.record.platform_id,
-    **{
-        f"platform.{key}": partial(_machine, key) for key in ("machine_type", "cpu", "architecture")
-    },
+    **{name: partial(_machine, name.removeprefix("platform.")) for name in MACHINE_FIELDS},
     "config.protocol_id": lambda _, config: config.protocol_id,
     "config.decoder": lambda _, config: config.decoder,
     "config.threads": lambda _, config: config.threads or "default",

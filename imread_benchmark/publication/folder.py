@@ -5,40 +5,38 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.text import plural
 from imread_benchmark.publication.generate import KIND_PREFIX, PROVENANCE, RESULTS
-from imread_benchmark.publication.spec import OutputName
 
-_OUTPUT = "|".join(get_args(OutputName))
-# Only files with these names are ever replaced or removed. The folder may hold the user's too.
-_OURS = re.compile(
-    rf"table-({_OUTPUT})\.(md|csv|tex)"
-    rf"|figure-({_OUTPUT})(-(rates|sweep|decode-memory|loader-supply))?\.(svg|pdf|png)"
-)
+_OUTPUT_NAME = re.compile(r"(table|figure)-[a-z-]+\.[a-z]+")
 
 
 def write_folder(folder: Path, generated: Mapping[str, bytes]) -> list[str]:
-    """All are on the disk before the first is replaced. Returns the stale files that it removed."""
-    for name in generated:
-        if (folder / name).is_dir() or (name in (RESULTS, PROVENANCE) and _foreign(folder / name)):
-            message = f"{folder / name}: is not from `publish`, and would be replaced"
+    """All are on the disk before the first is replaced. Returns the stale files that it removed.
+
+    The folder may hold the user's files too: only what an earlier call wrote is ever touched.
+    """
+    for name, data in generated.items():
+        path = folder / name
+        if path.is_dir() or (path.exists() and not _ours(path) and path.read_bytes() != data):
+            message = f"{path}: is not from `publish`, and would be replaced"
             raise InputError(message, "move it, or give another --output-dir")
     stale = _stale(folder, generated)
     try:
         with files.staging(folder) as staged:
             for name, data in generated.items():
                 files.write_synced(staged / name, data)
+            for name in stale:  # while the old provenance still lists them
+                (folder / name).unlink()
             for name in generated:
                 (staged / name).replace(folder / name)
     finally:
         files.remove_empty_staging(folder)
-    for name in stale:
-        (folder / name).unlink()
     files.sync_directory(folder)
     return stale
 
@@ -76,14 +74,22 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     return f"stale or edited: it differs in {', '.join(changed)}"
 
 
+def _listed(folder: Path) -> list[str] | None:
+    outputs = _json(folder / PROVENANCE).get("outputs")
+    return sorted(filter(_OUTPUT_NAME.fullmatch, outputs)) if isinstance(outputs, dict) else None
+
+
 def _stale(folder: Path, generated: Mapping[str, bytes]) -> list[str]:
-    names = (path.name for path in folder.glob("*") if path.is_file())
-    return sorted(name for name in names if _OURS.fullmatch(name) and name not in generated)
+    return [n for n in _listed(folder) or () if n not in generated and (folder / n).is_file()]
 
 
-def _foreign(path: Path) -> bool:
-    """A damaged one of ours still says what it is."""
-    return path.is_file() and f'"{KIND_PREFIX}'.encode() not in path.read_bytes()
+def _ours(path: Path) -> bool:
+    """By the provenance. If that is lost or damaged, the results beside it vouch for the rest."""
+    if path.name in (RESULTS, PROVENANCE):
+        pair = (path.with_name(RESULTS), path.with_name(PROVENANCE))
+        return any(p.is_file() and f'"{KIND_PREFIX}'.encode() in p.read_bytes() for p in pair)
+    listed = _listed(path.parent)
+    return _ours(path.with_name(RESULTS)) if listed is None else path.name in listed
 
 
 def _json(path: Path) -> dict[str, Any]:

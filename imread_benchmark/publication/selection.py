@@ -12,9 +12,9 @@ from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.publication.filters import field_text, is_hash, matches
+from imread_benchmark.publication.filters import MACHINE_FIELDS, field_text, is_hash, matches
 from imread_benchmark.publication.spec import Spec
-from imread_benchmark.report.names import platform_names
+from imread_benchmark.report.names import decoder_text, platform_names
 
 _LISTED = 5
 # What tells two campaigns apart, the plainest first.
@@ -50,6 +50,18 @@ class Selection:
 
     def first_stages(self, protocol_id: str | None = None) -> list[Panel]:
         return [p for p in self.panels if not p.stage and protocol_id in (None, p.protocol_id)]
+
+    def baseline(self, panel: Panel, config: Configuration) -> Configuration:
+        if found := panel.twin(config, *self.spec.baseline):
+            return found
+        (platform, workload), (name, threads) = self.title(panel), self.spec.baseline
+        has = "; ".join(dict.fromkeys(map(decoder_text, panel.configs)))
+        raise self.spec.error(
+            "baseline",
+            f"the baseline, {name} with {threads or 'default'} threads, is not in the selection "
+            f"for {workload} on {platform}",
+            f"let it pass the filters, or set baseline and baseline_threads to one of: {has}",
+        )
 
     def unlike(self, where: str, panels: Iterable[Panel], fields: Iterable[str]) -> None:
         """Refuse panels that differ in any of these fields, and say which filter parts them."""
@@ -94,6 +106,8 @@ def _selected(spec: Spec, panel: Panel, config: Configuration) -> bool:
     return all(
         any(matches(name, typed, actual) for typed in values)
         for name, values in spec.file.filters.items()
+        # Without a bundle the machine is unknown, and that must not hide that its runs are missing.
+        if panel.platform or name not in MACHINE_FIELDS
         for actual in [field_text(name, panel, config)]
     )
 

@@ -16,7 +16,9 @@ class Dot(NamedTuple):
 class Point(NamedTuple):
     x: float
     y: float
+    """NaN breaks the line, for a value that is missing."""
     interval: tuple[float, float] | None = None
+    mark: str = ""
 
 
 class Line(NamedTuple):

@@ -148,6 +148,8 @@ def _lines(chart: LineChart) -> Figure:
             for point in line.points:
                 if point.interval:
                     axes.plot([point.x] * 2, point.interval, color=colour, linewidth=0.7, alpha=0.6)
+                if point.mark:
+                    axes.annotate(point.mark, point[:2], (3, 3), textcoords="offset points", size=6)
         _line_axes(axes, chart, lines)
     names = [_wrapped(label, 90) for label in handles]
     figure.legend(list(handles.values()), names, loc="outside upper left", ncols=columns)
@@ -161,7 +163,9 @@ def _line_axes(axes: Axes, chart: LineChart, lines: Sequence[Line]) -> None:
     axes.set_xlabel(chart.x_axis)
     axes.set_ylabel(chart.y_axis)
     axes.grid(axis="y")
-    reach = _reach([Dot("", point.y, point.interval) for point in points])
+    reach = _reach(
+        [Dot("", point.y, point.interval) for point in points if not math.isnan(point.y)]
+    )
     if chart.ranks:
         axes.set_yticks(range(1, len(lines) + 1))
         axes.set_ylim(len(lines) + 0.5, 0.5)

@@ -2,7 +2,7 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from imread_benchmark.core.text import printable
 from imread_benchmark.report.tables import Table, parts
@@ -23,7 +23,8 @@ _SPECIAL = {
     "ß": r"\ss{}",
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-_LINES_ON_A_PAGE = 48
+_LINES_ON_A_PAGE = 45
+_FLOATS_IN_A_ROW = 12
 _CHARACTERS_IN_A_LINE = 96
 _NARROWEST = 22
 _HEADER_WIDTH = 20
@@ -33,10 +34,16 @@ Lines = list[str]
 
 
 def latex(tables: Sequence[Table], label: str) -> str:
-    numbered = (f"{label}-{n}" if n > 1 else label for n in range(1, len(tables) + 1))
-    return "% Needs \\usepackage{booktabs,graphicx,longtable}.\n" + "\n".join(
-        map(_table, tables, numbered)
-    )
+    floats = [text for table in tables for text in _floats(table)]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
+    for number, text in enumerate(floats, start=1):
+        name = f"{label}-{number}" if number > 1 else label
+        lines.append(
+            f"\\begin{{table}}[!htbp]\n{text[0]}\\label{{tab:{name}}}\n{text[1]}\\end{{table}}"
+        )
+        if number % _FLOATS_IN_A_ROW == 0:  # LaTeX stops when too many wait for a place
+            lines.append(r"\clearpage")
+    return "\n".join(lines) + "\n"
 
 
 def escape(text: str) -> str:
@@ -53,29 +60,32 @@ def _character(character: str) -> str:
     return f"{{[}}U+{ord(character):04X}{{]}}"  # pdfLaTeX stops at a letter that it has no font for
 
 
-def _table(table: Table, label: str) -> str:
+def _floats(table: Table) -> Iterator[tuple[str, str]]:
+    """Each float's caption and body. A long table goes in several, each shrunk to the width."""
     header, *rows = _layout(table)
     sides = ["l" if n < table.text_columns else "r" for n in range(len(header))]
+    spaced = any(len(lines) > 1 for row in rows for lines in row)
 
     def line(row: list[Lines], place: str) -> str:
         cells = (_stack(lines, side, place) for lines, side in zip(row, sides, strict=True))
         return " & ".join(cells) + r" \\"
 
-    heights = [max(map(len, row)) for row in rows]
-    head = [r"\toprule", line(header, "b"), r"\midrule"]
-    body = [line(row, "t") + r" \addlinespace[2pt]" * (max(heights) > 1) for row in rows]
-    caption = f"\\caption{{{escape(table.caption)}}}\\label{{tab:{label}}}"
-    style, columns = r"\footnotesize\setlength{\tabcolsep}{4pt}", "".join(sides)
-    notes = r"\par\smallskip\noindent " + " ".join(map(escape, table.notes)) if table.notes else ""
-    if sum(heights) > _LINES_ON_A_PAGE:
-        begin = [f"\\begingroup{style}", f"\\begin{{longtable}}{{{columns}}}", caption + r"\\"]
-        begin += [*head, r"\endfirsthead", *head, r"\endhead"]
-        end = [r"\end{longtable}", notes, r"\par\endgroup"]
-    else:
-        begin = [r"\begin{table}[!htbp]", caption, style + r"\smallskip"]
-        begin += [f"\\centerline{{{_SHRINK_TO_FIT}{{\\begin{{tabular}}{{{columns}}}", *head]
-        end = [r"\end{tabular}}}", notes, r"\end{table}"]
-    return "\n".join(filter(None, [*begin, *body, r"\bottomrule", *end])) + "\n"
+    pages: list[list[list[Lines]]] = [[]]
+    for row in rows:
+        if pages[-1] and sum(max(map(len, each)) for each in (*pages[-1], row)) > _LINES_ON_A_PAGE:
+            pages.append([])
+        pages[-1].append(row)
+    for number, page in enumerate(pages):
+        body = [
+            r"\footnotesize\setlength{\tabcolsep}{4pt}\smallskip",
+            f"\\centerline{{{_SHRINK_TO_FIT}{{\\begin{{tabular}}{{{''.join(sides)}}}",
+            *(r"\toprule", line(header, "b"), r"\midrule"),
+            *(line(row, "t") + r" \addlinespace[2pt]" * spaced for row in page),
+            *(r"\bottomrule", r"\end{tabular}}}"),
+            r"\smallskip\noindent " + " ".join(map(escape, table.notes)),
+        ]
+        caption = escape(table.caption) + " (continued)" * bool(number)
+        yield f"\\caption{{{caption}}}", "\n".join(body) + "\n"
 
 
 def _layout(table: Table) -> list[list[Lines]]:

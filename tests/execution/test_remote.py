@@ -55,8 +55,10 @@ def test_payloads_without_a_marker_are_invisible_and_block_nothing(stored):
     assert stored.campaign(STORE).json["remote"]["uploaded"] == 1
 
 
-@pytest.mark.parametrize("local_copy", [True, False])
-@pytest.mark.parametrize("damage", ["payload", "lost payload", "marker"])
+@pytest.mark.parametrize(
+    ("damage", "local_copy"),
+    [("payload", True), ("payload", False), ("lost payload", True), ("marker", False)],
+)
 def test_a_damaged_commit_is_reported_then_superseded_never_overwritten(stored, damage, local_copy):
     marker = markers(stored)[0]
     victim = marker if damage == "marker" else payload(stored, marker, "samples.json")

@@ -63,10 +63,13 @@ def test_outputs_are_the_same_whatever_the_place_order_locale_zone_and_hash_seed
 
 def test_check_passes_writes_nothing_and_leaves_other_files_alone(published):
     (published.lab.path / "out/main.tex").write_text("my paper")
+    (published.lab.path / "out/figure-main.pdf").write_text("my own figure")
     before = published.published()
     assert published.publish("--check").json["current"]
     published.publish()
     assert published.published() == before
+    published.spec(**LOADER, formats="pdf")
+    assert "figure-main.pdf: is not from `publish`" in published.publish(status=2).stderr
     assert "results.json: missing" in published.publish("--check", output="new", status=1).stderr
     assert not (published.lab.path / "new").exists()
 

@@ -56,12 +56,13 @@ def compiled(folder, *fragments):
     inputs = "".join(rf"\input{{part{number}}}\clearpage" for number in range(len(fragments)))
     (folder / "paper.tex").write_text(
         r"\documentclass{article}\usepackage[margin=1in]{geometry}"
-        rf"\usepackage{{booktabs,graphicx,longtable}}\begin{{document}}{inputs}\end{{document}}"
+        rf"\usepackage{{booktabs,graphicx}}\begin{{document}}{inputs}\end{{document}}"
     )
     command = [program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout
+    assert "Float too large" not in done.stdout
     command = [program("pdftotext"), "-layout", "paper.pdf", "-"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
 
@@ -77,7 +78,9 @@ def test_the_latex_compiles_and_fits_the_page(nasty, tmp_path):
 def test_latex_takes_any_character_and_any_length(tmp_path):
     characters = [chr(code) for code in (*range(0x180), 0x4E2D, 0x1F600, 0x202E)]
     table = Table("All", ["Name", "n"], [[f"{c}x{c}", "1"] for c in characters])
-    wide = Table("Wide", ["Name", *["c4a-standard-16"] * 8], [["x" * 99, *[("1", "(0 to 2)")] * 8]])
+    wide = Table(
+        "Wide", ["Name", *["c4a-standard-16"] * 8], [["x" * 99, *[("1", "(0 to 2)")] * 8]] * 400
+    )
     assert "[U+4E2D]x" in compiled(tmp_path, latex([table, wide], "t").encode())
 
 

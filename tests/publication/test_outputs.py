@@ -129,7 +129,7 @@ def test_coverage_counts_each_decoders_own_faults(desk):
     assert not any(b"/home/me" in data for data in files.values())
 
 
-def ablate(desk, provenance, items=lambda _: None):
+def ablate(desk, provenance, items=lambda _: None, host=lambda _: "one"):
     """Doubling the edge quarters every rate. Quality 95 costs Pillow 10%, and the others 20%."""
     names = [f"controlled-le{edge:04}-q{q:03}" for edge in (32, 64) for q in (50, 95)]
     workloads = {
@@ -146,7 +146,7 @@ def ablate(desk, provenance, items=lambda _: None):
             quality = 1 if name.endswith("50") else 0.9 if config.decoder == "pillow" else 0.8
             return rate(config, block, name) * quality / (4 if "64" in name else 1)
 
-        desk.measure(scaled, plan=plan, items=items)
+        desk.measure(scaled, plan=plan, items=items, host=host(name))
         for config in plan.configurations:
             values[name[11:], config.decoder] = np.array([scaled(config, b) for b in range(3)])
     return values
@@ -187,3 +187,30 @@ def test_the_ablation_needs_a_controlled_package_not_just_its_names(desk):
 def test_the_ablation_needs_the_same_sources_throughout(desk):
     ablate(desk, {"design": "controlled"}, items=lambda _: 1)
     assert "the sources are not the same" in desk.refusal(**ABLATION)
+
+
+def test_workloads_on_different_hosts_claim_no_cause_and_a_bad_baseline_is_refused(desk):
+    ablate(desk, {"design": "controlled"}, host=lambda name: name)
+    table = desk.generate(**ABLATION).text("table-ablation.md")
+    assert ("cause" in table, "effect" in table, "other host" in table) == (False, False, True)
+    assert "the baseline, pilow" in desk.refusal(
+        **ABLATION | {"outputs": "ablation"}, baseline="pilow"
+    )
+
+
+def test_agreement_says_when_the_fastest_decoder_has_no_loader_run(desk):
+    desk.measure(lambda c, b: (c.decoder != "simplejpeg" or c.workers is None) and rate(c, b))
+    spec = {"claim_scope": BOTH, "outputs": ["agreement", "appendix"], "formats": ["md", "svg"]}
+    table = desk.generate(**spec, accept_missing_blocks=True).text("table-agreement.md")
+    assert r"| opencv \[the fastest has no loader run\] | opencv | 3 of 4 |" in table
+    assert "for want of runs: simplejpeg." in table
+
+
+def test_other_files_under_one_name_are_said(desk):
+    desk.measure(machine="a", items=lambda config: 2 if config.decoder == "simplejpeg" else 3)
+    desk.measure(machine="b")
+    files = desk.generate()
+    assert "columns of main were timed on different sets of files (3, 4)" in files.text(
+        "table-main.md"
+    )
+    assert "| simplejpeg, 2 files (set " in files.text("table-appendix.md")

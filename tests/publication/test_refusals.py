@@ -131,3 +131,17 @@ def test_every_example_spec_loads():
     paths = list(PROJECT.glob("examples/publication*.yaml"))
     assert len(paths) >= 3
     assert all(read_spec(path).claims for path in paths)
+
+
+def test_a_machine_filter_cannot_hide_a_platform_that_left_no_bundle(desk):
+    desk.measure(machine="a")
+    desk.measure(lambda *_: None, machine="b")
+    filters = {"platform.architecture": "x86_64"}
+    assert "missing blocks, 48 planned runs" in desk.refusal(claim_scope=BOTH, filters=filters)
+
+
+def test_a_claim_needs_bundles_and_not_just_a_plan(desk):
+    desk.measure(lambda config, block: config.workers is None and rate(config, block))
+    assert "'loader-supply' is refused" in desk.refusal(
+        claim_scope=BOTH, accept_missing_blocks=True
+    )

@@ -1,6 +1,6 @@
 """The ablation's contrasts: the only output that may speak of a cause."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.contrasts import Arm, advantage_contrast, rate_contrast
@@ -20,6 +20,10 @@ _ALIKE = ("dataset.package_id", "environment.environment_id", "runner.runner_id"
 _CAUSE = (
     "Every workload holds the same sources, encoded alike but for the stated factor. So that "
     "factor causes the change, for these sources and this encoder"
+)
+_HOSTS = (
+    "The workloads ran on different hosts, whose differences count as the factor's here, and are "
+    "not in the intervals (Welch's t). To claim more, run them all on one host."
 )
 _MEASURES: dict[str, tuple[Callable[[Arm, Arm], Ratio | None], str, str]] = {
     "rate": (
@@ -42,6 +46,7 @@ class _Factor:
     name: str
     level: Callable[[Treatment], str]
     held: Callable[[Treatment], str]
+    order: Callable[[Treatment], tuple[int, ...]]
 
 
 def _size(treatment: Treatment) -> str:
@@ -52,7 +57,10 @@ def _quality(treatment: Treatment) -> str:
     return f"quality {treatment.quality}"
 
 
-_FACTORS = (_Factor("quality", _quality, _size), _Factor("resolution", _size, _quality))
+_FACTORS = (
+    _Factor("quality", _quality, _size, lambda treatment: (treatment.quality,)),
+    _Factor("resolution", _size, _quality, lambda treatment: treatment.order),
+)
 
 
 def ablation_output(selection: Selection) -> Output:
@@ -113,71 +121,71 @@ def _configs(grid: dict[Treatment, Panel]) -> list[Configuration]:
 def _contrast(
     made: Output, selection: Selection, grid: dict[Treatment, Panel], factor: _Factor, measure: str
 ) -> None:
-    contrast, words, proviso = _MEASURES[measure]
+    _, words, proviso = _MEASURES[measure]
     spec, configs, first = selection.spec, _configs(grid), next(iter(grid.values()))
-    margin, label = spec.file.practical_margin_percent, Labels.of(configs)
+    label = Labels.of(configs)
     by_level = {(factor.held(each), factor.level(each)): panel for each, panel in grid.items()}
-    key = (lambda t: t.quality) if factor.name == "quality" else (lambda t: t.order)
-    reference, *levels = dict.fromkeys(factor.level(each) for each in sorted(grid, key=key))
+    reference, *levels = dict.fromkeys(map(factor.level, sorted(grid, key=factor.order)))
     rows: list[list[Entry]] = []
     for config in configs:
-        baseline = (config.decoder, config.threads) == spec.baseline
-        if measure == "advantage" and (baseline or not first.twin(config, *spec.baseline)):
+        if measure == "advantage" and (config.decoder, config.threads) == spec.baseline:
             continue
         for held in dict.fromkeys(map(factor.held, grid)):
             entries: list[Entry] = []
             for level in levels:
                 panels = [by_level.get((held, each)) for each in (level, reference)]
-                planned = [p for p in panels if p and config in p.configs]
-                if len(planned) < 2:
-                    entries.append("not run")
-                    continue
-                ratio, blocks = _estimate(selection, config, planned, contrast, measure)
-                marks = [
-                    m for pair in zip(planned, blocks, strict=True) for m in output.caveats(*pair)
-                ]
-                said = output.ratio_parts(ratio, margin) if ratio else ("missing",)
-                entries.append((*said, *dict.fromkeys(marks)))
-                made.records.append(
-                    {
-                        **output.place_record(selection, planned[0]),
-                        "reference_workload": planned[1].workload_id,
-                        "factor": factor.name,
-                        "measure": measure,
-                        **output.config_record(config),
-                        **output.ratio_record(ratio, margin),
-                        "blocks": blocks[0],
-                        "reference_blocks": blocks[1],
-                        "planned_blocks": planned[0].record.repetitions,
-                    }
-                )
+                planned = [panel for panel in panels if panel and config in panel.configs]
+                if planned[1:]:
+                    entry, record = _estimate(selection, config, planned, measure)
+                    made.records.append({"factor": factor.name, "measure": measure, **record})
+                entries.append(entry if planned[1:] else "not run")
             rows += [[label(config), held, *entries]] * any(e != "not run" for e in entries)
     if rows:
         subject = output.with_settings(first.protocol_id, label.shared)
+        one_host = len(_hosts(grid.values())) < 2
         caption = (
-            f"The effect of {factor.name} on {words.format(spec.file.baseline)}, as a ratio to "
+            f"The {'effect of' if one_host else 'change with'} {factor.name} "
+            f"{'on' if one_host else 'in'} {words.format(spec.file.baseline)}, as a ratio to "
             f"{reference}, in {subject}: {selection.title(first)[0]}."
         )
-        notes = [_CAUSE + proviso, output.verdict_note(margin)]
+        notes = [_CAUSE + proviso if one_host else _HOSTS]
+        notes += [output.verdict_note(spec.file.practical_margin_percent)]
         notes += output.method_notes(list(grid.values()))
         made.tables.append(Table(caption, ["Decoder", "At", *levels], rows, notes, text_columns=2))
 
 
 def _estimate(
-    selection: Selection,
-    config: Configuration,
-    panels: list[Panel],
-    contrast: Callable[[Arm, Arm], Ratio | None],
-    measure: str,
-) -> tuple[Ratio | None, list[int]]:
-    arms = [
-        Arm(cell, panel.cell(panel.twin(config, *selection.spec.baseline))) if cell else None
-        for panel in panels
-        for cell in [panel.cell(config)]
-    ]
-    blocks = [len(a.rates if measure == "rate" else a.advantages) if a else 0 for a in arms]
-    treated, reference = arms
-    return contrast(treated, reference) if treated and reference else None, blocks
+    selection: Selection, config: Configuration, panels: list[Panel], measure: str
+) -> tuple[Entry, output.Record]:
+    """`panels` are the treated workload's and the reference's."""
+    margin, blocks, arms = selection.spec.file.practical_margin_percent, [], []
+    for panel in panels:
+        cell, base = panel.cell(config), panel.cell(selection.baseline(panel, config))
+        blocks.append(output.blocks_of(cell, cell if measure == "rate" else base))
+        arms += [Arm(cell, base)] if cell else []
+    ratio = _MEASURES[measure][0](*arms) if arms[1:] else None
+    lack = "blocks split across hosts" if all(blocks) else "missing"
+    marks = [mark for pair in zip(panels, blocks, strict=True) for mark in output.caveats(*pair)]
+    marks += ["[other host]"] * (len(_hosts(panels)) > 1)
+    record = {
+        **output.place_columns(selection, panels[0]),
+        "reference_workload": panels[1].workload_id,
+        **output.config_columns(config),
+        **output.ratio_record(ratio, margin),
+        "blocks": blocks[0],
+        "reference_blocks": blocks[1],
+        "planned_blocks": panels[0].record.repetitions,
+        "lengthened": any(panel.lengthened for panel in panels),
+        "one_host": len(_hosts(panels)) < 2,
+    }
+    return (
+        *(output.ratio_parts(ratio, margin) if ratio else [lack]),
+        *dict.fromkeys(marks),
+    ), record
+
+
+def _hosts(panels: Iterable[Panel]) -> set[str]:
+    return {host for panel in panels for host in panel.hosts}
 
 
 def _plots(selection: Selection, grid: dict[Treatment, Panel]) -> list[tuple[str, list[Line]]]:
@@ -185,9 +193,9 @@ def _plots(selection: Selection, grid: dict[Treatment, Panel]) -> list[tuple[str
     plots: dict[str, dict[str, list[Point]]] = {}
     for treatment, panel in grid.items():
         lines = plots.setdefault(_size(treatment), {})
-        for cell in panel.cells:
-            point = Point(treatment.quality, cell.images_per_second, cell.rate.interval)
-            lines.setdefault(label(cell.config), []).append(point)
+        for config in panel.configs:
+            point = output.rate_point(treatment.quality, panel, config)
+            lines.setdefault(label(config), []).append(point)
     subject = output.with_settings(first.protocol_id, label.shared)
     return [
         (f"{size}: {subject}, {selection.title(first)[0]}", [Line(*pair) for pair in lines.items()])

@@ -1,11 +1,12 @@
 """How rank in `decode-memory` agrees with rank in `loader-supply`, and what trusting it costs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from imread_benchmark.analysis.agreement import Agreement, agreement, ranks
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.sweep import sweeps
+from imread_benchmark.core.text import plural
 from imread_benchmark.protocols.decode_memory import DecodeMemory
 from imread_benchmark.protocols.loader_supply import LoaderSupply
 from imread_benchmark.publication.outputs import output
@@ -27,13 +28,14 @@ _HEADER = (
 _RANKS = "Ranks are of mean rates, so near ties fall either way."
 _CURSE = (
     "The fastest loader is picked on these same blocks, which overstates the cost. The last column "
-    "allows for that: it says yes only at a one-sided 5% over all the comparisons."
+    "allows for that: it says yes only at a one-sided 5% over all of that row's comparisons."
 )
 
 
 def agreement_output(selection: Selection) -> Output:
     made, plots, margin = Output(), [], selection.spec.file.practical_margin_percent
     names: dict[str, int] = {"decoding": 0}
+    lacking: list[str] = []
     for decoding, loader in _pairs(selection):
         platform, workload = selection.title(loader)
         shared = Labels.of((row[-1] for row in sweeps(loader.configs)), workers=False).shared
@@ -47,12 +49,14 @@ def agreement_output(selection: Selection) -> Output:
         rows = [_row(name, each, decoding, loader, margin) for name, each in found.items()]
         subject = output.with_settings(LoaderSupply.name, shared)
         caption = f"Choosing by {DecodeMemory.name}, judged in {subject}: {workload}, {platform}."
-        notes = [f"{_RANKS} {_CURSE}", *output.method_notes([decoding, loader])]
+        left_out = _left_out(decoding, loader, found.values())
+        lacking += [f"In {workload}, {platform}: {text}" for text in left_out]
+        notes = [f"{_RANKS} {_CURSE}", *left_out, *output.method_notes([decoding, loader])]
         made.tables.append(Table(caption, _HEADER, rows, notes, text_columns=3))
         made.records += [_record(selection, decoding, loader, each) for each in found.values()]
-        plots.append((f"{workload}, {platform}", _lines(found, names)))
+        plots.append((f"{workload}, {platform}", _lines(found, names, decoding, loader)))
     ticks = {float(x): name.replace(" ", "\n") for name, x in names.items()}
-    note = " ".join([_RANKS, *output.method_notes(selection.first_stages())])
+    note = " ".join([_RANKS, *lacking, *output.method_notes(selection.first_stages())])
     made.charts[""] = LineChart(plots, "", "rank (1 is the fastest)", note, ticks, ranks=True)
     return made
 
@@ -81,7 +85,22 @@ def _agreements(decoding: Panel, loader: Panel) -> Iterator[Agreement]:
 
 
 def _blocks(found: Agreement, side: int) -> int:
-    return min(len(pair[side].blocks) for pair in found.pairs)
+    """Those that every decoder has."""
+    return len(set.intersection(*(set(pair[side].blocks) for pair in found.pairs)))
+
+
+def _left_out(decoding: Panel, loader: Panel, found: Iterable[Agreement]) -> list[str]:
+    used = {
+        each.chosen.config.setting: {decoder_text(c.config) for c, _ in each.pairs}
+        for each in found
+    }
+    planned = dict.fromkeys(map(decoder_text, (*decoding.configs, *loader.configs)))
+    names = [name for name in planned if any(name not in own for own in used.values())]
+    rows = len({config.setting for config in loader.configs} - used.keys())
+    return [
+        *[f"Left out of some rows, for want of runs: {'; '.join(names)}."] * bool(names),
+        *[f"{plural(rows, 'loader setting')} had too few decoders for a row."] * bool(rows),
+    ]
 
 
 def _row(name: str, found: Agreement, decoding: Panel, loader: Panel, margin: float) -> list[Entry]:
@@ -94,9 +113,9 @@ def _row(name: str, found: Agreement, decoding: Panel, loader: Panel, margin: fl
     untested = found.cost and not found.cost.interval
     return [
         name,
-        decoder_text(found.chosen.config),
+        (decoder_text(found.chosen.config), "[the fastest has no loader run]" * found.lacks_winner),
         decoder_text(found.fastest.config),
-        str(len(found.pairs)),
+        f"{len(found.pairs)} of {len(decoding.configs)}",
         "too few" if found.spearman is None else f"{found.spearman:.2f}",
         (*cost, unpaired, *dict.fromkeys(marks)),
         "untested" if untested else "yes" if found.shown_slower else "no",
@@ -107,17 +126,20 @@ def _record(
     selection: Selection, decoding: Panel, loader: Panel, found: Agreement
 ) -> output.Record:
     ratio = output.ratio_record(found.cost, selection.spec.file.practical_margin_percent)
-    config = output.config_record(found.chosen.config)
+    config = output.config_columns(found.chosen.config)
     return {
-        **output.place_record(selection, loader),
+        **output.place_columns(selection, loader),
         **{key: config[key] for key in ("workers", "settings")},
         "decoders": len(found.pairs),
+        "planned_decoders": len(decoding.configs),
+        "lacks_fastest_decoding": found.lacks_winner,
         "spearman": found.spearman,
         "fastest_decoding": decoder_text(found.chosen.config),
         "fastest_loader": decoder_text(found.fastest.config),
         "ratio": found.cost.value if found.cost else 1.0,
         **{key: ratio[key] for key in ("low", "high", "paired")},
-        "shown_slower": found.shown_slower,
+        "shown_slower": None if found.cost and not found.cost.interval else found.shown_slower,
+        "lengthened": decoding.lengthened or loader.lengthened,
         "decoding_blocks": _blocks(found, 0),
         "planned_decoding_blocks": decoding.record.repetitions,
         "loader_blocks": _blocks(found, 1),
@@ -125,14 +147,18 @@ def _record(
     }
 
 
-def _lines(found: dict[str, Agreement], names: dict[str, int]) -> list[Line]:
+def _lines(
+    found: dict[str, Agreement], names: dict[str, int], decoding: Panel, loader: Panel
+) -> list[Line]:
     """`names` gives each column its place, the same in every plot."""
     widest = max(found.values(), key=lambda each: len(each.pairs))
     columns = {"decoding": [cell for cell, _ in widest.pairs]}
     columns |= {name: [cell for _, cell in each.pairs] for name, each in found.items()}
     points: dict[str, list[Point]] = {}
     for name, cells in columns.items():
-        x = names.setdefault(name, len(names))
+        x, panel = names.setdefault(name, len(names)), decoding if name == "decoding" else loader
         for cell, rank in zip(cells, ranks([c.images_per_second for c in cells]), strict=True):
-            points.setdefault(decoder_text(cell.config), []).append(Point(x, rank))
-    return [Line(label, sorted(own)) for label, own in points.items()]
+            points.setdefault(decoder_text(cell.config), []).append(
+                Point(x, rank, None, output.point_mark(panel, cell))
+            )
+    return [Line(label, sorted(own, key=lambda point: point.x)) for label, own in points.items()]

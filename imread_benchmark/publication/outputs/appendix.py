@@ -1,13 +1,14 @@
 """The appendix: absolute rates at every worker count, a table for each follow-up stage."""
 
 from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.publication.outputs import output
 from imread_benchmark.publication.outputs.output import Output
 from imread_benchmark.publication.selection import Selection
-from imread_benchmark.report.charts import Dot, DotChart, Line, LineChart, Point
+from imread_benchmark.report.charts import Dot, DotChart, Line, LineChart
 from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text
 from imread_benchmark.report.tables import Table
 
@@ -15,6 +16,7 @@ _RATES = (
     "Rates are geometric means, with 95% intervals over the blocks. They drift with the machine "
     "far more than ratios do, so compare them within one stage only."
 )
+_OTHER_FILES = "Rows of different sets were timed on different files, and cannot be compared."
 
 
 def appendix_output(selection: Selection) -> Output:
@@ -32,17 +34,33 @@ def appendix_output(selection: Selection) -> Output:
         platform, workload = selection.title(panel)
         title = f"{workload}, {platform}" + f", {panel.stage}-worker follow-up" * bool(panel.stage)
         made.tables.append(_table(panel, rows, label, title))
-        made.records += [_record(selection, panel, config) for config in panel.configs]
+        gains = {row[-1].config_id: _gain_ratio(panel, row) for row in rows}
+        made.records += [
+            _record(selection, panel, c, gains.get(c.config_id)) for c in panel.configs
+        ]
         if panel.configs[0].workers is None:
-            dots.append((title, [_dot(panel, config, label(config)) for [config] in rows]))
+            dots.append(
+                (
+                    title,
+                    [
+                        _dot(panel, config, label(config) + _files(panel, [config]))
+                        for [config] in rows
+                    ],
+                )
+            )
         else:
-            lines.append((title, [_line(panel, row, everywhere(row[-1])) for row in rows]))
+            lines.append(
+                (
+                    title,
+                    [_line(panel, row, everywhere(row[-1]) + _files(panel, row)) for row in rows],
+                )
+            )
     for suffix, plots in (("-rates", dots), ("-sweep", lines)):
         panels = [p for p in selection.panels if (p.configs[0].workers is None) == (plots is dots)]
         if panels:
             shared = [] if plots is dots else everywhere.shared
             subject = output.with_settings(panels[0].protocol_id, shared)
-            note = " ".join([f"{subject}.", _RATES, *output.method_notes(panels)])
+            note = " ".join([f"{subject}.", *_notes(panels)])
             made.charts[suffix] = (
                 DotChart(dots, "images a second", note)
                 if plots is dots
@@ -57,15 +75,14 @@ def _table(panel: Panel, rows: list[list[Configuration]], label: Labels, title: 
     )
     header = ["Decoder", *("Images a second" if n is None else plural(n, "worker") for n in counts)]
     sizes = {cell.item_count for cell in panel.cells}
-    body = []
+    has_gain, body = bool(panel.stage and counts[1:]), []
     for row in rows:
         by_count = {config.workers: config for config in row}
-        own = [cell.item_count for config in row if (cell := panel.cell(config))]
-        name = label(row[-1]) + (f", {plural(own[0], 'file')}" if own and len(sizes) > 1 else "")
+        name = label(row[-1]) + _files(panel, row)
         entries = [_parts(panel, by_count[n]) if n in by_count else "not run" for n in counts]
-        body.append([name, *entries, *[_gain(panel, row)] * bool(panel.stage)])
-    notes = [_RATES, *output.method_notes([panel])]
-    if panel.stage:
+        body.append([name, *entries, *[_gain(panel, row)] * has_gain])
+    notes = _notes([panel])
+    if has_gain:
         header.append(f"{counts[-1]} over {counts[0]}")
         notes.append("This stage measured the earlier count again, so its ratios are paired.")
     files = [plural(sizes.pop(), "file")] if len(sizes) == 1 else []
@@ -82,8 +99,7 @@ def _parts(panel: Panel, config: Configuration) -> tuple[str, ...]:
 
 
 def _gain(panel: Panel, row: list[Configuration]) -> tuple[str, ...]:
-    before, after = panel.cell(row[0]), panel.cell(row[-1])
-    if not (before and after and row[1:] and (ratio := after.ratio_to(before))):
+    if not (ratio := _gain_ratio(panel, row)):
         return ("",)
     interval = f"({interval_text(ratio)})" if ratio.interval else ""
     return ratio_text(ratio.value), interval, "[unpaired]" * (not ratio.paired)
@@ -97,21 +113,43 @@ def _dot(panel: Panel, config: Configuration, label: str) -> Dot:
 
 
 def _line(panel: Panel, row: list[Configuration], label: str) -> Line:
-    cells = filter(None, map(panel.cell, row))
-    points = [Point(c.config.workers or 0, c.images_per_second, c.rate.interval) for c in cells]
-    return Line(label, points)
+    return Line(label, [output.rate_point(config.workers or 0, panel, config) for config in row])
 
 
-def _record(selection: Selection, panel: Panel, config: Configuration) -> output.Record:
+def _files(panel: Panel, row: list[Configuration]) -> str:
+    """Under operational support, what a row was timed on, where the others had other files."""
+    own = next(filter(None, map(panel.cell, row)), None)
+    if own is None or len({cell.support_set_id for cell in panel.cells}) < 2:
+        return ""
+    return f", {plural(own.item_count, 'file')} (set {own.support_set_id[:4]})"
+
+
+def _notes(panels: list[Panel]) -> list[str]:
+    unlike = any(_files(panel, panel.configs) for panel in panels)
+    return [_RATES, *[_OTHER_FILES] * unlike, *output.method_notes(panels)]
+
+
+def _gain_ratio(panel: Panel, row: list[Configuration]) -> Ratio | None:
+    before, after = panel.cell(row[0]), panel.cell(row[-1])
+    return after.ratio_to(before) if panel.stage and before and after and row[1:] else None
+
+
+def _record(
+    selection: Selection, panel: Panel, config: Configuration, gain: Ratio | None
+) -> output.Record:
     cell = panel.cell(config)
     low, high = (cell and cell.rate.interval) or (None, None)
     return {
-        **output.place_record(selection, panel),
+        **output.place_columns(selection, panel),
         "follow_up_stage": panel.stage or None,
-        **output.config_record(config),
+        **output.config_columns(config),
         "images_per_second": cell and cell.images_per_second,
         "low": low,
         "high": high,
+        "gain_over_earlier_count": gain and gain.value,
+        "gain_low": gain and gain.interval and gain.interval[0],
+        "gain_high": gain and gain.interval and gain.interval[1],
+        "support_set_id": cell and cell.support_set_id,
         "files": cell and cell.item_count,
         "blocks": len(cell.blocks) if cell else 0,
         "planned_blocks": panel.record.repetitions,

@@ -45,7 +45,7 @@ def coverage_output(selection: Selection) -> Output:
             rows.append([(decoder, mark), *(f"{n:,}" for n in own), f"{timed or 0:,}"])
             dots.append(Dot(decoder, sum(own), None, f"{sum(own):,} {mark}".strip()))
             made.records.append(
-                output.place_record(selection, panels[0])
+                output.place_columns(selection, panels[0])
                 | {"decoder": decoder, "files": total, "timed_files": timed}
                 | {kind.replace("-", "_"): n for kind, n in zip(_KINDS, own, strict=True)}
             )

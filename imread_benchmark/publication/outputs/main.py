@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from imread_benchmark.analysis.panels import Panel, config_order
 from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.analysis.sweep import FIRST_TOP
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.publication.outputs import output
@@ -13,7 +14,6 @@ from imread_benchmark.report.charts import Dot, DotChart
 from imread_benchmark.report.names import Labels, decoder_text
 from imread_benchmark.report.tables import Entry, Table
 
-PAPERS_WORKERS = 8
 _COLUMNS = 8
 _NO_CAUSE = "Workloads may differ in several ways at once; this table does not say which matters."
 
@@ -68,7 +68,7 @@ def _columns(selection: Selection, protocol_id: str) -> list[Panel]:
         fix = "set workers, or filter on one platform and workload"
         raise selection.spec.error("workers", "the columns have no worker count in common", fix)
     if workers is None:
-        workers = PAPERS_WORKERS if PAPERS_WORKERS in common else common[-1]
+        workers = FIRST_TOP if FIRST_TOP in common else common[-1]
     columns = []
     for (platform, workload), panels in places.items():
         narrowed = [panel.narrowed(lambda config: config.workers == workers) for panel in panels]
@@ -86,22 +86,10 @@ def _columns(selection: Selection, protocol_id: str) -> list[Panel]:
 def _entries(selection: Selection, panel: Panel) -> dict[str, _Entry]:
     entries = {}
     for config in panel.configs:
-        baseline = panel.twin(config, *selection.spec.baseline)
-        if baseline is None:
-            platform, workload = selection.title(panel)
-            name, threads = selection.spec.baseline
-            has = "; ".join(dict.fromkeys(map(decoder_text, panel.configs)))
-            raise selection.spec.error(
-                "baseline",
-                f"the baseline, {name} with {threads or 'default'} threads, is not in the "
-                f"selection for {workload} on {platform}",
-                f"let it pass the filters, or set baseline and baseline_threads to one of: {has}",
-            )
+        baseline = selection.baseline(panel, config)
         cell, base, same = panel.cell(config), panel.cell(baseline), baseline is config
         ratio = cell.ratio_to(base) if cell and base and not same else None
-        entries[config.choice] = _Entry(
-            panel, config, same, ratio, output.blocks_of(panel, cell, base)
-        )
+        entries[config.choice] = _Entry(panel, config, same, ratio, output.blocks_of(cell, base))
     return entries
 
 
@@ -148,16 +136,27 @@ def _unlike_columns(panels: list[Panel]) -> list[str]:
         "schedules": {panel.record.measurement.schedule for panel in panels},
     }
     differing = [name for name, values in facts.items() if len(values) > 1]
-    return [f"The columns have different {' and '.join(differing)}."] * bool(differing)
+    notes = [f"The columns have different {' and '.join(differing)}."] * bool(differing)
+    sets: dict[str, dict[str, int]] = {}
+    for panel in panels:
+        for cell in panel.cells[:1]:
+            sets.setdefault(panel.workload_id, {})[cell.support_set_id] = cell.item_count
+    return notes + [
+        f"The columns of {name} were timed on different sets of files "
+        f"({', '.join(f'{count:,}' for count in own.values())})."
+        for name, own in sets.items()
+        if len(own) > 1
+    ]
 
 
 def _record(selection: Selection, entry: _Entry) -> output.Record:
     margin = selection.spec.file.practical_margin_percent
     baseline = {"ratio": 1.0, "verdict": "baseline"} if entry.is_baseline and entry.blocks else {}
     return {
-        **output.place_record(selection, entry.panel),
-        **output.config_record(entry.config),
+        **output.place_columns(selection, entry.panel),
+        **output.config_columns(entry.config),
         **output.ratio_record(entry.ratio, margin) | baseline,
+        "files": cell.item_count if (cell := entry.panel.cell(entry.config)) else None,
         "blocks": entry.blocks,
         "planned_blocks": entry.panel.record.repetitions,
         "lengthened": entry.panel.lengthened,

@@ -1,5 +1,6 @@
 """What an output is, and the wording that all of them share."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -11,7 +12,7 @@ from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.publication.selection import Selection
-from imread_benchmark.report.charts import Chart
+from imread_benchmark.report.charts import Chart, Point
 from imread_benchmark.report.names import interval_text, ratio_text, settings_parts
 from imread_benchmark.report.tables import Table
 
@@ -39,12 +40,12 @@ class Output:
     """By what follows the output's name in the file's."""
 
 
-def place_record(selection: Selection, panel: Panel) -> Record:
+def place_columns(selection: Selection, panel: Panel) -> Record:
     platform, workload = selection.title(panel)
     return {"platform": platform, "platform_id": panel.record.platform_id, "workload": workload}
 
 
-def config_record(config: Configuration) -> Record:
+def config_columns(config: Configuration) -> Record:
     return {
         "protocol": config.protocol_id,
         "decoder": config.decoder,
@@ -71,13 +72,11 @@ def ratio_parts(ratio: Ratio, margin_percent: float) -> tuple[str, ...]:
     return ratio_text(ratio.value), f"({interval_text(ratio)})", ratio.verdict(margin_percent) or ""
 
 
-def blocks_of(panel: Panel, *cells: Cell | None) -> int:
-    """How many blocks a figure rests on: those that all its cells have, if they are paired."""
-    first, *others = cells
-    if first is None or None in others:
+def blocks_of(cell: Cell | None, baseline: Cell | None) -> int:
+    """How many blocks a ratio rests on: its pairs, or if it has none, the smaller side."""
+    if cell is None or baseline is None:
         return 0
-    pairs = [len(first.pairs(other)) for other in others if other]
-    return min(pairs) if pairs and all(pairs) else min(len(c.blocks) for c in cells if c)
+    return len(cell.pairs(baseline)) or min(len(cell.blocks), len(baseline.blocks))
 
 
 def caveats(panel: Panel, blocks: int) -> tuple[str, ...]:
@@ -87,12 +86,25 @@ def caveats(panel: Panel, blocks: int) -> tuple[str, ...]:
     return (*missing, *["[lengthened]"] * panel.lengthened)
 
 
+def point_mark(panel: Panel, cell: Cell) -> str:
+    planned = panel.record.repetitions
+    return f"{len(cell.blocks)} of {planned}" if len(cell.blocks) < planned else ""
+
+
+def rate_point(x: float, panel: Panel, config: Configuration) -> Point:
+    if not (cell := panel.cell(config)):
+        return Point(x, math.nan)
+    return Point(x, cell.images_per_second, cell.rate.interval, point_mark(panel, cell))
+
+
 def method_notes(panels: Sequence[Panel]) -> list[str]:
     counts = sorted({panel.record.repetitions for panel in panels})
     blocks = " or ".join([*map(str, counts[:-1]), plural(counts[-1], "block")])
     notes = [f"{blocks} planned; each gives one value, from one fresh process."]
     if any(panel.holes for panel in panels):
-        notes[0] += " Some runs are missing, as marked; if they failed, the rest may flatter."
+        notes[0] += (
+            " Some runs are missing, as marked or left blank; if they failed, the rest may flatter."
+        )
     if any(panel.lengthened for panel in panels):
         notes[0] += (
             " A campaign marked lengthened got more blocks after it began; if its results led to "

@@ -1,12 +1,15 @@
 """What the page says first: for each study, which decoder and how many workers."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.selection import select
+from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.core.text import plural
+from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.report.names import Labels, decoder_text
 from imread_benchmark.report.page.studies import Study
 from imread_benchmark.report.verdict import selection_sentences
@@ -24,11 +27,34 @@ class PageAnswer:
 
 def study_answers(study: Study) -> list[PageAnswer]:
     """A DataLoader's, where there is one: decoding alone may rank the decoders otherwise."""
-    nearest = study.panels[0].protocol_id
-    return [_answer(study, panel) for panel in study.panels if panel.protocol_id == nearest]
+    panels = [panel for panel in study.panels if panel.protocol_id == study.panels[0].protocol_id]
+    first = [panel for panel in panels if not panel.stage] or panels
+    later = [_follow_up(panel) for panel in panels if panel.stage and not first[0].stage]
+    # A crop changes what is delivered, so it is the user's to choose, not ours to win by.
+    return [
+        _answer(study, panel.narrowed(partial(_has_crop, crop)), later)
+        for panel in first
+        for crop in dict.fromkeys(config.settings.get("crop") for config in panel.configs)
+    ]
 
 
-def _answer(study: Study, panel: Panel) -> PageAnswer:
+def _has_crop(crop: object, config: Configuration) -> bool:
+    return config.settings.get("crop") == crop
+
+
+def _follow_up(panel: Panel) -> str:
+    """It measured only some decoders, so it adds to the answer and gives none of its own."""
+    gaining = [
+        decoder_text(after.config)
+        for row in sweeps(panel.configs)
+        if (before := panel.cell(row[0])) and (after := panel.cell(row[-1])) and row[1:]
+        if (ratio := after.ratio_to(before)) and ratio.verdict() == "faster"
+    ]
+    said = f"were faster still for {'; '.join(gaining)}" if gaining else "showed no gain"
+    return f"In {'an unfinished' if panel.holes else 'a'} follow-up, {panel.stage} workers {said}."
+
+
+def _answer(study: Study, panel: Panel, follow_ups: list[str]) -> PageAnswer:
     basis, record = study.heading(panel), panel.record
     note = study.notes.get(record.campaign_id)
     # By the study: a DataLoader's campaign pins its files, and so meets none of the bad ones.
@@ -72,4 +98,6 @@ def _answer(study: Study, panel: Panel) -> PageAnswer:
         selection, row.ratio, name, note.unmeasured_ties if note else []
     )
     headline = f"Use {name(selection.chosen)}"
-    return PageAnswer(basis, headline, sentences, cautions, scope, same.python if same else None)
+    return PageAnswer(
+        basis, headline, sentences + follow_ups, cautions, scope, same.python if same else None
+    )

@@ -91,7 +91,7 @@ def worker_curves(panel: Panel) -> list[Curve]:
             for rate in [cell.images_per_second]
         ]
 
-    rows = sweeps(panel.configs)
+    rows, lacking = sweeps(panel.configs), {hole.run.config.config_id for hole in panel.holes}
     label, curves = Labels.of((row[-1] for row in rows), workers=False), []
     for row in rows:
         cells = list(filter(None, map(panel.cell, row)))
@@ -104,7 +104,8 @@ def worker_curves(panel: Panel) -> list[Curve]:
         said = (f"{rate_text(c.images_per_second)} with {c.config.workers}" for c in cells)
         curves.append(
             Curve(
-                title=label(row[-1]),
+                title=label(row[-1])
+                + " (some runs are missing)" * any(c.config_id in lacking for c in row),
                 marks=marks(cells),
                 baseline=marks(twins),
                 x_ticks=[(x(count), str(count)) for count in counts],

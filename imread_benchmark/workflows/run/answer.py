@@ -1,6 +1,5 @@
 """What `run` found."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,7 +46,6 @@ class Answer:
     skipped: int = 0
     recommendation: Recommendation | None = None
 
-    def warn(self, warnings: Iterable[Advice]) -> None:
-        for warning in warnings:
-            self.warnings.append(warning)
-            self.own_warnings.append(warning)
+    def warn(self, *warnings: Advice) -> None:
+        self.warnings += warnings
+        self.own_warnings += warnings

@@ -57,7 +57,7 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
             excluded=_excluded(sampled, found),
             crashed=any(audit.crashed for audit in found.audits.values()),
         )
-        answer.warn([*sampled.warnings(), *found.warnings])
+        answer.warn(*sampled.warnings(), *found.warnings)
         try:
             _Job(bench, stages, found, _label(options, sampled), answer).run(show_ranking)
         except InterruptError as error:
@@ -104,7 +104,7 @@ class _Job:
         if not cells:
             return
         support = load_support_set(self.bench.root, cells[0].support_set_id)
-        answer.warn(answer.sampled.coverage_warnings(support.item_ids))
+        answer.warn(*answer.sampled.coverage_warnings(support.item_ids))
         if not options.decode_only:
             out = {
                 name: "is measured in decode-memory only"
@@ -118,7 +118,7 @@ class _Job:
             stages = replace(self.stages, preflight=self.bench.preflight(size, MEMORY_FRACTION))
             kept = [name for name in self.candidates.names if name not in out]
             plan, warnings = stages.loader(kept, support.support_set_id)
-            answer.warn(warnings)
+            answer.warn(*warnings)
             if plan:
                 answer.screened_out = out
                 cells = self._measure(plan)
@@ -183,7 +183,7 @@ class _Job:
         claim = PROTOCOLS[config.protocol_id].claim
         self.answer.recommendation = Recommendation(selection, row.ratio, claim, python)
         if selection.lead > 1 + MARGIN_PERCENT / 100:
-            self.answer.warnings.append(
+            self.answer.warn(
                 Advice(
                     "weak-evidence",
                     f"The recommendation is the cautious one of a tie: the fastest ran at "
