@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 
+from imread_benchmark.publication.folder import write_folder
 from tests.lab import PROJECT
 from tests.publication.desk import BOTH, LOADER, rate
 
@@ -23,8 +24,7 @@ EVERYTHING = {
 @pytest.fixture
 def published(desk):
     desk.measure()
-    desk.spec()
-    desk.publish()
+    write_folder(desk.lab.path / "out", desk.generate())
     return desk
 
 
