@@ -9,6 +9,7 @@ from imread_benchmark.artifacts.campaign import make_run_key
 from imread_benchmark.core.documents import read_document
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.environments.environment import EnvironmentDescriptor
+from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.platform import PlatformDescriptor
 from imread_benchmark.plans.reader import read_plan
 from tests.lab import PROJECT
@@ -70,3 +71,19 @@ def test_the_bundles_are_still_valid_and_give_the_same_results(frozen, lab):
     for row, expected in zip(campaign["results"], stored(frozen / "results.json"), strict=True):
         for key, value in expected.items():
             assert row[key] == pytest.approx(value), key
+
+
+def test_the_store_still_gives_the_same_bundles(frozen, lab):
+    assert (
+        lab.cli("artifacts", "pull", frozen / "store", "--output-root", lab.root).json[
+            "bundle_count"
+        ]
+        == 8
+    )
+    for path in frozen.glob("root/runs/*/*"):
+        assert (lab.root / path.relative_to(frozen / "root")).read_bytes() == path.read_bytes()
+
+
+def test_a_frozen_environments_descriptor_and_note_still_open(frozen):
+    descriptor = read_document(EnvironmentDescriptor, frozen / "provisioned/descriptor.json")
+    assert read_freeze(frozen / "provisioned").lock_hash == descriptor.lock_hash is not None

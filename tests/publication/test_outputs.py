@@ -172,6 +172,7 @@ def test_the_ablation_changes_one_factor_at_a_time_and_alone_speaks_of_a_cause(d
         assert estimate(row) == expected(welch, *groups)
     row, _ = files.rows("ablation", factor="quality", measure="advantage")
     assert (float(row["ratio"]), row["verdict"]) == (pytest.approx(0.8 / 0.9, rel=0.02), "slower")
+    assert ") loses ground |" in files.text("table-ablation.md")
     speaking = [name for name, data in files.items() if b"cause" in data or b"effect" in data]
     assert speaking == ["table-ablation.md"]
 

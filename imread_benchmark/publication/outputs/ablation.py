@@ -25,6 +25,8 @@ _HOSTS = (
     "The workloads ran on different hosts, whose differences count as the factor's here, and are "
     "not in the intervals (Welch's t). To claim more, run them all on one host."
 )
+# "Slower" would read as slower than the baseline, which a decoder that loses ground need not be.
+_GROUND = {"faster": "gains ground", "slower": "loses ground"}
 _MEASURES: dict[str, tuple[Callable[[Arm, Arm], Ratio | None], str, str]] = {
     "rate": (
         rate_contrast,
@@ -149,7 +151,8 @@ def _contrast(
             f"{reference}, in {subject}: {selection.title(first)[0]}."
         )
         notes = [_CAUSE + proviso if one_host else _HOSTS]
-        notes += [output.verdict_note(spec.file.practical_margin_percent)]
+        verdicts = "Gains or loses ground" if measure == "advantage" else "Faster or slower"
+        notes += [output.verdict_note(spec.file.practical_margin_percent, verdicts)]
         notes += output.method_notes(list(grid.values()))
         made.tables.append(Table(caption, ["Decoder", "At", *levels], rows, notes, text_columns=2))
 
@@ -178,10 +181,9 @@ def _estimate(
         "lengthened": any(panel.lengthened for panel in panels),
         "one_host": len(_hosts(panels)) < 2,
     }
-    return (
-        *(output.ratio_parts(ratio, margin) if ratio else [lack]),
-        *dict.fromkeys(marks),
-    ), record
+    said = output.ratio_parts(ratio, margin) if ratio else (lack,)
+    words = _GROUND if measure == "advantage" else {}
+    return (*(words.get(part, part) for part in said), *dict.fromkeys(marks)), record
 
 
 def _hosts(panels: Iterable[Panel]) -> set[str]:

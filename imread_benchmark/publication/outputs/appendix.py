@@ -9,7 +9,7 @@ from imread_benchmark.publication.outputs import output
 from imread_benchmark.publication.outputs.output import Output
 from imread_benchmark.publication.selection import Selection
 from imread_benchmark.report.charts import Dot, DotChart, Line, LineChart
-from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text
+from imread_benchmark.report.names import Labels, decoder_text, interval_text, rate_text, ratio_text
 from imread_benchmark.report.tables import Table
 
 _RATES = (
@@ -20,56 +20,44 @@ _OTHER_FILES = "Rows of different sets were timed on different files, and cannot
 
 
 def appendix_output(selection: Selection) -> Output:
-    made, dots, lines = Output(), [], []
-    loaders = [
-        row[-1]
-        for p in selection.panels
-        for row in sweeps(p.configs)
-        if row[-1].workers is not None
-    ]
-    everywhere = Labels.of(loaders, workers=False)
+    made = Output()
     for panel in selection.panels:
         rows = sweeps(panel.configs)
-        label = Labels.of((row[-1] for row in rows), workers=False)
-        platform, workload = selection.title(panel)
-        title = f"{workload}, {platform}" + f", {panel.stage}-worker follow-up" * bool(panel.stage)
-        made.tables.append(_table(panel, rows, label, title))
+        made.tables.append(_table(panel, rows, _title(selection, panel)))
         gains = {row[-1].config_id: _gain_ratio(panel, row) for row in rows}
-        made.records += [
-            _record(selection, panel, c, gains.get(c.config_id)) for c in panel.configs
-        ]
-        if panel.configs[0].workers is None:
-            dots.append(
-                (
-                    title,
-                    [
-                        _dot(panel, config, label(config) + _files(panel, [config]))
-                        for [config] in rows
-                    ],
-                )
-            )
-        else:
-            lines.append(
-                (
-                    title,
-                    [_line(panel, row, everywhere(row[-1]) + _files(panel, row)) for row in rows],
-                )
-            )
-    for suffix, plots in (("-rates", dots), ("-sweep", lines)):
-        panels = [p for p in selection.panels if (p.configs[0].workers is None) == (plots is dots)]
-        if panels:
-            shared = [] if plots is dots else everywhere.shared
-            subject = output.with_settings(panels[0].protocol_id, shared)
-            note = " ".join([f"{subject}.", *_notes(panels)])
-            made.charts[suffix] = (
-                DotChart(dots, "images a second", note)
-                if plots is dots
-                else LineChart(lines, "DataLoader workers", "images a second", note)
-            )
+        for config in panel.configs:
+            made.records.append(_record(selection, panel, config, gains.get(config.config_id)))
+    if plain := [panel for panel in selection.panels if panel.configs[0].workers is None]:
+        made.charts["-rates"] = _rates_chart(selection, plain)
+    if loaders := [panel for panel in selection.panels if panel.configs[0].workers is not None]:
+        made.charts["-sweep"] = _sweep_chart(selection, loaders)
     return made
 
 
-def _table(panel: Panel, rows: list[list[Configuration]], label: Labels, title: str) -> Table:
+def _title(selection: Selection, panel: Panel) -> str:
+    platform, workload = selection.title(panel)
+    return f"{workload}, {platform}" + f", {panel.stage}-worker follow-up" * bool(panel.stage)
+
+
+def _rates_chart(selection: Selection, panels: list[Panel]) -> DotChart:
+    plots = [(_title(selection, p), [_dot(p, config) for config in p.configs]) for p in panels]
+    note = " ".join([f"{panels[0].protocol_id}.", *_notes(panels)])
+    return DotChart(plots, "images a second", note)
+
+
+def _sweep_chart(selection: Selection, panels: list[Panel]) -> LineChart:
+    label = Labels.of((row[-1] for p in panels for row in sweeps(p.configs)), workers=False)
+    plots = [
+        (_title(selection, panel), [_line(panel, row, label) for row in sweeps(panel.configs)])
+        for panel in panels
+    ]
+    subject = output.with_settings(panels[0].protocol_id, label.shared)
+    note = " ".join([f"{subject}.", *_notes(panels)])
+    return LineChart(plots, "DataLoader workers", "images a second", note)
+
+
+def _table(panel: Panel, rows: list[list[Configuration]], title: str) -> Table:
+    label = Labels.of((row[-1] for row in rows), workers=False)
     counts = list(
         dict.fromkeys(c.workers for c in sorted(panel.configs, key=lambda c: c.workers or 0))
     )
@@ -105,15 +93,17 @@ def _gain(panel: Panel, row: list[Configuration]) -> tuple[str, ...]:
     return ratio_text(ratio.value), interval, "[unpaired]" * (not ratio.paired)
 
 
-def _dot(panel: Panel, config: Configuration, label: str) -> Dot:
+def _dot(panel: Panel, config: Configuration) -> Dot:
+    label = decoder_text(config) + _files(panel, [config])
     cell, text = panel.cell(config), " ".join(p for p in _parts(panel, config) if p[:1] != "(")
     if cell is None:
         return Dot(label, None, None, text)
     return Dot(label, cell.images_per_second, cell.rate.interval, text)
 
 
-def _line(panel: Panel, row: list[Configuration], label: str) -> Line:
-    return Line(label, [output.rate_point(config.workers or 0, panel, config) for config in row])
+def _line(panel: Panel, row: list[Configuration], label: Labels) -> Line:
+    points = [output.rate_point(config.workers or 0, panel, config) for config in row]
+    return Line(label(row[-1]) + _files(panel, row), points)
 
 
 def _files(panel: Panel, row: list[Configuration]) -> str:

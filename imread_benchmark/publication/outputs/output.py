@@ -117,9 +117,9 @@ def method_notes(panels: Sequence[Panel]) -> list[str]:
     return notes + [scope for claim, scope in SCOPES.items() if claim in claims][-1:]
 
 
-def verdict_note(margin_percent: float) -> str:
+def verdict_note(margin_percent: float, verdicts: str = "Faster or slower") -> str:
     return (
-        f"Faster or slower: the whole 95% interval lies beyond ±{margin_percent:g}%; equivalent: "
+        f"{verdicts}: the whole 95% interval lies beyond ±{margin_percent:g}%; equivalent: "
         "within it; otherwise inconclusive. Intervals are not adjusted for the number of cells."
     )
 

@@ -41,14 +41,10 @@ def _command(options: Options) -> list[str]:
     ]
     words = ["imread-benchmark", "run", *([_text(options.path)] if options.path else [])]
     words += [word for flag, value in valued if value is not None for word in (flag, _text(value))]
-    return (
-        words
-        + ["--decode-only"] * options.decode_only
-        + ["--all"] * (not options.screen)
-        + ["--fresh"]
-    )
+    switches = {"--decode-only": options.decode_only, "--all": not options.screen, "--fresh": True}
+    return words + [flag for flag, wanted in switches.items() if wanted]
 
 
 def _text(value: object) -> str:
-    on_disk = isinstance(value, Path) and value.exists()
-    return path_text(value.absolute() if isinstance(value, Path) and on_disk else str(value))
+    """A path is made absolute, unless it is a program's name to be found on PATH."""
+    return path_text(value.absolute() if isinstance(value, Path) and value.exists() else str(value))
