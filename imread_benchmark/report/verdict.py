@@ -20,6 +20,10 @@ def selection_sentences(
         same = "" if chosen.config.workers is None else " with the same workers"
         rate += f", {_times(to_baseline)} the rate of Pillow{same}"
     sentences = [f"{rate}."]
+    if to_baseline and to_baseline.verdict() == "inconclusive":
+        sentences.append(
+            "Against Pillow that is inconclusive: the gain may be too small to matter."
+        )
     if selection.tied_with:
         sentences.append(f"Tied with: {'; '.join(map(name, selection.tied_with))}.")
     elif not unmeasured_ties:

@@ -174,6 +174,12 @@ def test_a_root_of_the_first_release_has_a_page_whose_plan_is_its_own(show, lab)
     assert read_plan(lab.path / "again.yaml", original.package.path).identity == original.identity
 
 
+def test_a_winner_whose_gain_is_inconclusive_says_so(desk, show):
+    gains = {"pillow": (1, 1, 1), "simplejpeg": (1.049, 1.051, 1.053), "opencv": (0.5, 0.5, 0.5)}
+    desk.measure(lambda c, block: (100 + 50 * (c.workers or 0)) * gains[c.decoder][block])
+    assert "Against Pillow that is inconclusive" in show().locator(".answer").inner_text()
+
+
 def test_bad_input(lab):
     assert "no such directory" in lab.cli("report", "absent", status=2).stderr
     assert "records no campaign" in lab.cli("report", ".", status=2).stderr
