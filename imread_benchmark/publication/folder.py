@@ -70,7 +70,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     if "bundle_ids" in changed and isinstance(old.get("bundle_ids"), list):
         before, now = set(map(str, old["bundle_ids"])), set(new["bundle_ids"])
         added = plural(len(now - before), "matching bundle")
-        return f"stale: the selection has gained {added}, and lost {len(before - now)}"
+        return f"stale or edited: the selection has gained {added}, and lost {len(before - now)}"
     return f"stale or edited: it differs in {', '.join(changed)}"
 
 

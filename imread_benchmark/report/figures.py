@@ -49,11 +49,21 @@ def draw(chart: Chart, formats: Iterable[str]) -> dict[str, bytes]:
         for name in formats:
             # Anew for each: a layout starts from the last one, so the formats would interact.
             figure = _dots(chart) if isinstance(chart, DotChart) else _lines(chart)
+            _settle(figure)
             figure.savefig(
                 stream := io.BytesIO(), format=name, dpi=150, metadata=_NO_METADATA[name]
             )
             drawn[name] = stream.getvalue()
         return drawn
+
+
+def _settle(figure: Figure) -> None:
+    """Round the layout: an SVG's IDs are hashes of positions, whose last bits depend on the CPU."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for axes in figure.axes:
+        left, bottom, width, height = (round(float(v), 4) for v in axes.get_position().bounds)
+        axes.set_position((left, bottom, width, height))
 
 
 def _grid(chart: Chart, row_height: float, below: float) -> tuple[Figure, list[Axes]]:

@@ -111,7 +111,7 @@ def test_check_fails_for_a_new_matching_bundle_and_not_for_another(desk):
     desk.measure(machine="another")
     error = desk.publish("--check", status=1).stderr
     assert "out/table-main.md: stale" in error
-    assert "provenance.json: stale: the selection has gained 36 matching bundles" in error
+    assert "provenance.json: stale or edited: the selection has gained 36 matching bundles" in error
 
 
 def test_an_unrelated_commit_changes_nothing_and_a_change_of_generator_is_said(published):

@@ -50,7 +50,7 @@ def _follow_up(panel: Panel) -> str:
         if (before := panel.cell(row[0])) and (after := panel.cell(row[-1])) and row[1:]
         if (ratio := after.ratio_to(before)) and ratio.verdict() == "faster"
     ]
-    said = f"were faster still for {'; '.join(gaining)}" if gaining else "showed no gain"
+    said = f"were faster still for {'; '.join(gaining)}" if gaining else "showed no proven gain"
     return f"In {'an unfinished' if panel.holes else 'a'} follow-up, {panel.stage} workers {said}."
 
 
