@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -59,11 +60,16 @@ class Turns:
         size = math.ceil(TURN_SECONDS / fastest) if len(live) > 1 else count
         cold = len(live) > 1 and fastest < NO_LEAD_IN_FROM_SECONDS
         lead_in = math.ceil(LEAD_IN_SECONDS / fastest) if cold else 0
-        for start in range(0, count, size):
+        # With turns of one length, work that recurs every few items could always fall in a lead-in.
+        spread, start = math.ceil(size / 2) * bool(lead_in), 0
+        lengths = random.Random(seeded_rank(self.seed, self.block, next(self._rounds)))
+        while start < count:
+            length = lengths.randint(max(1, size - spread), size + spread)
             for process in self._shuffled():
                 most = LONGEST_STRETCH * process.calibration.logical_repeats * self.item_count
                 if (left := min(count, most) - start) > 0:
-                    process.take_turn(start, min(size, left), lead_in)
+                    process.take_turn(start, min(length, left), lead_in)
+            start += length
 
     def _whole_passes(self) -> None:
         for process in self._shuffled():

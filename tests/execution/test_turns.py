@@ -17,6 +17,8 @@ def test_one_process_works_at_a_time_on_the_same_items_in_a_changing_order(lab):
     turns = one["samples"]["passes"][0]["turn_items"]
     assert turns == other["samples"]["passes"][0]["turn_items"]
     assert len(turns) > 10
+    # Or work that recurs every few items could always fall off the clock.
+    assert len(set(turns[:-1])) > 1
     assert one["run"]["turn_group"] == [one["run"]["run_key"], other["run"]["run_key"]]
     lines = [list(map(int, line.split())) for line in (lab.path / "trace").read_text().splitlines()]
     fastest = min(bundle["samples"]["calibration"]["seconds_per_item"] for bundle in (one, other))
