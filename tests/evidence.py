@@ -5,7 +5,7 @@ from dataclasses import replace
 from imread_benchmark.analysis.loader import load_root
 from imread_benchmark.artifacts.bundle import Bundle, commit_bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
-from imread_benchmark.artifacts.documents import Events, LayoutRecord, Phase, Reading
+from imread_benchmark.artifacts.documents import Events, LayoutRecord, Phase, Reading, Stepping
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import SupportSet
 from imread_benchmark.artifacts.workload import WorkloadRecord
@@ -31,11 +31,13 @@ def invent(
     excluded=(),
     host="host",
     size=lambda config: 2**20,
+    td_share=lambda config: 0,
+    psnr=40,
 ):
     """Commit a campaign of `plan`. `rate(config, block)` gives images a second, or None for a hole.
 
     `items(config)` is how many of the workload's items the support set holds, and `size(config)`
-    how many bytes its layout takes.
+    how many bytes its layout takes. `td_share(config)` is how much of a step waits for data.
     """
     root, model = ArtifactRoot(root), _model()
     workload = plan.package.workload(plan.dataset.workload_id)
@@ -71,7 +73,12 @@ def invent(
             name = {"experiment_name": plan.file.experiment_name}
             run = model.run.model_copy(update=dict(plan.identity) | dict(runs[-1]) | facts | name)
             run.__dict__.pop("plan_id", None)  # cached from the model
-            commit_bundle(root, _bundle(model, run, value))
+            bundle = _bundle(model, run, value)
+            bundle = _with_steps(bundle, td_share(config)) if config.training else bundle
+            if config.settings.get("reduced_decode"):
+                errors = {"squared_errors": [255**2 / 10 ** (psnr / 10)] * run.item_count}
+                bundle = replace(bundle, runtime=bundle.runtime.model_copy(update=errors))
+            commit_bundle(root, bundle)
     blocks = dict.fromkeys(("repetitions", "first_repetitions"), plan.file.repetitions)
     record = CampaignRecord(
         **dict(plan.identity) | conditions | blocks,
@@ -99,6 +106,33 @@ def _layout(config, size):
     )
 
 
+def _with_steps(bundle, td_share):
+    """One turn of a hundred like steps."""
+    run, steps = bundle.run, 100
+    count = steps * run.config.settings["batch_size"]
+    step = round(1e9 * count / steps / bundle.summary.images_per_second)
+    wait, has_model = int(td_share * step), bool(run.config.training.model)
+    turn = {
+        "turn_items": [count],
+        "turn_nanoseconds": [steps * step],
+        "logical_repeats": count // run.item_count,
+        "reading": Reading(
+            resident_shares=[1], read_bytes=0, batch_wait_nanoseconds=[wait] * steps
+        ),
+        "stepping": Stepping(
+            compute_nanoseconds=[step - wait] * steps, losses=[1] * steps * has_model
+        ),
+    }
+    passes = [each.model_copy(update=turn) for each in bundle.samples.passes]
+    timed = Phase(name="timed", start_nanoseconds=0, end_nanoseconds=len(passes) * steps * step)
+    return Bundle(
+        run=run,
+        samples=bundle.samples.model_copy(update={"passes": passes}),
+        events=Events(phases=[timed]),
+        runtime=bundle.runtime.model_copy(update={"first_loss": 2 if has_model else None}),
+    )
+
+
 def _bundle(model, run, rate):
     cold = bool(run.config.placement and run.config.placement.cold)
     repeats = 10_000
@@ -115,7 +149,7 @@ def _bundle(model, run, rate):
     one = model.samples.passes[0].model_copy(update=turn | {"logical_repeats": repeats})
     passes = [one] * run.measurement.timed_passes_per_run
     probe = model.runtime.process.model_copy(update={"decoder_threads": run.config.threads})
-    workers = [probe.model_copy(update={"pid": n}) for n in range(run.config.workers or 0)]
+    workers = [probe.model_copy(update={"pid": n}) for n in range(run.config.worker_processes)]
     timed = Phase(name="timed", start_nanoseconds=0, end_nanoseconds=len(passes) * nanoseconds)
     return Bundle(
         run=run,

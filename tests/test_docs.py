@@ -2,7 +2,9 @@
 
 import re
 
+from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.reader import read_plan
+from imread_benchmark.workflows.train.module import module_text
 from tests.lab import PROJECT
 from tests.layouts import shelf
 
@@ -80,3 +82,17 @@ def test_the_converters_commands_make_what_the_datasets_example_reads(lab, monke
 def test_the_plan_of_layouts_is_valid(lab):
     (lab.path / "plan.yaml").write_text(block("docs/storage.md", "yaml"))
     assert len(read_plan(lab.path / "plan.yaml", lab.package().path).configurations) == 7 * 2 * 2
+
+
+def test_the_plan_of_pipelines_is_valid_and_the_loop_runs_on_its_module(lab, monkeypatch, capsys):
+    (lab.path / "plan.yaml").write_text(block("docs/training.md", "yaml"))
+    configs = read_plan(lab.path / "plan.yaml", lab.package().path).configurations
+    assert len(configs) == 4
+    recipe = load_adapter("pillow").decoder.recipe()
+    (lab.path / "pipeline.py").write_text(module_text(configs[2], None, recipe, None))
+    lab.folder().rename(lab.path / "IMAGES")
+    monkeypatch.chdir(lab.path)
+    monkeypatch.syspath_prepend(lab.path)
+    exec(block("docs/training.md", "python"), scope := {})
+    assert scope["inputs"].shape[1:] == (3, 224, 224)
+    assert " of 1 step" in capsys.readouterr().out

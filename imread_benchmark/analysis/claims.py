@@ -21,6 +21,14 @@ SCOPES = {
         "with nothing else running. Other augmentation and the model are not in it, and training "
         "gains only if it now waits for data."
     ),
+    "loader-sizing": (
+        "This is a simulation, not training: a sleep stands in for each step. It takes no CPU, "
+        "no transfer and no interpreter lock, which flatters every pipeline, and threads most."
+    ),
+    "training": (
+        "This is training of this model on this device alone, in full flow and from the page "
+        "cache. Other augmentation, validation, the disk and a second GPU are not in it."
+    ),
 }
 """What each claim leaves out, the nearest to training last."""
 

@@ -81,6 +81,10 @@ class Panel:
     def reads_layouts(self) -> bool:
         return self.configs[0].placement is not None
 
+    @property
+    def trains(self) -> bool:
+        return self.configs[0].training is not None
+
     def narrowed(self, keep: Callable[[Configuration], bool]) -> "Panel":
         kept = {config.config_id: config for config in self.configs if keep(config)}
         return Panel(

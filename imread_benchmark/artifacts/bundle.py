@@ -73,7 +73,9 @@ class Bundle:
         for each in passes:
             if len(each.turn_items) != len(each.turn_nanoseconds):
                 yield "a turn lacks its count or its time"
-            if sum(each.turn_items) != each.logical_repeats * run.item_count:
+            # A turn of steps goes on to the end of its round.
+            repeats, rest = divmod(sum(each.turn_items), run.item_count)
+            if repeats != each.logical_repeats or (rest and not run.config.training):
                 yield "a pass is not a whole number of traversals of the support set"
             if each.logical_repeats < run.dataset.logical_repeat_factor:
                 yield "a pass has fewer repeats than the plan asks for"
@@ -82,13 +84,31 @@ class Bundle:
         spans = {p.name: p.end_nanoseconds - p.start_nanoseconds for p in self.events.phases}
         if spans.get("timed", 0) < sum(sum(each.turn_nanoseconds) for each in passes):
             yield "the turns do not fit in the timed phase"
-        if len({probe.pid for probe in self.runtime.workers}) != (run.config.workers or 0):
+        if len({probe.pid for probe in self.runtime.workers}) != run.config.worker_processes:
             yield "the probes do not show the configuration's workers"
         probes = self.runtime.workers or [self.runtime.process]
         if run.config.threads and {p.decoder_threads for p in probes} != {run.config.threads}:
             yield "the probes do not show the configuration's thread count"
         if placement := run.config.placement:
             yield from self._storage_contradictions(cold=placement.cold)
+            if placement.reduced_side and len(self.runtime.squared_errors or ()) != run.item_count:
+                yield "its decode is reduced, and it does not say how each image differs"
+        if bool(run.config.gpu) != bool(run.config.accelerator) and run.config.placement:
+            yield "it does not name the GPU that it used"
+        if training := run.config.training:
+            yield from self._step_contradictions(has_model=bool(training.model))
+
+    def _step_contradictions(self, *, has_model: bool) -> Iterator[str]:
+        batch_size = int(self.run.config.settings["batch_size"])
+        for each in self.samples.passes:
+            waits = each.reading.batch_wait_nanoseconds if each.reading else []
+            computes = each.stepping.compute_nanoseconds if each.stepping else []
+            losses = each.stepping.losses if each.stepping else []
+            whole = len(waits) == len(computes) == sum(each.turn_items) / batch_size
+            if not whole or len(losses) != len(waits) * has_model:
+                yield "it does not record every step"
+            if sum(waits) + sum(computes) > sum(each.turn_nanoseconds):
+                yield "the steps do not fit in the turns"
 
     def _storage_contradictions(self, *, cold: bool) -> Iterator[str]:
         run = self.run

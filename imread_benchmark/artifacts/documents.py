@@ -66,17 +66,27 @@ class Reading(Record):
     """For each full batch."""
 
 
+class Stepping(Record):
+    """Of each timed step. Its wait for data is in the `Reading`."""
+
+    compute_nanoseconds: list[Count]
+    losses: list[float]
+    """Empty for a simulated step."""
+
+
 class Pass(Cost):
     logical_repeats: Positive
     turn_items: list[Positive] = Field(min_length=1)
     turn_nanoseconds: list[Positive] = Field(min_length=1)
     reading: Reading | None = None
+    stepping: Stepping | None = None
 
 
 class Calibration(Record):
     logical_repeats: Positive
     seconds_per_item: float = Field(gt=0)
     fixed_seconds: Seconds
+    turn_multiple: Positive = 1
 
 
 class Samples(Document):
@@ -115,6 +125,10 @@ class Processes(Record):
     sees_whole_tree: bool
     """False where live children's CPU time cannot be read."""
     waiting_cpu_seconds: Seconds
+    first_loss: float | None = None
+    """Of the model before it had learnt anything."""
+    squared_errors: list[Annotated[float, Field(ge=0)]] | None = None
+    """For a reduced decode, each image's mean against Pillow's whole one."""
 
 
 class Disturbance(Record):

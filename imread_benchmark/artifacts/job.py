@@ -22,6 +22,12 @@ class LayoutChoice(Record):
     steps: list[Step]
 
 
+class TrainingNote(Record):
+    present: Id
+    rival: Id | None
+    tried_workers: list[int]
+
+
 class JobNote(Document):
     """Stored under its last campaign's ID. It holds words only: no figure is ever read from it."""
 
@@ -35,3 +41,6 @@ class JobNote(Document):
     recommended_config_id: Id | None = None
     python: str | None = None
     layout_choices: list[LayoutChoice] = Field(default_factory=list)
+    choosing: list[Id] = Field(default_factory=list)
+    """The campaigns that only chose what this one measures."""
+    training: TrainingNote | None = None

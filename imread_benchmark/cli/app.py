@@ -29,6 +29,7 @@ from imread_benchmark.cli import (
     run,
     schemas,
     storage,
+    train,
 )
 from imread_benchmark.core.errors import BenchmarkError, InputError, InterruptError
 from imread_benchmark.core.text import printable
@@ -57,6 +58,7 @@ app.command("report")(report.report)
 app.command("publish")(publish.publish)
 app.command("schemas")(schemas.schemas)
 app.add_typer(storage.app, name="storage")
+app.add_typer(train.app, name="train")
 app.add_typer(dataset.app, name="dataset")
 app.add_typer(plan.app, name="plan")
 app.add_typer(platform.app, name="platform")

@@ -9,7 +9,7 @@ from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.cli.shared import print_json
 from imread_benchmark.core.errors import BenchmarkError
-from imread_benchmark.execution.coordinator import Outcome
+from imread_benchmark.execution.coordinator import Outcome, run_counts
 from imread_benchmark.execution.remote import Remote
 from imread_benchmark.report import records, terminal
 
@@ -30,11 +30,7 @@ def conclude(
     print_json(
         {
             "complete": not (failed or unfinished or (remote and remote.pending)),
-            "run_counts": {
-                "completed": sum(outcome.completed for outcome in outcomes),
-                "skipped": sum(outcome.skipped for outcome in outcomes),
-                "failed": len(failed),
-            },
+            "run_counts": run_counts(outcomes),
             "artifact_root": root.path,
             "plan_id": first.plan_id,
             "environment_id": first.environment_id,

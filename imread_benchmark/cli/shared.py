@@ -28,6 +28,10 @@ def path_argument(help_text: str, metavar: str) -> Any:
     return typer.Argument(parser=user_path, metavar=metavar, help=help_text, show_default=False)
 
 
+def number_option(least: int, most: int, help_text: str) -> Any:
+    return typer.Option(min=least, max=most, metavar="N", help=help_text)
+
+
 def store_option(help_text: str) -> Any:
     return typer.Option(metavar="URI", help=f"{help_text} gs://, file:// or a directory.")
 

@@ -13,6 +13,7 @@ from imread_benchmark.cli.shared import (
     WorkerPython,
     choice,
     command_group,
+    number_option,
     path_argument,
     path_option,
     print_json,
@@ -23,10 +24,6 @@ from imread_benchmark.layouts.recipe import Tiling, recipes
 app = command_group("Compare storage layouts: files, tiles, NPY and LMDB.")
 
 _MOST_DISKS = 8
-
-
-def _number(least: int, most: int, help_text: str) -> object:
-    return typer.Option(min=least, max=most, metavar="N", help=help_text)
 
 
 @app.command()
@@ -44,7 +41,7 @@ def compare(
     ] = None,
     lr_name: LrName = None,
     crop: Annotated[
-        int | None, _number(1, 16384, "In HR pixels. By default 128; if resized, 224.")
+        int | None, number_option(1, 16384, "In HR pixels. By default 128; if resized, 224.")
     ] = None,
     resized: Annotated[
         bool, typer.Option("--resized", help="A resized crop, as classifiers use, not a patch.")
@@ -63,13 +60,18 @@ def compare(
         list[str] | None,
         typer.Option(metavar="NAME", help="Only this layout, beside the files. Repeatable."),
     ] = None,
-    workers: Annotated[int | None, _number(0, 1024, "By default 4, or the cores if fewer.")] = None,
-    batch_size: Annotated[int | None, _number(1, 65536, "By default 8.")] = None,
-    sample: Annotated[
-        int | None, _number(1, 100_000, "Images to sample. By default up to 256, or 64 megapixels.")
+    workers: Annotated[
+        int | None, number_option(0, 1024, "By default 4, or the cores if fewer.")
     ] = None,
-    blocks: Annotated[int, _number(1, 1000, "Runs of each layout.")] = 5,
-    seed: Annotated[int, _number(0, 2**63 - 1, "Draws the sample, order and crops.")] = 20260729,
+    batch_size: Annotated[int | None, number_option(1, 65536, "By default 8.")] = None,
+    sample: Annotated[
+        int | None,
+        number_option(1, 100_000, "Images to sample. By default up to 256, or 64 megapixels."),
+    ] = None,
+    blocks: Annotated[int, number_option(1, 1000, "Runs of each layout.")] = 5,
+    seed: Annotated[
+        int, number_option(0, 2**63 - 1, "Draws the sample, order and crops.")
+    ] = 20260729,
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
     output: Annotated[Path, path_option("Where the plan and bundles go.")] = Path("imread-results"),
     worker_python: WorkerPython = None,

@@ -2,6 +2,7 @@
 
 from imread_benchmark.analysis.claims import SCOPES
 from imread_benchmark.core.text import path_text, plural
+from imread_benchmark.execution.coordinator import run_counts
 from imread_benchmark.protocols.storage_supply import StorageSupply
 from imread_benchmark.report import records, storage, terminal
 from imread_benchmark.report.console import heading, line, make_console, paragraph
@@ -24,11 +25,7 @@ def answer_record(answer: Answer) -> Json:
             "sampled_files": len(sample.headers),
             "projection_factor": answer.projection,
         },
-        "run_counts": {
-            "completed": outcome.completed,
-            "skipped": outcome.skipped,
-            "failed": len(outcome.failed),
-        },
+        "run_counts": run_counts([outcome]),
         "results": [storage.layout_record(row, answer.projection) for row in answer.rows],
         "disk_comparisons": [
             {

@@ -59,3 +59,7 @@ class Decoder:
     """The JPEG codec and its version. It runs before every campaign, so it must be quick."""
     recipe: Callable[[], str] | None = None
     """Standalone Python that defines `decode(data)` as it is measured."""
+    reduced_recipe: str | None = None
+    """The same for `decode(data, least)`, which may scale a JPEG down in its DCT, as long as
+    both sides keep `least` pixels. This very text is what is measured.
+    """

@@ -18,6 +18,11 @@ def decode(data):
 """
 
 
+_REDUCED_RECIPE = _RECIPE.replace("(data):", "(data, least):").replace(
+    "    if image.mode", '    image.draft("RGB", (least, least))\n    if image.mode'
+)
+
+
 def _open(_threads: int | None) -> Decode:
     import io
 
@@ -48,4 +53,5 @@ DECODER = Decoder(
     open=_open,
     native_codec=pillow_codec,
     recipe=lambda: _RECIPE,
+    reduced_recipe=_REDUCED_RECIPE,
 )

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import import_module
@@ -53,16 +54,34 @@ class Adapter:
         if self.entry_point.module.startswith("imread_benchmark."):
             return None
         if self.is_function:
-            return _module_digest(self.entry_point.module)
+            return module_digest(self.entry_point.module)
         source = import_module(self.entry_point.module).__file__
         return hash_file(Path(source)) if source else None
 
 
-def _module_digest(module: str) -> str | None:
+def module_digest(module: str) -> str | None:
     """Without importing it: its libraries may be in the worker's environment alone."""
     stems = (Path(folder, *module.split(".")) for folder in (*sys.path, os.getcwd()))
     paths = (path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")))
     return next(map(hash_file, filter(os.path.isfile, paths)), None)
+
+
+def is_function_name(name: str) -> bool:
+    return bool(_FUNCTION.fullmatch(name)) and not name.partition(":")[0].endswith(".py")
+
+
+def library_of(decoder: str) -> str:
+    return decoder.partition("@")[0]
+
+
+def environment_of(decoder: str) -> str | None:
+    """The name of the interpreter that it runs in, unless that is the campaign's."""
+    return decoder.partition("@")[2] or None
+
+
+def lead(decoders: Iterable[tuple[str, int | None]]) -> tuple[str, int | None]:
+    """Of decoders with their threads, the one that stands for all: Pillow, or else the first."""
+    return min(decoders, key=lambda each: (each[0] != REFERENCE, each[0], each[1] or 0))
 
 
 def normal_name(typed: str) -> str:
@@ -93,7 +112,7 @@ def load_adapter(name: str) -> Adapter:
             raise InputError(f"'{environment}' cannot name an environment", fix)
         return replace(load_adapter(name), environment=environment)
     if ":" in name:
-        if not _FUNCTION.fullmatch(name) or name.partition(":")[0].endswith(".py"):
+        if not is_function_name(name):
             fix = "write the module as you would import it, such as my_package.io:decode"
             raise InputError(f"'{name}' is not a module:function", fix)
         return Adapter(EntryPoint(name, name, GROUP), function_decoder(name, resolve_name))

@@ -15,6 +15,14 @@ def decode(data):
 """
 
 
+_REDUCED_RECIPE = """\
+import simplejpeg
+
+def decode(data, least):
+    return simplejpeg.decode_jpeg(data, "RGB", min_height=least, min_width=least, min_factor=2)
+"""
+
+
 def _open(_threads: int | None) -> Decode:
     from simplejpeg import decode_jpeg
 
@@ -29,4 +37,5 @@ DECODER = Decoder(
     open=_open,
     native_codec=lambda: bundled_codec("simplejpeg", "simplejpeg/_jpeg*.so"),
     recipe=lambda: _RECIPE,
+    reduced_recipe=_REDUCED_RECIPE,
 )

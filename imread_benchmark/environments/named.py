@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.decoders.registry import environment_of
 from imread_benchmark.environments.environment import Environment, capture_environment
 from imread_benchmark.environments.interpreter import Interpreter
 
@@ -22,11 +23,11 @@ class Environments:
             self.named[name] = next(known, None) or capture_environment(python)
 
     def of(self, decoder: str) -> Environment:
-        if not (name := decoder.partition("@")[2]):
+        if not (name := environment_of(decoder)):
             return self.own
         if name not in self.named:
             raise InputError(f"{decoder} has no Python", f"give --environment {name}=PYTHON")
         return self.named[name]
 
     def other_id(self, decoder: str) -> str | None:
-        return self.of(decoder).descriptor.environment_id if "@" in decoder else None
+        return self.of(decoder).descriptor.environment_id if environment_of(decoder) else None

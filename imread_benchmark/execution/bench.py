@@ -22,6 +22,7 @@ from imread_benchmark.environments.runner import Runner, capture_runner
 from imread_benchmark.execution.mirror import Mirror
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.execution.remote import Remote
+from imread_benchmark.execution.rigs import Rigs
 from imread_benchmark.protocols.protocol import TORCH_PROCESS_BYTES, WorkloadSize
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.store import Store
@@ -39,6 +40,7 @@ class Bench:
     resources: Resources
     progress: Progress
     audits: Audits
+    rigs: Rigs
     remote: Remote | None
 
     @property
@@ -47,7 +49,9 @@ class Bench:
 
     def preflight(self, size: WorkloadSize, memory_fraction: float) -> Preflight:
         start_method, modules = self.environment.default_start_method, self.environment.modules
-        return Preflight(self.resources, memory_fraction, size, start_method, modules)
+        return Preflight(
+            self.resources, memory_fraction, size, start_method, modules, self.environments.named
+        )
 
     def audit(
         self, workload: Workload, decoders: list[str], timeout_seconds: float, preflight: Preflight
@@ -91,5 +95,14 @@ def open_bench(
         resources = Resources.capture()
         remote = Remote(Mirror(root, Commits(store), progress)) if store else None
         yield Bench(
-            root, attempts, environments, platform, runner, resources, progress, audits, remote
+            root,
+            attempts,
+            environments,
+            platform,
+            runner,
+            resources,
+            progress,
+            audits,
+            Rigs(environments),
+            remote,
         )

@@ -3,11 +3,13 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from imread_benchmark.analysis.cells import Row, campaign_rows
 from imread_benchmark.analysis.loader import Evidence, load_root
 from imread_benchmark.analysis.status import Hole, holes
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
@@ -44,9 +46,23 @@ class Outcome:
     def completed(self) -> int:
         return len(self.record.runs) - self.skipped - len(self.failed)
 
+    @cached_property
+    def rows(self) -> list[Row]:
+        """A finished campaign counts whole: asking for fewer blocks must not pick the lucky."""
+        unfinished = holes(self.evidence, self.campaign)
+        return campaign_rows(self.evidence, self.record if unfinished else self.campaign)
+
     @property
     def crashes(self) -> list[Exclusion]:
         return [each for each in self.record.exclusions if each.kind == "crashed"]
+
+
+def run_counts(outcomes: list[Outcome]) -> dict[str, int]:
+    return {
+        "completed": sum(outcome.completed for outcome in outcomes),
+        "skipped": sum(outcome.skipped for outcome in outcomes),
+        "failed": sum(len(outcome.failed) for outcome in outcomes),
+    }
 
 
 def run_campaign(
@@ -75,6 +91,7 @@ def run_campaign(
         timed_size(plan, workload, bench.root), execution.maximum_memory_fraction
     )
     preflight.check(plan)
+    plan = bench.rigs.bind(plan)
     decoders = list(plan.file.matrix.decoders)
     audits = bench.audit(workload, decoders, execution.run_timeout_seconds, preflight)
     audited = Audited(workload, audits)
@@ -92,6 +109,8 @@ def run_campaign(
     done = f", {skipped} done before" if skipped else ""
     protocols = " and ".join(plan.file.matrix.protocols)
     sound = [run for run in missing if not audits[run.config.decoder].defect]
+    for run in sound:
+        bench.rigs.try_model(run.config)
     try:
         with runner.inputs.laid_out(sound, bench, preflight.memory_budget):
             bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))

@@ -1,5 +1,6 @@
 """What a run's process is given to read: items of the package, or a layout built on a disk."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from imread_benchmark.artifacts.documents import LayoutRecord
 from imread_benchmark.artifacts.support_set import SupportSet
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.core.text import plural
+from imread_benchmark.datasets.package import ManifestEntry
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.environments.disk import describe_disk
 from imread_benchmark.execution.bench import Bench
@@ -20,6 +22,9 @@ from imread_benchmark.support.subjects import Audited, Subjects
 
 if TYPE_CHECKING:
     from imread_benchmark.datasets.conversion.derived import Derived
+
+
+_MADE_UP_CLASSES = 10
 
 
 class Given(NamedTuple):
@@ -66,7 +71,11 @@ class Inputs:
             rows.append((check.key, "", 0, 0, *check[1:]))
         container, roots = made.recipe.container, [str(root.absolute()) for root in made.roots]
         reader = {"dataset": container.dataset, "decodes": not container.pre_decoded}
-        return Given(None, rows, {**reader, "roots": roots}, record)
+        reader |= {"roots": roots, "reduced_side": placement.reduced_side}
+        if run.config.training:
+            images = [entries[0] for entries in self.subjects.entries(item_ids)]
+            reader |= {"labels": _labels(images), "folder": os.getcwd()}
+        return Given(None, rows, reader, record)
 
     @contextmanager
     def laid_out(self, runs: Sequence[PlannedRun], bench: Bench, memory: int) -> Iterator[None]:
@@ -118,3 +127,12 @@ class Inputs:
                 disk=describe_disk(made.roots[0]),
             )
             self._built[support_set_id, *place] = made, record
+
+
+def _labels(images: list[ManifestEntry]) -> list[int]:
+    """By class folder. Without two of those they are made up, which costs a model the same."""
+    names = [each.label or each.name.rpartition("/")[0].partition("/")[0] for each in images]
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    if len(numbers) < 2:
+        return [number % _MADE_UP_CLASSES for number in range(len(images))]
+    return [numbers[name] for name in names]

@@ -14,7 +14,6 @@ from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.environments.named import Environments
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.protocol import WorkloadSize
-from imread_benchmark.protocols.registry import PROTOCOLS
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.audits import try_decoders
 from imread_benchmark.support.examiner import Defect
@@ -33,11 +32,6 @@ def timed_size(plan: Plan, workload: Workload, root: ArtifactRoot) -> WorkloadSi
 
 def check_installed(plan: Plan, environments: Environments, at_once: int) -> None:
     """Name the missing decoders now. Auditing the others first could take an hour."""
-    for config in (each for each in plan.configurations if each.environment):
-        has_torch = "torch" in environments.of(config.decoder).modules
-        if PROTOCOLS[config.protocol_id].needs_torch and not has_torch:
-            message = f"{plan.path}: {config.protocol_id} needs torch, which {config.decoder} lacks"
-            raise InputError(message, "install it there")
     environment = environments.own
     adapters = [load_adapter(n) for n in plan.file.matrix.decoders if n in environment.doubtful]
     trials = try_decoders(adapters, environment.interpreter, at_once)

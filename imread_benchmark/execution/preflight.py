@@ -1,10 +1,12 @@
 """Refuse, before anything runs, what would not fit or would hang."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from imread_benchmark.core.errors import CombinedInputError, InputError
 from imread_benchmark.core.text import printable, size_text
 from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.environments.environment import Environment
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.plans.plan import Configuration, Plan
 from imread_benchmark.protocols.protocol import Footprint, WorkloadSize
@@ -18,6 +20,8 @@ class Preflight:
     workload: WorkloadSize
     default_start_method: str
     modules: frozenset[str]
+    named: Mapping[str, Environment] = field(default_factory=dict)
+    """The environments that a decoder may name."""
 
     @property
     def memory_budget(self) -> int:
@@ -26,17 +30,20 @@ class Preflight:
     def footprint(self, config: Configuration) -> Footprint:
         contract = load_adapter(config.decoder).contract
         return PROTOCOLS[config.protocol_id].footprint(
-            config.settings, contract, self.workload, self.default_start_method
+            config.settings, contract, self.workload, self._host(config).default_start_method
         )
+
+    def _host(self, config: Configuration) -> "Environment | Preflight":
+        return self.named.get(config.environment or "", self)
 
     def obstacle(self, config: Configuration) -> InputError | None:
         protocol, contract = PROTOCOLS[config.protocol_id], load_adapter(config.decoder).contract
-        need, have = self.footprint(config), self.resources
+        need, have, host = self.footprint(config), self.resources, self._host(config)
         for module, distribution in protocol.requirements(config.settings).items():
-            if module not in self.modules:
+            if module not in host.modules:
                 message = f"the worker's interpreter has no {module}"
                 return InputError(message, f"install {distribution} in it")
-        if conflict := protocol.conflict(config.settings, contract, self.default_start_method):
+        if conflict := protocol.conflict(config.settings, contract, host.default_start_method):
             return InputError(conflict)
         if need.memory > self.memory_budget:
             fix = "allow more memory, or use fewer files, fewer workers or smaller batches"

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 
 from imread_benchmark.artifacts.attempts import Attempt
 from imread_benchmark.artifacts.campaign import PlannedRun
-from imread_benchmark.artifacts.documents import Calibration, Cost, Pass, Phase, Processes, Reading
+from imread_benchmark.artifacts.documents import (
+    Calibration,
+    Cost,
+    Pass,
+    Phase,
+    Processes,
+    Reading,
+    Stepping,
+)
 from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.ids import seeded_rank
@@ -28,6 +36,7 @@ class _Prepared(Record):
 class _Turn(Cost):
     nanoseconds: int
     reading: Reading | None = None
+    stepping: Stepping | None = None
     all_cpu_seconds: float
     """With the work off the clock, which must not pass for another program's."""
 
@@ -108,6 +117,7 @@ class RunProcess:
                 minor_faults=sum(turn.minor_faults for turn in turns),
                 major_faults=sum(turn.major_faults for turn in turns),
                 reading=_together([turn.reading for turn in turns if turn.reading]),
+                stepping=_steps_together([turn.stepping for turn in turns if turn.stepping]),
             )
         )
         self._turns, self.pass_nanoseconds = [], 0
@@ -136,6 +146,13 @@ def _together(readings: list[Reading]) -> Reading | None:
         read_bytes=sum(each.read_bytes for each in readings),
         batch_wait_nanoseconds=[wait for each in readings for wait in each.batch_wait_nanoseconds],
     )
+
+
+def _steps_together(turns: list[Stepping]) -> Stepping | None:
+    if not turns:
+        return None
+    computes = [span for each in turns for span in each.compute_nanoseconds]
+    return Stepping(compute_nanoseconds=computes, losses=[x for each in turns for x in each.losses])
 
 
 def _explain(error: ChildError, timeout: float) -> str:

@@ -74,8 +74,10 @@ class Turns:
     def _whole_passes(self) -> None:
         for process in self._shuffled():
             start = len(process.passes) * self.item_count  # a loader draws its order from this
+            count = process.calibration.logical_repeats * self.item_count
+            count += -count % process.calibration.turn_multiple
             while not process.failure:
-                process.take_turn(start, process.calibration.logical_repeats * self.item_count)
+                process.take_turn(start, count)
                 if process.pass_nanoseconds / 1e9 >= self.minimum_seconds:
                     break
 

@@ -7,11 +7,12 @@ from random import random
 from typing import Any, Literal, TypeAlias
 from urllib.parse import unquote
 
+import cv2
 import torch
 from torch.utils.data import Dataset
 
 from imread_benchmark.decoders.contract import Decode
-from imread_benchmark.layouts import crops
+from imread_benchmark.layouts import pipeline
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError, listed
 from imread_benchmark.layouts.folders import FileReader, NpyReader
@@ -32,6 +33,7 @@ class LayoutDataset(Dataset[Any]):
         *,
         crop: int | None = None,
         crop_mode: Literal["patch", "resized"] = "patch",
+        resize: int | None = None,
         scale: int | None = None,
         lr_name: str | None = None,
         unchanged: bool = False,
@@ -41,9 +43,16 @@ class LayoutDataset(Dataset[Any]):
             raise LayoutError(f"crop_mode is '{crop_mode}'", "give 'patch' or 'resized'")
         if crop_mode == "resized" and (lr_root is not None or crop is None):
             raise LayoutError("a resized crop needs a crop, and is for single images")
+        if resize is not None and (lr_root is not None or crop_mode == "resized"):
+            raise LayoutError("resize is for a patch of a single image")
+        if resize is not None and resize < (crop or 1):
+            raise LayoutError(
+                f"resize is {resize} and crop is {crop}", "resize to the crop or more"
+            )
         if any(value is not None and value < 1 for value in (crop, scale)):
             raise LayoutError(f"crop is {crop} and scale is {scale}", "give 1 or more")
         self._crop, self._resizes, self._unchanged = crop, crop_mode == "resized", unchanged
+        self._side = resize
         self._finish = to_unchanged if unchanged else to_rgb
         self._hr = self._open(_absolute(root))
         self._lr = None if lr_root is None else self._open(_absolute(lr_root))
@@ -58,7 +67,7 @@ class LayoutDataset(Dataset[Any]):
     def __getitem__(self, index: int) -> Any:
         item: Any
         if self._lr is None:
-            item = torch.from_numpy(self._single(self.keys[index], self._crop))
+            item = torch.from_numpy(self._single(self.keys[index], self._crop, self._side))
         else:
             high, low = self._pair_at(self._lr, index, self._crop)
             item = {"hr": torch.from_numpy(high), "lr": torch.from_numpy(low)}
@@ -67,13 +76,16 @@ class LayoutDataset(Dataset[Any]):
     def _whole(self, index: int) -> tuple[Array, ...]:
         """HR, then LR if there is one, with no crop."""
         if self._lr is None:
-            return (self._single(self.keys[index], None),)
+            return (self._single(self.keys[index], None, None),)
         return self._pair_at(self._lr, index, None)
 
-    def _single(self, key: str, crop: int | None) -> Array:
+    def _single(self, key: str, crop: int | None, side: int | None) -> Array:
         pixels, order = self._hr.view(key)
+        height, width = pixels.shape[:2]
+        if side:
+            pixels = _resized(pixels, *pipeline.with_shorter_side(height, width, side))
         if crop and self._resizes:
-            pixels = crops.resized(pixels[crops.region_to_resize(*pixels.shape[:2]).slices], crop)
+            pixels = _resized(pixels[pipeline.random_region(height, width)], crop, crop)
         elif crop:
             top, left = self._origin(key, pixels.shape, crop)
             pixels = pixels[top : top + crop, left : left + crop]
@@ -185,6 +197,15 @@ class LmdbDataset(LayoutDataset):
 
     def _open(self, root: str) -> Reader:
         return LmdbReader(root, self._decoder(self._decode), readahead=self._readahead)
+
+
+def _resized(pixels: Array, height: int, width: int) -> Array:
+    if pixels.dtype == "uint8":
+        resized: Array = pipeline.resize(pixels.reshape(*pixels.shape[:2], -1), height, width)
+        return resized
+    shrinks = pixels.shape[0] > height and pixels.shape[1] > width  # averaging does not alias
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (width, height), interpolation=method)
 
 
 def _absolute(root: Root) -> str:

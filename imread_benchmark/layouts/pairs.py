@@ -18,6 +18,7 @@ class Pairing:
     """LR keys by HR key."""
     without_lr: list[str]
     without_hr: list[str]
+    template: str
 
 
 def match_pairs(
@@ -41,7 +42,7 @@ def match_pairs(
     taken = set(partners.values())
     without_lr = [key for key in hr if key not in partners and not (one_root and key in taken)]
     without_hr = [] if one_root else [key for key in lr if key not in taken]
-    return Pairing(partners, without_lr, without_hr)
+    return Pairing(partners, without_lr, without_hr, template)
 
 
 def scale_mismatch(hr: tuple[int, ...], lr: tuple[int, ...], scale: int) -> str | None:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 TRAINNER, BASICSR = "traiNNer", "BasicSR"
 TILE_SIZE, TILE_STEP = 480, 240
+SMALL_SR = "small-sr"
+"""The built-in model for pairs."""
 COLD_SHARE, WARM_SHARE = 0.01, 0.99
 """The most of a cold layout that is in the page cache, and the least of a warm one."""
 

@@ -6,9 +6,9 @@ from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import validate_section
 from imread_benchmark.core.yamlfile import Node, YamlFile
 from imread_benchmark.decoders.registry import load_adapter, normal_name
-from imread_benchmark.plans.plan import Configuration, lead
+from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.plans.schema import DecoderSection, Matrix
-from imread_benchmark.protocols.protocol import Placement, Settings
+from imread_benchmark.protocols.protocol import DECODER, Settings
 from imread_benchmark.protocols.registry import PROTOCOLS
 
 MAXIMUM_CONFIGURATIONS = 2000
@@ -86,14 +86,15 @@ def configurations(matrix: Matrix) -> tuple[Configuration, ...]:
     for protocol_id, section in matrix.protocols.items():
         protocol = PROTOCOLS[protocol_id]
         for settings in {str(each): each for each in section.expand()}.values():
-            for decoder, threads in _readers(protocol.placement(settings), decoders):
+            for decoder, threads in protocol.readers(settings, decoders):
                 config = Configuration(
                     protocol_id=protocol_id,
                     method_version=protocol.method_version,
                     decoder=decoder,
                     threads=threads,
-                    settings=dict(settings),
+                    settings={key: value for key, value in settings.items() if key != DECODER},
                     code_digest=load_adapter(decoder).code_digest,
+                    model_digest=protocol.code_digest(settings),
                 )
                 found[config.choice] = config
                 if len(found) > MAXIMUM_CONFIGURATIONS:
@@ -102,29 +103,17 @@ def configurations(matrix: Matrix) -> tuple[Configuration, ...]:
     return tuple(found.values())
 
 
-def _readers(
-    placement: Placement | None, decoders: list[tuple[str, int | None]]
-) -> list[tuple[str, int | None]]:
-    """A pre-decoded layout is measured once, and a layout of PNGs by those that read PNGs."""
-    if placement is None or not placement.recipe.converts:
-        return decoders
-    if placement.recipe.container.pre_decoded:
-        return [lead(decoders)]
-    able = [each for each in decoders if "png" in load_adapter(each[0]).contract.formats]
-    if not able:
-        message = f"the layout {placement.recipe.name} holds PNGs, which none of the decoders reads"
-        raise InputError(message, "add opencv or pillow")
-    return able
-
-
 def matrix_of(configs: Iterable[Configuration]) -> Matrix:
-    """The smallest matrix that holds these: each of their decoders, with each of their settings."""
+    """The smallest matrix that holds these. Without a layout, each decoder gets each setting."""
     threads: dict[str, set[int]] = {}
     settings: dict[str, list[Settings]] = {}
     for config in configs:
         threads.setdefault(config.decoder, set()).add(config.threads or 0)
-        if config.settings not in (known := settings.setdefault(config.protocol_id, [])):
-            known.append(config.settings)
+        named = {DECODER: config.decoder} if config.placement and config.decodes else {}
+        if (own := config.settings | named) not in (
+            known := settings.setdefault(config.protocol_id, [])
+        ):
+            known.append(own)
     return Matrix(
         decoders={
             name: DecoderSection(threads=[count or "default" for count in sorted(counts)])

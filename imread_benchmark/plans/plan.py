@@ -6,13 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import Field
+
 from imread_benchmark.core.documents import Id, Record
 from imread_benchmark.core.ids import canonical_json, make_id, seeded_rank
 from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Package
-from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.decoders.registry import REFERENCE, environment_of, lead, library_of
 from imread_benchmark.plans.schema import Measurement, PlanFile
-from imread_benchmark.protocols.protocol import Placement
+from imread_benchmark.protocols.protocol import Placement, Training
 from imread_benchmark.protocols.registry import PROTOCOLS
 
 
@@ -24,8 +26,11 @@ class Configuration(Record):
     """None is the library's default."""
     settings: dict[str, bool | int | str]
     code_digest: str | None = None
+    model_digest: str | None = Field(default=None, exclude_if=lambda value: value is None)
     medium: str | None = None
     """The filesystem and the kind of disk that it reads, once a machine has the plan."""
+    accelerator: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Likewise the kind of GPU that it uses."""
 
     @cached_property
     def choice(self) -> str:
@@ -45,7 +50,9 @@ class Configuration(Record):
                 "threads": self.threads,
                 "settings": self.settings,
                 "code_digest": self.code_digest,
+                "model_digest": self.model_digest,
                 "medium": self.medium,
+                "accelerator": self.accelerator,
             },
         )
 
@@ -66,23 +73,41 @@ class Configuration(Record):
         protocol = PROTOCOLS.get(self.protocol_id)
         return protocol.placement(self.settings) if protocol else None
 
+    @cached_property
+    def training(self) -> Training | None:
+        protocol = PROTOCOLS.get(self.protocol_id)
+        return protocol.training(self.settings) if protocol else None
+
+    @property
+    def gpu(self) -> str | None:
+        protocol = PROTOCOLS.get(self.protocol_id)
+        return protocol.gpu(self.settings) if protocol else None
+
+    @property
+    def is_ceiling(self) -> bool:
+        return bool(self.training and self.training.is_ceiling)
+
     @property
     def library(self) -> str:
-        return self.decoder.partition("@")[0]
+        return library_of(self.decoder)
 
     @property
     def environment(self) -> str | None:
-        """The name of the interpreter that it runs in, unless that is the campaign's."""
-        return self.decoder.partition("@")[2] or None
+        return environment_of(self.decoder)
 
     @property
     def decodes(self) -> bool:
-        return not (self.placement and self.placement.recipe.container.pre_decoded)
+        pre_decoded = self.placement and self.placement.recipe.container.pre_decoded
+        return not (pre_decoded or self.is_ceiling)
 
     @property
     def workers(self) -> int | None:
         workers = self.settings.get("workers")
         return None if workers is None else int(workers)
+
+    @property
+    def worker_processes(self) -> int:
+        return 0 if self.settings.get("loader") == "threads" else self.workers or 0
 
     def __str__(self) -> str:
         protocol = PROTOCOLS.get(self.protocol_id)
@@ -93,11 +118,6 @@ class Configuration(Record):
             protocol.describe(self.settings) if protocol else "",
         )
         return ", ".join(filter(None, parts))
-
-
-def lead(decoders: Iterable[tuple[str, int | None]]) -> tuple[str, int | None]:
-    """Of decoders with their threads, the one that stands for all: Pillow, or else the first."""
-    return min(decoders, key=lambda each: (each[0] != REFERENCE, each[0], each[1] or 0))
 
 
 def baseline_decoders(configs: Iterable[Configuration]) -> dict[str, tuple[str, int | None]]:

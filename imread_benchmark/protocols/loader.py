@@ -1,7 +1,7 @@
 """What the protocols with a DataLoader share: its settings, and what it needs."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -24,13 +24,14 @@ MAXIMUM_CROP = 16384
 StartMethod = Word[Literal["fork", "spawn", "forkserver"]]
 Crop = Annotated[int, Field(ge=1, le=MAXIMUM_CROP)]
 
-_OF_WORKERS = ("prefetch_factor", "persistent_workers", "multiprocessing_start_method")
+_OF_PROCESSES = ("persistent_workers", "multiprocessing_start_method")
+_OF_WORKERS = ("prefetch_factor", "loader", *_OF_PROCESSES)
 
 
 def with_workers(settings: Settings, workers: int) -> Settings:
     """Without workers, the workers' settings mean nothing, and must not change an ID."""
-    kept = {key: value for key, value in settings.items() if workers or key not in _OF_WORKERS}
-    return kept | {"workers": workers}
+    idle = _OF_WORKERS if not workers else _OF_PROCESSES if "loader" in settings else ()
+    return {key: value for key, value in settings.items() if key not in idle} | {"workers": workers}
 
 
 class WorkerSettings(Record):
@@ -43,8 +44,13 @@ class WorkerSettings(Record):
     def applying(self) -> Settings:
         return with_workers(self.model_dump(exclude_none=True), self.workers)
 
+    @property
+    def processes(self) -> int:
+        return self.workers
+
     def forks(self, default_start: str) -> bool:
-        return bool(self.workers) and (self.multiprocessing_start_method or default_start) == "fork"
+        method = self.multiprocessing_start_method or default_start
+        return bool(self.processes) and method == "fork"
 
     @property
     def batches_in_flight(self) -> int:
@@ -60,11 +66,11 @@ class WorkerSettings(Record):
         worker = PLAIN_PROCESS_BYTES if self.forks(default_start) else process
         memory = (
             process
-            + self.workers * worker
+            + self.processes * worker
             + max(self.workers, 1) * decoding
             + 2 * in_flight  # as built, and again as stacked, pickled or shared
         )
-        if not (self.workers and tensors):
+        if not (self.processes and tensors):
             return Footprint(memory, open_files=32 + 8 * self.workers)
         return Footprint(memory, in_flight, 32 + 8 * self.workers + tensors)  # a descriptor each
 
@@ -104,9 +110,12 @@ def profiles_of(settings: Iterable[Settings]) -> list[dict[str, object]]:
 
 class LoaderProtocol(Protocol):
     needs_torch = True
+    settings_model: ClassVar[type[WorkerSettings]] = WorkerSettings
     divisible = False  # a loader prefetches: only a drained pass leaves no work off the clock
 
     def conflict(self, settings: Settings, contract: Contract, default_start: str) -> str | None:
-        if not contract.fork_safe and WorkerSettings.model_validate(settings).forks(default_start):
+        if not contract.fork_safe and self.settings_model.model_validate(settings).forks(
+            default_start
+        ):
             return f"{contract.name} hangs after fork: set multiprocessing_start_method to spawn"
         return None

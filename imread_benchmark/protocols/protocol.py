@@ -12,6 +12,9 @@ from imread_benchmark.layouts.recipe import Recipe
 Settings = Mapping[str, bool | int | str]
 """The settings that apply to one configuration: its trial's keyword arguments."""
 
+DECODER = "decoder"
+"""In a section's settings, and in no configuration's: they are for this one decoder."""
+
 # Private memory after the imports, rounded up from Linux with a CUDA build of torch.
 PLAIN_PROCESS_BYTES = 64 * 2**20
 TORCH_PROCESS_BYTES = 448 * 2**20
@@ -57,6 +60,18 @@ class Placement:
     """An image with a shorter side cannot give the crop."""
     lr_workload: str | None
     scale: int
+    reduced_side: int | None = None
+    """For a reduced decode, the pixels that both sides of an image keep."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a run's batches are fed to. A simulated step has no model and no device."""
+
+    model: str | None
+    device: str | None
+    is_ceiling: bool
+    text: str
 
 
 class ProtocolSection(Section):
@@ -98,6 +113,23 @@ class Protocol(ABC):
 
     def placement(self, settings: Settings) -> Placement | None:
         """What must lie on a disk for a run. None if it reads the package into memory."""
+        return None
+
+    def readers(
+        self, settings: Settings, decoders: list[tuple[str, int | None]]
+    ) -> list[tuple[str, int | None]]:
+        """Of a plan's decoders with their threads, those that are measured with these settings."""
+        return decoders
+
+    def training(self, settings: Settings) -> Training | None:
+        return None
+
+    def gpu(self, settings: Settings) -> str | None:
+        """The device that a run needs, as torch names it."""
+        return None
+
+    def code_digest(self, settings: Settings) -> str | None:
+        """Of any code of the user's that the settings name."""
         return None
 
     def baseline_settings(self, settings: Settings) -> Settings:

@@ -1,13 +1,16 @@
 """`storage-supply`: a real DataLoader delivers crops from a layout on a disk."""
 
 import itertools
+import math
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.decoders.contract import Contract
+from imread_benchmark.decoders.registry import REFERENCE, lead, library_of, load_adapter
 from imread_benchmark.layouts.recipe import (
     FILES,
     NPY,
@@ -20,11 +23,11 @@ from imread_benchmark.layouts.recipe import (
 from imread_benchmark.protocols.loader import (
     Crop,
     LoaderProtocol,
-    WorkerSettings,
-    WorkersSection,
     profiles_of,
 )
+from imread_benchmark.protocols.pipeline import CHOICES, PipelineProfile, PipelineSettings
 from imread_benchmark.protocols.protocol import (
+    DECODER,
     Footprint,
     Placement,
     ProtocolSection,
@@ -44,13 +47,16 @@ Cache = Word[Literal["warm", "cold"]]
 CropMode = Word[Literal["patch", "resized"]]
 
 _OF_THE_LAYOUT = ("tile_size", "tile_step", "mmap", "readahead")
+_SHORTEST_REGION = math.sqrt(0.08 * 3 / 4)
+"""Of a resized crop, as a share of the image's shorter side."""
 
 
-class StorageSettings(WorkerSettings):
+class StorageSettings(PipelineSettings):
     layout: str
     crop: int
     crop_mode: str
     cache: str
+    resize: int | None = None
     disk: str | None = None
     tile_size: int | None = None
     tile_step: int | None = None
@@ -66,7 +72,24 @@ class StorageSettings(WorkerSettings):
         return recipes(Tiling(size, step, keep_small=True))[self.layout]
 
     @property
+    def needed_side(self) -> int | None:
+        """A shorter side of this many pixels has all the detail that any crop can show."""
+        resized = math.ceil(self.crop / _SHORTEST_REGION)
+        return resized if self.crop_mode == "resized" else self.resize
+
+    @property
+    def description(self) -> str:
+        resize = f"resize {self.resize}" if self.resize else ""
+        crop = f"{'resized ' * (self.crop_mode == 'resized')}crop {self.crop}"
+        pairs = f"pairs at x{self.scale}" if self.scale else ""
+        disk = f"on {self.disk}" if self.disk else ""
+        conditions = self.describe(resize, crop, pairs, f"{self.cache} cache", disk)
+        return f"{self.layout_text}{self.choices_text}, {conditions}"
+
+    @property
     def layout_text(self) -> str:
+        if self.image_folder:
+            return "ImageFolder"
         usual = (self.tile_size, self.tile_step) in ((None, None), (TILE_SIZE, TILE_STEP))
         tiles = "" if usual else f" {self.tile_size}/{self.tile_step}"
         return self.layout + tiles + " mmap" * bool(self.mmap) + " readahead" * bool(self.readahead)
@@ -100,13 +123,14 @@ class StorageSection(ProtocolSection):
     readahead: OneOrMany[bool] = Field(default=[False], min_length=1, max_length=2)
     crop: Crop = DEFAULT_CROP
     crop_mode: CropMode = "patch"
+    resize: Crop | None = Field(default=None, description="The shorter side, before the crop.")
     paired: Paired | None = None
     cache: OneOrMany[Cache] = Field(default=["warm"], min_length=1, max_length=2)
     disks: OneOrMany[
         Annotated[Disk, BeforeValidator(_as_disk, json_schema_input_type=Disk | str)]
     ] = Field(default_factory=lambda: [Disk()], min_length=1, max_length=8)
-    worker_profiles: OneOrMany[WorkersSection] = Field(
-        default_factory=lambda: [WorkersSection(workers=[0])], min_length=1, max_length=8
+    worker_profiles: OneOrMany[PipelineProfile] = Field(
+        default_factory=lambda: [PipelineProfile(workers=[0])], min_length=1, max_length=64
     )
 
     @model_validator(mode="after")
@@ -115,6 +139,11 @@ class StorageSection(ProtocolSection):
         if self.crop_mode == "resized" and (tiled or self.paired):
             fix = "leave out the tiles and paired, or write crop_mode: patch"
             raise mistake("a resized crop is of a whole, single image", fix)
+        if self.resize and (tiled or self.paired or self.crop_mode == "resized"):
+            fix = "leave out resize, or the tiles, paired and crop_mode"
+            raise mistake("resize comes before a patch of a whole, single image", fix)
+        if self.resize and self.resize < self.crop:
+            raise mistake(f"a crop of {self.crop} does not fit after resize", "raise resize")
         if tiled and self.crop > self.tiles.size:
             raise mistake(f"a crop of {self.crop} does not fit in a tile", "raise tiles.size")
         sizes = [self.crop, *[self.tiles.size, self.tiles.step] * tiled]
@@ -123,13 +152,29 @@ class StorageSection(ProtocolSection):
             raise mistake("LR cannot be cut where HR is", fix)
         return self
 
+    @model_validator(mode="after")
+    def _profiles_suit(self) -> Self:
+        for profile in (each for each in self.worker_profiles if each.needs_files):
+            if self.paired or FILES.name not in self.layouts:
+                fix = "add the layout files, and leave out paired"
+                raise mistake("image_folder and reduced_decode read single image files", fix)
+            if profile.reduced_decode and not (self.resize or self.crop_mode == "resized"):
+                fix = "give resize, or write crop_mode: resized"
+                raise mistake("a reduced decode would change what a patch shows", fix)
+        return self
+
     def expand(self) -> list[Settings]:
-        common = {"crop": self.crop, "crop_mode": self.crop_mode, **dict(self.paired or ())}
+        common = self.model_dump(include={"crop", "crop_mode", "resize"}) | dict(self.paired or ())
         places = [(disk.path, cache) for disk in self.disks for cache in disk.cache or self.cache]
-        loaders = [each for profile in self.worker_profiles for each in profile.expand()]
+        product = itertools.product(self._layouts(), places, self.worker_profiles)
         return [
-            StorageSettings(**dict(loader) | layout | common, disk=disk, cache=cache).applying()
-            for layout, (disk, cache), loader in itertools.product(self._layouts(), places, loaders)
+            {
+                **StorageSettings(**loader | layout | common, disk=disk, cache=cache).applying(),
+                **({DECODER: profile.decoder} if profile.decoder else {}),
+            }
+            for layout, (disk, cache), profile in product
+            if layout["layout"] == FILES.name or not profile.needs_files
+            for loader in profile.settings()
         ]
 
     def _layouts(self) -> Iterator[dict[str, Any]]:
@@ -146,6 +191,10 @@ class StorageSection(ProtocolSection):
 
     @classmethod
     def of(cls, settings: list[Settings]) -> Self:
+        return cls.model_validate(cls.content(settings))
+
+    @classmethod
+    def content(cls, settings: list[Settings]) -> dict[str, Any]:
         def values(key: str, among: list[Settings] = settings) -> list[Any]:
             return sorted({each[key] for each in among if key in each})
 
@@ -153,20 +202,32 @@ class StorageSection(ProtocolSection):
         for each in sorted(settings, key=lambda each: str(each.get("disk"))):
             disks.setdefault(each.get("disk"), []).append(each)
         tiles = {key: found[0] for key in ("size", "step") if (found := values(f"tile_{key}"))}
-        loaders = (WorkerSettings.model_validate(each).applying() for each in settings)
-        return cls.model_validate(
-            {
-                "layouts": values("layout"),
-                "tiles": tiles,
-                "mmap": values("mmap") or [False],
-                "readahead": values("readahead") or [False],
-                "crop": first.crop,
-                "crop_mode": first.crop_mode,
-                "paired": first.scale and {"lr_workload": first.lr_workload, "scale": first.scale},
-                "disks": [{"path": k, "cache": values("cache", own)} for k, own in disks.items()],
-                "worker_profiles": profiles_of(loaders),
-            }
-        )
+        return {
+            "layouts": values("layout"),
+            "tiles": tiles,
+            "mmap": values("mmap") or [False],
+            "readahead": values("readahead") or [False],
+            "crop": first.crop,
+            "crop_mode": first.crop_mode,
+            "resize": first.resize,
+            "paired": first.scale and {"lr_workload": first.lr_workload, "scale": first.scale},
+            "disks": [{"path": k, "cache": values("cache", own)} for k, own in disks.items()],
+            "worker_profiles": profiles_of(_profiles(settings)),
+        }
+
+
+def _profiles(settings: list[Settings]) -> list[Settings]:
+    """A profile names its decoder only where some of the plan's were measured without it."""
+    readers: dict[tuple[tuple[str, Any], ...], set[object]] = {}
+    for each in settings:
+        loader = tuple(PipelineSettings.model_validate(each).applying().items())
+        readers.setdefault(loader, set()).add(each.get(DECODER))
+    every = set[object]().union(*readers.values()) - {None}
+    return [
+        dict(loader) | ({DECODER: str(name)} if name else {})
+        for loader, own in readers.items()
+        for name in (sorted(own - {None}, key=str) if every - own else ()) or [None]
+    ]
 
 
 class StorageSupply(LoaderProtocol):
@@ -174,7 +235,8 @@ class StorageSupply(LoaderProtocol):
     method_version = 1
     claim = "storage-supply"
     trial = "imread_benchmark.worker.storage_supply:StorageSupply"
-    section = StorageSection
+    section: ClassVar[type[StorageSection]] = StorageSection
+    settings_model = StorageSettings
 
     def footprint(
         self, settings: Settings, contract: Contract, workload: WorkloadSize, default_start: str
@@ -192,7 +254,31 @@ class StorageSupply(LoaderProtocol):
     def requirements(self, settings: Settings) -> dict[str, str]:
         is_lmdb = StorageSettings.model_validate(settings).recipe.container.is_lmdb
         more = {"cv2": "opencv-python-headless"} | ({"lmdb": "lmdb"} if is_lmdb else {})
+        more |= {"torchvision": "torchvision"} if settings.get("image_folder") else {}
         return super().requirements(settings) | more
+
+    def readers(
+        self, settings: Settings, decoders: list[tuple[str, int | None]]
+    ) -> list[tuple[str, int | None]]:
+        """A pre-decoded layout is measured once, and any other by those that can read it so."""
+        own, names = StorageSettings.model_validate(settings), [name for name, _ in decoders]
+        if (named := settings.get(DECODER)) and named not in names:
+            message = f"a profile names {named}, which is not among the plan's decoders"
+            raise InputError(message, suggest(str(named), names))
+        if own.recipe.container.pre_decoded:
+            return [lead(decoders)]
+        able = [each for each in decoders if named in (None, each[0]) and _reads(own, each[0])]
+        if able or (named and own.recipe.converts):
+            return able
+        if own.recipe.converts:
+            message = f"the layout {own.layout} holds PNGs, which none of the decoders reads"
+            raise InputError(message, "add opencv or pillow")
+        if own.image_folder:
+            raise InputError("image_folder decodes with Pillow", "give it the decoder pillow")
+        raise InputError("reduced_decode has no decoder", "give it pillow or simplejpeg")
+
+    def gpu(self, settings: Settings) -> str | None:
+        return "cuda" if settings.get("pin_memory") else None
 
     def placement(self, settings: Settings) -> Placement:
         own = StorageSettings.model_validate(settings)
@@ -200,19 +286,26 @@ class StorageSupply(LoaderProtocol):
             recipe=own.recipe,
             disk=own.disk,
             cold=own.cache == "cold",
-            least_side=own.crop if own.crop_mode == "patch" else 1,
+            least_side=1 if own.needed_side else own.crop,
             lr_workload=own.lr_workload,
             scale=own.scale or 1,
+            reduced_side=own.needed_side if own.reduced_decode else None,
         )
 
     def baseline_settings(self, settings: Settings) -> Settings:
-        """The plain files, on the same disk and read in the same way."""
-        kept = {key: value for key, value in settings.items() if key not in _OF_THE_LAYOUT}
+        """The plain files on the same disk, through a plain DataLoader with as many workers."""
+        kept = {k: v for k, v in settings.items() if k not in (*_OF_THE_LAYOUT, *CHOICES)}
+        kept |= {"persistent_workers": True} if "loader" in settings else {}
         return kept | {"layout": FILES.name}
 
     def describe(self, settings: Settings) -> str:
-        own = StorageSettings.model_validate(settings)
-        crop = f"{'resized ' * (own.crop_mode == 'resized')}crop {own.crop}"
-        pairs = f"pairs at x{own.scale}" if own.scale else ""
-        disk = f"on {own.disk}" if own.disk else ""
-        return f"{own.layout_text}, {own.describe(crop, pairs, f'{own.cache} cache', disk)}"
+        return StorageSettings.model_validate(settings).description
+
+
+def _reads(settings: StorageSettings, name: str) -> bool:
+    decoder = load_adapter(name).decoder
+    if settings.image_folder:
+        return library_of(name) == REFERENCE
+    if settings.reduced_decode:
+        return bool(decoder.reduced_recipe)
+    return "png" in decoder.contract.formats or not settings.recipe.converts

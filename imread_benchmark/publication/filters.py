@@ -10,13 +10,13 @@ from functools import partial
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.protocols.loader_supply import LoaderSettings
-from imread_benchmark.protocols.storage_supply import StorageSettings
+from imread_benchmark.protocols.train_step import StepSettings
 
 Getter = Callable[[Panel, Configuration], object]
 
 MACHINE_FIELDS = ("platform.machine_type", "platform.cpu", "platform.architecture")
 _SHORTEST_PREFIX = 8
-_SETTINGS = LoaderSettings.model_fields | StorageSettings.model_fields
+_SETTINGS = LoaderSettings.model_fields | StepSettings.model_fields
 
 
 def _setting(name: str, _panel: Panel, config: Configuration) -> object:
@@ -50,6 +50,7 @@ FIELDS: dict[str, Getter] = {
     "config.decoder": lambda _, config: config.decoder,
     "config.threads": lambda _, config: config.threads or "default",
     "config.workers": lambda _, config: config.workers,
+    "config.accelerator": lambda _, config: config.accelerator,
     "config.config_id": lambda _, config: config.config_id,
     **{f"config.settings.{key}": partial(_setting, key) for key in _SETTINGS},
 }

@@ -16,6 +16,7 @@ from imread_benchmark.publication.outputs.coverage import coverage_output
 from imread_benchmark.publication.outputs.main import main_output
 from imread_benchmark.publication.outputs.output import Output
 from imread_benchmark.publication.outputs.storage import storage_output
+from imread_benchmark.publication.outputs.training import training_output
 from imread_benchmark.publication.results import results, rounded
 from imread_benchmark.publication.selection import Selection
 from imread_benchmark.publication.spec import OutputName
@@ -33,6 +34,7 @@ _OUTPUTS: dict[OutputName, Callable[[Selection], Output]] = {
     "coverage": coverage_output,
     "ablation": ablation_output,
     "storage": storage_output,
+    "training": training_output,
 }
 _FIGURE_FORMATS = ("svg", "pdf", "png")
 _GENERATING_SOURCE = (
@@ -40,7 +42,7 @@ _GENERATING_SOURCE = (
     "publication/**/*.py",
     *(
         f"report/{name}.py"
-        for name in ("charts", "csv", "figures", "latex", "names", "storage", "tables")
+        for name in ("charts", "csv", "figures", "latex", "names", "storage", "tables", "training")
     ),
 )
 
@@ -48,6 +50,9 @@ _GENERATING_SOURCE = (
 def generate(selection: Selection) -> dict[str, bytes]:
     """By file name, the provenance last."""
     spec = selection.spec.file
+    if any(panel.trains for panel in selection.panels) and {"main", "appendix"} & {*spec.outputs}:
+        message = "main and appendix are of supply, and the selection has runs of a training step"
+        raise selection.spec.error("outputs", message, "write outputs: [training]")
     # All are made before any is drawn, so that a refusal comes at once.
     made = {
         name: _OUTPUTS[name](selection) for name in get_args(OutputName) if name in spec.outputs

@@ -16,10 +16,11 @@ from imread_benchmark.plans.schema import SchemaVersion, Threads
 from imread_benchmark.protocols.loader import MAXIMUM_WORKERS
 from imread_benchmark.publication.filters import FIELDS
 
-Claim = Literal["decoder-capacity", "loader-supply", "storage-supply", "training"]
-OutputName = Literal["main", "appendix", "agreement", "coverage", "ablation", "storage"]
+Claim = Literal["decoder-capacity", "loader-supply", "storage-supply", "loader-sizing", "training"]
+OutputName = Literal["main", "appendix", "agreement", "coverage", "ablation", "storage", "training"]
 Format = Literal["markdown", "csv", "latex", "svg", "pdf", "png"]
 
+_OF_STEPS = {"loader-sizing", "training"}
 _SUFFIXES = {"md": "markdown", "tex": "latex"}
 
 
@@ -96,6 +97,8 @@ def read_spec(path: Path) -> Spec:
     typed = validate_section(SpecFile, content | {"filters": values}, file)
     file.raise_mistakes()
     assert typed is not None
+    if "outputs" not in typed.model_fields_set and set(typed.claim_scope) <= _OF_STEPS:
+        typed = typed.model_copy(update={"outputs": ["training"]})
     return Spec(typed, file, {name: each.line for name, each in filters.items()})
 
 

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural
+from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.protocols.registry import PROTOCOLS
 
@@ -43,11 +46,13 @@ class Labels:
         decoder = decoder_text(config)
         if not config.placement:
             return decoder
-        told = config.decodes and decoder not in self.shared
+        implied = config.settings.get("image_folder") and decoder == REFERENCE
+        told = config.decodes and decoder not in self.shared and not implied
         return settings_parts(config)[0] + f", {decoder}" * told
 
     def conditions(self, config: Configuration) -> list[str]:
-        return [p for p in _conditions(config, workers=self.workers) if p not in self.shared]
+        own = _conditions(config, workers=self.workers and not config.is_ceiling)
+        return [part for part in own if part not in self.shared]
 
     def __call__(self, config: Configuration) -> str:
         return ", ".join([self.subject(config), *self.conditions(config)])
@@ -58,8 +63,19 @@ def _conditions(config: Configuration, *, workers: bool) -> list[str]:
     return settings_parts(config, workers=workers)[bool(config.placement) :]
 
 
+def row_name(row: Row, label: Labels) -> tuple[str, ...]:
+    """With what no excerpt of a table may lose."""
+    done, planned, psnr = len(row.cell.blocks), row.planned_blocks, worst_psnr(row.cell)
+    return (
+        label(row.cell.config),
+        "" if psnr is None else f"[{psnr:.1f} dB]",
+        f"[{done} of {planned} blocks]" * (done < planned),
+        "[unpaired]" if row.ratio and not row.ratio.paired else "",
+    )
+
+
 def subject_word(config: Configuration) -> str:
-    return "Layout" if config.placement else "Decoder"
+    return "Pipeline" if config.training else "Layout" if config.placement else "Decoder"
 
 
 def platform_names(panels: Iterable[Panel]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.loader import Invalid
 from imread_benchmark.analysis.status import Hole
+from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.plan import Configuration
@@ -34,6 +35,7 @@ def row_record(row: Row) -> Json:
         "paired": ratio and ratio.paired,
         "cpu_seconds_per_image": cell.cpu_seconds_per_image,
         "page_faults_per_image": cell.page_faults_per_image,
+        "psnr_db": worst_psnr(cell),
         "blocks": len(cell.blocks),
         "planned_blocks": row.planned_blocks,
         "outlier_blocks": row.outlier_blocks,

@@ -6,9 +6,10 @@ from dataclasses import asdict
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.selection import Selection
 from imread_benchmark.analysis.storage import LayoutFigures, percent_of_files
+from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural, size_text
 from imread_benchmark.layouts.recipe import FILES
-from imread_benchmark.report.names import Labels, rate_text, settings_parts
+from imread_benchmark.report.names import Labels, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
 from imread_benchmark.report.verdict import times
@@ -56,15 +57,9 @@ def storage_tables(rows: Sequence[Row], projection: float | None) -> list[Table]
     for _, own in sorted(groups.items()):
         label = Labels.of(row.cell.config for row in own)
         figures = [LayoutFigures(row.cell, projection) for row in own]
-        names = [_name(row, label) for row in own]
+        names: list[Entry] = [row_name(row, label) for row in own]
         tables += [_times(own, figures, names, label), _costs(figures, names, projection)]
     return tables + _between_disks(rows)
-
-
-def _name(row: Row, label: Labels) -> Entry:
-    done, planned = len(row.cell.blocks), row.planned_blocks
-    unpaired = "[unpaired]" if row.ratio and not row.ratio.paired else ""
-    return label(row.cell.config), f"[{done} of {planned} blocks]" * (done < planned), unpaired
 
 
 def _times(
@@ -143,6 +138,8 @@ def layout_sentences(selection: Selection, rows: Sequence[Row]) -> list[str]:
     if row.ratio:
         first += f", {times(row.ratio)} the rate of the plain files"
     sentences = [f"{first}."]
+    if (psnr := worst_psnr(chosen)) is not None:
+        sentences.append(f"Its pixels differ: the worst image has a PSNR of {psnr:.1f} dB.")
     if chosen.config.settings["layout"] == FILES.name:
         sentences.append("No layout that can be chosen was shown to be worth converting to.")
     elif row.ratio and row.ratio.verdict() != "faster":

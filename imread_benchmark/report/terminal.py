@@ -15,6 +15,7 @@ from imread_benchmark.report.console import heading, line, make_table, paragraph
 from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text
 from imread_benchmark.report.storage import storage_tables
 from imread_benchmark.report.tables import Table, parts
+from imread_benchmark.report.training import training_tables
 
 _LISTED = 20
 
@@ -22,7 +23,9 @@ _LISTED = 20
 def print_results(console: Console, rows: Sequence[Row]) -> None:
     for protocol_id, group in itertools.groupby(rows, key=lambda r: r.cell.config.protocol_id):
         own = list(group)
-        if own[0].cell.config.placement:
+        if own[0].cell.config.training:
+            print_tables(console, training_tables(own))
+        elif own[0].cell.config.placement:
             print_tables(console, storage_tables(own, None))
         else:
             _print_protocol(console, protocol_id, own)
@@ -32,14 +35,18 @@ def print_tables(console: Console, tables: Sequence[Table]) -> None:
     """A note that several tables have is printed once."""
     for each in tables:
         heading(console, each.caption.removesuffix("."))
-        header = ["\n".join(parts(entry)) for entry in each.header]
-        table = make_table(*header, numeric=header[each.text_columns :])
-        for row in each.rows:
-            table.add_row(*(" ".join(parts(entry)) for entry in row))
-        console.print(table)
+        print_table(console, each)
     for note in dict.fromkeys(note for each in tables for note in each.notes):
         console.print()
         paragraph(console, note)
+
+
+def print_table(console: Console, content: Table) -> None:
+    header = ["\n".join(parts(entry)) for entry in content.header]
+    table = make_table(*header, numeric=header[content.text_columns :])
+    for row in content.rows:
+        table.add_row(*(" ".join(parts(entry)) for entry in row))
+    console.print(table)
 
 
 def print_evidence(console: Console, completed: int, skipped: int, root: Path, page: Path) -> None:

@@ -81,6 +81,7 @@ class Harness:
             "logical_repeats": self._trial.fit_repeats(max(repeats, needed)),
             "seconds_per_item": per_item,
             "fixed_seconds": fixed,
+            "turn_multiple": self._trial.turn_multiple,
         }
 
     def turn(self, start: int, count: int, lead_in: int) -> dict[str, object]:

@@ -29,7 +29,9 @@ class Inventory:
             "start_methods": multiprocessing.get_all_start_methods(),
             "has_bytecode": all(map(_compiled, ("argparse", "numpy", "torch"))),
             "prefix": sys.prefix,
-            "modules": list(filter(find_spec, ("numpy", "PIL", "torch", "cv2", "lmdb"))),
+            "modules": list(
+                filter(find_spec, ("numpy", "PIL", "torch", "torchvision", "cv2", "lmdb"))
+            ),
         }
 
     def native_codec(self, decoder: str) -> dict[str, object]:

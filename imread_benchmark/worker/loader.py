@@ -38,6 +38,8 @@ class LoaderTrial(Trial):
         persistent_workers: bool = False,
         multiprocessing_start_method: str | None = None,
         worker_init_fn: Callable[[int], None] | None = None,
+        loader: str = "processes",
+        pin_memory: bool = False,
     ) -> None:
         """A traversal is `item_count` samples, drawn from the dataset's `entry_count`."""
         self._item_count, self._entry_count, self._seed = item_count, entry_count, seed
@@ -45,10 +47,20 @@ class LoaderTrial(Trial):
         self._batches = _Batches()
         self._expected = 0
         self._probes: list[dict[str, object]] = []
+        self._processes = workers if loader == "processes" else 0
+        self._persists = persistent_workers
         self._context = (
-            multiprocessing.get_context(multiprocessing_start_method) if workers else None
+            multiprocessing.get_context(multiprocessing_start_method) if self._processes else None
         )
         self.smallest_turn = 2 * batch_size * max(workers, 1)
+        self._loader: Iterable[Any]
+        if loader == "threads":
+            from imread_benchmark.layouts.pipeline import ThreadLoader, pinned
+
+            finish = (lambda samples: pinned(collate(samples))) if pin_memory else collate
+            ahead = prefetch_factor or 1
+            self._loader = ThreadLoader(dataset, self._batches, finish, workers, ahead)
+            return
         self._loader = DataLoader(
             dataset,
             batch_sampler=self._batches,
@@ -58,6 +70,7 @@ class LoaderTrial(Trial):
             prefetch_factor=prefetch_factor,
             persistent_workers=persistent_workers,
             multiprocessing_context=self._context,
+            pin_memory=pin_memory,
         )
 
     def prepare(self, start: int, count: int) -> None:
@@ -69,13 +82,13 @@ class LoaderTrial(Trial):
         self._batches.keys, self._expected = self._split(order[:count]), count
 
     def prepare_empty(self) -> None:
-        self._batches.keys, self._expected = self._one_for_each_worker(None), self._workers
+        self._batches.keys, self._expected = self._one_for_each_worker(None), self._processes
 
     def fit_repeats(self, repeats: int) -> int:
         return balanced_repeats(repeats, self._item_count, self._batch_size, self._workers)
 
     def finish(self) -> dict[str, object]:
-        if self._loader.persistent_workers:
+        if self._persists:
             self._probes = self._ask_workers(None)
         del self._loader  # ends the workers
         method = self._context.get_start_method() if self._context else None
@@ -94,7 +107,7 @@ class LoaderTrial(Trial):
                 self._probes += batch
             else:
                 yield from zip(asked, unbatch(batch), strict=True)
-        if len({probe["pid"] for probe in self._probes}) != self._workers:
+        if len({probe["pid"] for probe in self._probes}) != self._processes:
             raise ContractError(f"not all of {self._workers} workers answered")
 
     def _ask_workers(self, key: object) -> list[Any]:
@@ -108,7 +121,7 @@ class LoaderTrial(Trial):
 
     def _one_for_each_worker(self, key: object) -> list[list[Any]]:
         """Batches are dealt round."""
-        return [[key] for _ in range(self._workers)]
+        return [[key] for _ in range(self._processes)]
 
 
 class _Batches:

@@ -1,28 +1,37 @@
-"""The trial of `storage-supply`: the public Dataset of a layout, through a real DataLoader."""
+"""The trial of `storage-supply`: the public Dataset of a layout, through a real loader."""
 
 from __future__ import annotations
 
 import os
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
-from torch.utils.data import Dataset, default_collate, get_worker_info
 
-from imread_benchmark.decoders.contract import Decode, Pixels
-from imread_benchmark.layouts import datasets
+from imread_benchmark.layouts import datasets, pipeline
 from imread_benchmark.layouts.listing import walk
 from imread_benchmark.layouts.meta import DATA, is_lmdb
 from imread_benchmark.worker import page_cache
-from imread_benchmark.worker.items import ContractError, Item, checksum, joined
-from imread_benchmark.worker.loader import LoaderTrial, Verified
+from imread_benchmark.worker.items import ContractError, Item
+from imread_benchmark.worker.loader import LoaderTrial
+from imread_benchmark.worker.samples import (
+    CLOSE,
+    ImageFolderDataset,
+    Samples,
+    SubjectDecode,
+    collate,
+)
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.usage import tree_read_bytes
 
-_CLOSE = "close"
-_LOADER = ("prefetch_factor", "persistent_workers", "multiprocessing_start_method")
+_OF_THE_DATASET = ("crop", "crop_mode", "resize", "scale", "mmap", "readahead")
+_OF_THE_LOADER = (
+    *("workers", "batch_size", "prefetch_factor", "persistent_workers"),
+    *("multiprocessing_start_method", "loader", "pin_memory"),
+)
 
 
 class StorageSupply(LoaderTrial):
@@ -37,27 +46,32 @@ class StorageSupply(LoaderTrial):
         dataset: str,
         roots: list[str],
         decodes: bool,
+        reduced_side: int | None = None,
         **settings: Any,
     ) -> None:
-        taken = ("crop", "crop_mode", "scale", "mmap", "readahead")
-        options = {key: settings[key] for key in taken if key in settings}
-        options |= {"decode": _Decode(subject)} if decodes else {}
-        self._dataset: datasets.LayoutDataset = getattr(datasets, dataset)(*roots, **options)
+        if keeps := settings.get("allocator") == "keep":
+            _keep_freed_memory()
+        subject = replace(subject, least_side=reduced_side)
+        options = {key: settings[key] for key in _OF_THE_DATASET if key in settings}
+        options |= {"decode": SubjectDecode(subject)} if decodes else {}
+        kind = ImageFolderDataset if settings.get("image_folder") else getattr(datasets, dataset)
+        self._dataset: datasets.LayoutDataset = kind(*roots, **options)
         self._items, self._crop, self._cold = items, settings["crop"], settings["cache"] == "cold"
+        self._reduces, self._pins = bool(reduced_side), bool(settings.get("pin_memory"))
         self._paths = [path for root in roots for path in _data_files(root)]
         self._clock: list[int] = []
         self._turns = 0
         random.seed(seed)
         torch.manual_seed(seed)  # from which the DataLoader seeds its workers
+        self._samples, collator = self._keyed(subject)
         super().__init__(
-            _Keys(subject, self._dataset, items),
-            _collate,
+            self._samples,
+            collator,
             len(items),
             len(self._dataset),
             seed,
-            workers=settings["workers"],
-            batch_size=settings["batch_size"],
-            **{key: settings[key] for key in _LOADER if key in settings},
+            worker_init_fn=_keep_freed_memory if keeps else None,
+            **{key: settings[key] for key in _OF_THE_LOADER if key in settings},
         )
 
     def run(self) -> None:
@@ -80,81 +94,55 @@ class StorageSupply(LoaderTrial):
         self._resident, self._read_before = make(self._paths), tree_read_bytes()
 
     def end_turn(self) -> dict[str, object]:
-        read_bytes, clock = max(0, tree_read_bytes() - self._read_before), self._clock
-        if self._cold:
-            page_cache.check_was_read(self._paths, self._resident, read_bytes)
-        self._turns += 1
-        batches = zip(self._batches.keys, clock, clock[1:], strict=False)
+        batches = zip(self._batches.keys, self._clock, self._clock[1:], strict=False)
         waits = [end - start for keys, start, end in batches if len(keys) == self._batch_size]
-        seen = {"read_bytes": read_bytes, "resident_shares": [self._resident.share]}
-        return {"reading": {**seen, "batch_wait_nanoseconds": waits}}
+        return {"reading": self._reading(waits)}
 
     def rest(self) -> None:
         """A page that any process has mapped cannot be dropped."""
         if self._cold:
             self._dataset.close()
-            if self._loader.persistent_workers:
-                self._ask_workers(_CLOSE)
+            if self._persists:
+                self._ask_workers(CLOSE)
 
     def validate(self) -> None:
-        sides = [(self._crop, self._crop, 3), (*[self._crop // self._dataset.scale] * 2, 3)]
-        for key, sample in self._validated(_unbatch):
-            for image, shape in zip(sample, sides, strict=False):
-                if image.dtype != torch.uint8 or image.shape != shape:
+        sides = [self._crop, self._crop // self._dataset.scale]
+        for key, sample in self._validated(self._unbatch):
+            for image, side in zip(sample, sides, strict=False):
+                shape = (3, side, side) if self._has_channels_first else (side, side, 3)
+                sound = image.dtype == torch.uint8 and image.shape == shape
+                if not sound or (self._pins and not image.is_pinned()):
                     name = self._items[key.position].name
                     raise ContractError(f"{name}: the loader delivered something else")
 
+    def finish(self) -> dict[str, object]:
+        # Last, since whole images would change how glibc serves the reduced ones.
+        errors = self._samples.squared_errors() if self._reduces else None
+        return super().finish() | {"squared_errors": errors}
 
-class _Decode:
-    """The subject's function, opened again in a worker that is not forked."""
+    @property
+    def _has_channels_first(self) -> bool:
+        return isinstance(self._dataset, ImageFolderDataset)
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
-        self._decode: Decode = subject.open()
+    def _keyed(self, subject: Subject) -> tuple[Samples, Callable[[list[Any]], Any]]:
+        return Samples(subject, self._dataset, self._items), collate
 
-    def __call__(self, data: bytes) -> Pixels:
-        return self._decode(data)
+    def _unbatch(self, batch: Any) -> list[tuple[Any, ...]]:
+        sides = (batch["hr"], batch["lr"]) if isinstance(batch, dict) else (batch,)
+        return list(zip(*sides, strict=True))
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._subject,)
-
-
-class _Keys(Dataset[object]):
-    """An int asks the Dataset itself. The other keys are never timed."""
-
-    def __init__(
-        self, subject: Subject, dataset: datasets.LayoutDataset, items: list[Item]
-    ) -> None:
-        self._subject, self._dataset, self._items = subject, dataset, items
-        places = {key: index for index, key in enumerate(dataset.keys)}
-        self._indices = [places[item.name] for item in items]
-
-    def __getitem__(self, key: int | Verified | str | None) -> object:
-        if isinstance(key, int):
-            return self._dataset[key]
-        if isinstance(key, Verified):
-            item, index = self._items[key.position], self._indices[key.position]
-            whole = self._dataset._whole(index)
-            found = (*whole[0].shape[:2], joined([checksum(image) for image in whole]))
-            if found != (item.height, item.width, item.checksum):
-                raise ContractError(f"{item.name}: other pixels than its source's")
-            return self._dataset[index]
-        if key == _CLOSE:
-            self._dataset.close()
-            return {"pid": os.getpid()}
-        if info := get_worker_info():
-            self._subject.open()  # sets its threads, where nothing is decoded
-        return self._subject.probe(info.id if info else None)
+    def _reading(self, waits: list[int]) -> dict[str, object]:
+        read_bytes = max(0, tree_read_bytes() - self._read_before)
+        if self._cold:
+            page_cache.check_was_read(self._paths, self._resident, read_bytes)
+        self._turns += 1
+        seen = {"read_bytes": read_bytes, "resident_shares": [self._resident.share]}
+        return {**seen, "batch_wait_nanoseconds": waits}
 
 
-def _collate(samples: list[Any]) -> Any:
-    is_probe = isinstance(samples[0], dict) and "pid" in samples[0]
-    return samples if is_probe else default_collate(samples)
-
-
-def _unbatch(batch: Any) -> Iterator[tuple[Any, ...]]:
-    sides = (batch["hr"], batch["lr"]) if isinstance(batch, dict) else (batch,)
-    return zip(*sides, strict=True)
+def _keep_freed_memory(_worker: int = 0) -> None:
+    if not pipeline.keep_freed_memory():
+        raise ContractError("allocator: keep needs glibc")
 
 
 def _data_files(root: str) -> list[str]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from imread_benchmark.decoders.contract import Decode, Decoder
 from imread_benchmark.decoders.function import function_decoder
@@ -19,6 +21,8 @@ class Subject:
 
     target: str
     threads: int | None
+    least_side: int | None = None
+    """Given for a reduced decode."""
 
     @property
     def decoder(self) -> Decoder:
@@ -32,6 +36,10 @@ class Subject:
         decode = self.decoder.open(self.threads)
         if self.threads is not None and (actual := self._read_threads()) != self.threads:
             raise ContractError(f"asked for {self.threads} threads, the library reports {actual}")
+        if self.least_side:
+            names: dict[str, Any] = {}
+            exec(self.decoder.reduced_recipe or "", names)
+            return partial(names["decode"], least=self.least_side)
         return decode
 
     def probe(self, worker_index: int | None = None) -> dict[str, object]:

@@ -10,6 +10,8 @@ class Trial(ABC):
 
     smallest_turn = 1
     """The fewest items that give a fair estimate of the rate."""
+    turn_multiple = 1
+    """A turn's items are rounded up to a multiple of this."""
 
     @abstractmethod
     def validate(self) -> None:

@@ -5,6 +5,8 @@ import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from imread_benchmark.analysis.status import Hole
+from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InterruptError
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.ids import make_id
@@ -13,6 +15,9 @@ from imread_benchmark.datasets.package import Package
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.plans.schema import PlanFile
 from imread_benchmark.plans.writer import pinned_dataset, write_plan
+
+START_SECONDS = 180
+"""What a process may take to start, before any work."""
 
 
 def campaign_label(output: Path, package: Package, *, fresh: bool) -> str | None:
@@ -23,9 +28,18 @@ def campaign_label(output: Path, package: Package, *, fresh: bool) -> str | None
     return path.read_text(errors="replace").strip() if path.exists() else None
 
 
-def resumable(error: InterruptError, *, fresh: bool) -> InterruptError:
+def resumable(error: InterruptError, *, fresh: bool, unkeyed: bool = False) -> InterruptError:
     fix = "run the same command without --fresh to resume" if fresh else error.fix
-    return InterruptError(error.message, fix)
+    afresh = "a module:function is always measured afresh, so the next call starts again"
+    return InterruptError(error.message, afresh if unkeyed else fix)
+
+
+def incomplete(failed: Iterable[Hole]) -> list[Advice]:
+    advice = "It may be the fastest. Mend the cause, and the same command measures the rest."
+    return [
+        Advice("incomplete", f"{config}: some of its runs failed, so it cannot be chosen.", advice)
+        for config in dict.fromkeys(str(hole.run.config) for hole in failed)
+    ]
 
 
 def keep_plan(file: PlanFile, stage: str, output: Path, package: Package, workload_id: str) -> Plan:

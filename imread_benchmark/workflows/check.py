@@ -11,6 +11,7 @@ from imread_benchmark.decoders.registry import (
     REFERENCE,
     Adapter,
     decoder_names,
+    environment_of,
     load_adapter,
     load_adapters,
 )
@@ -41,7 +42,7 @@ def check_dataset(
     progress: Progress,
 ) -> None:
     named = [load_adapter(name).name for name in named]
-    for name in (name for name in named if "@" in name):
+    for name in filter(environment_of, named):
         raise InputError(f"{name}: a check has one environment", "give it as --worker-python")
     progress.stage("listing the files")
     files = [(key, s, found) for key, s in parts.items() for found in s.in_stored_order()]

@@ -43,7 +43,7 @@ class _Side:
     def work(self) -> tuple[object, ...]:
         """Not the adapter's code, whose change is what is in question."""
         config = self.config
-        return config.choice, config.method_version, config.medium
+        return config.choice, config.method_version, config.medium, config.accelerator
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -161,6 +161,7 @@ def _compare(
         "the schedule": before.measurement.schedule != after.measurement.schedule,
         "the host": old.panel.hosts != new.panel.hosts,
         f"the code of {decoder}": old.config.code_digest != new.config.code_digest,
+        "the code of the model": old.config.model_digest != new.config.model_digest,
     }
     judgement.differences += [name for name, differs in changes.items() if differs]
     judgement.warnings += [w for s in (old, new) for w in s.panel.warnings if w.kind in _TELLING]

@@ -14,7 +14,7 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.datasets.sources import check_source
-from imread_benchmark.decoders.registry import REFERENCE, load_adapter
+from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.bench import Bench, open_bench
@@ -31,13 +31,14 @@ from imread_benchmark.protocols.protocol import ProtocolSection
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import check_reference, exclusions, shortfall
 from imread_benchmark.workflows.agreement import lost_files, other_pixels
-from imread_benchmark.workflows.calls import keep_plan
-from imread_benchmark.workflows.run.stages import START_SECONDS
-from imread_benchmark.workflows.run.workload import WORKLOAD_ID, Sampled, take_sample
+from imread_benchmark.workflows.calls import START_SECONDS, keep_plan
+from imread_benchmark.workflows.sampling import WORKLOAD_ID, Sampled, take_sample
 
 CANDIDATE = "candidate"
 _SAMPLE = (64, 16_000_000)
 """Files and pixels. Time is better spent on more processes than on more images."""
+_RUN_SECONDS = 0.3
+"""A shorter run meets too few of the calls in which a decoder does work that it seldom does."""
 _SLOWEST_PIXELS_PER_SECOND = 1e6
 _OF_NO_USE = {"page-faults", "wide-interval", "outlier", "one-block"}
 """Warnings about ratios to Pillow, or about what the verdict says."""
@@ -100,7 +101,7 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
 def _pairs(gate: Gate) -> list[Pair]:
     """Given an interpreter, each decoder meets itself. If not, the others meet the first."""
     names = list(dict.fromkeys(load_adapter(name).name for name in gate.decoders or [REFERENCE]))
-    for name in (name for name in names if "@" in name):
+    for name in filter(environment_of, names):
         raise InputError(f"--decoder {name}: a gate names its environments", "leave out the @")
     if gate.baseline_python or gate.candidate_python or not names[1:]:
         return [Pair(name, f"{name}@{CANDIDATE}") for name in names]
@@ -109,7 +110,7 @@ def _pairs(gate: Gate) -> list[Pair]:
 
 def _sameness(pair: Pair, *, differs: bool) -> list[Advice]:
     """Of two sides that imported one file, as PYTHONPATH or an editable install makes them."""
-    if "@" not in pair.candidate:
+    if not environment_of(pair.candidate):
         return []
     if differs:
         message = f"Both sides import {pair} from the same file; only their environments differ."
@@ -144,14 +145,14 @@ def _measure(gate: Gate, pairs: list[Pair], sampled: Sampled, bench: Bench) -> O
         experiment_name="gate",
         seed=gate.seed,
         repetitions=gate.blocks,
-        environments={CANDIDATE: path_text(python)} if "@" in pairs[0].candidate else None,
+        environments={CANDIDATE: path_text(python)} if environment_of(pairs[0].candidate) else None,
         matrix=Matrix(
             decoders=dict.fromkeys(names, DecoderSection()),
             protocols={DecodeMemory.name: ProtocolSection()},
         ),
         # No warm-up pass: validation has just sent every item the same way.
         measurement=MeasurementSection(
-            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.1
+            schedule="turns", warmup_passes=0, minimum_timed_seconds=_RUN_SECONDS
         ),
         execution=ExecutionSection(run_timeout_seconds=min(START_SECONDS + round(seconds), 86400)),
     )

@@ -15,7 +15,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from imread_benchmark.data import FileDataset, LayoutError, LmdbDataset, NpyDataset
-from imread_benchmark.layouts import crops
+from imread_benchmark.layouts import pipeline
 from imread_benchmark.layouts.pairs import match_pairs
 from tests import images
 from tests.layouts import shelf
@@ -123,7 +123,8 @@ def test_resized_regions_are_distributed_as_torchvisions():
     random.seed(0)
     torch.manual_seed(0)
     image, limits = torch.empty(3, 375, 500), ((0.08, 1), (3 / 4, 4 / 3))
-    ours = np.array([crops.region_to_resize(375, 500) for _ in range(3000)])
+    regions = (pipeline.random_region(375, 500) for _ in range(3000))
+    ours = np.array([(y.start, x.start, y.stop - y.start, x.stop - x.start) for y, x in regions])
     theirs = np.array([RandomResizedCrop.get_params(image, *limits) for _ in range(3000)])
     quartiles = [np.percentile(each, [25, 50, 75], axis=0) for each in (ours, theirs)]
     assert np.abs(quartiles[0] - quartiles[1]).max() < 12

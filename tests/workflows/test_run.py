@@ -221,7 +221,7 @@ def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, 
 
 def test_of_many_ties_only_the_fastest_go_on_and_the_answer_names_the_rest(lab, monkeypatch):
     names = ["pillow", "simplejpeg", "opencv", "imageio"]  # with one block, all tie
-    monkeypatch.setattr("imread_benchmark.workflows.run.candidates.decoder_names", lambda: names)
+    monkeypatch.setattr("imread_benchmark.workflows.candidates.decoder_names", lambda: names)
     monkeypatch.setattr("imread_benchmark.workflows.run.job.MOST_CONTENDERS", 1)
     options = Options(
         lab.folder(), lab.root, [], [0], None, 32, None, 1, 0, False, True, False, None

@@ -44,6 +44,7 @@ class Origin:
     sources: list[Source]
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    lr_name: str | None = None
 
     def fetched(self, keys: list[str]) -> dict[str, tuple[Member, ...]]:
         """These units, made cheap to read in this order."""
@@ -94,6 +95,7 @@ def _pair(
         )
         raise InputError(message, "give the LR name with --lr-name, such as {}x4")
     origin.units = {key: (*hr[key], lr[partner]) for key, partner in pairing.partners.items()}
+    origin.lr_name = pairing.template
     cause = f"has no LR in {path_text(lr_source.path)}"
     origin.problems += [Problem(hr[key][0].name, cause) for key in pairing.without_lr]
     if extra := [path_text(lr[key].found.name) for key in pairing.without_hr]:

@@ -25,7 +25,7 @@ def check_fits(plan: Plan, size: WorkloadSize, machine: Machine, disk_gb: int) -
         memory = int(_USABLE_MEMORY * machine.memory)
         resources = Resources(tuple(range(machine.cpus)), None, memory, memory // 2, OPEN_FILES)
         fraction = plan.file.execution.maximum_memory_fraction
-        modules = frozenset({"torch", "cv2", "lmdb"})
+        modules = frozenset({"torch", "torchvision", "cv2", "lmdb"})
         try:
             Preflight(resources, fraction, size, "fork", modules).check(plan)
         except InputError as error:

@@ -9,6 +9,7 @@ from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.publication.selection import Selection
@@ -118,8 +119,15 @@ def method_notes(panels: Sequence[Panel]) -> list[str]:
         notes.append(f"While these were timed, {'; '.join(troubles)} (see results.json).")
     if disks := {str(b.run.layout.disk) for p in panels for b in p.bundles if b.run.layout}:
         notes.append(f"Read from {'; '.join(sorted(disks))}.")
+    if psnrs := [found for p in panels for c in p.cells if (found := worst_psnr(c)) is not None]:
+        notes.append(
+            f"A reduced decode gives other pixels: the worst image's PSNR is {min(psnrs):.1f} dB."
+        )
     claims = {claim_of(panel.protocol_id) for panel in panels}
-    return notes + [scope for claim, scope in SCOPES.items() if claim in claims][-1:]
+    nearest = [claim for claim in SCOPES if claim in claims][-1:]
+    return notes + [
+        SCOPES[claim] for claim in SCOPES if claim in claims & {"loader-sizing", *nearest}
+    ]
 
 
 def verdict_note(margin_percent: float, verdicts: str = "Faster or slower") -> str:

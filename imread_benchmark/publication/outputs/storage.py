@@ -14,7 +14,7 @@ from imread_benchmark.report.storage import storage_tables
 def storage_output(selection: Selection) -> Output:
     made = Output()
     for panel in selection.panels:
-        if not (panel.configs[0].placement and panel.cells):
+        if panel.trains or not (panel.reads_layouts and panel.cells):
             continue
         rows = [
             Row(cell, panel.cell(selection.baseline(panel, cell.config)), panel.record.repetitions)

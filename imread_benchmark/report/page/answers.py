@@ -8,6 +8,7 @@ from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.selection import select
 from imread_benchmark.analysis.sweep import sweeps
+from imread_benchmark.analysis.training import is_faithful
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
@@ -70,6 +71,7 @@ def choosable(study: Study, panel: Panel) -> tuple[list[Cell], list[str]]:
     }
     whole = [cell for cell in panel.cells if len(cell.blocks) == record.repetitions]
     cells = [cell for cell in whole if cell.config.decoder not in distrusted]
+    cells = list(filter(is_faithful, cells))
     cautions = [w.message for w in (note.warnings if note else []) if w.kind == "demonstration"]
     if lacking := len(panel.configs) - len(whole):
         cautions.append(

@@ -15,7 +15,7 @@ from imread_benchmark.report.storage import layout_sentences
 
 def layout_answers(study: Study) -> list[PageAnswer]:
     answers = []
-    for panel in study.storage_panels:
+    for panel in filter(study.decides, study.storage_panels):
         note = study.notes.get(panel.record.campaign_id)
         if note and note.layout_choices:
             answers += [_answer(study, panel, choice) for choice in note.layout_choices]

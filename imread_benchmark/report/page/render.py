@@ -19,8 +19,10 @@ from imread_benchmark.report.page.layout_answers import layout_answers
 from imread_benchmark.report.page.plots import RatioAxis, worker_curves
 from imread_benchmark.report.page.reproduce import campaign_recipe
 from imread_benchmark.report.page.studies import Study, load_studies
+from imread_benchmark.report.page.training_answers import training_answers
 from imread_benchmark.report.storage import storage_tables
 from imread_benchmark.report.tables import parts
+from imread_benchmark.report.training import training_tables
 
 _LISTED_FILES = 500
 
@@ -50,10 +52,13 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "labels": names.Labels.of,
         "subject_word": names.subject_word,
         "storage_tables": storage_tables,
+        "training_tables": training_tables,
         "parts": parts,
         "ratio_axis": RatioAxis.of,
         "by_setting": _by_setting,
-        "answers": lambda study: layout_answers(study) + study_answers(study),
+        "answers": lambda study: (
+            training_answers(study) + layout_answers(study) + study_answers(study)
+        ),
         "worker_curves": worker_curves,
         "spread_rows": census.spread_rows,
         "workload": lambda study: load_workload(root, study.panels[0].record.dataset),

@@ -33,6 +33,7 @@ def campaign_recipe(root: ArtifactRoot, record: CampaignRecord) -> Recipe | None
         seed=record.seed,
         repetitions=record.repetitions,
         dataset=DatasetSection(**dict(record.dataset)),
+        environments={c.environment: "PATH/TO/python" for c in configs if c.environment} or None,
         matrix=matrix_of(configs),
         measurement=MeasurementSection(**dict(record.measurement)),
     )

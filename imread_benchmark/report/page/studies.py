@@ -24,7 +24,15 @@ class Study:
 
     @property
     def storage_panels(self) -> list[Panel]:
-        return [panel for panel in self.panels if panel.reads_layouts]
+        return [panel for panel in self.panels if panel.reads_layouts and not panel.trains]
+
+    @property
+    def training_panels(self) -> list[Panel]:
+        return [panel for panel in self.panels if panel.trains]
+
+    def decides(self, panel: Panel) -> bool:
+        """False for a stage that only chose what a later one measured."""
+        return not any(panel.record.campaign_id in note.choosing for note in self.notes.values())
 
     @property
     def decoder_panels(self) -> list[Panel]:

@@ -9,7 +9,7 @@ from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.status import Hole
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.workflows.run.workload import Sampled
+from imread_benchmark.workflows.sampling import Sampled
 
 
 @dataclass(frozen=True)

@@ -8,28 +8,27 @@ from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import load_root, load_support_set
 from imread_benchmark.analysis.selection import contenders, select
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.analysis.status import holes
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.sources import check_source
-from imread_benchmark.decoders.registry import REFERENCE, load_adapter
+from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.registry import PROTOCOLS
 from imread_benchmark.support.sets import exclusions
-from imread_benchmark.workflows.calls import campaign_label, resumable
+from imread_benchmark.workflows.calls import campaign_label, incomplete, resumable
+from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
-from imread_benchmark.workflows.run.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.page import write_report
 from imread_benchmark.workflows.run.recipe import python_for
 from imread_benchmark.workflows.run.stages import Stages
-from imread_benchmark.workflows.run.workload import Sampled, take_sample
+from imread_benchmark.workflows.sampling import Sampled, take_sample
 
 MOST_CONTENDERS = 3
 """Half a dozen libraries wrap one codec and tie. Each costs an import of torch for every run."""
@@ -57,7 +56,7 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         memory = int(bench.resources.memory * MEMORY_FRACTION)
         sampled = take_sample(options.path, options.output, options.seed, options.sample, memory)
         stages = Stages(options, sampled, bench.preflight(sampled.workload.size, MEMORY_FRACTION))
-        found = find_candidates(named, bench, stages)
+        found = find_candidates(named, bench, sampled.workload, stages.preflight)
         answer = Answer(
             artifact_root=options.output,
             report=bench.root.report,
@@ -72,7 +71,7 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
             label = campaign_label(options.output, sampled.package, fresh=options.fresh)
             _Job(bench, stages, found, label, answer).run(show_ranking)
         except InterruptError as error:
-            raise resumable(error, fresh=options.fresh) from None
+            raise resumable(error, fresh=options.fresh, unkeyed=unkeyed) from None
         write_report(bench.root, options, answer)
         return answer
 
@@ -116,7 +115,7 @@ class _Job:
             out |= {
                 name: "has no torch in its environment"
                 for name in self.candidates.names
-                if "@" in name and "torch" not in self.bench.environments.of(name).modules
+                if environment_of(name) and "torch" not in self.bench.environments.of(name).modules
             }
             if options.screen:
                 out |= self._screened_out([c for c in cells if c.config.decoder not in out])
@@ -140,9 +139,7 @@ class _Job:
         """Run a stage. Returns the cells that may be chosen from: those with every block."""
         answer = self.answer
         outcome = run_campaign(plan, self.bench, self.label, after_block)
-        # A finished campaign counts whole: asking for fewer blocks must not pick the lucky ones.
-        unfinished = holes(outcome.evidence, outcome.campaign)
-        rows = campaign_rows(outcome.evidence, outcome.record if unfinished else outcome.campaign)
+        rows = outcome.rows
         answer.campaign_id = outcome.campaign.campaign_id
         answer.plans.append(plan.path)
         answer.rows += rows
@@ -151,12 +148,7 @@ class _Job:
         answer.skipped += outcome.skipped
         said = {warning.kind for warning in answer.warnings} & _SAID_ONCE
         answer.warnings += [w for w in diagnose(outcome.campaign, rows) if w.kind not in said]
-        for config in dict.fromkeys(str(hole.run.config) for hole in outcome.failed):
-            message = f"{config}: some of its runs failed, so it cannot be chosen."
-            advice = (
-                "It may be the fastest. Mend the cause, and the same command measures the rest."
-            )
-            answer.warnings.append(Advice("incomplete", message, advice))
+        answer.warnings += incomplete(outcome.failed)
         return [row.cell for row in rows if len(row.cell.blocks) == row.planned_blocks]
 
     def _trusted(self, cells: list[Cell]) -> list[Cell]:

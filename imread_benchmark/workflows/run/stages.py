@@ -23,14 +23,13 @@ from imread_benchmark.protocols.decode_memory import DecodeMemory
 from imread_benchmark.protocols.loader_supply import LoaderSection, LoaderSupply, WorkerProfile
 from imread_benchmark.protocols.protocol import ProtocolSection
 from imread_benchmark.worker.balance import balanced_repeats
-from imread_benchmark.workflows.calls import keep_plan
+from imread_benchmark.workflows.calls import START_SECONDS, keep_plan
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.workload import WORKLOAD_ID, Sampled
+from imread_benchmark.workflows.sampling import WORKLOAD_ID, Sampled
 
 # Many short runs, since the heap's layout makes some decoders differ from process to process.
 SCREEN_BLOCKS = 9
 LOADER_BLOCKS = 5
-START_SECONDS = 180
 _SLOWEST_PIXELS_PER_SECOND = 5e6
 _LARGEST_DEFAULT_BATCH = 32
 # A pass holds several batches for each worker, so large images need small batches to stay short.
@@ -42,9 +41,6 @@ class Stages:
     options: Options
     sampled: Sampled
     preflight: Preflight
-
-    def screen_obstacle(self, decoder: str) -> InputError | None:
-        return self._obstacle(self._screen_matrix([decoder]))
 
     def screen(self, decoders: list[str]) -> Plan:
         # No warm-up pass: validation has just sent every item the same way.

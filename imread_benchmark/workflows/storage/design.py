@@ -15,7 +15,7 @@ from imread_benchmark.environments.disk import describe_disk
 from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
 from imread_benchmark.execution.disks import why_not_cold
 from imread_benchmark.layouts.recipe import FILES, TILE_SIZE, Recipe, Tiling, recipes
-from imread_benchmark.protocols.loader import WorkersSection
+from imread_benchmark.protocols.pipeline import PipelineProfile
 from imread_benchmark.protocols.storage_supply import Cache, Disk, Paired, StorageSection, Tiles
 from imread_benchmark.workflows.storage.options import Options, Roots
 from imread_benchmark.workflows.storage.sample import LR, Sample
@@ -130,11 +130,11 @@ class Design:
             advice = "Give --disk a directory on the disk that you train from."
             self.warnings.append(Advice("other-disk", message, advice))
 
-    def _workers(self, *, cold: bool) -> WorkersSection:
+    def _workers(self, *, cold: bool) -> PipelineProfile:
         workers, batch_size = self.options.workers, self.options.batch_size
         if workers is None:
             workers = min(_MOST_DEFAULT_WORKERS, self.resources.cores)
         if batch_size is None:  # a cold turn is one sample of each image, and `td` needs a batch
             most = len(self.sample.headers) // max(workers, 1) if cold else DEFAULT_BATCH_SIZE
             batch_size = max(1, min(DEFAULT_BATCH_SIZE, most))
-        return WorkersSection(workers=[workers], batch_size=batch_size)
+        return PipelineProfile(workers=[workers], batch_size=batch_size)

@@ -1,11 +1,8 @@
 """Sample, write a plan, run it, and choose a layout from its bundles."""
 
-from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
-from imread_benchmark.analysis.status import holes
 from imread_benchmark.analysis.storage import load_projection
 from imread_benchmark.artifacts.job import JobNote
-from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError, InterruptError
 from imread_benchmark.core.files import write_atomic
@@ -21,12 +18,18 @@ from imread_benchmark.plans.plan import Configuration, Plan
 from imread_benchmark.plans.schema import DecoderSection, Matrix, MeasurementSection, PlanFile
 from imread_benchmark.protocols.storage_supply import DEFAULT_CROP, StorageSupply
 from imread_benchmark.report.page.render import render_page
-from imread_benchmark.workflows.calls import campaign_label, command_words, keep_plan, resumable
+from imread_benchmark.workflows.calls import (
+    campaign_label,
+    command_words,
+    incomplete,
+    keep_plan,
+    resumable,
+)
 from imread_benchmark.workflows.storage.answer import Answer
 from imread_benchmark.workflows.storage.choice import recommend
 from imread_benchmark.workflows.storage.design import Design
 from imread_benchmark.workflows.storage.options import Options, Roots
-from imread_benchmark.workflows.storage.sample import HR, Request, Sample, take_sample
+from imread_benchmark.workflows.storage.sample import HR, Request, take_sample
 from imread_benchmark.workflows.storage.steps import Application, are_plain_files
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
@@ -124,9 +127,6 @@ def _measure(plan: Plan, design: Design, bench: Bench, *, is_exercise: bool) -> 
         outcome = run_campaign(plan, bench, label)
     except InterruptError as error:
         raise resumable(error, fresh=options.fresh) from None
-    # A finished campaign counts whole: asking for fewer blocks must not pick the lucky ones.
-    unfinished = holes(outcome.evidence, outcome.campaign)
-    rows = campaign_rows(outcome.evidence, outcome.record if unfinished else outcome.campaign)
     return Answer(
         artifact_root=options.output,
         report=bench.root.report,
@@ -135,16 +135,11 @@ def _measure(plan: Plan, design: Design, bench: Bench, *, is_exercise: bool) -> 
         is_exercise=is_exercise,
         sample=sample,
         outcome=outcome,
-        rows=rows,
+        rows=outcome.rows,
         projection=load_projection(bench.root, plan.dataset),
-        excluded=[*_not_sampled(sample), *outcome.record.exclusions],
-        warnings=diagnose(outcome.campaign, rows),
+        excluded=[*sample.exclusions, *outcome.record.exclusions],
+        warnings=diagnose(outcome.campaign, outcome.rows),
     )
-
-
-def _not_sampled(sample: Sample) -> list[Exclusion]:
-    problems = [*sample.bad, *sample.small]
-    return [Exclusion(path=p, decoder=None, kind="unsuitable", reason=why) for p, why in problems]
 
 
 def _cautions(answer: Answer, trainer: TrainerFile | None) -> list[Advice]:
@@ -166,11 +161,7 @@ def _cautions(answer: Answer, trainer: TrainerFile | None) -> list[Advice]:
         message = f"Only {plural(len(sample.headers), 'image')} could be measured."
         advice = "So few may stay in the processor's cache, which flatters pre-decoded layouts."
         found.append(Advice("few-images", message, advice))
-    for config in dict.fromkeys(str(hole.run.config) for hole in answer.outcome.failed):
-        message = f"{config}: some of its runs failed, so it cannot be chosen."
-        advice = "It may be the fastest. Mend the cause, and the same command measures the rest."
-        found.append(Advice("incomplete", message, advice))
-    return found
+    return found + incomplete(answer.outcome.failed)
 
 
 def _write_report(answer: Answer, bench: Bench, command: list[str], own: list[Advice]) -> None:
@@ -178,7 +169,7 @@ def _write_report(answer: Answer, bench: Bench, command: list[str], own: list[Ad
     JobNote(
         command=command,
         warnings=own,
-        unreadable=_not_sampled(answer.sample),
+        unreadable=answer.sample.exclusions,
         layout_choices=[each.note() for each in answer.recommendations],
     ).write(bench.root.job(campaign_id))
     write_atomic(answer.report, render_page(answer.outcome.evidence, campaign_id))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from imread_benchmark.analysis.storage import SAMPLE_OF
+from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.core.text import path_text
@@ -43,6 +44,7 @@ class Request:
     least_side: int
     image_count: int | None
     seed: int
+    default_images: int = DEFAULT_IMAGES
 
 
 @dataclass
@@ -56,11 +58,18 @@ class Sample:
     small: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     was_pre_decoded: bool = False
+    lr_name: str | None = None
+    """As it was given or found."""
+
+    @property
+    def exclusions(self) -> list[Exclusion]:
+        found = [*self.bad, *self.small]
+        return [Exclusion(path=p, decoder=None, kind="unsuitable", reason=why) for p, why in found]
 
 
 def take_sample(request: Request, output: Path, name: str, memory: int) -> Sample:
     sample, items = Sample(), dict[str, list[NewItem]]()
-    limit, pixels, size, examined = request.image_count or DEFAULT_IMAGES, 0, 0, 0
+    limit, pixels, size, examined = request.image_count or request.default_images, 0, 0, 0
     with ExitStack() as opened:
         origins = [
             opened.enter_context(open_origin(*roots, request.scale, request.lr_name))
@@ -70,6 +79,7 @@ def take_sample(request: Request, output: Path, name: str, memory: int) -> Sampl
             sample.found += len(origin.units)
             sample.bad += origin.problems
             sample.notes += origin.notes
+            sample.lr_name = origin.lr_name
         candidates = list(_ranked(origins, request.seed, 2 * limit))
         if request.roots[0].lr:
             sample.scale = request.scale or _found_scale([members for _, members in candidates])

@@ -1,4 +1,4 @@
-"""Audit the decoders for `run`, and set aside those that would spoil it for the others."""
+"""Audit the decoders for a job, and set aside those that would spoil it for the others."""
 
 from dataclasses import dataclass, field
 
@@ -8,9 +8,12 @@ from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
 from imread_benchmark.execution.bench import Bench
+from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.protocols.decode_memory import DecodeMemory
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import accepted, check_reference, shortfall
-from imread_benchmark.workflows.run.stages import START_SECONDS, Stages
+from imread_benchmark.workflows.calls import START_SECONDS
 
 
 @dataclass
@@ -37,18 +40,23 @@ class Candidates:
         return None
 
 
-def find_candidates(named: list[str], bench: Bench, stages: Stages) -> Candidates:
+def find_candidates(
+    named: list[str], bench: Bench, workload: Workload, preflight: Preflight
+) -> Candidates:
     """With no decoder named, every one is tried, and those not installed share one warning."""
     names = sorted({REFERENCE, *(named or decoder_names())})
-    found, workload = Candidates(names), stages.sampled.workload
+    found = Candidates(names)
     for name, error in load_adapters(names)[1].items():
         found.drop(name, error.message, f"To measure it, {error.fix}.")
     for name in found.names:
-        if obstacle := stages.screen_obstacle(name):
+        alone = Configuration(
+            protocol_id=DecodeMemory.name, method_version=0, decoder=name, threads=None, settings={}
+        )
+        if obstacle := preflight.obstacle(alone):
             if name == REFERENCE:
                 raise BenchmarkError(f"decoding the sample {obstacle.message}", obstacle.fix)
             found.drop(name, f"it {obstacle.message}", f"To measure it, {obstacle.fix}.")
-    found.audits = bench.audit(workload, found.names, START_SECONDS, stages.preflight)
+    found.audits = bench.audit(workload, found.names, START_SECONDS, preflight)
     check_reference(workload, found.audits)
     absent = []
     for name in found.names:

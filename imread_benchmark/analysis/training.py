@@ -1,0 +1,138 @@
+"""What the runs of a training step show: whether a pipeline holds it back, and what mends that."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import NamedTuple
+
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.statistics import Ratio, mean_interval
+from imread_benchmark.analysis.sweep import sweep_of
+from imread_benchmark.artifacts.bundle import Bundle
+
+TOLERATED_LOSS = 0.1
+"""A pipeline that costs less of the time is no bottleneck. On a CPU, even loading that nothing
+waits for takes a few percent of the model's cores."""
+LEAST_PSNR = 30
+_IDENTICAL_PSNR = 100
+_LAST_STEPS = 4
+
+
+class Share(NamedTuple):
+    """Of the time. The interval is 95%, and reaches below 0 where noise allows."""
+
+    value: float
+    interval: tuple[float, float] | None
+
+    @classmethod
+    def saved_by(cls, gain: Ratio) -> "Share":
+        """What going `gain` times as fast saves."""
+        interval = gain.interval
+        return cls(1 - 1 / gain.value, interval and (1 - 1 / interval[0], 1 - 1 / interval[1]))
+
+
+def worst_psnr(cell: Cell) -> float | None:
+    """In dB, of the image that a reduced decode changes most. None if it decodes in full."""
+    errors = [e for run in cell.blocks.values() for e in run.runtime.squared_errors or ()]
+    if not errors:
+        return None
+    return 10 * math.log10(255**2 / max(*errors, 255**2 / 10 ** (_IDENTICAL_PSNR / 10)))
+
+
+def is_faithful(cell: Cell) -> bool:
+    psnr = worst_psnr(cell)
+    return psnr is None or psnr >= LEAST_PSNR
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A pipeline, and the ceiling that took turns with it."""
+
+    cell: Cell
+    ceiling: Cell | None
+
+    @cached_property
+    def td_share(self) -> Share:
+        shares = [
+            sum(_waits(run)) / 1e9 / run.summary.timed_seconds for run in self.cell.blocks.values()
+        ]
+        interval = mean_interval(shares)
+        return Share(fmean(shares), interval and (max(interval[0], 0), min(interval[1], 1)))
+
+    @property
+    def td_seconds(self) -> float:
+        return fmean(fmean(_waits(run)) for run in self.cell.blocks.values()) / 1e9
+
+    @property
+    def compute_seconds(self) -> float:
+        return fmean(fmean(_computes(run)) for run in self.cell.blocks.values()) / 1e9
+
+    @property
+    def losses(self) -> tuple[float, float] | None:
+        """Before the first step and over the last few, each a mean of the runs."""
+        runs = [run for run in self.cell.blocks.values() if run.runtime.first_loss is not None]
+        if not runs:
+            return None
+        first = fmean(run.runtime.first_loss or 0 for run in runs)
+        return first, fmean(fmean(_losses(run)[-_LAST_STEPS:]) for run in runs)
+
+    @cached_property
+    def shortfall(self) -> Share | None:
+        """The time that the ceiling saves: waits, and what loading takes from the step itself."""
+        if self.ceiling is None or self.ceiling is self.cell:
+            return None
+        gain = self.ceiling.ratio_to(self.cell)
+        return Share.saved_by(gain) if gain else None
+
+    @property
+    def lost(self) -> Share:
+        """No less than the waits, which each run measures with far less noise."""
+        shortfall = self.shortfall
+        return shortfall if shortfall and shortfall.value > self.td_share.value else self.td_share
+
+    @property
+    def is_held_back(self) -> bool:
+        return self.lost.value > TOLERATED_LOSS
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether the intervals lie on the side of the limit that `is_held_back` says."""
+        intervals = [share and share.interval for share in (self.td_share, self.shortfall)]
+        if self.is_held_back:
+            return any(each and each[0] > TOLERATED_LOSS for each in intervals)
+        return all(each and each[1] <= TOLERATED_LOSS for each in intervals)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """From blocks that chose nothing, so no figure is flattered by having won."""
+
+    present: Standing
+    rival: Standing | None = None
+
+    @cached_property
+    def gain(self) -> Ratio | None:
+        return self.rival.cell.ratio_to(self.present.cell) if self.rival else None
+
+    @property
+    def recommended(self) -> Standing | None:
+        """None if training is held back, and nothing was shown to do better."""
+        present, rival = self.present, self.rival
+        if present.is_held_back:
+            interval = self.gain and self.gain.interval
+            return rival if interval and interval[0] > 1 else None
+        has_fewer = rival and sweep_of(present.cell.config, [rival.cell.config])
+        return rival if rival and has_fewer and not rival.is_held_back else present
+
+
+def _waits(run: Bundle) -> list[int]:
+    return [n for p in run.samples.passes if p.reading for n in p.reading.batch_wait_nanoseconds]
+
+
+def _computes(run: Bundle) -> list[int]:
+    return [n for p in run.samples.passes if p.stepping for n in p.stepping.compute_nanoseconds]
+
+
+def _losses(run: Bundle) -> list[float]:
+    return [loss for p in run.samples.passes if p.stepping for loss in p.stepping.losses]

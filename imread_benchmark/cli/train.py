@@ -1,0 +1,125 @@
+"""`train compare`: does the input pipeline hold training back, and what mends that?"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from imread_benchmark.cli.shared import (
+    AsJson,
+    LrName,
+    PairedWith,
+    Scale,
+    WorkerPython,
+    command_group,
+    number_option,
+    path_argument,
+    path_option,
+    print_json,
+)
+
+app = command_group("Measure input pipelines by the training that they feed.")
+_MOST_COUNTS, _MOST_DECODERS = 12, 14
+
+
+def _name(metavar: str, help_text: str) -> object:
+    return typer.Option(metavar=metavar, help=help_text)
+
+
+@app.command()
+def compare(
+    path: Annotated[Path, path_argument("A folder, ZIP or tar of images.", "PATH")],
+    model: Annotated[
+        str | None,
+        _name("NAME", "Of torchvision, or module:function. By default resnet18; pairs, small-sr."),
+    ] = None,
+    device: Annotated[str | None, _name("D", "cpu, cuda or cuda:N. By default any GPU.")] = None,
+    step_ms: Annotated[
+        float | None,
+        typer.Option(metavar="MS", help="Simulate an accelerator that takes this long a batch."),
+    ] = None,
+    batch_size: Annotated[int | None, number_option(1, 65536, "By default 32; on a CPU 8.")] = None,
+    crop: Annotated[int | None, number_option(1, 14336, "By default 224; for pairs 128.")] = None,
+    resize: Annotated[
+        int | None, number_option(0, 16384, "The shorter side first: 8/7 of the crop. 0: keep it.")
+    ] = None,
+    resized: Annotated[
+        bool, typer.Option("--resized", help="A random resized crop, in place of --resize.")
+    ] = False,
+    paired_with: PairedWith = None,
+    lr_name: LrName = None,
+    scale: Scale = None,
+    present_decoder: Annotated[
+        str | None, _name("NAME", "What you decode with now, if not ImageFolder.")
+    ] = None,
+    present_workers: Annotated[
+        int | None, number_option(0, 1024, "What you use now. By default, its best count.")
+    ] = None,
+    decoder: Annotated[
+        list[str] | None, _name("NAME", "A contender, beside Pillow. Repeatable.")
+    ] = None,
+    workers: Annotated[
+        list[int] | None, number_option(0, 1024, "A worker count to try. Repeatable.")
+    ] = None,
+    exact_pixels: Annotated[
+        bool, typer.Option("--exact-pixels", help="Try no reduced decode.")
+    ] = False,
+    sample: Annotated[
+        int | None, number_option(1, 100_000, "Images to sample: up to 64, or 64 megapixels.")
+    ] = None,
+    blocks: Annotated[int, number_option(2, 1000, "Runs of each that confirm the answer.")] = 5,
+    seed: Annotated[int, number_option(0, 2**63 - 1, "Draws the sample and order.")] = 20260729,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
+    output: Annotated[Path, path_option("Where the bundles and pipeline.py go.")] = Path(
+        "imread-results"
+    ),
+    worker_python: WorkerPython = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find whether training waits for your images, and the pipeline that ends the wait."""
+    from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.cli.train_answer import answer_record, print_answer
+    from imread_benchmark.protocols.train_step import MAXIMUM_STEP_MS
+    from imread_benchmark.workflows.train.job import compare_training
+    from imread_benchmark.workflows.train.options import Options
+
+    if step_ms is not None and not 0.1 <= step_ms <= MAXIMUM_STEP_MS:
+        raise typer.BadParameter(f"give 0.1 to {MAXIMUM_STEP_MS}", param_hint="--step-ms")
+    for flag, given, most in (
+        ("--workers", workers, _MOST_COUNTS),
+        ("--decoder", decoder, _MOST_DECODERS),
+    ):
+        if len(set(given or ())) > most:
+            raise typer.BadParameter(f"at most {most}", param_hint=flag)
+    options = Options(
+        path=path,
+        paired_with=paired_with,
+        lr_name=lr_name,
+        scale=scale,
+        model=model,
+        device=device and device.strip().lower(),
+        step_ms=step_ms,
+        batch_size=batch_size,
+        crop=crop,
+        resize=resize,
+        resized=resized,
+        present_decoder=present_decoder,
+        present_workers=present_workers,
+        decoders=decoder or [],
+        workers=workers or [],
+        exact_pixels=exact_pixels,
+        sample=sample,
+        blocks=blocks,
+        seed=seed,
+        fresh=fresh,
+        output=output,
+        worker_python=worker_python,
+    )
+    with ConsoleProgress() as progress:
+        answer = compare_training(options, progress)
+    if as_json:
+        print_json(answer_record(answer))
+    else:
+        print_answer(answer)
+    if not answer.finding or any(each.failed or each.crashes for each in answer.outcomes):
+        raise typer.Exit(1)

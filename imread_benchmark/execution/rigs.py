@@ -1,0 +1,75 @@
+"""Before any timing: which GPU a configuration gets, and whether its model can take a step."""
+
+import os
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from imread_benchmark.core.child import ChildError, Supervisor
+from imread_benchmark.core.documents import Record
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.text import plural, printable
+from imread_benchmark.environments.interpreter import Interpreter
+from imread_benchmark.environments.named import Environments
+from imread_benchmark.plans.plan import Configuration, Plan
+
+R = TypeVar("R", bound=Record)
+_ALLOWANCE_SECONDS = 600
+
+
+class _Gpus(Record):
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Rigs:
+    """Each question costs an import of torch, so none is asked twice."""
+
+    environments: Environments
+    _gpus: dict[Path, list[str]] = field(default_factory=dict)
+    _tried: set[str] = field(default_factory=set)
+
+    def gpus(self, interpreter: Interpreter) -> list[str]:
+        if interpreter.python not in self._gpus:
+            try:
+                self._gpus[interpreter.python] = _ask(interpreter, "gpus", _Gpus).names
+            except ChildError as error:
+                message = f"{interpreter.python}: cannot look for a GPU: {printable(str(error))}"
+                raise InputError(message, "install torch in it, or mend that") from error
+        return self._gpus[interpreter.python]
+
+    def bind(self, plan: Plan) -> Plan:
+        """The plan, with this machine's kind of GPU in each configuration that uses one."""
+        return replace(plan, configurations=tuple(map(self._bound, plan.configurations)))
+
+    def try_model(self, config: Configuration) -> None:
+        if not (config.training and config.training.model):
+            return
+        interpreter = self.environments.of(config.decoder).interpreter
+        keys = ("model", "device", "scale", "crop", "batch_size")
+        given = {key: config.settings.get(key) for key in keys}
+        if (question := str([interpreter.python, given])) not in self._tried:
+            try:
+                _ask(interpreter, "step", Record, **given, folder=os.getcwd())
+            except ChildError as error:
+                cause = printable(str(error).removeprefix("ModelError: "))
+                fix = "check the model's name, and that it suits the crop and the batch size"
+                raise InputError(f"the model {config.training.model}: {cause}", fix) from error
+            self._tried.add(question)
+
+    def _bound(self, config: Configuration) -> Configuration:
+        if not (device := config.gpu):
+            return config
+        interpreter = self.environments.of(config.decoder).interpreter
+        names, index = self.gpus(interpreter), int(device.partition(":")[2] or 0)
+        if index >= len(names):
+            message = f"{config}: needs {device}, and torch sees {plural(len(names), 'GPU')}"
+            raise InputError(message, "use the CPU or a simulated step, and no pinned memory")
+        return Configuration.model_validate(config.model_dump() | {"accelerator": names[index]})
+
+
+def _ask(interpreter: Interpreter, method: str, reply: type[R], **arguments: object) -> R:
+    with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
+        worker = interpreter.start(supervisor, "rig:Rig", Path(scratch, "log"), _ALLOWANCE_SECONDS)
+        return worker.call(method, reply, **arguments)

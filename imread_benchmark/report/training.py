@@ -1,0 +1,166 @@
+"""Training steps in tables, words and JSON, for the terminal, the page and a paper."""
+
+from collections.abc import Sequence
+
+from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.training import (
+    TOLERATED_LOSS,
+    Finding,
+    Share,
+    Standing,
+    worst_psnr,
+)
+from imread_benchmark.core.text import plural
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text, row_name
+from imread_benchmark.report.records import Json, row_record
+from imread_benchmark.report.tables import Entry, Table
+from imread_benchmark.report.verdict import times
+
+_COLUMNS = (
+    "The ceiling takes the same steps on cached batches. td is a step's wait for data, and compute "
+    "the rest of it; on a CPU, loading can slow that too. Brackets are 95% intervals."
+)
+
+
+def step_record(row: Row) -> Json:
+    own = Standing(row.cell, row.baseline)
+    losses = own.losses
+    return row_record(row) | {
+        "name": pipeline_name(row.cell.config),
+        "is_ceiling": row.cell.config.is_ceiling,
+        "accelerator": row.cell.config.accelerator,
+        "td_seconds": own.td_seconds,
+        "compute_seconds": own.compute_seconds,
+        **share_record("td_share", own.td_share),
+        "first_loss": losses and losses[0],
+        "last_loss": losses and losses[1],
+    }
+
+
+def share_record(name: str, share: Share | None) -> Json:
+    return {name: share and share.value, f"{name}_interval": share and share.interval}
+
+
+def pipeline_name(config: Configuration) -> str:
+    subject = Labels([], workers=False).subject(config)
+    return subject if config.is_ceiling else f"{subject}, {plural(config.workers or 0, 'worker')}"
+
+
+def training_tables(rows: Sequence[Row]) -> list[Table]:
+    """One for each ceiling."""
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for row in sorted(rows, key=lambda row: (not row.is_baseline, -row.cell.images_per_second)):
+        key = row.cell.config.baseline_setting, row.cell.support_set_id
+        groups.setdefault(key, []).append(row)
+    return [_table(own) for _, own in sorted(groups.items())]
+
+
+def _table(rows: list[Row]) -> Table:
+    label, first = Labels.of(row.cell.config for row in rows), rows[0].cell
+    body: list[list[Entry]] = []
+    for row in rows:
+        own, ratio = Standing(row.cell, row.baseline), row.ratio
+        of_ceiling: Entry = "1.00" if row.is_baseline else "no ceiling"
+        if ratio:
+            of_ceiling = ratio_text(ratio.value), f"({interval_text(ratio) or 'no interval'})"
+        waits = "" if row.is_baseline else _parts(own.td_share)
+        spans = (f"{1000 * seconds:,.1f}" for seconds in (own.td_seconds, own.compute_seconds))
+        rate = rate_text(row.cell.images_per_second)
+        body.append([row_name(row, label), rate, of_ceiling, waits, *spans])
+    facts = [plural(first.item_count, "image"), plural(rows[0].planned_blocks, "block")]
+    facts += [*label.shared, *filter(None, [first.config.accelerator])]
+    header: list[Entry] = ["Pipeline", "Images/s", ("Of the", "ceiling"), ("Waits", "for data")]
+    header += [("td,", "ms"), ("Compute,", "ms")]
+    return Table(f"{first.config.protocol_id}: {', '.join(facts)}.", header, body, [_COLUMNS])
+
+
+def supply_table(rows: Sequence[Row]) -> Table:
+    """Of pipelines that were measured with no step."""
+    label = Labels.of(row.cell.config for row in rows)
+    body: list[list[Entry]] = [
+        [
+            row_name(row, label),
+            rate_text(row.cell.images_per_second),
+            times(row.ratio) if row.ratio else "1.00x" * row.is_baseline,
+        ]
+        for row in rows
+    ]
+    facts = ", ".join([plural(rows[0].planned_blocks, "block"), *label.shared])
+    caption = f"{rows[0].cell.config.protocol_id}: {facts}."
+    return Table(caption, ["Pipeline", "Images/s", "Over Pillow"], body)
+
+
+def headline(finding: Finding) -> str:
+    present = finding.present
+    said = "The input pipeline is not the bottleneck"
+    if present.is_held_back:
+        said = f"Training waits on its input pipeline {percent(present.lost)} of the time"
+    said += "" if present.is_proven else " (not proven)"
+    training = present.cell.config.training
+    return said if training and training.model else f"Simulated: {said[0].lower()}{said[1:]}"
+
+
+def finding_sentences(finding: Finding, tried_workers: Sequence[int] = ()) -> list[str]:
+    present, rival, chosen = finding.present, finding.rival, finding.recommended
+    sentences = [_standing(present), *_doubt(present)]
+    if chosen and not present.is_held_back:
+        sentences += [_standing(chosen), *_doubt(chosen)] * (chosen is not present)
+        if tried_workers:
+            count = plural(chosen.cell.config.workers or 0, "worker")
+            sentences.append(
+                f"Use {count}: of {', '.join(map(str, tried_workers))}, the fewest that lost no "
+                f"more than {TOLERATED_LOSS:.0%} of the time."
+            )
+    elif rival and finding.gain:
+        name, saved = pipeline_name(rival.cell.config), percent(Share.saved_by(finding.gain))
+        said = f"{name} wins back {saved} of the time, at {times(finding.gain)} the rate."
+        unproven = f"{name} ran at {times(finding.gain)} the rate, so no gain is proven."
+        sentences += [said, _standing(rival, "It"), *_cost(rival.cell)] if chosen else [unproven]
+    elif tried_workers:
+        sentences.append("No contender was faster.")
+    if losses := present.losses:
+        way = "fell" if losses[1] < losses[0] else "did not fall: it went"
+        sentences.append(f"The loss {way} from {losses[0]:.3g} to {losses[1]:.3g}.")
+    return sentences
+
+
+def percent(share: Share) -> str:
+    return " ".join(_parts(share)).strip()
+
+
+def _parts(share: Share) -> tuple[str, str]:
+    def number(value: float) -> str:
+        return f"{100 * value:z.{int(abs(value) < 0.0995)}f}" if value > -10 else "far below 0"
+
+    interval = f"({' to '.join(map(number, share.interval))})" if share.interval else ""
+    return f"{number(share.value)}%", interval
+
+
+def _standing(own: Standing, subject: str = "") -> str:
+    ratio = own.ceiling and own.cell.ratio_to(own.ceiling)
+    return (
+        f"{subject or pipeline_name(own.cell.config)} gives "
+        f"{rate_text(own.cell.images_per_second)} images/s"
+        + (f", {times(ratio)} the ceiling" if ratio else "")
+        + f", and td is {percent(own.td_share)} of a step."
+    )
+
+
+def _doubt(own: Standing) -> list[str]:
+    if own.is_proven:
+        return []
+    limit = f"{'under' if own.is_held_back else 'over'} {TOLERATED_LOSS:.0%}"
+    return [f"These blocks are too few or too noisy to rule out a loss of {limit}."]
+
+
+def _cost(cell: Cell) -> list[str]:
+    psnr, found = worst_psnr(cell), []
+    if psnr is not None:
+        found.append(
+            f"Its pixels differ from a full decode's: the worst image has a PSNR of {psnr:.1f} dB. "
+            "What that does to a model's accuracy is not measured."
+        )
+    if "allocator" in cell.config.settings and cell.config.settings.get("device") == "cpu":
+        found.append("Keeping freed memory can speed the model up too, even past the ceiling.")
+    return found

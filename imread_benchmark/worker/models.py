@@ -1,0 +1,117 @@
+"""One step of training: transfer, forward, backward and optimiser. Or a sleep in its place."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import math
+import sys
+import time
+from typing import Any
+
+import torch
+from torch import nn
+
+from imread_benchmark.layouts.recipe import SMALL_SR
+from imread_benchmark.worker.serve import load
+
+
+class ModelError(Exception):
+    """The model cannot be built or trained as it was asked for."""
+
+
+class Step:
+    """With a `scale`, it learns HR from LR; without, the class of an image."""
+
+    def __init__(self, name: str, device: str, scale: int | None, classes: int, folder: str):
+        self._device = torch.device(device)
+        self.is_on_gpu = self._device.type == "cuda"
+        if self.is_on_gpu and self._device.index is not None:
+            torch.cuda.set_device(self._device)
+        self._model = _build(name, scale, classes, folder).to(self._device).train()
+        weights = self._model.parameters()
+        self._optimiser: torch.optim.Optimizer
+        if scale:
+            self._optimiser = torch.optim.Adam(weights, lr=1e-3)
+        else:
+            self._optimiser = torch.optim.SGD(weights, lr=1e-2, momentum=0.9)
+
+    def __call__(self, batch: Any) -> float:
+        """Returns the loss, once the device has finished."""
+        inputs, target = (batch["lr"], batch["hr"]) if isinstance(batch, dict) else batch
+        inputs = inputs.to(self._device, non_blocking=True) / 255
+        target = target.to(self._device, non_blocking=True)
+        loss = _loss(self._model(inputs), target)
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
+        if self.is_on_gpu:  # or this step's kernels would pass for the next wait for data
+            torch.cuda.synchronize(self._device)
+        if not math.isfinite(value := float(loss.detach())):
+            raise ModelError(f"the loss is {value}: the model does not train")
+        return value
+
+    def rest(self) -> None:
+        if self.is_on_gpu:
+            torch.cuda.empty_cache()
+
+
+class SimulatedStep:
+    """It takes neither the CPU nor the interpreter's lock, which a real step does."""
+
+    is_on_gpu = False
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    def __call__(self, _batch: Any) -> None:
+        time.sleep(self._seconds)
+
+    def rest(self) -> None:
+        """It holds nothing."""
+
+
+def _loss(output: Any, target: torch.Tensor) -> Any:
+    while isinstance(output, (tuple, list, dict)):  # with auxiliary heads, the first is the main
+        output = next(iter(output.values() if isinstance(output, dict) else output))
+    shape = tuple(getattr(output, "shape", ()))
+    if shape == target.shape and target.ndim == 4:
+        return nn.functional.l1_loss(output, target / 255)
+    if len(shape) == 2 and target.ndim == 1:
+        # Smoothed, or a model that has learnt the sample by heart would compute on denormals.
+        return nn.functional.cross_entropy(output, target % shape[1], label_smoothing=0.1)
+    wanted = tuple(target.shape) if target.ndim == 4 else f"({len(target)}, classes)"
+    raise ModelError(f"it returns {shape or type(output).__name__}, not the shape {wanted}")
+
+
+def _build(name: str, scale: int | None, classes: int, folder: str) -> nn.Module:
+    if ":" in name:
+        return _users(name, {"num_classes": classes, "scale": scale}, folder)
+    if name == SMALL_SR:
+        return _small_sr(scale or 1)
+    from torchvision import models
+
+    if name not in (known := models.list_models(models)):
+        near = ", ".join(difflib.get_close_matches(name, known)) or "resnet18"
+        raise ModelError(f"torchvision has no such classifier; it has, for one, {near}")
+    model: nn.Module = models.get_model(name, weights=None)
+    return model
+
+
+def _users(name: str, offered: dict[str, int | None], folder: str) -> nn.Module:
+    if folder not in sys.path:
+        sys.path.append(folder)
+    function = load(name)
+    taken = inspect.signature(function).parameters
+    model = function(**{key: value for key, value in offered.items() if value and key in taken})
+    if not isinstance(model, nn.Module):
+        raise ModelError(f"it returns {type(model).__name__}, not a torch.nn.Module")
+    return model
+
+
+def _small_sr(scale: int) -> nn.Module:
+    """Four convolutions at LR's size, then a pixel shuffle."""
+    layers: list[nn.Module] = []
+    for before, after in ((3, 64), (64, 64), (64, 32)):
+        layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU()]
+    return nn.Sequential(*layers, nn.Conv2d(32, 3 * scale**2, 3, padding=1), nn.PixelShuffle(scale))

@@ -1,0 +1,43 @@
+"""Python that stands alone, for the user to copy: a decoder as it was measured."""
+
+import re
+
+from imread_benchmark.decoders.registry import REFERENCE, library_of, load_adapter
+
+_IMPORT = re.compile(r"^(?:import|from) [^(\n]+\n", re.MULTILINE)
+_LOAD = """\
+def load_image(path):  # RGB, uint8, (H, W, 3)
+    with open(path, "rb") as file:
+        return decode(file.read())
+"""
+_LOAD_WITH_FALLBACK = """\
+def load_image(path):  # RGB, uint8, (H, W, 3)
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        return decode(data)
+    except Exception:  # Pillow reads some files that {decoder} refuses
+        return decode_with_pillow(data)
+"""
+
+
+def load_image(decoder: str, recipe: str | None, reference_recipe: str) -> list[str]:
+    """The fallback is always there: the files outside the sample have not been audited."""
+    own = recipe or _through_adapter(decoder)
+    if library_of(decoder) == REFERENCE:
+        return [own, _LOAD]
+    fallback = reference_recipe.replace("def decode(", "def decode_with_pillow(")
+    return [own, fallback, _LOAD_WITH_FALLBACK.format(decoder=decoder)]
+
+
+def joined(parts: list[str], between: str = "\n\n") -> str:
+    """With all their imports first, each once."""
+    imports = {line for part in parts for line in _IMPORT.findall(part)}
+    header = "".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
+    bodies = (_IMPORT.sub("", part).strip() for part in parts)
+    return between.join(filter(None, (header.strip(), *bodies)))
+
+
+def _through_adapter(decoder: str) -> str:
+    module, _, attribute = load_adapter(decoder).target.partition(":")
+    return f"import {module}\ndecode = {module}.{attribute}.open(None)\n"

@@ -1,0 +1,39 @@
+"""What `train compare` found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from imread_benchmark.analysis.training import Finding
+from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.execution.coordinator import Outcome
+from imread_benchmark.workflows.storage.sample import Sample
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    plan: Path
+    outcome: Outcome
+
+
+@dataclass
+class Answer:
+    artifact_root: Path
+    report: Path
+    source: Path
+    sample: Sample
+    excluded: list[Exclusion]
+    own_warnings: list[Advice]
+    """Those that no bundle can give again."""
+    stages: list[Stage] = field(default_factory=list)
+    tried_workers: list[int] = field(default_factory=list)
+    finding: Finding | None = None
+    """From the last stage alone. None if the runs that it needs failed."""
+    module: Path | None = None
+    python: str | None = None
+    warnings: list[Advice] = field(default_factory=list)
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [stage.outcome for stage in self.stages]

@@ -1,0 +1,34 @@
+"""A user's own models, and a decoder that is slow on any machine."""
+
+import io
+import time
+
+import numpy as np
+from PIL import Image
+
+
+def tiny(num_classes):
+    from torch import nn
+
+    return nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(48, num_classes))
+
+
+def shapeless():
+    from torch import nn
+
+    return nn.Conv2d(3, 3, 1)
+
+
+def no_model():
+    return "resnet18"
+
+
+def diverging():
+    model = tiny(2)
+    model[-1].weight.data.fill_(float("inf"))
+    return model
+
+
+def slow(data):
+    time.sleep(0.02)
+    return np.array(Image.open(io.BytesIO(data)).convert("RGB"))

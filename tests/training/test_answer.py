@@ -1,0 +1,201 @@
+"""What `train compare` concludes from invented rates, and what may be published of them."""
+
+import json
+import math
+import os
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.cli.app import app
+from imread_benchmark.environments.environment import capture_environment
+from imread_benchmark.execution import bench
+from imread_benchmark.execution.coordinator import Outcome
+from imread_benchmark.workflows.train import stages
+from tests.evidence import invent
+from tests.publication.desk import Desk
+from tests.training import gym
+
+CEILING = 100
+
+
+@pytest.fixture(scope="module")
+def environment():
+    return capture_environment()
+
+
+@pytest.fixture
+def compare(lab, monkeypatch, capsys, environment):
+    """`supply(config, stage)` is what a pipeline could deliver, or None if its runs fail."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
+
+    def call(supply, *flags, psnr=40, noise=0.004):
+        def campaign(plan, bench, label):
+            stage = plan.file.experiment_name.removeprefix("train-")
+
+            def rate(config, block):
+                mean = CEILING if config.is_ceiling else supply(config, stage)
+                mean = mean and min(mean, CEILING if config.training else math.inf)
+                drawn = random.Random(f"{config} {block}").gauss(0, noise)
+                return mean and mean * math.exp(drawn)
+
+            def td_share(config):
+                return 0 if config.is_ceiling else max(0, 1 - supply(config, stage) / CEILING)
+
+            record = invent(bench.root.path, plan, rate, td_share=td_share, psnr=psnr)
+            return Outcome(load_root(bench.root), record, record, 0, [])
+
+        monkeypatch.setattr(stages, "run_campaign", campaign)
+        words = ["train", "compare", lab.folder(gym.LARGE), "--output", lab.root, "--crop=32"]
+        words += ["--workers=0", "--workers=1", "--workers=2", "--decoder=pillow", "--json", *flags]
+        words += [] if "--step-ms=5" in flags else ["--device=cpu", "--batch-size=2"]
+        status = app(list(map(str, words)), standalone_mode=False)
+        return json.loads(capsys.readouterr().out) | {"status": status or 0}
+
+    return call
+
+
+def by_workers(config, _stage):
+    return 60 * (1 + config.workers)
+
+
+def needs_reducing(config, _stage):
+    return (1 + config.workers) * (40 if "reduced_decode" in config.settings else 10)
+
+
+def stages_of(answer):
+    return list(dict.fromkeys(row["stage"] for row in answer["results"]))
+
+
+def page(lab):
+    return (lab.root / "report.html").read_text()
+
+
+def test_a_pipeline_that_keeps_up_gets_the_fewest_workers_and_no_contest(compare, lab):
+    answer = compare(by_workers, "--present-workers=2")
+    assert stages_of(answer) == ["diagnose", "confirm"]
+    assert (answer["diagnosis"]["bottleneck"], answer["diagnosis"]["proven"]) == (False, True)
+    assert (answer["diagnosis"]["workers"], answer["recommendation"]["workers"]) == (2, 1)
+    assert "num_workers=1" in (lab.root / "pipeline.py").read_text()
+    assert page(lab).count('class="answer"') == 1
+    assert "<h2>The input pipeline is not the bottleneck</h2>" in page(lab)
+
+
+def test_more_workers_are_the_cure_where_they_suffice(compare):
+    answer = compare(by_workers, "--present-workers=0")
+    assert answer["diagnosis"]["lost_share"] == pytest.approx(0.4, abs=0.01)
+    assert answer["recommendation"]["name"] == "ImageFolder, 1 worker"
+    assert answer["recommendation"]["won_back_share"] == pytest.approx(0.4, abs=0.01)
+
+
+def test_the_figures_come_from_the_fresh_blocks_and_not_from_the_lucky_ones(compare, lab):
+    def supply(config, stage):
+        return needs_reducing(config, stage) * (0.5 if stage == "confirm" else 1)
+
+    answer = compare(supply)
+    assert stages_of(answer) == ["diagnose", "screen", "contest", "confirm"]
+    chosen, rates = answer["recommendation"], {}
+    assert (chosen["name"], chosen["psnr_db"]) == ("files + reduced decode, pillow, 2 workers", 40)
+    assert chosen["images_per_second"] == pytest.approx(60, rel=0.01)
+    for bundle in sorted(lab.bundles(), key=lambda bundle: bundle["run"]["block"]):
+        if bundle["run"]["experiment_name"] == "train-confirm":
+            own = rates.setdefault(json.dumps(bundle["run"]["config"]["settings"]), [])
+            own.append(math.log(bundle["summary"]["images_per_second"]))
+    present, winner, _ = sorted(rates.values())
+    low, high = np.exp(stats.ttest_rel(winner, present).confidence_interval())
+    assert chosen["interval"] == pytest.approx([low, high])
+    assert chosen["won_back_share_interval"] == pytest.approx([1 - 1 / low, 1 - 1 / high])
+    assert "still-waits" in [warning["kind"] for warning in answer["warnings"]]
+    assert page(lab).count('class="answer"') == 1
+    assert "wins back 75% (75 to 75) of the time" in page(lab)
+
+
+def test_a_winner_that_fresh_blocks_do_not_confirm_is_not_recommended(compare, lab):
+    compare(by_workers, "--seed=5")
+    answer = compare(lambda c, stage: 30 if stage == "confirm" else needs_reducing(c, stage))
+    assert answer["diagnosis"]["bottleneck"]
+    assert answer["recommendation"] is None
+    assert "no gain is proven" in answer["diagnosis"]["summary"]
+    assert not (lab.root / "pipeline.py").exists()
+
+
+@pytest.mark.parametrize(("flags", "psnr"), [((), 29), (("--exact-pixels",), 40)])
+def test_other_pixels_are_chosen_only_if_they_are_near_and_allowed(compare, flags, psnr):
+    answer = compare(needs_reducing, *flags, psnr=psnr)
+    assert answer["recommendation"] is None
+    assert "No contender was faster" in answer["diagnosis"]["summary"]
+
+
+def test_noise_that_could_hide_a_bottleneck_is_said(compare):
+    diagnosis = compare(by_workers, "--blocks=2", noise=0.03)["diagnosis"]
+    assert not diagnosis["proven"]
+    assert "(not proven)" in diagnosis["summary"]
+
+
+def test_failed_runs_give_no_answer(compare):
+    answer = compare(lambda config, stage: None if stage == "confirm" else 200)
+    assert (answer["status"], answer["diagnosis"], answer["recommendation"]) == (1, None, None)
+
+
+def test_a_simulation_is_labelled_and_supports_no_training_claim(compare, lab):
+    answer = compare(by_workers, "--step-ms=5")
+    assert (answer["simulated"], answer["claim"], answer["model"]) == (True, "loader-sizing", None)
+    assert answer["diagnosis"]["summary"].startswith("Simulated: ")
+    assert "<h2>Simulated: " in page(lab)
+    desk, filters = Desk(lab, None), {"experiment_name": "train-confirm"}
+    assert "only 'loader-sizing'" in desk.refusal(claim_scope="training", filters=filters)
+    table = desk.generate(claim_scope="loader-sizing", filters=filters).text("table-training.md")
+    assert "simulated step of 5 ms" in table
+    assert "a simulation, not training" in table
+
+
+@pytest.fixture
+def trained(lab):
+    profiles = [{"workers": 2, "image_folder": True}, {"workers": 2, "reduced_decode": True}]
+    desk = Desk(lab, gym.plan(lab, repetitions=2, resize=256, worker_profiles=profiles))
+
+    def rate(config, block):
+        return CEILING if config.is_ceiling else (80 if "reduced" in str(config) else 20) + block
+
+    desk.measure(rate, td_share=lambda config: 0 if config.is_ceiling else 0.25)
+    return desk
+
+
+def test_a_training_claim_names_its_model_and_device_and_the_changed_pixels(trained):
+    files = trained.generate(claim_scope="training", formats=["markdown", "csv", "svg"])
+    table = files.text("table-training.md")
+    assert "resnet18 on cpu" in table.splitlines()[0]
+    assert r"decode, 2 workers \[40.0 dB\] | 80.5 | 0.80 (0.74 to 0.87) | 25% " in table
+    assert "resnet18 on cpu" in files.text("figure-training.svg")
+    [row] = files.rows("training", psnr_db=40.0)
+    assert (row["model"], float(row["td_share"])) == ("resnet18", pytest.approx(0.25))
+    assert "write outputs: [training]" in trained.refusal(claim_scope="training", outputs="main")
+    assert "refused" in trained.refusal(claim_scope="storage-supply")
+    trained.lab.cli("report", trained.lab.root)
+    assert "Training waits on its input pipeline 25% " in page(trained.lab)
+
+
+def test_a_bundle_that_hides_steps_or_its_pixels_is_invalid(trained):
+    bundles = load_root(ArtifactRoot(trained.lab.root)).bundles.values()
+    sound = next(bundle for bundle in bundles if bundle.runtime.squared_errors)
+    [own] = sound.samples.passes
+    spans = own.stepping.compute_nanoseconds
+
+    def with_spans(spans):
+        stepping = own.stepping.model_copy(update={"compute_nanoseconds": spans})
+        passes = [own.model_copy(update={"stepping": stepping})]
+        return replace(sound, samples=sound.samples.model_copy(update={"passes": passes}))
+
+    silent = replace(sound, runtime=sound.runtime.model_copy(update={"squared_errors": None}))
+    for bundle, cause in (
+        (with_spans(spans[1:]), "does not record every step"),
+        (with_spans([2 * span for span in spans]), "steps do not fit"),
+        (silent, "how each image differs"),
+    ):
+        assert cause in next(bundle.contradictions())
