@@ -8,6 +8,7 @@ from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
+from imread_benchmark.protocols.registry import PROTOCOLS
 
 # Shorter than this, the kernel's 10 ms ticks are too coarse to show a disturbance.
 _SHORTEST_DISTURBANCE_SECONDS = 0.1
@@ -35,7 +36,9 @@ def _protocols(rows: list[Row]) -> str:
 
 def _subject(row: Row) -> str:
     config = row.cell.config
-    return config.placement.recipe.name if config.placement else config.decoder
+    if not config.placement:
+        return config.decoder
+    return PROTOCOLS[config.protocol_id].describe(config.settings).partition(", ")[0]
 
 
 def _missed_turns(row: Row) -> bool:

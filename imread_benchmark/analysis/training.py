@@ -87,9 +87,12 @@ class Standing:
 
     @property
     def lost(self) -> Share:
-        """No less than the waits, which each run measures with far less noise."""
+        """The waits, which have far less noise; or the shortfall, if it stands out of its own."""
         shortfall = self.shortfall
-        return shortfall if shortfall and shortfall.value > self.td_share.value else self.td_share
+        if shortfall is None or shortfall.value <= self.td_share.value:
+            return self.td_share
+        is_shown = shortfall.interval is not None and shortfall.interval[0] > 0
+        return shortfall if is_shown or shortfall.value > 2 * TOLERATED_LOSS else self.td_share
 
     @property
     def is_held_back(self) -> bool:
@@ -101,7 +104,9 @@ class Standing:
         intervals = [share and share.interval for share in (self.td_share, self.shortfall)]
         if self.is_held_back:
             return any(each and each[0] > TOLERATED_LOSS for each in intervals)
-        return all(each and each[1] <= TOLERATED_LOSS for each in intervals)
+        # Without workers nothing runs beside the step, so the waits are all that loading costs.
+        needed = intervals if self.cell.config.workers else intervals[:1]
+        return all(each and each[1] <= TOLERATED_LOSS for each in needed)
 
 
 @dataclass(frozen=True)

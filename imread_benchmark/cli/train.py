@@ -65,7 +65,7 @@ def compare(
         bool, typer.Option("--exact-pixels", help="Try no reduced decode.")
     ] = False,
     sample: Annotated[
-        int | None, number_option(1, 100_000, "Images to sample: up to 64, or 64 megapixels.")
+        int | None, number_option(1, 100_000, "Images to sample: up to 32, or 64 megapixels.")
     ] = None,
     blocks: Annotated[int, number_option(2, 1000, "Runs of each that confirm the answer.")] = 5,
     seed: Annotated[int, number_option(0, 2**63 - 1, "Draws the sample and order.")] = 20260729,

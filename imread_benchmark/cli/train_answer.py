@@ -10,13 +10,7 @@ from imread_benchmark.report import records, terminal, training
 from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.records import Json
 from imread_benchmark.workflows.train.answer import Answer
-
-_TITLES = {
-    "diagnose": "The present pipeline at each worker count",
-    "screen": "Each decoder's cost of a sample, with no model",
-    "contest": "The cheapest one through each loader",
-    "confirm": "Confirmed on fresh blocks",
-}
+from imread_benchmark.workflows.train.stages import PURPOSES
 
 
 def answer_record(answer: Answer) -> Json:
@@ -100,7 +94,7 @@ def print_answer(answer: Answer) -> None:
     heading(console, f"{len(sample.headers):,} of {found} from {path_text(answer.source)}")
     notes: dict[str, None] = {}
     for stage in answer.stages:
-        heading(console, _TITLES[stage.name])
+        heading(console, f"{stage.name}: {PURPOSES[stage.name]}")
         rows = stage.outcome.rows
         steps = all(row.cell.config.training for row in rows)
         tables = training.training_tables(rows) if steps else [training.supply_table(rows)]

@@ -29,7 +29,7 @@ from imread_benchmark.workflows.train.options import Options
 from imread_benchmark.workflows.train.stages import Stages
 
 MODULE = "pipeline.py"
-_DEFAULT_IMAGES = 64
+_DEFAULT_IMAGES = 32
 _OF_THE_LAST_STAGE = {"wide-interval", "outlier", "no-turns", "lengthened", "shortened"}
 
 

@@ -50,7 +50,9 @@ _THEIRS = """\
 from torchvision import transforms
 from torchvision.datasets.folder import pil_loader
 
-transform = transforms.Compose([{steps}, transforms.PILToTensor()])
+transform = transforms.Compose(
+    [{steps}, transforms.PILToTensor()]
+)
 """
 _THEIR_SAMPLE = """\
 image = pil_loader(os.path.join(self.root, self.names[index]))
@@ -120,11 +122,11 @@ def module_text(
         parts.insert(0, _THEIRS.format(steps=_their_steps(own)))
     else:
         parts[:0] = snippets.load_image(config.decoder, recipe, reference_recipe)
-    loop = 'batch in make_loader(HR, LR):  # "hr" and "lr"'
-    loop = loop if own.scale else "images, labels in make_loader(FOLDER):  # images"
+    gives = '(HR, LR) gives {"hr": images, "lr": images}'
+    gives = gives if own.scale else "(FOLDER) gives (images, labels)"
     return (
         f"{MARK}, which replaces it: copy it before you change it.\n\n{pipeline_name(config)}\n\n"
-        f"    for {loop} are uint8 (N, 3, H, W): divide by 255 on the device\n"
+        f"make_loader{gives}.\nImages are uint8 (N, 3, H, W): divide them by 255 on the device.\n"
         f'"""\n\n{snippets.joined(parts, _BETWEEN)}\n'
     )
 

@@ -26,6 +26,12 @@ from imread_benchmark.workflows.train.design import Design
 
 _CHOOSING_BLOCKS = 3
 CONFIRM = "confirm"
+PURPOSES = {
+    "diagnose": "the present pipeline at each worker count",
+    "screen": "each decoder's cost of a sample, with no model",
+    "contest": "the cheapest one through each loader",
+    CONFIRM: "the answer, on fresh blocks",
+}
 
 
 @dataclass(frozen=True)
@@ -119,6 +125,7 @@ class Stages:
             ),
         )
         plan = keep_plan(file, f"train-{name}", options.output, design.sample.package, HR)
+        design.bench.progress.note(f"{name}: {PURPOSES[name]}")
         outcome = run_campaign(plan, design.bench, self.label)
         self.answer.stages.append(Stage(name, plan.path, outcome))
         return [row for row in outcome.rows if len(row.cell.blocks) == row.planned_blocks]
