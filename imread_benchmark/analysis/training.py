@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.statistics import Ratio, mean_interval
-from imread_benchmark.analysis.sweep import sweep_of
 from imread_benchmark.artifacts.bundle import Bundle
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.protocols.pipeline import CHOICES
 
 TOLERATED_LOSS = 0.1
 """A pipeline that costs less of the time is no bottleneck. On a CPU, even loading that nothing
@@ -127,8 +128,17 @@ class Finding:
         if present.is_held_back:
             interval = self.gain and self.gain.interval
             return rival if interval and interval[0] > 1 else None
-        has_fewer = rival and sweep_of(present.cell.config, [rival.cell.config])
+        has_fewer = rival and _has_only_fewer_workers(rival.cell.config, present.cell.config)
         return rival if rival and has_fewer and not rival.is_held_back else present
+
+
+def _has_only_fewer_workers(config: Configuration, other: Configuration) -> bool:
+    """Pinning comes and goes with the workers."""
+    own, theirs = (
+        (each.decoder, [each.settings.get(key) for key in CHOICES if key != "pin_memory"])
+        for each in (config, other)
+    )
+    return own == theirs and (config.workers or 0) < (other.workers or 0)
 
 
 def _waits(run: Bundle) -> list[int]:

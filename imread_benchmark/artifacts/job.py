@@ -26,6 +26,9 @@ class TrainingNote(Record):
     present: Id
     rival: Id | None
     tried_workers: list[int]
+    fewest_workers: int | None
+    """Of those, that kept up when they were tried."""
+    is_complete: bool
 
 
 class JobNote(Document):

@@ -15,7 +15,10 @@ from imread_benchmark.workflows.train.stages import PURPOSES
 
 def answer_record(answer: Answer) -> Json:
     finding, sample, step = answer.finding, answer.sample, _step(answer)
-    chosen, claim = finding and finding.recommended, claim_of(step.protocol_id) or ""
+    chosen, claim = (
+        finding.recommended if finding and answer.module else None,
+        claim_of(step.protocol_id) or "",
+    )
     return {
         "artifact_root": answer.artifact_root,
         "report": answer.report,
@@ -68,7 +71,7 @@ def _pipeline(own: Standing) -> Json:
 
 
 def _diagnosis(answer: Answer, finding: Finding) -> Json:
-    sentences = training.finding_sentences(finding, answer.tried_workers)
+    sentences = training.finding_sentences(finding, answer.note)
     return _pipeline(finding.present) | {
         "bottleneck": finding.present.is_held_back,
         "proven": finding.present.is_proven,
@@ -109,7 +112,7 @@ def print_answer(answer: Answer) -> None:
     terminal.print_holes(console, [hole for each in answer.outcomes for hole in each.failed])
     terminal.print_warnings(console, answer.warnings)
     heading(console, training.headline(finding) if finding else "No answer: runs have failed")
-    for sentence in training.finding_sentences(finding, answer.tried_workers) if finding else ():
+    for sentence in training.finding_sentences(finding, answer.note) if finding else ():
         paragraph(console, sentence)
     console.print()
     paragraph(console, SCOPES[claim_of(_step(answer).protocol_id) or ""], indent=0)

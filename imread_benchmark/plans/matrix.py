@@ -89,7 +89,7 @@ def configurations(matrix: Matrix) -> tuple[Configuration, ...]:
             for decoder, threads in protocol.readers(settings, decoders):
                 config = Configuration(
                     protocol_id=protocol_id,
-                    method_version=protocol.method_version,
+                    method_version=protocol.version(settings),
                     decoder=decoder,
                     threads=threads,
                     settings={key: value for key, value in settings.items() if key != DECODER},

@@ -195,8 +195,9 @@ class Plan:
 
     @property
     def placement(self) -> Placement | None:
-        """Any one of its configurations'. They all have one crop and one LR."""
-        return next(filter(None, (config.placement for config in self.configurations)), None)
+        """The one that asks most of an image. They all have one LR and one scale."""
+        placements = filter(None, (config.placement for config in self.configurations))
+        return max(placements, key=lambda each: each.least_side, default=None)
 
     @property
     def run_count(self) -> int:

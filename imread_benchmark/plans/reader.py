@@ -58,6 +58,9 @@ def validate_plan(file: YamlFile, package: Package | None) -> Plan:
     if len(matrix) * typed.repetitions > MAXIMUM_RUNS:
         message = f"over the limit of {MAXIMUM_RUNS:,} runs"
         raise file.error(file.line_of("repetitions"), message, "split the plan")
+    if len({(each.lr_workload, each.scale) for c in matrix if (each := c.placement)}) > 1:
+        message = "the protocols differ in `paired`, so they would not read the same images"
+        raise file.error(file.line_of("matrix", "protocols"), message, "give each its own plan")
     package = package or _open_package(file, typed.dataset)
     plan = Plan(file.path, typed, package, _match(file, typed.dataset, package), matrix)
     lr, workloads = plan.placement and plan.placement.lr_workload, package.descriptor.workloads

@@ -103,6 +103,10 @@ class Protocol(ABC):
     ) -> Footprint:
         """Estimate a run's needs. `default_start` is the interpreter's start method."""
 
+    def version(self, settings: Settings) -> int:
+        """The method's, for these settings."""
+        return self.method_version
+
     def admits(self, contract: Contract) -> bool:
         """Whether this decoder can be measured here at all, on any machine."""
         return contract.in_dataloader or not self.needs_torch

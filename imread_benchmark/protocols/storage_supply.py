@@ -251,6 +251,10 @@ class StorageSupply(LoaderProtocol):
             default_start=default_start,
         )
 
+    def version(self, settings: Settings) -> int:
+        """Version 1 made a resized crop with OpenCV."""
+        return self.method_version + (settings["crop_mode"] == "resized")
+
     def requirements(self, settings: Settings) -> dict[str, str]:
         is_lmdb = StorageSettings.model_validate(settings).recipe.container.is_lmdb
         more = {"cv2": "opencv-python-headless"} | ({"lmdb": "lmdb"} if is_lmdb else {})

@@ -56,7 +56,9 @@ class StepSettings(StorageSettings):
 
 def ceiling_of(settings: Settings) -> Settings:
     """The control: the same step, on batches that are at hand."""
-    kept = {key: value for key, value in settings.items() if key in _OF_THE_CEILING}
+    # The allocator serves a model on the CPU too.
+    keys = (*_OF_THE_CEILING, *["allocator"] * (settings.get("device") == "cpu"))
+    kept = {key: value for key, value in settings.items() if key in keys}
     return kept | {"layout": FILES.name, "workers": 0, "ceiling": True}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.training import (
     TOLERATED_LOSS,
     Finding,
@@ -10,6 +11,7 @@ from imread_benchmark.analysis.training import (
     Standing,
     worst_psnr,
 )
+from imread_benchmark.artifacts.job import TrainingNote
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text, row_name
@@ -72,6 +74,8 @@ def _table(rows: list[Row]) -> Table:
     facts += [*label.shared, *filter(None, [first.config.accelerator])]
     header: list[Entry] = ["Pipeline", "Images/s", ("Of the", "ceiling"), ("Waits", "for data")]
     header += [("td,", "ms"), ("Compute,", "ms")]
+    if not any(row.baseline for row in rows):
+        header, *body = ([*each[:2], *each[3:]] for each in (header, *body))
     return Table(f"{first.config.protocol_id}: {', '.join(facts)}.", header, body, [_COLUMNS])
 
 
@@ -101,24 +105,21 @@ def headline(finding: Finding) -> str:
     return said if training and training.model else f"Simulated: {said[0].lower()}{said[1:]}"
 
 
-def finding_sentences(finding: Finding, tried_workers: Sequence[int] = ()) -> list[str]:
+def finding_sentences(finding: Finding, job: TrainingNote | None = None) -> list[str]:
     present, rival, chosen = finding.present, finding.rival, finding.recommended
-    sentences = [_standing(present), *_doubt(present)]
+    sentences = [_standing(present), *_doubt(present), *_cost(present.cell)]
     if chosen and not present.is_held_back:
         sentences += [_standing(chosen), *_doubt(chosen)] * (chosen is not present)
-        if tried_workers:
-            count = plural(chosen.cell.config.workers or 0, "worker")
-            sentences.append(
-                f"Use {count}: of {', '.join(map(str, tried_workers))}, the fewest that lost no "
-                f"more than {TOLERATED_LOSS:.0%} of the time."
-            )
+        sentences += [_workers(chosen.cell.config.workers or 0, job)] if job else []
     elif rival and finding.gain:
         name, saved = pipeline_name(rival.cell.config), percent(Share.saved_by(finding.gain))
         said = f"{name} wins back {saved} of the time, at {times(finding.gain)} the rate."
         unproven = f"{name} ran at {times(finding.gain)} the rate, so no gain is proven."
         sentences += [said, _standing(rival, "It"), *_cost(rival.cell)] if chosen else [unproven]
-    elif tried_workers:
-        sentences.append("No contender was faster.")
+    elif job and job.is_complete:
+        sentences.append(f"No contender measured over {MARGIN_PERCENT:g}% faster.")
+    elif job:
+        sentences.append("Runs have failed, so no contender is confirmed.")
     if losses := present.losses:
         way = "fell" if losses[1] < losses[0] else "did not fall: it went"
         sentences.append(f"The loss {way} from {losses[0]:.3g} to {losses[1]:.3g}.")
@@ -147,6 +148,15 @@ def _standing(own: Standing, subject: str = "") -> str:
     )
 
 
+def _workers(count: int, job: TrainingNote) -> str:
+    if count != job.fewest_workers:
+        return f"Keep {plural(count, 'worker')}: fewer were not confirmed to be enough."
+    return (
+        f"Use {plural(count, 'worker')}: of {', '.join(map(str, job.tried_workers))}, the fewest "
+        f"that lost no more than {TOLERATED_LOSS:.0%} of the time."
+    )
+
+
 def _doubt(own: Standing) -> list[str]:
     if own.is_proven:
         return []
@@ -162,5 +172,5 @@ def _cost(cell: Cell) -> list[str]:
             "What that does to a model's accuracy is not measured."
         )
     if "allocator" in cell.config.settings and cell.config.settings.get("device") == "cpu":
-        found.append("Keeping freed memory can speed the model up too, even past the ceiling.")
+        found.append("Keeping freed memory speeds a model on the CPU up too, which counts here.")
     return found

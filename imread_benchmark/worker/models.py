@@ -15,6 +15,9 @@ from torch import nn
 from imread_benchmark.layouts.recipe import SMALL_SR
 from imread_benchmark.worker.serve import load
 
+_CLASSES = 1000
+"""As torchvision's classifiers have. A sample cannot tell how many the dataset has."""
+
 
 class ModelError(Exception):
     """The model cannot be built or trained as it was asked for."""
@@ -23,12 +26,12 @@ class ModelError(Exception):
 class Step:
     """With a `scale`, it learns HR from LR; without, the class of an image."""
 
-    def __init__(self, name: str, device: str, scale: int | None, classes: int, folder: str):
+    def __init__(self, name: str, device: str, scale: int | None, folder: str):
         self._device = torch.device(device)
         self.is_on_gpu = self._device.type == "cuda"
         if self.is_on_gpu and self._device.index is not None:
             torch.cuda.set_device(self._device)
-        self._model = _build(name, scale, classes, folder).to(self._device).train()
+        self._model = _build(name, scale, folder).to(self._device).train()
         weights = self._model.parameters()
         self._optimiser: torch.optim.Optimizer
         if scale:
@@ -84,9 +87,9 @@ def _loss(output: Any, target: torch.Tensor) -> Any:
     raise ModelError(f"it returns {shape or type(output).__name__}, not the shape {wanted}")
 
 
-def _build(name: str, scale: int | None, classes: int, folder: str) -> nn.Module:
+def _build(name: str, scale: int | None, folder: str) -> nn.Module:
     if ":" in name:
-        return _users(name, {"num_classes": classes, "scale": scale}, folder)
+        return _users(name, {"num_classes": _CLASSES, "scale": scale}, folder)
     if name == SMALL_SR:
         return _small_sr(scale or 1)
     from torchvision import models
@@ -102,7 +105,10 @@ def _users(name: str, offered: dict[str, int | None], folder: str) -> nn.Module:
     if folder not in sys.path:
         sys.path.append(folder)
     function = load(name)
-    taken = inspect.signature(function).parameters
+    parameters = inspect.signature(function).parameters
+    taken = [
+        key for key, each in parameters.items() if each.default is each.empty or key == "scale"
+    ]
     model = function(**{key: value for key, value in offered.items() if value and key in taken})
     if not isinstance(model, nn.Module):
         raise ModelError(f"it returns {type(model).__name__}, not a torch.nn.Module")

@@ -23,4 +23,4 @@ class Rig:
         batch: Any = [images(crop), torch.zeros(batch_size, dtype=torch.long)]
         if scale:
             batch = {"hr": batch[0], "lr": images(crop // scale)}
-        Step(model, device, scale, 2, folder)(batch)
+        Step(model, device, scale, folder)(batch)

@@ -42,7 +42,7 @@ class TrainStep(StorageSupply):
         self._step: Step | SimulatedStep
         if "model" in settings:
             model, device = settings["model"], settings["device"]
-            self._step = Step(model, device, settings.get("scale"), max(labels) + 1, folder)
+            self._step = Step(model, device, settings.get("scale"), folder)
         else:
             self._step = SimulatedStep(settings["step_microseconds"] / 1e6)
         self._lead = max(self._workers, 1)

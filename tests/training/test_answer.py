@@ -17,6 +17,7 @@ from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.execution import bench
 from imread_benchmark.execution.coordinator import Outcome
 from imread_benchmark.workflows.train import stages
+from tests import images
 from tests.evidence import invent
 from tests.publication.desk import Desk
 from tests.training import gym
@@ -129,7 +130,26 @@ def test_a_winner_that_fresh_blocks_do_not_confirm_is_not_recommended(compare, l
 def test_other_pixels_are_chosen_only_if_they_are_near_and_allowed(compare, flags, psnr):
     answer = compare(needs_reducing, *flags, psnr=psnr)
     assert answer["recommendation"] is None
-    assert "No contender was faster" in answer["diagnosis"]["summary"]
+    assert "No contender measured over 5% faster" in answer["diagnosis"]["summary"]
+
+
+def test_a_count_that_fresh_blocks_reject_gives_way_to_the_fastest_and_not_to_a_contender(
+    compare, lab
+):
+    def supply(config, stage):
+        return [50, 93 if stage == "diagnose" else 85, 100][config.workers]
+
+    answer = compare(supply)
+    assert (answer["diagnosis"]["bottleneck"], answer["recommendation"]["workers"]) == (False, 2)
+    assert "Keep 2 workers: fewer were not confirmed" in answer["diagnosis"]["summary"]
+    assert page(lab).count('class="answer"') == 1
+
+
+def test_a_decoder_that_refuses_a_file_is_not_timed_on_the_rest(compare, lab):
+    lab.folder({"a/9.png": images.png()})
+    answer = compare(needs_reducing, "--decoder=simplejpeg")
+    assert {row["decoder"] for row in answer["results"]} == {"pillow"}
+    assert "simplejpeg does not contend" in json.dumps(answer["warnings"])
 
 
 def test_noise_that_could_hide_a_bottleneck_is_said(compare):
@@ -138,8 +158,12 @@ def test_noise_that_could_hide_a_bottleneck_is_said(compare):
     assert "(not proven)" in diagnosis["summary"]
 
 
-def test_failed_runs_give_no_answer(compare):
-    answer = compare(lambda config, stage: None if stage == "confirm" else 200)
+def test_failed_runs_of_the_present_pipeline_give_no_answer(compare, lab):
+    def supply(config, stage):
+        return None if (stage, config.workers) == ("confirm", 0) else by_workers(config, stage)
+
+    answer = compare(supply, "--present-workers=0")
+    assert "<h2>No answer</h2>" in page(lab)
     assert (answer["status"], answer["diagnosis"], answer["recommendation"]) == (1, None, None)
 
 

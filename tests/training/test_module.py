@@ -72,3 +72,13 @@ def test_its_pairs_are_the_measured_ones(lab):
     assert len(ours) == len(timed) == 3
     for side in ("hr", "lr"):
         assert torch.equal(seeded(ours, 1)[side].permute(1, 2, 0), seeded(timed, 1)[side])
+
+
+def test_it_names_an_image_that_it_cannot_cut(lab):
+    root = images.write_folder(lab.path / "in", {"tiny.jpg": images.jpeg(size=(20, 40))})
+    single = written(gym.config(lab, section={"resize": None}))["make_loader"](root)
+    section = {"resize": None, "paired": {"lr_workload": "lr", "scale": 2}}
+    pairs = written(gym.config(lab, section=section))["make_loader"](root, root)
+    for loader in (single, pairs):
+        with pytest.raises(ValueError, match=r"tiny\.jpg"):
+            loader.dataset[0]

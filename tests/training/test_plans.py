@@ -4,6 +4,7 @@ import pytest
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.plans.matrix import configurations, matrix_of
+from imread_benchmark.plans.reader import read_plan
 from tests.training import gym
 
 PROFILES = [
@@ -14,10 +15,11 @@ PROFILES = [
 DECODERS = ["pillow", "opencv", "simplejpeg"]
 
 
-def test_each_pipeline_meets_only_its_decoders_and_all_share_one_ceiling(lab):
+def test_each_pipeline_meets_only_its_decoders_and_has_a_ceiling(lab):
     read = gym.plan(lab, decoders=DECODERS, resize=256, worker_profiles=PROFILES)
     names = {str(config).partition(", batch")[0] for config in read.configurations}
     assert {name.removeprefix("train-step, ") for name in names} == {
+        "ceiling + kept memory, 0 workers",
         "ceiling, 0 workers",
         "pillow, ImageFolder, 0 workers",
         "pillow, ImageFolder, 2 workers",
@@ -27,8 +29,8 @@ def test_each_pipeline_meets_only_its_decoders_and_all_share_one_ceiling(lab):
         "simplejpeg, files + reduced decode + kept memory + threads, 1 worker",
         "opencv, files, 3 workers",
     }
-    [ceiling] = [config for config in read.configurations if config.is_ceiling]
-    assert {config.baseline_setting for config in read.configurations} == {ceiling.setting}
+    ceilings = {config.setting for config in read.configurations if config.is_ceiling}
+    assert {config.baseline_setting for config in read.configurations} == ceilings
 
 
 @pytest.mark.parametrize(
@@ -84,3 +86,12 @@ def test_the_users_model_is_in_the_configurations_id(lab, monkeypatch):
 def test_what_cannot_be_measured_is_refused_with_its_line(lab, section, profile, message):
     with pytest.raises(InputError, match=rf"(?s)plan\.yaml:\d+: .*{message}"):
         gym.plan(lab, decoders=["opencv"], worker_profiles={"workers": 1, **profile}, **section)
+
+
+def test_protocols_that_would_read_other_images_cannot_share_a_plan(lab):
+    path = gym.plan(lab, paired={"lr_workload": "lr", "scale": 1}).path
+    path.write_text(
+        path.read_text().replace("  protocols:\n", "  protocols:\n    storage-supply:\n")
+    )
+    with pytest.raises(InputError, match="differ in `paired`"):
+        read_plan(path)

@@ -124,7 +124,7 @@ def test_kept_memory_is_not_faulted_in_again():
 def test_the_small_network_learns_hr_from_lr():
     torch.manual_seed(0)
     hr = torch.randint(100, 200, (2, 3, 12, 12), dtype=torch.uint8)
-    step = Step("small-sr", "cpu", 3, 1, ".")
+    step = Step("small-sr", "cpu", 3, ".")
     losses = [step({"hr": hr, "lr": hr[..., ::3, ::3]}) for _ in range(20)]
     assert losses[-1] < losses[0] / 2
 

@@ -10,6 +10,7 @@ from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.loader import Evidence, load_workload, unplanned
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
+from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.artifacts.documents import Pass
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural, printable, size_text
@@ -53,6 +54,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "subject_word": names.subject_word,
         "storage_tables": storage_tables,
         "training_tables": training_tables,
+        "psnr": worst_psnr,
         "parts": parts,
         "ratio_axis": RatioAxis.of,
         "by_setting": _by_setting,

@@ -15,21 +15,24 @@ def training_answers(study: Study) -> list[PageAnswer]:
 
 
 def _answers(study: Study, panel: Panel) -> list[PageAnswer]:
-    """Of a plan of the user's own, about its fastest pipeline at each batch size."""
+    """A job's own; or for another plan, about its fastest pipeline at each batch size."""
     cells, cautions = choosable(study, panel)
     basis, scope = study.heading(panel), SCOPES[claim_of(panel.protocol_id) or ""]
+    note = study.notes.get(panel.record.campaign_id)
     standings = {
         row.cell.config.config_id: Standing(row.cell, row.baseline)
         for row in panel.rows
-        if not row.cell.config.is_ceiling and any(row.cell is cell for cell in cells)
+        if not row.cell.config.is_ceiling and len(row.cell.blocks) == row.planned_blocks
+        if note or any(row.cell is cell for cell in cells)
     }
-    note = study.notes.get(panel.record.campaign_id)
-    if note and (job := note.training) and job.present in standings:
+    if note:
+        if not (job := note.training) or job.present not in standings:
+            return [PageAnswer(basis, "No answer", ["The runs that it needs failed."], cautions)]
         finding = Finding(standings[job.present], standings.get(job.rival or ""))
         chosen = finding.recommended and finding.recommended.cell.config.config_id
         python = note.python if chosen == note.recommended_config_id else None
-        whole = job.rival is None or finding.rival
-        sentences = finding_sentences(finding, job.tried_workers if whole else ())
+        job = job.model_copy(update={"is_complete": job.is_complete and not panel.holes})
+        sentences = finding_sentences(finding, job)
         return [PageAnswer(basis, headline(finding), sentences, cautions, scope, python)]
     fastest: dict[str, Cell] = {}
     for own in sorted(standings.values(), key=lambda own: own.cell.images_per_second):

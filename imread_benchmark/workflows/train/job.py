@@ -4,19 +4,18 @@ from dataclasses import replace
 
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import load_root
-from imread_benchmark.analysis.training import Finding
-from imread_benchmark.artifacts.job import JobNote, TrainingNote
+from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError, InterruptError
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import path_text, size_text
+from imread_benchmark.core.text import path_text, plural, size_text
 from imread_benchmark.datasets.sources import check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.report.page.render import render_page
-from imread_benchmark.support.sets import exclusions
+from imread_benchmark.support.sets import accepted, exclusions
 from imread_benchmark.workflows.calls import campaign_label, incomplete, resumable
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.storage.options import Roots
@@ -59,7 +58,7 @@ def compare_training(options: Options, progress: Progress) -> Answer:
             excluded=[*sample.exclusions, *exclusions(workload, found.audits, found.names)],
             own_warnings=[*_cautions(options, sample, bench), *found.warnings],
         )
-        trusted = [name for name in found.names if not found.distrust(name)]
+        trusted = _contenders(found, design.present_decoder, answer.own_warnings)
         label = campaign_label(options.output, sample.package, fresh=options.fresh)
         (options.output / MODULE).unlink(missing_ok=True)  # it is ours, and must not outlive this
         try:
@@ -103,6 +102,18 @@ def _sample(options: Options, bench: Bench) -> Sample:
     return take_sample(request, options.output, "sample", memory)
 
 
+def _contenders(found: Candidates, present: str, warnings: list[Advice]) -> list[str]:
+    """One that refuses a file would be timed without it, and so without its fallback's cost."""
+    needed, kept = accepted(found.audits, [present]), []
+    for name in (name for name in found.names if not found.distrust(name)):
+        if lost := needed - accepted(found.audits, [name]):
+            message = f"{name} does not contend: it refuses {plural(len(lost), 'sampled file')}."
+            warnings.append(Advice("set-aside", message, ""))
+        else:
+            kept.append(name)
+    return kept
+
+
 def _cautions(options: Options, sample: Sample, bench: Bench) -> list[Advice]:
     found = [Advice("input", path_text(note), "") for note in sample.notes]
     size = sum(item.size for item in sample.package.items().values())
@@ -113,6 +124,9 @@ def _cautions(options: Options, sample: Sample, bench: Bench) -> list[Advice]:
         )
         advice = "`imread-benchmark storage compare --cache cold` measures the disk."
         found.append(Advice("outgrows-memory", message, advice))
+    if sample.small or sample.bad:
+        message = "Some images were left out of the sample, and the module stops at such an image."
+        found.append(Advice("small-images", message, "Remove them before you train."))
     if sample.was_pre_decoded or not are_plain_files([Roots(options.path, options.paired_with)]):
         message = "The source is not a folder of image files, and was measured as if it were."
         found.append(Advice("not-files", message, "The module reads such a folder."))
@@ -122,14 +136,17 @@ def _cautions(options: Options, sample: Sample, bench: Bench) -> list[Advice]:
 def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench) -> None:
     finding, last = answer.finding, answer.outcomes[-1]
     chosen = finding and finding.recommended
+    if chosen and found.distrust(chosen.cell.config.decoder):
+        chosen = None
     if chosen:
         config = chosen.cell.config
         recipes = found.audits[config.decoder].recipe, found.audits[REFERENCE].recipe or ""
         answer.python = module_text(config, *recipes, answer.sample.lr_name)
         answer.module = options.output / MODULE
         write_atomic(answer.module, answer.python.encode())
-    if finding and (chosen or finding.present).is_held_back:
-        message = "The best pipeline on these files still holds training back."
+    measured_best = finding and (finding.rival or finding.present)
+    if measured_best and measured_best.is_held_back and not any(o.failed for o in answer.outcomes):
+        message = "The best pipeline that was tried on these files still holds training back."
         advice = "`imread-benchmark storage compare` measures tiles and pre-decoded layouts."
         answer.own_warnings.append(Advice("still-waits", message, advice))
     answer.excluded += [each for each in last.record.exclusions if each.kind == "unsuitable"]
@@ -149,14 +166,6 @@ def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench)
         recommended_config_id=chosen.cell.config.config_id if chosen else None,
         python=answer.python,
         choosing=[each.campaign.campaign_id for each in answer.outcomes if each is not last],
-        training=_note(finding, answer) if finding else None,
+        training=answer.note,
     ).write(bench.root.job(last.campaign.campaign_id))
     write_atomic(answer.report, render_page(load_root(bench.root), last.campaign.campaign_id))
-
-
-def _note(finding: Finding, answer: Answer) -> TrainingNote:
-    return TrainingNote(
-        present=finding.present.cell.config.config_id,
-        rival=finding.rival.cell.config.config_id if finding.rival else None,
-        tried_workers=answer.tried_workers,
-    )

@@ -65,6 +65,10 @@ _RESIZE = "pixels = resize(pixels, *with_shorter_side(*pixels.shape[:2], {resize
 _PATCH = """\
 top, left = (int(random.random() * (side - {crop} + 1)) for side in pixels.shape[:2])
 pixels = pixels[top : top + {crop}, left : left + {crop}].copy()"""
+_FITS = """\
+if min(pixels.shape[:2]) < {crop}:
+    raise ValueError(f"{{self.names[index]}} is smaller than the crop")
+"""
 _RESIZED = "pixels = resize(pixels[random_region(*pixels.shape[:2])], {crop}, {crop})"
 _PAIRS = """\
 import random
@@ -84,6 +88,8 @@ class Images(torch.utils.data.Dataset):
 
     def __getitem__(self, index):
         hr, lr = map(load_image, self.pairs[index])
+        if hr.shape[:2] != ({scale} * len(lr), {scale} * lr.shape[1]) or min(lr.shape[:2]) < {side}:
+            raise ValueError(f"{{self.pairs[index]}}: not at x{scale}, or smaller than the crop")
         top, left = (int(random.random() * (side - {side} + 1)) for side in lr.shape[:2])
         lr = lr[top : top + {side}, left : left + {side}].copy()
         top, left = {scale} * top, {scale} * left
@@ -142,7 +148,7 @@ def _dataset(own: StorageSettings, lr_name: str | None) -> str:
     if own.scale:
         side = own.crop // own.scale
         return _PAIRS.format(lr_name=lr_name or "{}", crop=own.crop, scale=own.scale, side=side)
-    cut = _RESIZED if own.crop_mode == "resized" else _RESIZE * bool(own.resize) + _PATCH
+    cut = _RESIZED if own.crop_mode == "resized" else (_RESIZE if own.resize else _FITS) + _PATCH
     cut = cut.format(crop=own.crop, resize=own.resize)
     sample = _THEIR_SAMPLE if own.image_folder else _SAMPLE.format(cut=cut)
     imports = "import random\n" * ("random." in sample)

@@ -49,14 +49,15 @@ class Stages:
         self.answer.tried_workers = [own.cell.config.workers or 0 for own in sweep]
         if not sweep or (given is not None and given not in self.answer.tried_workers):
             return None
-        enough = next((own.cell for own in sweep if not own.is_held_back), None)
-        best = enough or max((own.cell for own in sweep), key=lambda c: c.images_per_second)
-        present = best if given is None else sweep[self.answer.tried_workers.index(given)].cell
+        enough = next((own.cell.config for own in sweep if not own.is_held_back), None)
+        fastest = max((own.cell for own in sweep), key=lambda c: c.images_per_second).config
+        own = next((own.cell.config for own in sweep if own.cell.config.workers == given), None)
         if enough:
-            finding = self._confirm(present.config, enough.config)
+            self.answer.fewest_workers = enough.workers
+            finding = self._confirm(own or enough, enough)
             if not finding or (finding.recommended and not finding.recommended.is_held_back):
                 return finding
-        return self._confirm(present.config, self._contest(best.config))
+        return self._confirm(own or fastest, self._contest(fastest))
 
     def _contest(self, present: Configuration) -> Configuration:
         design = self.design
@@ -127,14 +128,21 @@ class Stages:
         plan = keep_plan(file, f"train-{name}", options.output, design.sample.package, HR)
         design.bench.progress.note(f"{name}: {PURPOSES[name]}")
         outcome = run_campaign(plan, design.bench, self.label)
-        self.answer.stages.append(Stage(name, plan.path, outcome))
+        stages = self.answer.stages
+        again = [each for each in stages if each.plan == plan.path]  # a second, equal `confirm`
+        stages[:] = [each for each in stages if each.plan != plan.path]
+        stages += again or [Stage(name, plan.path, outcome)]
         return [row for row in outcome.rows if len(row.cell.blocks) == row.planned_blocks]
 
 
 def _standings(rows: list[Row]) -> list[Standing]:
     """Of the pipelines that have a ceiling with every block."""
-    whole = [row.cell for row in rows if row.is_baseline]
-    return [Standing(row.cell, whole[0]) for row in rows if whole and not row.is_baseline]
+    whole = {row.cell.config.setting: row.cell for row in rows if row.is_baseline}
+    return [
+        Standing(row.cell, ceiling)
+        for row in rows
+        if not row.is_baseline and (ceiling := whole.get(row.cell.config.baseline_setting))
+    ]
 
 
 def _simplest(cells: list[Cell], present: Configuration | None = None) -> Configuration:
