@@ -49,7 +49,8 @@ def main():
         rows = json.load(answer)["results"]
     imports += [import_seconds() for _ in range(3)]
     print(f"import torch: {sorted(imports)[3]:.1f} s")
-    print(f"first ranking: {first:.0f} s; verdict: {total:.0f} s")
+    for name, seconds in (("first ranking", first), ("verdict", total)):
+        print(f"{name}: {seconds:.0f} s, or {seconds / sorted(imports)[3]:.1f} imports")
     print(f"coordinator: {seen['peak'] / 1e6:.0f} MB; mapped torch: {seen['torch']}")
     for row in rows:
         if row["interval"]:

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from imread_benchmark.datasets.builder import NewItem, build_package
-from tests import images
+from tests import images, interface
 
 PROJECT = Path(__file__).parent.parent
 PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
@@ -75,7 +75,7 @@ class Lab:
                 process.kill()
         assert "Traceback" not in stderr, stderr
         assert process.returncode == status, stderr + stdout
-        return Output(stdout, stderr)
+        return Output(stdout, stderr, arguments)
 
     def campaign_arguments(self):
         return ("campaign", "run", "plan.yaml", "--artifact-root", self.root)
@@ -108,12 +108,14 @@ class Lab:
 
 
 class Output:
-    def __init__(self, stdout, stderr):
-        self.stdout, self.stderr = stdout, stderr
+    def __init__(self, stdout, stderr, arguments=()):
+        self.stdout, self.stderr, self.arguments = stdout, stderr, arguments
 
     @property
     def json(self):
-        return json.loads(self.stdout)
+        content = json.loads(self.stdout)
+        interface.check_output(self.arguments, content)
+        return content
 
     @property
     def counts(self):

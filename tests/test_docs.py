@@ -1,10 +1,19 @@
 """What the manual shows must work."""
 
+import os
 import re
+import shlex
+import subprocess
+import sys
+from itertools import takewhile
+from pathlib import Path
+
+import pytest
 
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.workflows.train.module import module_text
+from tests import images, interface
 from tests.lab import PROJECT
 from tests.layouts import shelf
 
@@ -96,3 +105,42 @@ def test_the_plan_of_pipelines_is_valid_and_the_loop_runs_on_its_module(lab, mon
     exec(block("docs/training.md", "python"), scope := {})
     assert scope["inputs"].shape[1:] == (3, 224, 224)
     assert " of 1 step" in capsys.readouterr().out
+
+
+def commands(page):
+    """Of every shell block, as the shell would split them."""
+    for text in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+        for line in text.replace("\\\n", " ").splitlines():
+            if found := re.search(
+                r"(?:imread-benchmark|imread_benchmark.cli|gcp/run.sh) (.*)", line
+            ):
+                words = shlex.split(re.sub(r'"\$\(.*?\)"(?=\s)', "X", found[1]), comments=True)
+                words = list(takewhile(lambda word: word not in ("|", ">"), words))
+                yield ["gcp", "launch"] * ("run.sh" in line) + words
+
+
+def test_every_command_and_flag_in_the_manual_exists():
+    known, shown = interface.commands(), [words for page in PAGES for words in commands(page)]
+    assert len(shown) > 50
+    for words in shown:
+        name = next(name for name in (" ".join(words[:2]), words[0]) if name in known)
+        flags = {word.partition("=")[0] for word in words if word.startswith("--")}
+        assert flags <= {flag.rstrip("!") for flag in known[name]}, words
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("page", ["README.md", "docs/plans.md"])
+def test_the_commands_of_a_first_visit_run_as_they_stand(lab, page):
+    files = {f"{n % 2}/{n}.jpg": images.jpeg(n, (320, 240)) for n in range(16)}
+    for name in ("my-images", "IMAGES"):
+        images.write_folder(lab.path / name, files)
+    (lab.path / "examples").symlink_to(PROJECT / "examples")
+    lines = [line for line in block(page, "sh").splitlines() if "pytest" not in line]
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    subprocess.run(
+        ["bash", "-ec", "\n".join(lines).replace("./dev ", "")],
+        cwd=lab.path,
+        env=os.environ | lab.variables | {"HOME": str(lab.path), "PATH": path},
+        check=True,
+    )
+    assert list(lab.path.glob("*/runs/*/COMMITTED.json"))

@@ -14,6 +14,7 @@ from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.platform import PlatformDescriptor
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.plans.reader import read_plan
+from tests import interface
 from tests.lab import PROJECT
 
 
@@ -22,7 +23,7 @@ def frozen(request):
     return PROJECT / "tests/frozen" / request.param
 
 
-@pytest.fixture(params=["", "storage"])
+@pytest.fixture(params=["", "storage", "training"])
 def campaign(request, frozen):
     """A folder with a plan, its package, its root and its results."""
     return frozen / request.param
@@ -100,3 +101,22 @@ def test_the_store_still_gives_the_same_bundles(frozen, lab):
 def test_a_frozen_environments_descriptor_and_note_still_open(frozen):
     descriptor = read_document(EnvironmentDescriptor, frozen / "provisioned/descriptor.json")
     assert read_freeze(frozen / "provisioned").lock_hash == descriptor.lock_hash is not None
+
+
+@pytest.mark.parametrize("part", ["commands", "api"])
+def test_no_flag_and_no_public_name_is_lost_or_becomes_required(part):
+    now = getattr(interface, part)()
+    assert list(interface.breaks(interface.frozen()[part], now)) == []
+    assert now == interface.frozen()[part], "run `python -m tests.interface` to freeze what is new"
+
+
+def test_a_break_would_be_seen():
+    before, now = {"a": ["--x", "--y", "0!"], "b": []}, {"a": ["--y!", "0", "--z"]}
+    assert list(interface.breaks(before, now)) == [
+        "a lost --x",
+        "a lost --y",
+        "a requires --y!",
+        "b is gone",
+    ]
+    with pytest.raises(AssertionError, match=r"has lost .*plan_id"):
+        interface.check_output(["plan", "validate"], {"schema_version": "2.0"})

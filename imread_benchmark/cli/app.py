@@ -91,6 +91,8 @@ def _interrupt(_number: int, _frame: object) -> NoReturn:
 
 
 def main() -> None:
+    if sys.platform == "win32":  # evidence rests on POSIX's process groups, locks and renames
+        _fail(InputError("this program does not run on Windows", "run it under WSL"))
     # Bundles and index entries live as long as we do. By default, they are scanned over and over.
     gc.set_threshold(500_000)
     signal.signal(signal.SIGINT, _interrupt)

@@ -103,7 +103,7 @@ def run_campaign(
     described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
     bench.root.pin(bench.root.workload(described.name), described)
     own = [run for run in record.runs if only_block in (None, run.block)]
-    missing = _resume(record, own, bench)
+    missing, unchanged = _resume(record, own, bench)
     campaign_id, record = record.campaign_id, record.model_copy(update={"runs": own})
     skipped = len(own) - len(missing)
     done = f", {skipped} done before" if skipped else ""
@@ -124,7 +124,7 @@ def run_campaign(
         raise InterruptError(message, "run the same command again to resume") from None
     if bench.remote:
         bench.remote.offer()
-    evidence = load_root(bench.root)
+    evidence = unchanged or load_root(bench.root)
     campaign = evidence.campaigns[campaign_id]
     return Outcome(evidence, campaign, record, skipped, holes(evidence, record))
 
@@ -201,8 +201,13 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
     )
 
 
-def _resume(record: CampaignRecord, own: list[PlannedRun], bench: Bench) -> list[PlannedRun]:
-    """Set this campaign's damaged evidence aside, store its record, and list what is left to do."""
+def _resume(
+    record: CampaignRecord, own: list[PlannedRun], bench: Bench
+) -> tuple[list[PlannedRun], Evidence | None]:
+    """Set this campaign's damaged evidence aside, store its record, and list what is left to do.
+
+    Where there is nothing to do or to change, the evidence comes too, and need not be read again.
+    """
     if bench.remote:
         bench.remote.pull_records(record.campaign_id)
     evidence = load_root(bench.root)
@@ -221,6 +226,7 @@ def _resume(record: CampaignRecord, own: list[PlannedRun], bench: Bench) -> list
         known.write(bench.root.campaigns / record.file_name)
     missing = [run for run in own if run.run_key not in evidence.bundles]
     if not bench.remote:
-        return missing
+        is_settled = known is evidence.campaigns.get(record.campaign_id) and not evidence.invalid
+        return missing, evidence if is_settled and not missing else None
     bench.remote.begin(known, [r.run_key for r in known.runs if r.run_key in evidence.bundles])
-    return bench.remote.resume(missing)
+    return bench.remote.resume(missing), None

@@ -3,7 +3,9 @@
 import contextlib
 import json
 import re
+import shutil
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +33,26 @@ def write_folder(folder: Path, generated: Mapping[str, bytes]) -> list[str]:
         with files.staging(folder) as staged:
             for name, data in generated.items():
                 files.write_synced(staged / name, data)
-            for name in stale:  # while the old provenance still lists them
-                (folder / name).unlink()
-            for name in generated:
-                (staged / name).replace(folder / name)
+            _swap(folder, staged, stale, list(generated))
     finally:
         files.remove_empty_staging(folder)
     files.sync_directory(folder)
     return stale
+
+
+def _swap(folder: Path, staged: Path, stale: list[str], names: list[str]) -> None:
+    """If one rename fails, those before it are undone."""
+    with contextlib.ExitStack() as undo:
+        for name in (*stale, *names):  # the stale go while the old provenance still lists them
+            path, old = folder / name, staged / f"old-{name}"
+            if existed := path.exists():
+                shutil.copy(path, old)
+            if name in stale:
+                path.unlink()
+            else:
+                (staged / name).replace(path)
+            undo.callback(partial(old.rename, path) if existed else path.unlink)
+        undo.pop_all()
 
 
 def differences(folder: Path, generated: Mapping[str, bytes]) -> Iterator[tuple[Path, str]]:

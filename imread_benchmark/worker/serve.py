@@ -12,7 +12,9 @@ from importlib import import_module
 from typing import Any
 
 _OUT_OF_MEMORY = re.compile(
-    r"MemoryError|(out of|insufficient|allocate|not enough) memory|bad_alloc", re.IGNORECASE
+    r"MemoryError|(out of|insufficient|allocate|not enough) memory|bad_alloc"
+    r"|memory allocation fail",
+    re.IGNORECASE,
 )
 _ADDRESS_OR_SOURCE_LINE = re.compile(r" ?<[^<>]* at 0x[0-9a-f]+>| /\S+\.(c|cc|cpp):\d+[,:]?")
 

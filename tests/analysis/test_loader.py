@@ -5,8 +5,11 @@ import shutil
 import pytest
 
 from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.api import load_runs
 from imread_benchmark.artifacts.bundle import make_bundle_id
 from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.report.page.render import render_page
+from tests.publication.desk import Desk
 
 
 def directories(lab):
@@ -66,6 +69,10 @@ def test_litter_is_ignored_and_a_copy_is_never_counted_twice(finished):
     assert (report["status"], report["bundle_count"]) == ("valid", 4)
     assert status(finished)["run_counts"]["done"] == 4
     assert finished.campaign().counts == (0, 4, 0)
+    assert len(load_runs(finished.root)) == 4
+    assert b"from 4 validated bundles" in render_page(load_root(ArtifactRoot(finished.root)))
+    tables = Desk(finished, None).generate(claim_scope="decoder-capacity")
+    assert len(tables.json("provenance.json")["bundle_ids"]) == 4
 
 
 def test_a_bundle_cannot_stand_in_for_another_run(finished):

@@ -161,3 +161,12 @@ def test_the_printed_recipe_does_what_was_measured(adapter, decode):
 def test_the_reference_scales_16_bit_grey_where_a_plain_call_would_clip():
     data = images.encode(Image.fromarray(np.full((8, 8), 0x8040, np.uint16)), "PNG")
     assert np.array_equal(load_adapter("pillow").decoder.open(None)(data), np.full((8, 8, 3), 0x80))
+
+
+@pytest.mark.parametrize("adapter", ["pyvips"], indirect=True)
+def test_libvips_has_its_cache_off_and_is_known_to_hang_after_fork(adapter):
+    import pyvips
+
+    pyvips.cache_set_max(100)
+    adapter.decoder.open(None)
+    assert (pyvips.cache_get_max(), adapter.contract.fork_safe) == (0, False)

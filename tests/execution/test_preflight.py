@@ -4,11 +4,14 @@ from dataclasses import replace
 import pytest
 
 from imread_benchmark.artifacts.campaign import PlannedRun
+from imread_benchmark.core.child import ChildError
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.groups import turn_groups
 from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.execution.process import _explain
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.protocols.protocol import WorkloadSize
+from imread_benchmark.workflows.sampling import take_sample
 from tests import images
 
 GIB = 2**30
@@ -97,3 +100,21 @@ def test_tensorflow_in_a_dataloader_is_refused_when_the_plan_is_read(lab):
     lab.plan(["tensorflow"], loader={"delivery": "array"})
     error = lab.cli("plan", "validate", "plan.yaml", status=2).stderr
     assert "tensorflow cannot be measured in loader-supply" in error
+
+
+@pytest.mark.parametrize(
+    ("error", "fix"),
+    [
+        (ChildError("DataLoader worker is killed by signal: Bus error"), "enlarge /dev/shm"),
+        (ChildError("OSError: Too many open files"), "ulimit -n"),
+        (ChildError("was killed", out_of_memory=True), "free some memory"),
+    ],
+)
+def test_what_the_estimate_missed_is_explained(error, fix):
+    assert fix in _explain(error, 5)
+
+
+def test_a_sample_that_outgrows_the_memory_is_cut_and_says_so(lab):
+    sampled = take_sample(lab.folder(), lab.path / "out", 0, None, memory_budget=1)
+    assert len(sampled.workload.entries) == 1
+    assert "sample-shrunk" in [warning.kind for warning in sampled.warnings()]

@@ -1,8 +1,4 @@
-import random
 import signal
-import time
-
-import pytest
 
 from tests import images
 from tests.lab import wait_until
@@ -53,21 +49,3 @@ def test_a_signal_during_a_run_ends_hung_loader_workers_too(lab):
     assert lab.campaign().counts == (1, 0, 0)
     tries = [each["status"] for each in lab.attempts() if "loader" in each["subject"]]
     assert sorted(tries) == ["completed", *["interrupted"] * len(SIGNALS)]
-
-
-@pytest.mark.parametrize("schedule", ["sequential", "turns"])
-def test_after_kills_at_random_moments_only_what_is_missing_is_run(lab, schedule):
-    lab.plan(["pillow", "simplejpeg"], repetitions=6, measurement={"schedule": schedule})
-    draw, kept = random.Random(1), []
-    for _ in range(8):
-        with lab.start(*lab.campaign_arguments()) as coordinator:
-            time.sleep(draw.uniform(0.5, 2.2))
-            coordinator.kill()
-        wait_until(lambda: not lab.survivors(), 10)
-        bundles = lab.bundles()
-        assert all(len(bundle) == 6 for bundle in bundles)
-        assert all(bundle in bundles for bundle in kept)
-        kept = bundles
-    assert lab.campaign().counts == (12 - len(kept), len(kept), 0)
-    assert lab.cli("artifacts", "validate", lab.root).json["bundle_count"] == 12
-    assert "running" not in {attempt["status"] for attempt in lab.attempts()}

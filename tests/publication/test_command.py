@@ -7,6 +7,7 @@ import random
 import resource
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -137,6 +138,21 @@ def test_a_failed_write_leaves_the_old_outputs_whole(published):
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
     assert "File too large" in published.publish(status=1, preexec_fn=fill).stderr
+    assert published.published() == before
+
+
+def test_a_failed_rename_leaves_the_old_outputs_whole(published, monkeypatch):
+    before, replace = published.published(), Path.replace
+    generated = published.generate(**LOADER, practical_margin_percent=10, outputs="coverage")
+
+    def fail_at_last(path, target):
+        if path.name == "provenance.json":
+            raise OSError("no room")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", fail_at_last)
+    with pytest.raises(OSError, match="no room"):
+        write_folder(published.lab.path / "out", generated)
     assert published.published() == before
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from imread_benchmark.worker.serve import is_out_of_memory
 from tests import images
 
 POISONED = images.plain(3) | {"bad one.jpg": images.poisoned()}
@@ -117,6 +118,20 @@ def test_running_out_of_memory_is_never_an_unsupported_image(lab):
     lab.plan(["exhausting"], POISONED)
     assert "exhausting ran out of memory on bad one.jpg" in lab.campaign(status=1).stderr
     assert not lab.bundles()
+
+
+@pytest.mark.parametrize(
+    ("said", "exhausted"),
+    [
+        ("Insufficient memory (case 4)", True),
+        ("tjDecompress2(): Memory allocation failure", True),
+        ("DefaultCPUAllocator: can't allocate memory", True),
+        ("std::bad_alloc", True),
+        ("Premature end of JPEG file", False),
+    ],
+)
+def test_a_native_librarys_words_for_it_are_known(said, exhausted):
+    assert is_out_of_memory(RuntimeError(said)) == exhausted
 
 
 @pytest.mark.parametrize(("name", "said"), [("crashing", "SIGSEGV"), ("hanging", "hung for 6 s")])

@@ -19,6 +19,7 @@ from imread_benchmark.execution.coordinator import Outcome
 from imread_benchmark.workflows.train import stages
 from tests import images
 from tests.evidence import invent
+from tests.lab import Output
 from tests.publication.desk import Desk
 from tests.training import gym
 
@@ -57,7 +58,7 @@ def compare(lab, monkeypatch, capsys, environment):
         words += ["--workers=0", "--workers=1", "--workers=2", "--decoder=pillow", "--json", *flags]
         words += [] if "--step-ms=5" in flags else ["--device=cpu", "--batch-size=2"]
         status = app(list(map(str, words)), standalone_mode=False)
-        return json.loads(capsys.readouterr().out) | {"status": status or 0}
+        return Output(capsys.readouterr().out, "", words).json | {"status": status or 0}
 
     return call
 

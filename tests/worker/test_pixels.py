@@ -33,3 +33,9 @@ def test_a_black_last_row_is_caught():
     pixels = reference.copy()
     pixels[-1] = 0
     assert difference(pixels, reference)
+
+
+@pytest.mark.parametrize(("shift", "caught"), [(3, False), (4, True)])
+def test_a_shift_everywhere_is_caught_by_its_mean(shift, caught):
+    reference = np.full((64, 64, 3), 100, np.uint8)
+    assert bool(difference(reference + shift, reference)) == caught

@@ -136,7 +136,7 @@ def test_decoders_that_cannot_serve_are_set_aside_with_the_reason(lab):
     assert set(aside) == {"bgr", "absent", "simplejpeg"}
     assert "cannot read 3 of 3 files" in aside["simplejpeg"]
     assert measured(output, "decode-memory") == {"pillow", "opencv"}
-    assert "storage format" in json.dumps(output.json["warnings"])
+    assert "storage compare" in json.dumps(output.json["warnings"])
 
 
 @pytest.mark.parametrize(("name", "status"), [("wrong", 0), ("crashing", 1)])
