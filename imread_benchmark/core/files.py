@@ -21,7 +21,7 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if not error.filename or str(error.filename).endswith(".tmp"):
+        if error.errno and (not error.filename or str(error.filename).endswith(".tmp")):
             error.filename = str(path)
         raise
 

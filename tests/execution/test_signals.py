@@ -1,4 +1,5 @@
 import signal
+from functools import partial
 
 from tests import images
 from tests.lab import wait_until
@@ -9,7 +10,8 @@ SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
 def stop_when_hung(lab, number):
     lab.variables["HANG_FLAG"] = str(lab.path / "flag")
     (lab.path / "flag").unlink(missing_ok=True)
-    with lab.start(*lab.campaign_arguments()) as coordinator:
+    not_under_nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with lab.start(*lab.campaign_arguments(), preexec_fn=not_under_nohup) as coordinator:
         try:
             wait_until((lab.path / "flag").exists)
             children = len(lab.survivors()) - 1

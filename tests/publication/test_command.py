@@ -147,7 +147,7 @@ def test_a_failed_rename_leaves_the_old_outputs_whole(published, monkeypatch):
 
     def fail_at_last(path, target):
         if path.name == "provenance.json":
-            raise OSError("no room")
+            raise OSError(28, "no room")
         return replace(path, target)
 
     monkeypatch.setattr(Path, "replace", fail_at_last)

@@ -30,5 +30,5 @@ def diverging():
 
 
 def slow(data):
-    time.sleep(0.02)
+    time.sleep(0.05)
     return np.array(Image.open(io.BytesIO(data)).convert("RGB"))

@@ -29,7 +29,10 @@ def test_a_slow_decoder_keeps_the_users_model_waiting(lab):
     [slow] = [bundle for bundle in lab.bundles() if bundle["runtime"]["workers"]]
     [timed] = slow["samples"]["passes"]
     waits = timed["reading"]["batch_wait_nanoseconds"]
-    assert sum(waits) > sum(timed["stepping"]["compute_nanoseconds"])
+    computes = timed["stepping"]["compute_nanoseconds"]
+    # Two batches are fetched ahead. For the rest, what a step does not hide must be waited for.
+    assert sum(waits) + sum(computes) > 0.9 * (len(waits) - 3) * 2 * 0.05e9
+    assert max(waits) > 0.02e9
 
 
 @pytest.mark.parametrize(
