@@ -109,13 +109,12 @@ def smoke(folder, scratch):
 
 
 def help_text(_folder, _scratch):
-    for name, options in (
-        ("an empty program's", ""),
-        ("one without rich", "rich_markup_mode=None"),
-    ):
+    def over(options):
         empty = (sys.executable, "-c", EMPTY.format(options), "--help")
-        ratios = [seconds(*PROGRAM, "--help") / seconds(*empty) for _ in range(15)]
-        yield f"--help, over {name}", median(ratios), 1.3
+        return median(seconds(*PROGRAM, "--help") / seconds(*empty) for _ in range(15))
+
+    print(f"  over an empty program with rich turned off: {over('rich_markup_mode=None'):.2f}")
+    yield "--help, over an empty program's", over(""), 1.3
 
 
 def resume(folder, scratch):

@@ -40,6 +40,8 @@ def main():
         )
         threading.Thread(target=watch, args=(process, seen), daemon=True).start()
         for line in process.stderr:
+            if line.startswith((b"auditing", b"decode-memory", b"loader-supply")):
+                print(f"  at {time.monotonic() - began:.1f} s, {line.decode().strip()}")
             if line.startswith(b"First ranking"):
                 first = time.monotonic() - began
         if process.wait():

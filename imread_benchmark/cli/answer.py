@@ -17,7 +17,8 @@ from imread_benchmark.workflows.run.answer import Answer, Recommendation
 
 def print_first_ranking(progress: Progress, rows: list[Row]) -> None:
     if rows:
-        progress.note("First ranking (decoding alone; provisional, with no verdict yet):")
+        images = plural(rows[0].cell.item_count, "image")
+        progress.note(f"First ranking (decoding alone, {images}; provisional, with no verdict):")
     for row in rows:
         rate = rate_text(row.cell.images_per_second)
         ratio = f"  {row.ratio.value:.2f}x Pillow" if row.ratio else ""

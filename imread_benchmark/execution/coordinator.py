@@ -81,7 +81,7 @@ def run_campaign(
     bench.environments.add(pythons, f"{plan.path}'s environments")
     for descriptor in (bench.environments.named[name].descriptor for name in pythons):
         bench.root.pin(bench.root.environment(descriptor.environment_id), descriptor)
-    check_installed(plan, bench.environments, bench.resources.cores)
+    check_installed(plan, bench)
     if bench.remote:
         bench.remote.prepare(plan.file.measurement.support_set_id)
     plan.package.verify()

@@ -11,7 +11,7 @@ from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
-from imread_benchmark.environments.named import Environments
+from imread_benchmark.execution.bench import Bench
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.protocol import WorkloadSize
 from imread_benchmark.support.audit import Audit
@@ -30,11 +30,11 @@ def timed_size(plan: Plan, workload: Workload, root: ArtifactRoot) -> WorkloadSi
     return workload.size
 
 
-def check_installed(plan: Plan, environments: Environments, at_once: int) -> None:
+def check_installed(plan: Plan, bench: Bench) -> None:
     """Name the missing decoders now. Auditing the others first could take an hour."""
-    environment = environments.own
-    adapters = [load_adapter(n) for n in plan.file.matrix.decoders if n in environment.doubtful]
-    trials = try_decoders(adapters, environment.interpreter, at_once)
+    doubtful = bench.environment.doubtful - bench.audits.working
+    adapters = [load_adapter(name) for name in plan.file.matrix.decoders if name in doubtful]
+    trials = try_decoders(adapters, bench.environment.interpreter, bench.resources.cores)
     _refuse(
         plan,
         [

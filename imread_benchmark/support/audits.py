@@ -103,6 +103,14 @@ class Audits:
                 supervisor.map(task, missing, at_once)
         return {name: self._known[audit_id] for name, audit_id in ids.items()}
 
+    def is_known(self, workload: Workload, name: str) -> bool:
+        return self._recall(self._id(workload, name))
+
+    @property
+    def working(self) -> set[str]:
+        """The decoders that have been audited, or recalled, and have no defect."""
+        return {audit.decoder for audit in self._known.values() if not audit.defect}
+
     @contextlib.contextmanager
     def _examiner(
         self, name: str, supervisor: Supervisor, log: Path, seconds: float

@@ -87,6 +87,19 @@ def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_tha
         assert ours["ratio_to_baseline"] == pytest.approx(ratio)
 
 
+def test_the_first_ranking_does_not_wait_for_torch_and_leaves_no_evidence(lab):
+    folder = lab.folder(images.plain(10))
+    flags = (*QUICK, "--decoder=torchvision", "--blocks=1")
+    output = run(lab, folder, *flags)
+    before, after = output.stderr.split("First ranking (decoding alone, 4 images;")
+    assert "torchvision" not in before
+    assert "First ranking" not in after
+    assert [line.split()[0] for line in after.splitlines()[1:3]].count("simplejpeg") == 1
+    assert measured(output, "decode-memory") == {"pillow", "simplejpeg", "torchvision"}
+    assert (len(lab.bundles()), output.counts) == (3, (3, 0, 0))
+    assert "alone, 4 images" not in run(lab, folder, *flags).stderr
+
+
 def test_the_printed_code_falls_back_to_pillow_for_what_the_decoder_refuses(lab):
     from imread_benchmark.decoders import pillow, simplejpeg
     from imread_benchmark.plans.plan import Configuration

@@ -24,6 +24,7 @@ from imread_benchmark.support.sets import exclusions
 from imread_benchmark.workflows.calls import campaign_label, incomplete, resumable
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
+from imread_benchmark.workflows.run.glance import glance
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.page import write_report
 from imread_benchmark.workflows.run.recipe import python_for
@@ -56,6 +57,8 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         memory = int(bench.resources.memory * MEMORY_FRACTION)
         sampled = take_sample(options.path, options.output, options.seed, options.sample, memory)
         stages = Stages(options, sampled, bench.preflight(sampled.workload.size, MEMORY_FRACTION))
+        if first := glance(named, bench, stages):
+            show_ranking(first)
         found = find_candidates(named, bench, sampled.workload, stages.preflight)
         answer = Answer(
             artifact_root=options.output,
@@ -69,7 +72,7 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         answer.warn(*sampled.warnings(), *found.warnings)
         try:
             label = campaign_label(options.output, sampled.package, fresh=options.fresh)
-            _Job(bench, stages, found, label, answer).run(show_ranking)
+            _Job(bench, stages, found, label, answer).run(None if first else show_ranking)
         except InterruptError as error:
             raise resumable(error, fresh=options.fresh, unkeyed=unkeyed) from None
         write_report(bench.root, options, answer)
@@ -92,12 +95,12 @@ class _Job:
     label: str | None
     answer: Answer
 
-    def run(self, show_ranking: ShowRanking) -> None:
+    def run(self, show_ranking: ShowRanking | None) -> None:
         options, answer = self.stages.options, self.answer
         shown: list[CampaignRecord] = []
 
         def first_ranking(record: CampaignRecord) -> None:
-            if not shown:
+            if show_ranking and not shown:
                 shown.append(record)
                 show_ranking(campaign_rows(load_root(self.bench.root), record))
 

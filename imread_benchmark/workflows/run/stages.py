@@ -1,4 +1,4 @@
-"""The two plans of `run`, with settings that fit this machine."""
+"""The plans of `run`, with settings that fit this machine."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -48,6 +48,15 @@ class Stages:
             schedule="turns", warmup_passes=0, minimum_timed_seconds=0.1
         )
         return self._write("screen", self._screen_matrix(decoders), measurement, SCREEN_BLOCKS)
+
+    def glance(self, decoders: list[str], support_set_id: str) -> Plan:
+        measurement = MeasurementSection(
+            schedule="turns",
+            warmup_passes=0,
+            minimum_timed_seconds=0.02,
+            support_set_id=support_set_id,
+        )
+        return self._write("glance", self._screen_matrix(decoders), measurement, 1)
 
     def loader(self, decoders: list[str], support_set_id: str) -> tuple[Plan | None, list[Advice]]:
         """The plan, shrunk until it fits; what the user has set is never shrunk."""

@@ -1,0 +1,48 @@
+"""The first ranking, while the decoders that need torch have yet to be imported."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from imread_benchmark.analysis.cells import Row
+from imread_benchmark.artifacts.attempts import Attempts
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.core.errors import InterruptError
+from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
+from imread_benchmark.execution.bench import Bench
+from imread_benchmark.execution.coordinator import run_campaign
+from imread_benchmark.support.sets import accepted, support_set
+from imread_benchmark.workflows.candidates import find_candidates
+from imread_benchmark.workflows.run.stages import Stages
+
+_SHARE_OF_ITEMS = 0.2
+_FEWEST_ITEMS = 4
+
+
+def glance(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
+    """One block of the light decoders on a few items. Nothing, if the screen will be as quick.
+
+    Its bundles are not kept: they would stand beside the screen's, and be taken for evidence.
+    """
+    workload = stages.sampled.workload
+    adapters = load_adapters(named or decoder_names())[0]
+    heavy = {each.name for each in adapters if each.contract.is_heavy}
+    light = sorted({each.name for each in adapters} - heavy - {REFERENCE})
+    is_resumed = bench.audits.is_known(workload, REFERENCE) and not stages.options.fresh
+    if is_resumed or not light or not heavy - bench.environment.doubtful:
+        return []
+    found = find_candidates(light, bench, workload, stages.preflight)
+    # The sample's order is random, so its first items are a fair part of it.
+    items = support_set(workload, accepted(found.audits, found.names)).item_ids
+    count = max(_FEWEST_ITEMS, math.ceil(_SHARE_OF_ITEMS * len(items)))
+    few = support_set(workload, set(items[:count]))
+    with TemporaryDirectory() as scratch:
+        root = ArtifactRoot(Path(scratch))
+        root.pin(root.support_set(few.support_set_id), few)
+        aside = replace(bench, root=root, attempts=Attempts(root.path / "attempts"))
+        brief = replace(stages, options=replace(stages.options, output=root.path, blocks=1))
+        try:
+            return run_campaign(brief.glance(found.names, few.support_set_id), aside).rows
+        except InterruptError as error:
+            raise InterruptError("interrupted", error.fix) from None
