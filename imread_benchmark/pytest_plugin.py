@@ -76,7 +76,8 @@ class Imread:
         """Every bundle is valid, and no planned run is missing."""
         __tracebackhide__ = True
         done = _check(["artifacts", "validate", _absolute(artifact_root)])
-        if json.loads(done.stdout)["missing_run_count"]:
+        found = json.loads(done.stdout)
+        if found["missing_run_count"] or found["unplanned_bundle_count"]:
             status = _run(["campaign", "status", _absolute(artifact_root)])
             pytest.fail(status.stdout, pytrace=False)
 

@@ -12,6 +12,8 @@ from tests.publication.desk import Desk
 
 # Where PYTHONDONTWRITEBYTECODE is set, each of a thousand processes would compile us again.
 compileall.compile_dir(PROJECT / "imread_benchmark", quiet=1)
+# Each OpenBLAS spins for a tenth of a second once it is loaded, on the other tests' core.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

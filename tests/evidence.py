@@ -33,11 +33,13 @@ def invent(
     size=lambda config: 2**20,
     td_share=lambda config: 0,
     psnr=40,
+    minute=lambda config, block: 0,
 ):
     """Commit a campaign of `plan`. `rate(config, block)` gives images a second, or None for a hole.
 
     `items(config)` is how many of the workload's items the support set holds, and `size(config)`
     how many bytes its layout takes. `td_share(config)` is how much of a step waits for data.
+    `minute(config, block)` is when a run began.
     """
     root, model = ArtifactRoot(root), _model()
     workload = plan.package.workload(plan.dataset.workload_id)
@@ -67,6 +69,7 @@ def invent(
                 "label": label,
                 "item_count": len(item_ids),
                 "turn_group": [key],
+                "started_at": f"2026-01-01T00:{minute(config, block):02}:00+00:00",
                 "platform": platform,
                 "layout": config.placement and _layout(config, size(config)),
             }
@@ -157,3 +160,12 @@ def _bundle(model, run, rate):
         events=Events(phases=[timed]),
         runtime=model.runtime.model_copy(update={"process": probe, "workers": workers}),
     )
+
+
+def with_other_code(plan, decoder):
+    """The same plan, after an edit to that decoder's adapter."""
+    configs = [
+        Configuration(**c.model_dump() | {"code_digest": "e" * 64}) if c.decoder == decoder else c
+        for c in plan.configurations
+    ]
+    return replace(plan, configurations=tuple(configs))

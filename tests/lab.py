@@ -74,7 +74,7 @@ class Lab:
             finally:
                 process.kill()
         assert "Traceback" not in stderr, stderr
-        assert process.returncode == status, stderr + stdout
+        assert status in (None, process.returncode), stderr + stdout
         return Output(stdout, stderr, arguments)
 
     def campaign_arguments(self):

@@ -58,6 +58,12 @@ class Cell:
         hosts = [{cell.blocks[b].run.platform.host for cell in (self, other)} for b in shared]
         return shared if all(len(block) == 1 for block in hosts) else []
 
+    def missed_turns(self, other: "Cell") -> bool:
+        return any(
+            other.blocks[block].run.run_key not in self.blocks[block].run.turn_group
+            for block in self.pairs(other)
+        )
+
     def ratio_to(self, other: "Cell") -> Ratio | None:
         """None across support sets: the two did different work."""
         if self.support_set_id != other.support_set_id:
@@ -77,6 +83,10 @@ class Row:
     @property
     def is_baseline(self) -> bool:
         return self.baseline is self.cell
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.cell.blocks) == self.planned_blocks
 
     @cached_property
     def ratio(self) -> Ratio | None:

@@ -1,11 +1,14 @@
 """What a reader of a campaign's numbers should be warned of, and what to do about each."""
 
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.artifacts.documents import Provenance
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
 from imread_benchmark.protocols.registry import PROTOCOLS
@@ -41,13 +44,24 @@ def _subject(row: Row) -> str:
     return PROTOCOLS[config.protocol_id].describe(config.settings).partition(", ")[0]
 
 
-def _missed_turns(row: Row) -> bool:
-    if not (row.baseline and row.ratio):
-        return False
-    return any(
-        row.baseline.blocks[block].run.run_key not in row.cell.blocks[block].run.turn_group
-        for block in row.cell.pairs(row.baseline)
-    )
+def _latecomers(rows: list[Row]) -> list[Row]:
+    """The rows of which several runs began only after their host had gone on to another block.
+
+    One such run widens an interval. Several share one offset, which no interval can show.
+    """
+    runs = [bundle.run for row in rows for bundle in row.cell.blocks.values()]
+    began: dict[tuple[str, int], str] = {}
+    starts: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: (run.started_at, run.block)):
+        began.setdefault((run.platform.host, run.block), run.started_at)
+        starts[run.platform.host].append((run.started_at, run.block))
+
+    def is_late(run: Provenance) -> bool:
+        own, first = starts[run.platform.host], began[run.platform.host, run.block]
+        between = own[bisect_left(own, (first, math.inf)) : bisect_left(own, (run.started_at,))]
+        return any(block != run.block for _, block in between)
+
+    return [row for row in rows if sum(is_late(b.run) for b in row.cell.blocks.values()) > 1]
 
 
 def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
@@ -76,7 +90,16 @@ def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
             "missing. They are noisier, and include any difference between the hosts.",
             "Finish a campaign on the host that began it.",
         )
-    if campaign.measurement.schedule == "turns" and any(map(_missed_turns, rows)):
+    if late := _latecomers(rows):
+        yield Advice(
+            "measured-apart",
+            f"Runs of {', '.join(dict.fromkeys(map(_subject, late)))} were made up later, apart "
+            "from their blocks. Whatever changed on the machine meanwhile is in their ratios, and "
+            "not in their intervals.",
+            "For a verdict to rely on, measure afresh.",
+        )
+    missed = (row.baseline and row.ratio and row.cell.missed_turns(row.baseline) for row in rows)
+    if campaign.measurement.schedule == "turns" and any(missed):
         yield Advice(
             "no-turns",
             f"In {_protocols(rows)}, some runs did not take turns with the baseline's: memory was "

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
@@ -93,7 +93,14 @@ class Panel:
             self.stage,
             self.platform,
             list(kept.values()),
-            [row for row in self.rows if row.cell.config.config_id in kept],
+            [
+                # No ratio may rest on a baseline that was left out.
+                row
+                if row.baseline and row.baseline.config.config_id in kept
+                else replace(row, baseline=None)
+                for row in self.rows
+                if row.cell.config.config_id in kept
+            ],
             [hole for hole in self.holes if hole.run.config.config_id in kept],
         )
 

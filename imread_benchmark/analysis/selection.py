@@ -1,9 +1,11 @@
 """Choose among cells without crowning the winner of a lottery."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.statistics import ALPHA
+from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.decoders.registry import REFERENCE
 
 RUNNER_UP_SHARE = 0.8
@@ -20,6 +22,12 @@ class Selection:
     def lead(self) -> float:
         """The fastest one's rate over the chosen one's."""
         return self.fastest.images_per_second / self.chosen.images_per_second
+
+
+def distrusted(exclusions: Iterable[Exclusion]) -> set[str]:
+    """The decoders whose faults no fallback can catch."""
+    grave = ("wrong-pixels", "crashed")
+    return {each.decoder for each in exclusions if each.kind in grave and each.decoder}
 
 
 def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:

@@ -1,5 +1,7 @@
 """What a campaign planned, so that a missing run shows as a hole; and why a run failed."""
 
+from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal, Self
 
@@ -68,6 +70,14 @@ class CampaignRecord(Document, PlanIdentity):
         keys = sorted(run.run_key for run in self.runs if run.block == 0)
         return make_id("campaign", {"first_block": keys})
 
+    @cached_property
+    def builds(self) -> dict[str, tuple[str, str | None]]:
+        """What each decoder's name stood for: an environment, and any code of the user's."""
+        return {
+            run.config.decoder: (run.environment_id or self.environment_id, run.config.code_digest)
+            for run in self.runs
+        }
+
     @property
     def file_name(self) -> str:
         return f"{self.campaign_id}-{self.repetitions}.json"
@@ -91,6 +101,12 @@ class CampaignRecord(Document, PlanIdentity):
         if not len(self.runs) == len(cells) == len(configs) * self.repetitions:
             raise ValueError("a block does not hold every configuration once")
         return self
+
+
+def rebuilt(records: Iterable[CampaignRecord]) -> list[str]:
+    """The decoders whose name does not stand for the same thing in all of these."""
+    builds = {(name, build) for record in records for name, build in record.builds.items()}
+    return sorted(name for name, count in Counter(name for name, _ in builds).items() if count > 1)
 
 
 class Failure(Document):

@@ -80,7 +80,7 @@ def print_answer(answer: Answer) -> None:
         paragraph(console, f"Skipped {source.skipped_text()}.")
     terminal.print_results(console, answer.rows)
     if answer.screened_out:
-        heading(console, "Screened out of the DataLoader (--all measures them too)")
+        heading(console, "Left out of the DataLoader (--all lifts the screen)")
     for name, cause in answer.screened_out.items():
         paragraph(console, f"{name}: {cause}")
     terminal.print_exclusions(console, answer.excluded)

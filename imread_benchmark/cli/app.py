@@ -107,6 +107,8 @@ def main() -> None:
         _fail(error)
     except LayoutError as error:
         _fail(InputError(error.message, error.fix))
+    except MemoryError:
+        _fail(BenchmarkError("out of memory", "free some, and run the command again"))
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         cure = _CURES.get(error.errno or 0, "check the path")

@@ -13,7 +13,7 @@ app = command_group("Check and fetch stored evidence.")
 @app.command()
 def validate(artifact_root: RootPath) -> None:
     """Check every bundle: its marker, its hashes, and that its statistics follow."""
-    from imread_benchmark.analysis.loader import check_valid, load_root
+    from imread_benchmark.analysis.loader import check_valid, load_root, unplanned
     from imread_benchmark.analysis.status import missing_count
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.core.errors import BenchmarkError
@@ -29,9 +29,13 @@ def validate(artifact_root: RootPath) -> None:
             "invalid": [invalid_record(invalid) for invalid in evidence.invalid],
             "ignored": evidence.ignored,
             "missing_run_count": missing,
+            "unplanned_bundle_count": len(unplanned(evidence)),
         }
     )
     _warn_of_missing(missing)
+    if unplanned(evidence):
+        message = "campaigns/ lacks the record of some bundles, so missing runs cannot be counted"
+        typer.echo(f"warning: {message}; see `campaign status`", err=True)
     check_valid(evidence)
     if not evidence.bundles:
         raise BenchmarkError(f"{artifact_root}: holds no bundle", "give the folder that has runs/")

@@ -10,7 +10,7 @@ from imread_benchmark.cli.shared import print_json
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
-from imread_benchmark.execution.mirror import rivalry_text
+from imread_benchmark.execution.mirror import CAMPAIGNS, rivalry_text
 from imread_benchmark.fleet.gathering import record_failures
 from imread_benchmark.fleet.gcp.compute import Compute, ComputeError, named_project
 from imread_benchmark.fleet.gcp.follow import Watched, follow
@@ -96,7 +96,7 @@ def _pull(
 ) -> int | None:
     store = watched[0].vm.results
     try:
-        if not Commits(store).names("campaigns"):
+        if not Commits(store).names(CAMPAIGNS):
             return None
         pulled = pull(store, directory, progress)
     except BenchmarkError as error:

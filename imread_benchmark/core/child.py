@@ -86,7 +86,6 @@ class Child:
             )
             self._resources = ours.pop_all()
         os.set_blocking(self._requests, False)
-        self.pid = self._process.pid
 
     def ask(self, request: Mapping[str, object], timeout: float) -> bytes:
         """Send one request and wait for its one line of reply."""

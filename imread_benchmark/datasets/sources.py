@@ -123,6 +123,12 @@ def check_source(path: Path) -> None:
         raise InputError(f"{path}: no such folder or file", _GIVE_A_SOURCE)
 
 
+def check_outside(written: Path, source: Path, fix: str) -> None:
+    if Path(os.path.realpath(written)).is_relative_to(os.path.realpath(source)):
+        message = f"{written}: lies inside the source {source}, which is never changed"
+        raise InputError(message, fix)
+
+
 @contextmanager
 def open_source(path: Path, suffixes: tuple[str, ...] = JPEG_AND_PNG) -> Iterator[Source]:
     check_source(path)

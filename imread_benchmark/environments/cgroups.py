@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from imread_benchmark.environments.kernel import kernel_text
+
 
 @dataclass(frozen=True)
 class Cgroups:
@@ -47,11 +49,11 @@ class Cgroups:
 @cache
 def _directories(proc: Path, controller: str) -> tuple[Path, ...]:
     groups: dict[str, Path] = {}
-    for line in _text(proc / "cgroup").splitlines():
+    for line in kernel_text(proc / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         groups |= dict.fromkeys(controllers.split(","), Path(path))
     found: list[Path] = []
-    for line in _text(proc / "mountinfo").splitlines():
+    for line in kernel_text(proc / "mountinfo").splitlines():
         mount, _, filesystem = (part.split() for part in line.partition(" - "))
         if filesystem[:1] == ["cgroup2"] and "" in groups:
             found += _upwards(groups[""], Path(mount[3]), Path(mount[4]))
@@ -66,11 +68,4 @@ def _upwards(group: Path, mount_root: Path, mount_point: Path) -> Iterator[Path]
 
 
 def _words(path: Path) -> list[str]:
-    return _text(path).split()
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""
+    return kernel_text(path).split()

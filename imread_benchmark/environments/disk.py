@@ -7,6 +7,7 @@ from typing import Literal
 
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.text import path_text
+from imread_benchmark.environments.kernel import kernel_text
 
 Kind = Literal["rotational", "ssd", "network", "memory", "unknown"]
 
@@ -66,7 +67,7 @@ def _mount(path: Path, system: Path) -> tuple[str, str, str]:
     """The filesystem, source and device number of the last mount that covers the path."""
     found = "unknown", "", ""
     depth = -1
-    for line in _text(system / "proc/self/mountinfo").split("\n")[:-1]:
+    for line in kernel_text(system / "proc/self/mountinfo").split("\n")[:-1]:
         own, _, rest = line.partition(" - ")
         fields, (filesystem, source, *_) = own.split(" "), rest.split(" ")
         point = Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), fields[4]))
@@ -87,7 +88,7 @@ def _kind(device: Path) -> Kind:
         return "memory"
     if _ON_A_NETWORK.fullmatch(device.name):
         return "network"
-    rotational = _text(device / "queue/rotational").strip()
+    rotational = kernel_text(device / "queue/rotational").strip()
     if device.name.startswith("loop") or not rotational:
         return "unknown"
     return "ssd" if rotational == "0" else "unknown" if _is_virtual(device) else "rotational"
@@ -95,13 +96,6 @@ def _kind(device: Path) -> Kind:
 
 def _is_virtual(device: Path) -> bool:
     """A loop device counts: the file under it has pages of its own in the cache."""
-    makers = (_text(device / "device" / name) for name in ("vendor", "model"))
+    makers = (kernel_text(device / "device" / name) for name in ("vendor", "model"))
     bus = str(device).rpartition("/devices/")[2].removeprefix("virtual/")
     return device.name.startswith(("loop", "xvd")) or any(map(_VIRTUAL.search, (bus, *makers)))
-
-
-def _text(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes())
-    except OSError:
-        return ""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imread_benchmark.core.text import plural, size_text
+from imread_benchmark.environments.kernel import kernel_text
+from imread_benchmark.environments.platform import physical_cores
 from imread_benchmark.environments.resources import Resources
 
 _BUSY_CORES = 0.25
@@ -30,10 +32,7 @@ def observe_machine(
     resources: Resources, busy_cores: float, system: Path = Path("/")
 ) -> Iterator[Observation]:
     def read(path: str) -> str | None:
-        try:
-            return (system / "sys/devices/system/cpu" / path).read_text().strip()
-        except OSError:
-            return None
+        return kernel_text(system / "sys/devices/system/cpu" / path).strip() or None
 
     quota, count = resources.cpu_quota, len(resources.cpus)
     seen = f"{plural(count, 'core')}, " + (f"a quota of {quota:g}" if quota else "no quota")
@@ -57,10 +56,10 @@ def observe_machine(
     seen = "not shown" if off is None else "on" if is_on else "off"
     yield Observation("turbo", seen, f"rates drift with the heat: {fix}" if is_on else None)
 
-    cores = {read(f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in resources.cpus}
-    seen = f"{plural(count, 'thread')} on {plural(len(cores), 'physical core')}"
-    fix = f"over {len(cores)} workers share cores: expect less from them, or use taskset"
-    yield Observation("smt", seen, fix if len(cores) < count else None)
+    cores = physical_cores(resources.cpus, system)
+    seen = f"{plural(count, 'thread')} on {plural(cores, 'physical core')}"
+    fix = f"over {cores} workers share cores: expect less from them, or use taskset"
+    yield Observation("smt", seen, fix if cores < count else None)
 
     shared, fix = resources.shared_memory, "DataLoader workers need more: docker run --shm-size=4g"
     seen = "none" if shared is None else f"{size_text(shared)} free in /dev/shm"

@@ -11,6 +11,7 @@ from pydantic import model_validator
 from imread_benchmark.core.documents import Document, Id, Record, read_document
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import make_id
+from imread_benchmark.environments.kernel import kernel_text
 from imread_benchmark.environments.resources import Resources
 
 HOST = "IMREAD_BENCHMARK_HOST"
@@ -64,7 +65,7 @@ def capture_platform(
         cpu=_cpu_model(),
         architecture=platform.machine(),
         usable_cores=len(resources.cpus),
-        physical_cores=len(set(map(_siblings, resources.cpus))),
+        physical_cores=physical_cores(resources.cpus),
         cpu_quota=resources.cpu_quota and round(resources.cpu_quota, 2),
         memory_gib=round(resources.memory / 2**30),
         os_family=platform.system().lower(),
@@ -107,10 +108,10 @@ def differences(given: dict[str, object], actual: dict[str, object]) -> str:
     return "; ".join(changed[:5]) + (f"; and {len(changed) - 5} more" if changed[5:] else "")
 
 
-def _siblings(cpu: int) -> str:
+def physical_cores(cpus: tuple[int, ...], system: Path = Path("/")) -> int:
     """Two threads of one core are another machine than two cores."""
-    path = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
-    return path.read_text() if path.exists() else str(cpu)
+    path = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    return len({kernel_text(system / path.format(cpu)) or cpu for cpu in cpus})
 
 
 def _cpu_model() -> str:

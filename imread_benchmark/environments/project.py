@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.ids import hash_file, make_id
@@ -67,16 +67,18 @@ class Project:
         return cls(root, name, tuple(wanted), tuple(sorted({name, *local})), *digests)
 
 
-def _local_packages(lock: Path) -> dict[str, str]:
-    """Those that the lock names by a folder, and so pins no hash of."""
+def locked_packages(lock: Path) -> dict[str, dict[str, Any]]:
     try:
         packages = tomllib.loads(lock.read_text(encoding="utf-8-sig")).get("package", [])
-        sources = {each["name"]: each.get("source", {}) for each in packages}
-        found = {
-            key: each.get("directory") or each.get("editable") for key, each in sources.items()
-        }
+        return {each["name"]: each | {"source": {**each.get("source", {})}} for each in packages}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{lock}: not a lock file ({error})", "restore it from git") from error
+
+
+def _local_packages(lock: Path) -> dict[str, str]:
+    """Those that the lock names by a folder, and so pins no hash of."""
+    sources = {name: each["source"] for name, each in locked_packages(lock).items()}
+    found = {key: each.get("directory") or each.get("editable") for key, each in sources.items()}
     return {key: folder for key, folder in found.items() if folder}
 
 

@@ -39,6 +39,10 @@ class Resources:
         )
 
     @property
+    def job_memory(self) -> int:
+        return int(self.memory * MEMORY_FRACTION)
+
+    @property
     def cores(self) -> int:
         """How many processes can work at once."""
         return math.ceil(min(len(self.cpus), self.cpu_quota or math.inf))

@@ -1,10 +1,10 @@
 """The runner: which version of our own code did the measuring."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 from imread_benchmark import __version__
+from imread_benchmark.core.child import run_program
 from imread_benchmark.core.documents import Id, Record
 from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.environments.freeze import read_freeze
@@ -39,9 +39,8 @@ def git_revision(checkout: Path) -> str | None:
     # Git would look upwards, and from an installed wheel find the user's own repository.
     if not (checkout / ".git").exists():
         return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=64", "--exclude=*"]
+    describe = ["describe", "--always", "--dirty", "--abbrev=64", "--exclude=*"]
     try:
-        done = subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
+        return run_program(["git", "-C", str(checkout), *describe]).stdout.strip() or None
+    except OSError:
         return None
-    return done.stdout.strip()

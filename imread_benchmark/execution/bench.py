@@ -17,7 +17,7 @@ from imread_benchmark.environments.platform import (
     capture_platform,
     confirm_platform,
 )
-from imread_benchmark.environments.resources import Resources
+from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
 from imread_benchmark.environments.runner import Runner, capture_runner
 from imread_benchmark.execution.mirror import Mirror
 from imread_benchmark.execution.preflight import Preflight
@@ -47,7 +47,7 @@ class Bench:
     def environment(self) -> Environment:
         return self.environments.own
 
-    def preflight(self, size: WorkloadSize, memory_fraction: float) -> Preflight:
+    def preflight(self, size: WorkloadSize, memory_fraction: float = MEMORY_FRACTION) -> Preflight:
         start_method, modules = self.environment.default_start_method, self.environment.modules
         return Preflight(
             self.resources, memory_fraction, size, start_method, modules, self.environments.named

@@ -38,7 +38,9 @@ def decode_stored(data: bytes | memoryview) -> Array:
         return plain
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    except cv2.error:
+    except cv2.error as error:
+        if error.code == cv2.Error.StsNoMem:
+            raise MemoryError(str(error)) from error
         pixels = None
     if pixels is None:
         raise LayoutError("OpenCV cannot decode it", "it is damaged, or of a rare kind")

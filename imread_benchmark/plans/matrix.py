@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import validate_section
 from imread_benchmark.core.yamlfile import Node, YamlFile
-from imread_benchmark.decoders.registry import load_adapter, normal_name
+from imread_benchmark.decoders.registry import environment_of, load_adapter, normal_name
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.plans.schema import DecoderSection, Matrix
 from imread_benchmark.protocols.protocol import DECODER, Settings
@@ -42,7 +42,8 @@ def read_matrix(file: YamlFile) -> Matrix:
         elif settings := validate_section(PROTOCOLS[name].section, value.plain(), file, *where):
             protocols[name] = settings
             for decoder in decoders:
-                if not PROTOCOLS[name].admits(load_adapter(decoder).contract):
+                is_foreign = environment_of(decoder) and not PROTOCOLS[name].mixes_environments
+                if is_foreign or not PROTOCOLS[name].admits(load_adapter(decoder).contract):
                     message = f"{decoder} cannot be measured in {name}"
                     file.note(value.line, message, f"give {decoder} a plan without {name}")
     return Matrix(decoders=decoders, protocols=protocols)

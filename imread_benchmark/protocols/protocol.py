@@ -96,6 +96,8 @@ class Protocol(ABC):
     needs_torch: ClassVar[bool] = False
     divisible: ClassVar[bool]
     """Whether a turn may be a part of a pass."""
+    mixes_environments: ClassVar[bool] = True
+    """False if another environment's packages would pass for the pipeline's doing."""
 
     @abstractmethod
     def footprint(

@@ -141,6 +141,7 @@ class SimulatedSection(_StepSection):
 class _Stepping(StorageSupply):
     method_version = 1
     trial = "imread_benchmark.worker.train_step:TrainStep"
+    mixes_environments = False  # its torch would run the model too, against our ceiling
 
     def footprint(
         self, settings: Settings, contract: Contract, workload: WorkloadSize, default_start: str

@@ -40,10 +40,8 @@ _FIGURE_FORMATS = ("svg", "pdf", "png")
 _GENERATING_SOURCE = (
     "analysis/*.py",
     "publication/**/*.py",
-    *(
-        f"report/{name}.py"
-        for name in ("charts", "csv", "figures", "latex", "names", "storage", "tables", "training")
-    ),
+    *(f"report/{name}.py" for name in ("charts", "csv", "figures", "latex", "names", "records")),
+    *(f"report/{name}.py" for name in ("storage", "tables", "training", "verdict")),
 )
 
 

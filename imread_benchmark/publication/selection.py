@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from imread_benchmark.analysis.claims import check_claims
 from imread_benchmark.analysis.loader import Evidence, check_whole
 from imread_benchmark.analysis.panels import Panel, load_panels
+from imread_benchmark.artifacts.campaign import rebuilt
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
@@ -82,6 +83,13 @@ class Selection:
                 f"{self.spec.source.path}: unlike evidence in {where}: it differs in "
                 + "; ".join(causes[:4]),
                 f"choose one with a filter, such as {name}: {json.dumps(_short(texts[0]))}",
+            )
+        selected = {config.decoder for panel in panels for config in panel.configs}
+        if names := [name for name in rebuilt(p.record for p in panels) if name in selected]:
+            raise BenchmarkError(
+                f"{self.spec.source.path}: unlike evidence in {where}: it differs in the "
+                f"environment or the code of {_listed(names)}",
+                "filter config.decoder to the others, or measure again with one version",
             )
 
 

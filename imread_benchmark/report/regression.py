@@ -86,7 +86,10 @@ def _notes(judgement: Judgement) -> list[str]:
     if needed := [cell.blocks_needed for cell in unsure if cell.blocks_needed]:
         notes.append(f"For a verdict, a fresh gate would need about --blocks {max(needed)}.")
     if near := [cell.subject for cell in unsure if not cell.blocks_needed]:
-        notes.append(f"Too near the margin for any number of blocks: {'; '.join(near)}.")
+        notes.append(
+            f"Measured almost at the margin: {'; '.join(near)}. If that is the true ratio, no "
+            "number of blocks gives a verdict; a wide interval leaves hope that it is not."
+        )
     if timings := [cell.timing for cell in judgement.cells if cell.timing]:
         blocks = plural(min(timing.blocks for timing in timings), "block")
         level = f"{100 * (1 - judgement.alpha):.4g}% intervals" + (

@@ -52,10 +52,16 @@ def print_status(console: Console, evidence: Evidence) -> None:
             f"{n} {state}" for state, n in _counts(len(record.runs), unfilled).items()
         )
         heading(console, f"Campaign {record.experiment_name}: {counts}")
+        named = {
+            f", @{run.config.environment} {run.environment_id[:8]}": None
+            for run in record.runs
+            if run.environment_id
+        }
         paragraph(
             console,
             f"workload {record.dataset.workload_id}, plan {record.plan_id[:8]}, "
-            f"environment {record.environment_id[:8]}, platform {record.platform_id[:8]}, "
+            f"environment {record.environment_id[:8]}{''.join(sorted(named))}, "
+            f"platform {record.platform_id[:8]}, "
             f"runner {record.runner_id[:8]}{f', label {record.label[:8]}' if record.label else ''}",
         )
         terminal.print_results(console, rows)

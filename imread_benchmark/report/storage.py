@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.selection import Selection
+from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.storage import LayoutFigures, percent_of_files
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural, size_text
@@ -146,7 +147,9 @@ def layout_sentences(selection: Selection, rows: Sequence[Row]) -> list[str]:
         sentences.append("That it is faster than the plain files is not proven.")
     if selection.tied_with:
         tied = "; ".join(label(cell.config) for cell in selection.tied_with)
-        sentences.append(f"Not shown to be slower than the fastest: {tied}.")
+        sentences.append(
+            f"Not shown to be over {MARGIN_PERCENT:g}% slower than the fastest: {tied}."
+        )
     if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
         sentences.append(
             f"The fastest was {label(selection.fastest.config)}, at {times(lead)} this rate. With "

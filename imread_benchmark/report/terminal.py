@@ -12,6 +12,7 @@ from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.report.console import heading, line, make_table, paragraph
+from imread_benchmark.report.exclusions import by_file
 from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text
 from imread_benchmark.report.storage import storage_tables
 from imread_benchmark.report.tables import Table, parts
@@ -68,7 +69,7 @@ def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None
         cpu, names = row.cell.cpu_seconds_per_image, [label(row.cell.config)]
         if len(counts) > 1:
             names.append(plural(row.cell.item_count, "file"))
-        if len(row.cell.blocks) < row.planned_blocks:
+        if not row.is_whole:
             names.append(f"{len(row.cell.blocks)} of {row.planned_blocks} blocks")
         table.add_row(
             printable(", ".join(names)),
@@ -89,14 +90,11 @@ def _comparison(row: Row) -> tuple[str, str, str]:
 
 
 def print_exclusions(console: Console, excluded: Sequence[Exclusion]) -> None:
-    """Files that fail alike are listed together. Silent and fatal faults come first."""
-    faults: dict[str, dict[str, list[str]]] = {}
-    for each in sorted(excluded, key=lambda e: (e.kind == "refused", e.path)):
-        decoders = faults.setdefault(each.path, {}).setdefault(each.reason, [])
-        decoders += [each.decoder] if each.decoder else []
+    """Files that fail alike are listed together."""
+    faults = by_file(excluded)
     alike: dict[tuple[str, ...], list[str]] = {}
     for path, reasons in faults.items():
-        texts = (f"{', '.join(who)}: {why}" if who else why for why, who in reasons.items())
+        texts = (f"{', '.join(who)}: {why}" if who else why for (_, why), who in reasons.items())
         alike.setdefault(tuple(texts), []).append(path)
     if faults:
         unsuited = any(each.kind == "unsuitable" for each in excluded)

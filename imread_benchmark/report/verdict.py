@@ -25,13 +25,14 @@ def selection_sentences(
             "Against Pillow that is inconclusive: the gain may be too small to matter."
         )
     if selection.tied_with:
-        sentences.append(f"Tied with: {'; '.join(map(name, selection.tied_with))}.")
+        start = "Tied with" if len(chosen.blocks) > 1 else "One block cannot tell it from"
+        sentences.append(f"{start}: {'; '.join(map(name, selection.tied_with))}.")
     elif not unmeasured_ties:
         sentences.append("No ties.")
     if unmeasured_ties:
         sentences.append(
-            "Tied for the fastest decoding, but not measured in the DataLoader, so perhaps as "
-            f"good: {', '.join(unmeasured_ties)}."
+            "Among the fastest in decoding, but not measured in the DataLoader, so perhaps as good "
+            f"or better: {', '.join(unmeasured_ties)}."
         )
     if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
         sentences.append(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from imread_benchmark.analysis.regression import Fault
+from imread_benchmark.analysis.selection import distrusted
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.text import plural, printable
 from imread_benchmark.support.audit import Audit
@@ -14,13 +15,18 @@ def lost_files(
     excluded_before: Collection[Exclusion],
     decoder_before: str,
 ) -> Fault | None:
-    before = {each.path for each in excluded_before if each.decoder in (decoder_before, None)}
-    lost = [each for each in excluded if each.decoder == decoder and each.path not in before]
+    before = {e.path: e.kind for e in excluded_before if e.decoder in (decoder_before, None)}
+    own = [each for each in excluded if each.decoder == decoder]
+    lost, how = [each for each in own if each.path not in before], "reads"
+    if not lost:
+        # A refusal can be caught. A crash or wrong pixels in its place cannot.
+        lost = [e for e in own if before[e.path] == "refused" and distrusted([e])]
+        how = "refuses with an error"
     if not lost:
         return None
     is_silent = all(each.kind == "wrong-pixels" for each in lost)
     example = f"{printable(lost[0].path)}: {lost[0].reason}"
-    cause = f"it fails on {plural(len(lost), 'file')} that the baseline reads ({example})"
+    cause = f"it fails on {plural(len(lost), 'file')} that the baseline {how} ({example})"
     return Fault("other-pixels" if is_silent else "fewer-files", cause)
 
 

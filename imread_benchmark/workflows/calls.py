@@ -1,11 +1,14 @@
-"""What the one-command jobs share about a call: its label, its plans, and how to repeat it."""
+"""What the one-command jobs share about a call: its label, plans and report, and repeating it."""
 
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from imread_benchmark.analysis.loader import Evidence
 from imread_benchmark.analysis.status import Hole
+from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InterruptError
 from imread_benchmark.core.files import write_atomic
@@ -28,14 +31,38 @@ def campaign_label(output: Path, package: Package, *, fresh: bool) -> str | None
     return path.read_text(errors="replace").strip() if path.exists() else None
 
 
-def resumable(error: InterruptError, *, fresh: bool, unkeyed: bool = False) -> InterruptError:
-    fix = "run the same command without --fresh to resume" if fresh else error.fix
-    afresh = "a module:function is always measured afresh, so the next call starts again"
-    return InterruptError(error.message, afresh if unkeyed else fix)
+@contextmanager
+def if_interrupted(fix: str) -> Iterator[None]:
+    try:
+        yield
+    except InterruptError as error:
+        raise InterruptError(error.message, fix) from None
+    except KeyboardInterrupt:
+        raise InterruptError("interrupted", fix) from None
+
+
+def resumable(*, fresh: bool, unkeyed: bool = False) -> AbstractContextManager[None]:
+    """For all that follows `campaign_label`."""
+    if unkeyed:
+        return if_interrupted("a module:function is measured afresh, so the next call starts again")
+    return if_interrupted(
+        f"run the same command {'without --fresh' if fresh else 'again'} to resume"
+    )
+
+
+def leave_report(evidence: Evidence, campaign_id: str, note: JobNote) -> None:
+    """The note holds what the bundles cannot say."""
+    from imread_benchmark.report.page.render import render_page  # matplotlib is slow to import
+
+    note.write(evidence.root.job(campaign_id))
+    write_atomic(evidence.root.report, render_page(evidence, campaign_id))
 
 
 def incomplete(failed: Iterable[Hole]) -> list[Advice]:
-    advice = "It may be the fastest. Mend the cause, and the same command measures the rest."
+    advice = (
+        "It may be the fastest. Mend the cause, and the same command measures the rest; with "
+        "--fresh, all take turns again."
+    )
     return [
         Advice("incomplete", f"{config}: some of its runs failed, so it cannot be chosen.", advice)
         for config in dict.fromkeys(str(hole.run.config) for hole in failed)

@@ -17,7 +17,7 @@ from imread_benchmark.decoders.registry import (
 )
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.interpreter import Interpreter
-from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
+from imread_benchmark.environments.resources import Resources
 from imread_benchmark.protocols.protocol import (
     DECODE_BYTES_PER_PIXEL,
     PLAIN_PROCESS_BYTES,
@@ -86,7 +86,7 @@ def _lanes(adapters: list[Adapter], file_count: int, resources: Resources) -> in
     limits = (
         resources.cores,
         file_count // _FILES_PER_LANE,
-        int(resources.memory * MEMORY_FRACTION) // memory,
+        resources.job_memory // memory,
         resources.open_files // (_OPEN_FILES_PER_CHILD * (len(adapters) + 2)),
     )
     return max(1, min(limits))

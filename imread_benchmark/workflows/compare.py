@@ -50,6 +50,12 @@ class _Side:
         return *self.work, self.panel.record.platform_id, self.panel.record.dataset.manifest_id
 
     @property
+    def passes(self) -> tuple[float, ...]:
+        record, own = self.panel.record, self.panel.record.measurement
+        lengths = (own.minimum_timed_seconds, record.dataset.logical_repeat_factor)
+        return own.warmup_passes, own.timed_passes_per_run, *lengths
+
+    @property
     def cell(self) -> Cell:
         cell = self.panel.cell(self.config)
         assert cell  # it has no gap
@@ -159,6 +165,7 @@ def _compare(
     changes = {
         "the measuring code": before.runner_id != after.runner_id,
         "the schedule": before.measurement.schedule != after.measurement.schedule,
+        "the warm-up, or the passes and their length": old.passes != new.passes,
         "the host": old.panel.hosts != new.panel.hosts,
         f"the code of {decoder}": old.config.code_digest != new.config.code_digest,
         "the code of the model": old.config.model_digest != new.config.model_digest,

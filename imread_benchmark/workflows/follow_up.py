@@ -9,7 +9,7 @@ from imread_benchmark.analysis.cells import Cell, campaign_rows
 from imread_benchmark.analysis.loader import Evidence, load_support_set
 from imread_benchmark.analysis.status import holes
 from imread_benchmark.analysis.sweep import FIRST_TOP, NEXT_WORKERS, goes_on, sweep_of
-from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
@@ -67,7 +67,7 @@ class FollowUp:
             suffix = record.campaign_id[:8] + (f"-{number}" if len(groups) > 1 else "")
             workers = NEXT_WORKERS[cells[0].config.workers or 0]
             written = self._write(plan, cells, workers, suffix)
-            later = [each for each in self._campaigns(written) if _place(each) == _place(record)]
+            later = [each for each in self._campaigns(written) if _are_alike(each, record)]
             done = [each for each in later if not self._unmeasured(each)]
             platform = next(iter(cells[0].blocks.values())).run.platform
             if not done:
@@ -99,7 +99,7 @@ class FollowUp:
         verdicts = [
             goes_on(cells[top.choice], {c.workers or 0: cells[c.choice] for c in below})
             for first in self.evidence.campaigns.values()
-            if cell.config.decoder == REFERENCE and _place(first) == _place(record)
+            if cell.config.decoder == REFERENCE and _are_alike(first, record)
             for cells in [self._whole_cells(first)]
             for top, below in _sweeps([each.config for each in cells.values()])
             if top.choice == cell.config.choice
@@ -107,10 +107,8 @@ class FollowUp:
         return any(verdicts) or not verdicts
 
     def _whole_cells(self, record: CampaignRecord) -> dict[str, Cell]:
-        cells = (row.cell for row in campaign_rows(self.evidence, record))
-        return {
-            cell.config.choice: cell for cell in cells if len(cell.blocks) == record.repetitions
-        }
+        rows = campaign_rows(self.evidence, record)
+        return {row.cell.config.choice: row.cell for row in rows if row.is_whole}
 
     def _check_memory(self, plan: Plan, cell: Cell, platform: PlatformDescriptor) -> None:
         """Each spawned worker holds the workload, so a sweep that fitted may not go on fitting."""
@@ -158,8 +156,9 @@ class FollowUp:
         return f"the campaign of {plan.path} on platform {record.platform_id[:8]} lacks {runs}"
 
 
-def _place(record: CampaignRecord) -> tuple[str, str, str]:
-    return record.platform_id, record.environment_id, record.dataset.manifest_id
+def _are_alike(*records: CampaignRecord) -> bool:
+    places = {(each.platform_id, each.environment_id, each.dataset.manifest_id) for each in records}
+    return len(places) == 1 and not rebuilt(records)
 
 
 def _sweeps(planned: list[Configuration]) -> list[tuple[Configuration, list[Configuration]]]:

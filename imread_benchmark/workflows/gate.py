@@ -9,14 +9,13 @@ from imread_benchmark.analysis.cells import Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.regression import Fault, Judgement, Timing
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import InputError, InterruptError
+from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import path_text
+from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.datasets.sources import check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
-from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import Outcome, run_campaign
 from imread_benchmark.plans.schema import (
@@ -29,9 +28,9 @@ from imread_benchmark.plans.schema import (
 from imread_benchmark.protocols.decode_memory import DecodeMemory
 from imread_benchmark.protocols.protocol import ProtocolSection
 from imread_benchmark.support.audit import Audit
-from imread_benchmark.support.sets import check_reference, exclusions, shortfall
+from imread_benchmark.support.sets import accepted, check_reference, exclusions, shortfall
 from imread_benchmark.workflows.agreement import lost_files, other_pixels
-from imread_benchmark.workflows.calls import START_SECONDS, keep_plan
+from imread_benchmark.workflows.calls import START_SECONDS, if_interrupted, keep_plan
 from imread_benchmark.workflows.sampling import WORKLOAD_ID, Sampled, take_sample
 
 CANDIDATE = "candidate"
@@ -40,7 +39,7 @@ _SAMPLE = (64, 16_000_000)
 _RUN_SECONDS = 0.3
 """A shorter run meets too few of the calls in which a decoder does work that it seldom does."""
 _SLOWEST_PIXELS_PER_SECOND = 1e6
-_OF_NO_USE = {"page-faults", "wide-interval", "outlier", "one-block"}
+_OF_NO_USE = {"page-faults", "wide-interval", "outlier", "one-block", "no-turns"}
 """Warnings about ratios to Pillow, or about what the verdict says."""
 
 
@@ -67,6 +66,7 @@ class Pair(NamedTuple):
         return self.baseline if same else f"{self.candidate} against {self.baseline}"
 
 
+@if_interrupted("a new gate starts afresh")
 def run_gate(gate: Gate, progress: Progress) -> Judgement:
     pairs, judgement = _pairs(gate), Judgement(gate.margin_percent)
     if gate.path:
@@ -78,10 +78,10 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
         sides = (bench.environments.of(name).descriptor for name in pairs[0])
         judgement.note_differences(*sides)
         progress.stage("taking a sample")
-        memory = int(bench.resources.memory * MEMORY_FRACTION)
+        memory = bench.resources.job_memory
         sampled = take_sample(gate.path, gate.output, gate.seed, gate.sample, memory, _SAMPLE)
         workload, names = sampled.workload, sorted({name for pair in pairs for name in pair})
-        preflight = bench.preflight(workload.size, MEMORY_FRACTION)
+        preflight = bench.preflight(workload.size)
         audits = bench.audit(workload, names, START_SECONDS, preflight)
         check_reference(workload, audits)
         for pair in pairs:
@@ -89,13 +89,37 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
                 judgement.warnings += _sameness(pair, differs=bool(judgement.differences))
         faults = {pair: _fault(gate, pair, workload, audits) for pair in pairs}
         judgement.found = {str(pair): fault for pair, fault in faults.items() if fault}
-        if sound := [pair for pair, fault in faults.items() if not fault]:
-            outcome = _measure(gate, sound, sampled, bench)
-            rows = campaign_rows(outcome.evidence, outcome.record)
-            judgement.found |= {str(pair): _timing(pair, rows, outcome) for pair in sound}
-            found = diagnose(outcome.record, rows)
-            judgement.warnings += [each for each in found if each.kind not in _OF_NO_USE]
+        # A campaign has one support set, and no pair may lose files to another's refusals.
+        alike: dict[frozenset[str], list[Pair]] = {}
+        for pair in (pair for pair, fault in faults.items() if not fault):
+            alike.setdefault(frozenset(accepted(audits, pair)), []).append(pair)
+            judgement.warnings += _untimed(pair, workload, audits)
+        for group in alike.values():
+            _judge(group, _measure(gate, group, sampled, bench), judgement)
     return judgement
+
+
+def _judge(pairs: list[Pair], outcome: Outcome, judgement: Judgement) -> None:
+    rows = campaign_rows(outcome.evidence, outcome.record)
+    for pair in pairs:
+        judgement.found[str(pair)] = found = _timing(pair, rows, outcome)
+        if isinstance(found, Timing) and found.candidate.missed_turns(found.baseline):
+            message = f"The sides of {pair} did not take turns, so the machine's drift is in this."
+            advice = "Free some memory, or stop the decoder's threads from spinning while it waits."
+            judgement.warnings.append(Advice("no-turns", message, advice))
+    warnings = diagnose(outcome.record, rows)
+    judgement.warnings += [each for each in warnings if each.kind not in _OF_NO_USE]
+
+
+def _untimed(pair: Pair, workload: Workload, audits: dict[str, Audit]) -> list[Advice]:
+    if not (excluded := exclusions(workload, audits, pair)):
+        return []
+    first, count = excluded[0], len({each.path for each in excluded})
+    message = (
+        f"For {pair}, {count} of {plural(len(workload.entries), 'sampled file')} could not be "
+        f"timed ({printable(first.path)}: {first.reason})."
+    )
+    return [Advice("untimed-files", message, "The verdict says nothing of such files.")]
 
 
 def _pairs(gate: Gate) -> list[Pair]:
@@ -157,10 +181,7 @@ def _measure(gate: Gate, pairs: list[Pair], sampled: Sampled, bench: Bench) -> O
         execution=ExecutionSection(run_timeout_seconds=min(START_SECONDS + round(seconds), 86400)),
     )
     plan = keep_plan(file, "gate", gate.output, sampled.package, WORKLOAD_ID)
-    try:
-        return run_campaign(plan, bench, label=uuid.uuid4().hex)
-    except InterruptError:
-        raise InterruptError("interrupted", "a new gate starts afresh") from None
+    return run_campaign(plan, bench, label=uuid.uuid4().hex)
 
 
 def _timing(pair: Pair, rows: list[Row], outcome: Outcome) -> Timing | Fault:

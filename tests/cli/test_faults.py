@@ -80,6 +80,21 @@ def test_a_decoder_with_no_run_at_all_is_a_hole_on_the_page(desk):
     assert "one of them may be the fastest" in page
 
 
+def test_a_campaign_resumes_once_its_output_can_be_written(fails, monkeypatch, lab):
+    def read_only_after_a_bundle(descriptor):
+        if list(lab.root.glob("runs/*")):
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+        sync(descriptor)
+
+    sync = os.fsync
+    lab.plan(repetitions=3)
+    monkeypatch.chdir(lab.path)
+    monkeypatch.setattr(os, "fsync", read_only_after_a_bundle)
+    monkeypatch.setattr(sys, "argv", ["", *map(str, lab.campaign_arguments())])
+    assert "a directory that can be written to" in fails()[1]
+    assert lab.campaign().counts == (2, 1, 0)
+
+
 _BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(28))
 
 

@@ -1,17 +1,19 @@
 import signal
 from functools import partial
 
+import pytest
+
 from tests import images
 from tests.lab import wait_until
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
 
 
-def stop_when_hung(lab, number):
+def stop_when_hung(lab, number, words=None, advice="run the same command again to resume"):
     lab.variables["HANG_FLAG"] = str(lab.path / "flag")
     (lab.path / "flag").unlink(missing_ok=True)
     not_under_nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
-    with lab.start(*lab.campaign_arguments(), preexec_fn=not_under_nohup) as coordinator:
+    with lab.start(*words or lab.campaign_arguments(), preexec_fn=not_under_nohup) as coordinator:
         try:
             wait_until((lab.path / "flag").exists)
             children = len(lab.survivors()) - 1
@@ -23,7 +25,7 @@ def stop_when_hung(lab, number):
     assert "Traceback" not in stderr
     if number != signal.SIGKILL:
         assert coordinator.returncode == 130, number
-        assert "run the same command again to resume" in stderr
+        assert advice in stderr
         assert "running" not in {attempt["status"] for attempt in lab.attempts()}
     return children, stderr
 
@@ -51,3 +53,16 @@ def test_a_signal_during_a_run_ends_hung_loader_workers_too(lab):
     assert lab.campaign().counts == (1, 0, 0)
     tries = [each["status"] for each in lab.attempts() if "loader" in each["subject"]]
     assert sorted(tries) == ["completed", *["interrupted"] * len(SIGNALS)]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "words", "advice"),
+    [
+        ("late_hang", ["run", "--decode-only", "--fresh"], "without --fresh to resume"),
+        ("hanging", ["gate"], "a new gate starts afresh"),
+    ],
+)
+def test_an_interrupted_job_says_what_the_next_call_will_do(lab, adapter, words, advice):
+    lab.install(adapter)
+    folder = lab.folder(images.plain() | {"bad.jpg": images.poisoned()})
+    stop_when_hung(lab, signal.SIGTERM, [*words, folder, f"--decoder={adapter}"], advice)

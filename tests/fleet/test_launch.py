@@ -215,9 +215,11 @@ def test_a_follower_outlasts_an_outage_and_deletes_a_vm_that_could_not(gcp, clou
 
     monkeypatch.setenv("IMREAD_BENCHMARK_RETRY_SECONDS", "0.5")
     outage = cloud.fail(r"GET .*/zones/.*/instances/", 403, times=3)
+    cloud.storage.objects[f"{RESULTS}/launches/imread-earlier/FAILED"] = b""
     (vm := threading.Thread(target=finish_but_stay)).start()
     output = gcp("launch")
     vm.join()
+    assert output.json["launches"][0]["outcome"] == "DONE"  # not the earlier one's FAILED
     assert output.stderr.count("an injected 403") == 1
     assert list(cloud.compute.deleted_by.values()) == ["the launcher"]
 

@@ -37,6 +37,10 @@ def picky(data):
     return Plain(data)
 
 
+def wrong_where_picky(data):
+    return 255 - Plain(data) if _is_marked(data) else Plain(data)
+
+
 def nudged(data):
     pixels = Plain(data)
     pixels[0, 0, 0] ^= _is_marked(data)

@@ -128,3 +128,12 @@ def test_the_blocks_that_it_asks_for_mostly_give_a_verdict():
     blocks = statistics.median_low(cell.blocks_needed for cell in first if cell.blocks_needed)
     caught = [simulated(draw, 1, blocks, 0.9, 0.08).outcome == "regression" for _ in range(300)]
     assert 0.7 < statistics.fmean(caught) < 0.99
+
+
+def test_other_passes_are_among_the_differences(lab):
+    for root, seconds in (("old", 0.02), ("new", 1)):
+        lab.plan(repetitions=5, measurement={"minimum_timed_seconds": seconds})
+        plan = read_plan(lab.path / "plan.yaml")
+        invent(lab.path / root, plan, lambda _, block, more=seconds: WOBBLE[block] + more)
+    found = compare_roots(lab.path / "old", lab.path / "new", 5, accepts_other_pixels=False)
+    assert found.differences == ["the warm-up, or the passes and their length"]

@@ -46,6 +46,26 @@ def test_fewer_files_other_pixels_and_a_broken_contract_fail_before_any_timing(p
     assert not list(project.path.rglob("COMMITTED.json"))
 
 
+def test_wrong_pixels_in_place_of_a_refusal_fail(project):
+    names = ("--decoder=mine:picky", "--decoder=mine:wrong_where_picky")
+    [result] = project.cli("gate", "images", *names, "--json", status=1).json["results"]
+    assert (result["verdict"], "baseline refuses" in result["cause"]) == ("other-pixels", True)
+
+
+def test_no_pair_loses_a_file_to_anothers_refusal_and_what_was_not_timed_is_said(project):
+    flags = ("--decoder=mine:Plain", "--decoder=mine:picky", "--candidate-python=slow python")
+    output = project.cli("gate", "images", *flags, "--blocks=2", "--json", status=None)
+    count = len(list((project.path / "images").rglob("*.jpg")))
+    assert [each["item_count"] for each in output.json["results"]] == [count, count - 1]
+    assert f"For mine:picky, 1 of {count} sampled files" in output.warnings["untimed-files"]
+
+
+def test_sides_that_could_not_take_turns_are_said(project):
+    project.install("twin", "spinning")
+    flags = ("--decoder=twin", "--decoder=spinning", "--blocks=2", "--json")
+    assert "no-turns" in project.cli("gate", "images", *flags, status=None).warnings
+
+
 def test_pixels_may_be_allowed_to_differ_a_little(project):
     names = ("--decoder=mine:fourfold", "--decoder=mine:nudged")
     output = project.cli("gate", "images", *names, "--blocks=3", "--accept-other-pixels")

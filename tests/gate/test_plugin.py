@@ -37,6 +37,9 @@ def test_evidence(imread):
 def test_holes(imread):
     imread.assert_valid("holed")
 
+def test_holes_that_no_record_shows(imread):
+    imread.assert_valid("unplanned")
+
 def test_stale(imread):
     imread.assert_published("spec.yaml", f"{{EXAMPLE}}/artifacts", ".")
 """
@@ -46,10 +49,11 @@ def test_pass_fail_and_inconclusive(pytester, project):
     shutil.copytree(project.path, pytester.path, dirs_exist_ok=True)
     holed = shutil.copytree(PROJECT / "tests/frozen/2.0/root", pytester.path / "holed")
     shutil.rmtree(min(holed.glob("runs/*")))
+    shutil.rmtree(shutil.copytree(holed, pytester.path / "unplanned") / "campaigns")
     pytester.makefile(".yaml", spec="claim_scope: [decoder-capacity, loader-supply]")
     pytester.makepyfile(test_theirs=TESTS.format(example=str(PROJECT / "docs/example")))
     result = pytester.runpytest_subprocess("-rs", "test_theirs.py")
-    result.assert_outcomes(passed=3, failed=5, skipped=1)
+    result.assert_outcomes(passed=3, failed=6, skipped=1)
     result.stdout.fnmatch_lines(
         [
             "| mine:picky against mine:Plain | fewer-files |*",
@@ -57,6 +61,7 @@ def test_pass_fail_and_inconclusive(pytester, project):
             "Both sides are the same pillow*",
             "*refused  mine:picky*",
             "*1 missing*",
+            "*No campaign record*",
             "*table-main.md*",
             "SKIPPED*Inconclusive*",
             "| mine:erratic against mine:Plain | inconclusive |*",

@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.cli.app import app
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.environments.disk import Disk
@@ -21,7 +22,8 @@ from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution import bench
 from imread_benchmark.execution.coordinator import Outcome
 from imread_benchmark.execution.disks import why_not_cold
-from imread_benchmark.workflows.storage import choice, design, job, sample
+from imread_benchmark.workflows import crop_sample
+from imread_benchmark.workflows.storage import choice, design, job
 from tests import images
 from tests.evidence import invent
 from tests.lab import Output
@@ -45,7 +47,7 @@ def compare(tmp_path, monkeypatch, capsys, environment):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
 
-    def call(*arguments, rates=RATES, as_json=True, faster_disk=""):
+    def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=()):
         def campaign(plan, own_bench, _label):
             def rate(config, block):
                 settings = config.settings
@@ -56,7 +58,7 @@ def compare(tmp_path, monkeypatch, capsys, environment):
                 recipe = config.placement.recipe
                 return 2**20 * (3 if recipe.tiling else 1) * (1 + recipe.container.pre_decoded)
 
-            record = invent(own_bench.root.path, plan, rate, size=size)
+            record = invent(own_bench.root.path, plan, rate, size=size, excluded=excluded)
             return Outcome(load_root(own_bench.root), record, record, 0, [])
 
         monkeypatch.setattr(job, "run_campaign", campaign)
@@ -206,7 +208,7 @@ def test_a_real_disk_that_cannot_be_cold_is_not_held_against_a_cold_one(compare,
 
 def test_a_cold_sample_grows_to_fill_the_batches_or_says_that_it_does_not(compare, monkeypatch):
     monkeypatch.setattr(design, "why_not_cold", lambda _: None)
-    monkeypatch.setattr(sample, "DEFAULT_PIXELS", 1)
+    monkeypatch.setattr(crop_sample, "DEFAULT_PIXELS", 1)
     call = (large(count=20), "--cache=cold", "--layout=files", "--workers=2", "--batch-size=6")
     assert compare(*call).json["sample"]["sampled_files"] == 12
     assert (
@@ -268,3 +270,12 @@ def test_a_call_that_cannot_be_measured_is_refused(compare, arguments, message):
     with pytest.raises(InputError, match=message):
         compare(*arguments)
     assert len(os.listdir(hr)) == 3
+
+
+def test_where_the_reader_gets_a_file_wrong_the_page_and_the_answer_warn_alike(compare):
+    wrong = Exclusion(path="0.png", decoder="opencv", kind="wrong-pixels", reason="differs")
+    output = compare(large(), excluded=[wrong])
+    page = Path(output.json["report"]).read_text()
+    assert output.json["recommendation"]
+    assert "No answer" not in page
+    assert page.count(output.warnings["reader-fails"]) == 2  # in the answer, and as a warning

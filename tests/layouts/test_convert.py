@@ -18,6 +18,7 @@ from PIL import Image
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.layouts.errors import LayoutError
+from imread_benchmark.layouts.pixels import decode_stored
 from imread_benchmark.layouts.recipe import FILES, Recipe, Tiling
 from tests import images
 from tests.lab import wait_until
@@ -342,3 +343,12 @@ def test_a_killed_build_shows_nothing_and_the_next_sweeps_it_away(lab):
     shutil.rmtree(lab.path / "in")
     lab.cli("dataset", "tiles", lab.folder(), "out", "--size=50")
     assert sorted(os.listdir(lab.path)) == ["images", "out"]
+
+
+def test_running_out_of_memory_is_never_a_bad_image(monkeypatch):
+    def exhausted(*_):
+        return cv2.resize(np.zeros((1, 1, 4)), (2**30, 2**24))  # more than can be addressed
+
+    monkeypatch.setattr(cv2, "imdecode", exhausted)
+    with pytest.raises(MemoryError):
+        decode_stored(images.png())

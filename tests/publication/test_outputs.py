@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.plans.writer import instantiate
+from imread_benchmark.report.page.studies import load_studies
 from tests import images
+from tests.evidence import with_other_code
 from tests.publication.desk import BOTH, LOADER, rate
 
 
@@ -215,3 +219,34 @@ def test_other_files_under_one_name_are_said(desk):
         "table-main.md"
     )
     assert "| simplejpeg, 2 files (set " in files.text("table-appendix.md")
+
+
+@pytest.mark.parametrize(
+    ("late", "is_said"),
+    [
+        (lambda config, block: config.decoder == "simplejpeg", True),
+        (lambda config, block: config.workers == 8, True),
+        (lambda config, block: config.decoder == "simplejpeg" and block == 1, False),
+        (lambda config, block: block < 2, False),
+    ],
+)
+def test_runs_that_were_made_up_apart_from_their_blocks_are_said(desk, late, is_said):
+    desk.measure(minute=lambda config, block: block + 30 * late(config, block))
+    files = desk.generate(**LOADER, formats=["markdown"])
+    assert ("apart from their blocks" in files.text("table-appendix.md")) == is_said
+    assert ("measured-apart" in files.text("results.json")) == is_said
+
+
+def test_one_name_for_two_builds_is_refused_and_never_one_study(desk):
+    def part(protocol, section):
+        matrix = {"decoders": ["pillow", "simplejpeg", "opencv"], "protocols": {protocol: section}}
+        desk.lab.plan(repetitions=3, matrix=matrix)
+        return read_plan(desk.lab.path / "plan.yaml")
+
+    desk.measure(plan=part("decode-memory", {}))
+    loader = part("loader-supply", {"worker_profiles": [{"workers": 8}]})
+    desk.measure(plan=with_other_code(loader, "opencv"))
+    spec = {"claim_scope": BOTH, "outputs": ["agreement"]}
+    assert "the environment or the code of opencv" in desk.refusal(**spec)
+    assert desk.generate(**spec, filters={"config.decoder": ["pillow", "simplejpeg"]})
+    assert len(load_studies(load_root(ArtifactRoot(desk.lab.root)))) == 2

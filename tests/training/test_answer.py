@@ -224,3 +224,18 @@ def test_a_bundle_that_hides_steps_or_its_pixels_is_invalid(trained):
         (silent, "how each image differs"),
     ):
         assert cause in next(bundle.contradictions())
+
+
+def test_no_share_of_a_ceiling_that_the_filters_left_out_is_published(trained):
+    files = trained.generate(claim_scope="training", filters={"config.workers": 2})
+    assert [row["ratio"] for row in files.rows("training")] == ["", ""]
+
+
+def test_a_decoder_with_wrong_pixels_does_not_contend(compare, lab, monkeypatch):
+    lab.install("wrong")
+    monkeypatch.setenv("PYTHONPATH", lab.variables["PYTHONPATH"])
+    monkeypatch.syspath_prepend(lab.variables["PYTHONPATH"])
+    lab.folder({"a/9.jpg": images.poisoned()})
+    answer = compare(needs_reducing, "--decoder=misbehaving:inverted_on_poison")
+    assert {row["decoder"] for row in answer["results"]} == {"pillow"}
+    assert "is never recommended here: it gives wrong pixels" in json.dumps(answer["warnings"])

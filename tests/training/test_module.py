@@ -82,3 +82,14 @@ def test_it_names_an_image_that_it_cannot_cut(lab):
     for loader in (single, pairs):
         with pytest.raises(ValueError, match=r"tiny\.jpg"):
             loader.dataset[0]
+
+
+def test_it_follows_links_and_a_loop_of_them_ends(lab):
+    folder = lab.folder({"a/1.jpg": b"", "b/2.jpg": b""})
+    (folder / "a/up").symlink_to(folder)
+    (folder / "c").symlink_to(folder / "b")
+    assert written(gym.config(lab))["find_images"](f"{folder}/") == [
+        "a/1.jpg",
+        "b/2.jpg",
+        "c/2.jpg",
+    ]

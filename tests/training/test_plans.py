@@ -95,3 +95,8 @@ def test_protocols_that_would_read_other_images_cannot_share_a_plan(lab):
     )
     with pytest.raises(InputError, match="differ in `paired`"):
         read_plan(path)
+
+
+def test_another_environments_model_is_never_held_against_our_ceiling(lab):
+    with pytest.raises(InputError, match="pillow@old cannot be measured in train-step"):
+        gym.plan(lab, decoders=["pillow", "pillow@old"])

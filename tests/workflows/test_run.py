@@ -10,9 +10,11 @@ from scipy import stats
 from imread_benchmark.cli.answer import answer_record
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.environments.resources import Resources
+from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.workflows.run.job import run_job
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.stages import worker_counts
+from imread_benchmark.workflows.run.stages import Stages, worker_counts
+from imread_benchmark.workflows.sampling import take_sample
 from tests import images
 
 QUICK = ("--decode-only", "--blocks=2", "--decoder=simplejpeg")
@@ -76,6 +78,7 @@ def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_tha
     assert measured(output, "decode-memory") == {"pillow", "fork_shy", "solitary"}
     assert measured(output, "loader-supply") == {"pillow", "fork_shy"}
     assert output.json["screened_out"][0]["reason"] == "is measured in decode-memory only"
+    assert output.json["recommendation"]["unmeasured_ties"] == ["solitary"]
     assert "one-block" in output.warnings
     # Fork is avoided for a library that hangs, and an excluded file shrinks no setting.
     assert {bundle["runtime"]["start_method"] for bundle in lab.bundles()} == {None, "spawn"}
@@ -230,6 +233,21 @@ def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, 
     assert sorted((each["workers"], each["batch_size"]) for each in settings) == [(0, 8), (1, 8)]
     [warning] = [each for each in answer.warnings if each.kind == "settings-shrunk"]
     assert "/dev/shm" in warning.message
+
+
+def test_workers_shrink_to_the_limit_on_open_files(lab):
+    sampled = take_sample(lab.folder(), lab.root, 0, None, 2**30)
+    options = Options(None, lab.root, [], [], 8, 32, None, 1, 0, False, True, False, None)
+
+    def most_workers(open_files):
+        resources = Resources(tuple(range(32)), None, 2**40, None, open_files)
+        preflight = Preflight(resources, 0.6, sampled.workload.size, "fork", {"torch"}, {})
+        plan, warnings = Stages(options, sampled, preflight).loader(["pillow"], "0" * 64)
+        return max(config.workers for config in plan.configurations), warnings
+
+    assert most_workers(2**16) == (32, [])
+    count, [warning] = most_workers(256)
+    assert (2 <= count < 32, "ulimit -n" in warning.advice) == (True, True)
 
 
 def test_of_many_ties_only_the_fastest_go_on_and_the_answer_names_the_rest(lab, monkeypatch):

@@ -109,7 +109,7 @@ def controlled_package(
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.datasets.controlled import ControlledRecipe, build_controlled
     from imread_benchmark.datasets.sources import open_source
-    from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
+    from imread_benchmark.environments.resources import Resources
 
     subsampling = choice("--subsampling", subsampling, _SUBSAMPLINGS)
     credit = {"name": source_name, "release": source_release, "license": source_license}
@@ -127,7 +127,7 @@ def controlled_package(
         credit={f"source_{key}": text for key, text in credit.items()},
     )
     resources = Resources.capture()
-    memory = int(resources.memory * MEMORY_FRACTION)
+    memory = resources.job_memory
     with open_source(source_dir) as source, ConsoleProgress() as progress:
         built = build_controlled(
             source, recipe, output_root, progress, cores=resources.cores, memory=memory

@@ -126,7 +126,7 @@ def _convert(path: Path, output: Path, layout: Recipe, paired: _Paired, *, skip_
     from imread_benchmark.core.text import plural
     from imread_benchmark.datasets.conversion.convert import Conversion, check_outputs
     from imread_benchmark.datasets.conversion.origins import open_origin
-    from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
+    from imread_benchmark.environments.resources import Resources
     from imread_benchmark.layouts.errors import listed
 
     if not paired.path and (paired.output or paired.scale or paired.name):
@@ -140,7 +140,7 @@ def _convert(path: Path, output: Path, layout: Recipe, paired: _Paired, *, skip_
         open_origin(path, paired.path, paired.scale, paired.name) as origin,
     ):
         job = Conversion(origin, layout, outputs, paired.scale, skip_bad, progress)
-        written = job.run(resources.cores, int(resources.memory * MEMORY_FRACTION))
+        written = job.run(resources.cores, resources.job_memory)
         warnings = origin.notes + job.warnings
         if job.skipped:
             causes = listed([f"{name}: {cause}" for name, cause in job.skipped], "; ")

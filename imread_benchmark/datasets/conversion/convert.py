@@ -12,8 +12,8 @@ from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.conversion import space
-from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder, Picture
-from imread_benchmark.datasets.conversion.headers import Header, member_header
+from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder
+from imread_benchmark.datasets.conversion.headers import Header, header_of, picture_of
 from imread_benchmark.datasets.conversion.origins import (
     Member,
     Origin,
@@ -22,8 +22,8 @@ from imread_benchmark.datasets.conversion.origins import (
     usual_scale,
 )
 from imread_benchmark.datasets.conversion.writers import Unit, Written, write_layout
-from imread_benchmark.datasets.sources import UnreadableError
-from imread_benchmark.layouts.errors import LayoutError, listed
+from imread_benchmark.datasets.sources import check_outside
+from imread_benchmark.layouts.errors import listed
 from imread_benchmark.layouts.meta import portable_key
 from imread_benchmark.layouts.pairs import nearest_scale, scale_mismatch
 from imread_benchmark.layouts.recipe import Recipe
@@ -34,16 +34,14 @@ _MEND = "mend or remove each, or leave them out with --skip-bad"
 
 def check_outputs(outputs: list[Path], sources: list[Path], recipe: Recipe) -> None:
     resolved = [Path(os.path.realpath(output)) for output in outputs]
-    for output, real in zip(outputs, resolved, strict=True):
+    for output in outputs:
         if os.path.lexists(output):
             raise InputError(f"{output}: exists already", "remove it, or give another path")
         if recipe.container.is_lmdb != (output.suffix == ".lmdb"):
             fix = "trainers know an LMDB by the .lmdb at the end of its name, and only an LMDB"
             raise InputError(f"{output}: not a name for the layout {recipe.name}", fix)
         for source in sources:
-            if real.is_relative_to(os.path.realpath(source)):
-                message = f"{output}: lies inside the source {source}, which is never changed"
-                raise InputError(message, "give a path beside it")
+            check_outside(output, source, "give a path beside it")
     if resolved[1:] and os.path.commonpath(resolved) in map(str, resolved):
         raise InputError(f"{outputs[1]}: overlaps {outputs[0]}", "give HR and LR a path each")
 
@@ -165,26 +163,6 @@ def _pilot(
             needs = space.needs(encoder.recipe, [headers[key]], encoder.scale)
             raw += sum(need.raw_bytes for need in needs)
     return encoded / raw if raw else 1
-
-
-def header_of(member: Member) -> Header:
-    with _as_bad_image(member):
-        return member_header(member)
-
-
-def picture_of(member: Member) -> Picture:
-    with _as_bad_image(member):
-        return Picture(member.name, member.source.read(member.found).data)
-
-
-@contextmanager
-def _as_bad_image(member: Member) -> Iterator[None]:
-    try:
-        yield
-    except UnreadableError as error:
-        raise BadImageError(member.name, error.cause) from error
-    except LayoutError as error:
-        raise BadImageError(member.name, error.message) from error
 
 
 @contextmanager

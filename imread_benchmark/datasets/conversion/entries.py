@@ -10,13 +10,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from imread_benchmark.datasets.conversion.headers import PNG_MAGIC
 from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.meta import png_line, portable_key, raw_line
 from imread_benchmark.layouts.pairs import scale_mismatch
 from imread_benchmark.layouts.pixels import Array, channel_count, decode_stored
 from imread_benchmark.layouts.recipe import LMDB_RAW, NPY, Recipe
 
+PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 _OUR_PNG_LEVEL = 1
 """OpenCV's default settings, which are also the quickest to decode."""
 _DECLARED_LEVELS = (1, 3, 6, 9)

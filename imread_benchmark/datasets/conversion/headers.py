@@ -4,17 +4,20 @@ import io
 import math
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from imread_benchmark.datasets.conversion.entries import PNG_MAGIC, BadImageError, Picture
 from imread_benchmark.datasets.conversion.origins import Member
 from imread_benchmark.datasets.descriptor import MAXIMUM_PIXELS
+from imread_benchmark.datasets.sources import UnreadableError
 from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.pixels import NPY_MAGIC, check_form, decode_stored
 
-PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 _PNG_DEPTH_OFFSET = 24
 _BITS_PER_SAMPLE = 0x0102
 _TOO_LARGE = f"over the limit of {MAXIMUM_PIXELS:,} pixels"
@@ -28,6 +31,26 @@ class Header(NamedTuple):
     @property
     def raw_bytes(self) -> int:
         return math.prod(self)
+
+
+def header_of(member: Member) -> Header:
+    with _as_bad_image(member):
+        return member_header(member)
+
+
+def picture_of(member: Member) -> Picture:
+    with _as_bad_image(member):
+        return Picture(member.name, member.source.read(member.found).data)
+
+
+@contextmanager
+def _as_bad_image(member: Member) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError as error:
+        raise BadImageError(member.name, error.cause) from error
+    except LayoutError as error:
+        raise BadImageError(member.name, error.message) from error
 
 
 def member_header(member: Member) -> Header:

@@ -5,7 +5,6 @@ import io
 import os
 import re
 import tarfile
-import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from imread_benchmark.core.child import run_program
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.text import size_text
-from imread_benchmark.environments.project import Project, normalised
+from imread_benchmark.environments.project import Project, locked_packages, normalised
 from imread_benchmark.environments.runner import git_revision
 
 MAXIMUM_BYTES = 256 * 2**20
@@ -41,8 +40,7 @@ class Snapshot:
 
     @cached_property
     def _locked(self) -> dict[str, Any]:
-        lock = tomllib.loads((self.project.root / "uv.lock").read_text(encoding="utf-8-sig"))
-        return {each["name"]: each for each in lock.get("package", [])}
+        return locked_packages(self.project.root / "uv.lock")
 
     def uv_wheel(self, architecture: str) -> tuple[str, str]:
         """Its URL and its SHA-256."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from imread_benchmark.analysis.panels import Panel, config_order
 from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.sweep import FIRST_TOP
+from imread_benchmark.artifacts.campaign import rebuilt
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.publication.outputs import output
@@ -138,6 +139,8 @@ def _unlike_columns(panels: list[Panel]) -> list[str]:
         "schedules": {panel.record.measurement.schedule for panel in panels},
     }
     differing = [name for name, values in facts.items() if len(values) > 1]
+    if len(facts["software environments"]) == 1:
+        differing += [f"builds of {name}" for name in rebuilt(panel.record for panel in panels)]
     notes = [f"The columns have different {' and '.join(differing)}."] * bool(differing)
     sets: dict[str, dict[str, int]] = {}
     for panel in panels:

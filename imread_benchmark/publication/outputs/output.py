@@ -117,6 +117,11 @@ def method_notes(panels: Sequence[Panel]) -> list[str]:
     kinds = {warning.kind for panel in panels for warning in panel.warnings}
     if troubles := [text for kind, text in _TROUBLES.items() if kind in kinds]:
         notes.append(f"While these were timed, {'; '.join(troubles)} (see results.json).")
+    if "measured-apart" in kinds:
+        notes.append(
+            "Some runs were made up later, apart from their blocks: what changed on the machine "
+            "meanwhile is in their ratios, and not in their intervals (see results.json)."
+        )
     if disks := {str(b.run.layout.disk) for p in panels for b in p.bundles if b.run.layout}:
         notes.append(f"Read from {'; '.join(sorted(disks))}.")
     if psnrs := [found for p in panels for c in p.cells if (found := worst_psnr(c)) is not None]:

@@ -59,7 +59,7 @@ def _record(
         "projected_bytes_on_disk": figures.projected_bytes,
         "projected_conversion_seconds": figures.projected_conversion_seconds,
         "files": row.cell.item_count,
-        "blocks": len(row.cell.blocks),
+        "blocks": output.blocks_of(row.cell, row.baseline or row.cell),
         "planned_blocks": row.planned_blocks,
         "lengthened": panel.lengthened,
     }

@@ -62,7 +62,7 @@ def _record(selection: Selection, panel: Panel, row: Row) -> output.Record:
         "compute_seconds": own.compute_seconds,
         "psnr_db": worst_psnr(row.cell),
         "files": row.cell.item_count,
-        "blocks": len(row.cell.blocks),
+        "blocks": output.blocks_of(row.cell, row.baseline or row.cell),
         "planned_blocks": row.planned_blocks,
         "lengthened": panel.lengthened,
     }

@@ -6,7 +6,7 @@ from functools import partial
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.selection import select
+from imread_benchmark.analysis.selection import distrusted, select
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import is_faithful
 from imread_benchmark.artifacts.job import Step
@@ -15,6 +15,8 @@ from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.report.names import Labels, decoder_text
 from imread_benchmark.report.page.studies import Study
 from imread_benchmark.report.verdict import selection_sentences
+
+_CAUTIONS = ("demonstration", "reader-fails")
 
 
 @dataclass(frozen=True)
@@ -60,26 +62,24 @@ def _follow_up(panel: Panel) -> str:
 
 def choosable(study: Study, panel: Panel) -> tuple[list[Cell], list[str]]:
     """The cells that may be recommended, and what an answer from them must caution."""
-    record = panel.record
-    note = study.notes.get(record.campaign_id)
+    note = study.notes.get(panel.record.campaign_id)
     # By the study: a DataLoader's campaign pins its files, and so meets none of the bad ones.
-    distrusted = {
-        each.decoder
-        for other in study.panels
-        for each in other.record.exclusions
-        if each.kind in ("wrong-pixels", "crashed") and each.decoder
-    }
-    whole = [cell for cell in panel.cells if len(cell.blocks) == record.repetitions]
-    cells = [cell for cell in whole if cell.config.decoder not in distrusted]
+    barred = distrusted(each for other in study.panels for each in other.record.exclusions)
+    decoders = {config.decoder for config in panel.configs}
+    if panel.reads_layouts and not panel.trains and len(decoders) == 1:
+        barred = set()  # the choice is of a layout alone
+    whole = [row.cell for row in panel.rows if row.is_whole]
+    cells = [cell for cell in whole if cell.config.decoder not in barred]
     cells = list(filter(is_faithful, cells))
-    cautions = [w.message for w in (note.warnings if note else []) if w.kind == "demonstration"]
+    cautions = [w.message for w in (note.warnings if note else []) if w.kind in _CAUTIONS]
     if lacking := len(panel.configs) - len(whole):
         cautions.append(
             f"Runs are missing for {lacking} of {plural(len(panel.configs), 'configuration')}. "
             "Those cannot be chosen, and one of them may be the fastest."
         )
-    if barred := sorted(distrusted & {config.decoder for config in panel.configs}):
-        cautions.append(f"Never recommended, for wrong pixels or a crash: {', '.join(barred)}.")
+    if names := ", ".join(sorted(barred & decoders)):
+        cautions.append(f"Never recommended, for wrong pixels or a crash: {names}.")
+    cautions += [each.message for each in panel.warnings if each.kind == "measured-apart"]
     if panel.lengthened:
         cautions.append("The campaign was lengthened after it began, so this may be too sure.")
     return cells, cautions

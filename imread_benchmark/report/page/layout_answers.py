@@ -41,7 +41,7 @@ def _answer(study: Study, panel: Panel, choice: LayoutChoice | None) -> PageAnsw
     cells = [cell for cell in cells if not choice or cell.config.config_id in choice.eligible]
     basis, scope = study.heading(panel), SCOPES[claim_of(panel.protocol_id) or ""]
     if len({cell.support_set_id for cell in cells}) != 1:
-        cause = "No layout has all its runs, or they were timed on different files."
+        cause = "No layout has all its runs and a sound decoder, or their files differ."
         return PageAnswer(basis, "No answer", [cause], cautions)
     if panel.record.repetitions == 1:
         cautions.append("One block gives no interval: nothing can be told apart.")

@@ -15,6 +15,7 @@ from imread_benchmark.artifacts.documents import Pass
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural, printable, size_text
 from imread_benchmark.report import census, names
+from imread_benchmark.report.exclusions import by_file
 from imread_benchmark.report.page.answers import study_answers
 from imread_benchmark.report.page.layout_answers import layout_answers
 from imread_benchmark.report.page.plots import RatioAxis, worker_curves
@@ -101,17 +102,17 @@ def _by_setting(panel: Panel) -> list[list[Row]]:
 
 def _excluded(study: Study) -> list[tuple[str, list[tuple[str, str, str]]]]:
     """Each file with its findings (kind, decoders, reason), the silent and fatal ones first."""
-    files: dict[str, dict[tuple[str, str], dict[str, None]]] = {}
     found = [each for panel in study.panels for each in panel.record.exclusions]
     found += [each for note in study.notes.values() for each in note.unreadable]
-    for each in sorted(found, key=lambda each: (each.kind == "refused", each.path)):
-        alike = files.setdefault(printable(each.path), {}).setdefault((each.kind, each.reason), {})
-        alike[
-            each.decoder or ("left out" if each.kind == "unsuitable" else "no decoder was shown it")
-        ] = None
+
+    def who(kind: str, decoders: list[str]) -> str:
+        return ", ".join(decoders) or (
+            "left out" if kind == "unsuitable" else "no decoder was shown it"
+        )
+
     return [
-        (path, [(kind, ", ".join(who), reason) for (kind, reason), who in findings.items()])
-        for path, findings in files.items()
+        (printable(path), [(kind, who(kind, names), why) for (kind, why), names in own.items()])
+        for path, own in by_file(found).items()
     ]
 
 

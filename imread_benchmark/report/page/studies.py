@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from imread_benchmark.analysis.loader import Evidence
 from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.analysis.storage import load_projection
+from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.documents import DocumentError, read_document
 from imread_benchmark.core.text import plural
@@ -64,17 +65,14 @@ def load_studies(evidence: Evidence, first_campaign_id: str | None = None) -> li
         return panel.record.campaign_id == first_campaign_id, started
 
     panels = sorted(load_panels(evidence), key=recency, reverse=True)
-    groups: dict[tuple[str | None, ...], list[Panel]] = {}
+    groups: list[list[Panel]] = []
     for panel in panels:
-        record = panel.record
-        conditions = (record.platform_id, record.environment_id, record.runner_id, record.label)
-        groups.setdefault((record.dataset.package_id, panel.workload_id, *conditions), []).append(
-            panel
-        )
+        if own := next((own for own in groups if _belongs(panel, own)), None):
+            own.append(panel)
+        else:
+            groups.append([panel])
     platforms = platform_names(panels)
-    titles = [
-        f"{own[0].workload_id} on {platforms[own[0].record.platform_id]}" for own in groups.values()
-    ]
+    titles = [f"{own[0].workload_id} on {platforms[own[0].record.platform_id]}" for own in groups]
     return [
         Study(
             title + (f", {_when(recency(own[0])[1], own[0])}" if titles.count(title) > 1 else ""),
@@ -82,8 +80,17 @@ def load_studies(evidence: Evidence, first_campaign_id: str | None = None) -> li
             _notes(evidence, own),
             load_projection(evidence.root, own[0].record.dataset),
         )
-        for title, own in zip(titles, groups.values(), strict=True)
+        for title, own in zip(titles, groups, strict=True)
     ]
+
+
+def _belongs(panel: Panel, group: list[Panel]) -> bool:
+    def conditions(record: CampaignRecord) -> tuple[str | None, ...]:
+        data = (record.dataset.package_id, record.dataset.workload_id)
+        return *data, record.platform_id, record.environment_id, record.runner_id, record.label
+
+    records = [each.record for each in (panel, *group)]
+    return conditions(records[0]) == conditions(records[1]) and not rebuilt(records)
 
 
 def _when(started: str, panel: Panel) -> str:

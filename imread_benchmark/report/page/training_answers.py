@@ -22,7 +22,7 @@ def _answers(study: Study, panel: Panel) -> list[PageAnswer]:
     standings = {
         row.cell.config.config_id: Standing(row.cell, row.baseline)
         for row in panel.rows
-        if not row.cell.config.is_ceiling and len(row.cell.blocks) == row.planned_blocks
+        if not row.cell.config.is_ceiling and row.is_whole
         if note or any(row.cell is cell for cell in cells)
     }
     if note:

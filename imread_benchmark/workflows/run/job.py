@@ -6,27 +6,25 @@ from dataclasses import dataclass, replace
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import load_root, load_support_set
-from imread_benchmark.analysis.selection import contenders, select
+from imread_benchmark.analysis.selection import contenders, near_best, select
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.sources import check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
-from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.registry import PROTOCOLS
 from imread_benchmark.support.sets import exclusions
-from imread_benchmark.workflows.calls import campaign_label, incomplete, resumable
+from imread_benchmark.workflows.calls import campaign_label, incomplete, leave_report, resumable
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
 from imread_benchmark.workflows.run.glance import glance
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.page import write_report
 from imread_benchmark.workflows.run.recipe import python_for
 from imread_benchmark.workflows.run.stages import Stages
 from imread_benchmark.workflows.sampling import Sampled, take_sample
@@ -51,12 +49,14 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         options.output, progress, worker_python=options.worker_python, audits_afresh=unkeyed
     ) as bench:
         bench.environments.add(options.environments, "--environment")
+        pythons = {name: each.interpreter.python for name, each in bench.environments.named.items()}
+        options = replace(options, environments=pythons)
         for name in named:
             bench.environments.of(name)
         progress.stage("taking a sample")
-        memory = int(bench.resources.memory * MEMORY_FRACTION)
+        memory = bench.resources.job_memory
         sampled = take_sample(options.path, options.output, options.seed, options.sample, memory)
-        stages = Stages(options, sampled, bench.preflight(sampled.workload.size, MEMORY_FRACTION))
+        stages = Stages(options, sampled, bench.preflight(sampled.workload.size))
         if first := glance(named, bench, stages):
             show_ranking(first)
         found = find_candidates(named, bench, sampled.workload, stages.preflight)
@@ -70,13 +70,25 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
             crashed=any(audit.crashed for audit in found.audits.values()),
         )
         answer.warn(*sampled.warnings(), *found.warnings)
-        try:
-            label = campaign_label(options.output, sampled.package, fresh=options.fresh)
+        label = campaign_label(options.output, sampled.package, fresh=options.fresh)
+        with resumable(fresh=options.fresh, unkeyed=unkeyed):
             _Job(bench, stages, found, label, answer).run(None if first else show_ranking)
-        except InterruptError as error:
-            raise resumable(error, fresh=options.fresh, unkeyed=unkeyed) from None
-        write_report(bench.root, options, answer)
+            assert answer.campaign_id  # the screen's, at least
+            leave_report(load_root(bench.root), answer.campaign_id, _note(options, answer))
         return answer
+
+
+def _note(options: Options, answer: Answer) -> JobNote:
+    chosen = answer.recommendation
+    return JobNote(
+        command=options.command,
+        warnings=answer.own_warnings,
+        screened_out=answer.screened_out,
+        unreadable=[each for each in answer.excluded if each.kind == "unreadable"],
+        unmeasured_ties=answer.unmeasured_ties,
+        recommended_config_id=chosen.selection.chosen.config.config_id if chosen else None,
+        python=chosen.python if chosen else None,
+    )
 
 
 def _excluded(sampled: Sampled, found: Candidates) -> list[Exclusion]:
@@ -120,11 +132,13 @@ class _Job:
                 for name in self.candidates.names
                 if environment_of(name) and "torch" not in self.bench.environments.of(name).modules
             }
+            near = near_best(trusted) if (trusted := self._trusted(cells)) else []
+            answer.unmeasured_ties = [c.config.decoder for c in near if c.config.decoder in out]
             if options.screen:
                 out |= self._screened_out([c for c in cells if c.config.decoder not in out])
             # A file that the audit excluded must not shrink the loader's settings.
             size = answer.sampled.workload.size_of(support.item_ids)
-            stages = replace(self.stages, preflight=self.bench.preflight(size, MEMORY_FRACTION))
+            stages = replace(self.stages, preflight=self.bench.preflight(size))
             kept = [name for name in self.candidates.names if name not in out]
             plan, warnings = stages.loader(kept, support.support_set_id)
             answer.warn(*warnings)
@@ -152,7 +166,7 @@ class _Job:
         said = {warning.kind for warning in answer.warnings} & _SAID_ONCE
         answer.warnings += [w for w in diagnose(outcome.campaign, rows) if w.kind not in said]
         answer.warnings += incomplete(outcome.failed)
-        return [row.cell for row in rows if len(row.cell.blocks) == row.planned_blocks]
+        return [row.cell for row in rows if row.is_whole]
 
     def _trusted(self, cells: list[Cell]) -> list[Cell]:
         return [cell for cell in cells if not self.candidates.distrust(cell.config.decoder)]
@@ -162,18 +176,19 @@ class _Job:
         near = contenders(trusted) if trusted else []
         rivals = [cell.config.decoder for cell in near if cell.config.decoder != REFERENCE]
         # What the user has named is never cut.
-        self.answer.unmeasured_ties = (
-            [] if self.stages.options.decoders else rivals[MOST_CONTENDERS:]
-        )
-        kept = {REFERENCE, *rivals} - set(self.answer.unmeasured_ties)
+        cut = [] if self.stages.options.decoders else rivals[MOST_CONTENDERS:]
+        self.answer.unmeasured_ties += cut
+        kept = {REFERENCE, *rivals} - set(cut)
         causes = {
             cell.config.decoder: self.candidates.distrust(cell.config.decoder)
             or f"decodes at {cell.images_per_second / near[0].images_per_second:.2f}x the rate of "
             f"{near[0].config.decoder}"
             for cell in cells
         }
-        for name in self.answer.unmeasured_ties:
-            causes[name] += f", which is a tie, but only the fastest {MOST_CONTENDERS} go on"
+        for name in cut:
+            causes[name] += (
+                f" and cannot be told from it, but only the fastest {MOST_CONTENDERS} go on"
+            )
         causes |= {hole.run.config.decoder: "failed in the screen" for hole in self.answer.failed}
         return {name: cause for name, cause in causes.items() if name not in kept}
 

@@ -7,7 +7,6 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text
 from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.matrix import configurations
@@ -141,8 +140,7 @@ class Stages:
             seed=self.options.seed,
             repetitions=self.options.blocks or blocks,
             environments={
-                name: path_text(Interpreter.find(python).python)
-                for name, python in self.options.environments.items()
+                name: path_text(python) for name, python in self.options.environments.items()
             }
             or None,
             matrix=matrix,

@@ -9,8 +9,7 @@ from imread_benchmark.artifacts.job import LayoutChoice
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.execution.coordinator import Outcome
-from imread_benchmark.workflows.storage.options import Roots
-from imread_benchmark.workflows.storage.sample import Sample
+from imread_benchmark.workflows.crop_sample import Roots, Sample
 from imread_benchmark.workflows.storage.steps import Application
 
 

@@ -20,7 +20,7 @@ def recommend(
     answer: Answer, trainer: str | None, memory: int, apply: Callable[[Configuration], Application]
 ) -> list[Advice]:
     """Fill in the answer's recommendations. A trainer that was named comes first."""
-    whole = [row.cell for row in answer.rows if len(row.cell.blocks) == row.planned_blocks]
+    whole = [row.cell for row in answer.rows if row.is_whole]
     label, warnings = Labels.of(row.cell.config for row in answer.rows), []
     too_large = [cell for cell in whole if not _fits(cell, answer, apply(cell.config))]
     if too_large:

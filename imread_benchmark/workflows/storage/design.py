@@ -12,13 +12,13 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, size_text
 from imread_benchmark.datasets.conversion.space import needs
 from imread_benchmark.environments.disk import describe_disk
-from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
+from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.disks import why_not_cold
 from imread_benchmark.layouts.recipe import FILES, TILE_SIZE, Recipe, Tiling, recipes
 from imread_benchmark.protocols.pipeline import PipelineProfile
 from imread_benchmark.protocols.storage_supply import Cache, Disk, Paired, StorageSection, Tiles
-from imread_benchmark.workflows.storage.options import Options, Roots
-from imread_benchmark.workflows.storage.sample import LR, Sample
+from imread_benchmark.workflows.crop_sample import LR, Roots, Sample
+from imread_benchmark.workflows.storage.options import Options
 
 DEFAULT_BATCH_SIZE = 8
 _MOST_DEFAULT_WORKERS = 4
@@ -88,7 +88,7 @@ class Design:
             return "cold" if self.options.cache == "cold" else "warm"
         if self.options.disks[1:]:
             return "cold"
-        sample, memory = self.sample, MEMORY_FRACTION * self.resources.memory
+        sample, memory = self.sample, self.resources.job_memory
         sizes = [sum(n.raw_bytes for n in needs(r, sample.headers, sample.scale)) for r in layouts]
         if (largest := max(sizes) * sample.found / len(sample.headers)) <= memory:
             return "warm"

@@ -1,36 +1,34 @@
 """Sample, write a plan, run it, and choose a layout from its bundles."""
 
 from imread_benchmark.analysis.diagnostics import diagnose
+from imread_benchmark.analysis.selection import distrusted
 from imread_benchmark.analysis.storage import load_projection
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import InputError, InterruptError
-from imread_benchmark.core.files import write_atomic
+from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
-from imread_benchmark.datasets.sources import check_source
-from imread_benchmark.environments.resources import MEMORY_FRACTION
+from imread_benchmark.datasets.sources import check_outside, check_source
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.execution.disks import check_disk
 from imread_benchmark.plans.plan import Configuration, Plan
 from imread_benchmark.plans.schema import DecoderSection, Matrix, MeasurementSection, PlanFile
 from imread_benchmark.protocols.storage_supply import DEFAULT_CROP, StorageSupply
-from imread_benchmark.report.page.render import render_page
 from imread_benchmark.workflows.calls import (
     campaign_label,
-    command_words,
     incomplete,
     keep_plan,
+    leave_report,
     resumable,
 )
+from imread_benchmark.workflows.crop_sample import HR, Request, Roots, are_plain_files, take_sample
 from imread_benchmark.workflows.storage.answer import Answer
 from imread_benchmark.workflows.storage.choice import recommend
 from imread_benchmark.workflows.storage.design import Design
-from imread_benchmark.workflows.storage.options import Options, Roots
-from imread_benchmark.workflows.storage.sample import HR, Request, take_sample
-from imread_benchmark.workflows.storage.steps import Application, are_plain_files
+from imread_benchmark.workflows.storage.options import Options
+from imread_benchmark.workflows.storage.steps import Application
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
 DECODER = "opencv"
@@ -48,8 +46,11 @@ def compare_storage(given: Options, progress: Progress) -> Answer:
         design = _design(options, roots, name, bench, options.sample)
         if design.images_wanted > len(design.sample.headers):
             design = _design(options, roots, name, bench, design.images_wanted)
-        sample, memory = design.sample, int(bench.resources.memory * MEMORY_FRACTION)
-        answer = _measure(_plan(design), design, bench, is_exercise=is_exercise)
+        sample, memory = design.sample, bench.resources.job_memory
+        plan = _plan(design)
+        label = campaign_label(options.output, sample.package, fresh=options.fresh)
+        with resumable(fresh=options.fresh):
+            answer = _measure(plan, design, bench, label, is_exercise=is_exercise)
         own = [*_cautions(answer, trainer), *design.warnings]
 
         def apply(config: Configuration) -> Application:
@@ -59,7 +60,13 @@ def compare_storage(given: Options, progress: Progress) -> Answer:
 
         own += recommend(answer, trainer.trainer if trainer else None, memory, apply)
         answer.warnings = own + answer.warnings
-        _write_report(answer, bench, _command(given), own)
+        note = JobNote(
+            command=given.command,
+            warnings=own,
+            unreadable=sample.exclusions,
+            layout_choices=[each.note() for each in answer.recommendations],
+        )
+        leave_report(answer.outcome.evidence, answer.outcome.campaign.campaign_id, note)
         return answer
 
 
@@ -84,9 +91,7 @@ def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
     for path in (path for each in roots for path in each if path):
         check_source(path)
         for written in (options.output, *options.disks):
-            if written.resolve().is_relative_to(path.resolve()):
-                message = f"{written}: lies inside the source {path}, which is never changed"
-                raise InputError(message, "give --output and --disk directories outside it")
+            check_outside(written, path, "give --output and --disk directories outside it")
     for disk in options.disks:
         check_disk(disk)
     return options, roots, trainer
@@ -98,7 +103,7 @@ def _design(
     crop = options.crop or (_RESIZED_CROP if options.resized else DEFAULT_CROP)
     least = 1 if options.resized else crop
     request = Request(roots, options.lr_name, options.scale, least, image_count, options.seed)
-    memory = int(bench.resources.memory * MEMORY_FRACTION)
+    memory = bench.resources.job_memory
     sample = take_sample(request, options.output, name, memory)
     return Design(options, roots, crop, sample, bench.resources)
 
@@ -120,13 +125,11 @@ def _plan(design: Design) -> Plan:
     return keep_plan(file, "storage", options.output, design.sample.package, HR)
 
 
-def _measure(plan: Plan, design: Design, bench: Bench, *, is_exercise: bool) -> Answer:
+def _measure(
+    plan: Plan, design: Design, bench: Bench, label: str | None, *, is_exercise: bool
+) -> Answer:
     options, sample = design.options, design.sample
-    label = campaign_label(options.output, sample.package, fresh=options.fresh)
-    try:
-        outcome = run_campaign(plan, bench, label)
-    except InterruptError as error:
-        raise resumable(error, fresh=options.fresh) from None
+    outcome = run_campaign(plan, bench, label)
     return Answer(
         artifact_root=options.output,
         report=bench.root.report,
@@ -161,36 +164,8 @@ def _cautions(answer: Answer, trainer: TrainerFile | None) -> list[Advice]:
         message = f"Only {plural(len(sample.headers), 'image')} could be measured."
         advice = "So few may stay in the processor's cache, which flatters pre-decoded layouts."
         found.append(Advice("few-images", message, advice))
+    if DECODER in distrusted(answer.outcome.record.exclusions):
+        message = f"{DECODER} gives wrong pixels for some sampled files, or crashes on them."
+        advice = "The layouts are compared without them. `dataset check` finds all: remove them."
+        found.append(Advice("reader-fails", message, advice))
     return found + incomplete(answer.outcome.failed)
-
-
-def _write_report(answer: Answer, bench: Bench, command: list[str], own: list[Advice]) -> None:
-    campaign_id = answer.outcome.campaign.campaign_id
-    JobNote(
-        command=command,
-        warnings=own,
-        unreadable=answer.sample.exclusions,
-        layout_choices=[each.note() for each in answer.recommendations],
-    ).write(bench.root.job(campaign_id))
-    write_atomic(answer.report, render_page(answer.outcome.evidence, campaign_id))
-
-
-def _command(options: Options) -> list[str]:
-    valued = [
-        ("--paired-with", options.paired_with),
-        ("--options", options.options_file),
-        ("--lr-name", options.lr_name),
-        ("--crop", options.crop),
-        ("--scale", options.scale),
-        ("--cache", options.cache),
-        *(("--disk", disk) for disk in options.disks),
-        *(("--layout", layout) for layout in options.layouts),
-        ("--workers", options.workers),
-        ("--batch-size", options.batch_size),
-        ("--sample", options.sample),
-        ("--blocks", options.blocks),
-        ("--seed", options.seed),
-        ("--worker-python", options.worker_python),
-    ]
-    switches = {"--resized": options.resized, "--fresh": True}
-    return command_words(["storage", "compare", options.path], valued, switches)

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-
-class Roots(NamedTuple):
-    hr: Path
-    lr: Path | None
+from imread_benchmark.workflows.calls import command_words
 
 
 @dataclass(frozen=True)
@@ -35,3 +32,24 @@ class Options:
 
     def filled(self, **defaults: Any) -> Self:
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
+
+    @property
+    def command(self) -> list[str]:
+        valued = [
+            ("--paired-with", self.paired_with),
+            ("--options", self.options_file),
+            ("--lr-name", self.lr_name),
+            ("--crop", self.crop),
+            ("--scale", self.scale),
+            ("--cache", self.cache),
+            *(("--disk", disk) for disk in self.disks),
+            *(("--layout", layout) for layout in self.layouts),
+            ("--workers", self.workers),
+            ("--batch-size", self.batch_size),
+            ("--sample", self.sample),
+            ("--blocks", self.blocks),
+            ("--seed", self.seed),
+            ("--worker-python", self.worker_python),
+        ]
+        switches = {"--resized": self.resized, "--fresh": True}
+        return command_words(["storage", "compare", self.path], valued, switches)

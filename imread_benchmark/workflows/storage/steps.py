@@ -9,11 +9,10 @@ from pathlib import Path
 
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text
-from imread_benchmark.layouts.meta import is_lmdb
 from imread_benchmark.layouts.recipe import BASICSR, FILES, LMDB_RAW, NPY, TRAINNER, Recipe
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.protocols.storage_supply import StorageSettings
-from imread_benchmark.workflows.storage.options import Roots
+from imread_benchmark.workflows.crop_sample import Roots
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile
 
 
@@ -159,10 +158,6 @@ class Application:
             words += [f"--lr-name={self.lr_name}"] * bool(self.lr_name)
         words += ["--skip-bad"] * self.skip_bad
         return path_text(shlex.join(["imread-benchmark", "dataset", *map(str, words)]))
-
-
-def are_plain_files(sources: list[Roots]) -> bool:
-    return all(path.is_dir() and not is_lmdb(path) for roots in sources for path in roots if path)
 
 
 def _absolute(path: Path) -> Path:

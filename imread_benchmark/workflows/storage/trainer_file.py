@@ -10,7 +10,7 @@ from imread_benchmark.core.yamlfile import Node, YamlFile, parse_yaml, read_limi
 from imread_benchmark.layouts.recipe import BASICSR, TRAINNER
 from imread_benchmark.protocols.loader import MAXIMUM_BATCH_SIZE, MAXIMUM_CROP, MAXIMUM_WORKERS
 from imread_benchmark.protocols.storage_supply import MAXIMUM_SCALE
-from imread_benchmark.workflows.storage.options import Roots
+from imread_benchmark.workflows.crop_sample import Roots
 
 HR_KEYS = ("dataroot_HR", "dataroot_B", "dataroot_gt")
 LR_KEYS = ("dataroot_LR", "dataroot_A", "dataroot_lq")

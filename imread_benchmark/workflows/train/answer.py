@@ -8,7 +8,7 @@ from imread_benchmark.artifacts.job import TrainingNote
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.execution.coordinator import Outcome
-from imread_benchmark.workflows.storage.sample import Sample
+from imread_benchmark.workflows.crop_sample import Sample
 
 
 @dataclass(frozen=True)

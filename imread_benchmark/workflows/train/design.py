@@ -15,7 +15,7 @@ from imread_benchmark.plans.schema import DecoderSection, Matrix
 from imread_benchmark.protocols.pipeline import CHOICES, PipelineProfile
 from imread_benchmark.protocols.storage_supply import DEFAULT_CROP, StorageSettings, StorageSupply
 from imread_benchmark.protocols.train_step import CLASSIFIER_CROP, SimulatedStep, TrainStep
-from imread_benchmark.workflows.storage.sample import LR, Sample
+from imread_benchmark.workflows.crop_sample import LR, Sample
 from imread_benchmark.workflows.train.options import Options
 
 _CONTENDERS = (REFERENCE, "opencv", "simplejpeg")

@@ -6,21 +6,24 @@ from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import load_root
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import InputError, InterruptError
+from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, size_text
-from imread_benchmark.datasets.sources import check_source
+from imread_benchmark.datasets.sources import check_outside, check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
-from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.bench import Bench, open_bench
-from imread_benchmark.report.page.render import render_page
 from imread_benchmark.support.sets import accepted, exclusions
-from imread_benchmark.workflows.calls import campaign_label, incomplete, resumable
+from imread_benchmark.workflows.calls import campaign_label, incomplete, leave_report, resumable
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
-from imread_benchmark.workflows.storage.options import Roots
-from imread_benchmark.workflows.storage.sample import HR, Request, Sample, take_sample
-from imread_benchmark.workflows.storage.steps import are_plain_files
+from imread_benchmark.workflows.crop_sample import (
+    HR,
+    Request,
+    Roots,
+    Sample,
+    are_plain_files,
+    take_sample,
+)
 from imread_benchmark.workflows.train.answer import Answer
 from imread_benchmark.workflows.train.design import Design, Geometry
 from imread_benchmark.workflows.train.module import MARK, module_text
@@ -44,7 +47,7 @@ def compare_training(options: Options, progress: Progress) -> Answer:
         sample = _sample(options, bench)
         design, workload = Design(options, sample, bench), sample.package.workload(HR)
         design.step_matrix([design.present(0)])  # so that bad flags are refused at once
-        preflight = bench.preflight(workload.size, MEMORY_FRACTION)
+        preflight = bench.preflight(workload.size)
         contenders = design.contending_decoders
         found = find_candidates([design.present_decoder, *contenders], bench, workload, preflight)
         if cause := found.set_aside.get(design.present_decoder):
@@ -61,11 +64,9 @@ def compare_training(options: Options, progress: Progress) -> Answer:
         trusted = _contenders(found, design.present_decoder, answer.own_warnings)
         label = campaign_label(options.output, sample.package, fresh=options.fresh)
         (options.output / MODULE).unlink(missing_ok=True)  # it is ours, and must not outlive this
-        try:
+        with resumable(fresh=options.fresh, unkeyed=unkeyed):
             answer.finding = Stages(design, trusted, label, answer).find()
-        except InterruptError as error:
-            raise resumable(error, fresh=options.fresh, unkeyed=unkeyed) from None
-        _conclude(answer, options, found, bench)
+            _conclude(answer, options, found, bench)
         return answer
 
 
@@ -79,9 +80,7 @@ def _check(options: Options) -> None:
             raise InputError(f"{name} cannot be measured beside a model", "leave it out")
     for path in filter(None, (options.path, options.paired_with)):
         check_source(path)
-        if options.output.resolve().is_relative_to(path.resolve()):
-            message = f"{options.output}: lies inside the source {path}, which is never changed"
-            raise InputError(message, "give --output a directory outside it")
+        check_outside(options.output, path, "give --output a directory outside it")
     module = options.output / MODULE
     if module.exists() and not module.read_bytes().startswith(MARK.encode()):
         message = f"{module}: was not written by this program, and would be replaced"
@@ -98,7 +97,7 @@ def _sample(options: Options, bench: Bench) -> Sample:
         seed=options.seed,
         default_images=_DEFAULT_IMAGES,
     )
-    memory = int(bench.resources.memory * MEMORY_FRACTION)
+    memory = bench.resources.job_memory
     return take_sample(request, options.output, "sample", memory)
 
 
@@ -159,7 +158,7 @@ def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench)
     answer.own_warnings = list(dict.fromkeys(answer.own_warnings))
     failed = [hole for outcome in answer.outcomes for hole in outcome.failed]
     answer.warnings = [*answer.own_warnings, *measured.values(), *incomplete(failed)]
-    JobNote(
+    note = JobNote(
         command=options.command,
         warnings=answer.own_warnings,
         unreadable=answer.excluded,
@@ -167,5 +166,5 @@ def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench)
         python=answer.python,
         choosing=[each.campaign.campaign_id for each in answer.outcomes if each is not last],
         training=answer.note,
-    ).write(bench.root.job(last.campaign.campaign_id))
-    write_atomic(answer.report, render_page(load_root(bench.root), last.campaign.campaign_id))
+    )
+    leave_report(load_root(bench.root), last.campaign.campaign_id, note)

@@ -20,8 +20,13 @@ import os
 
 def find_images(root):
     suffixes = tuple("{" ".join(IMAGE_SUFFIXES)}".split())
-    found = []
-    for folder, folders, names in os.walk(root, followlinks=True):
+    found, inside = [], {{}}
+    for folder, folders, names in os.walk(os.path.normpath(root), followlinks=True):
+        real, above = os.path.realpath(folder), inside.get(os.path.dirname(folder), ())
+        if real in above:  # a loop of links
+            folders.clear()
+            continue
+        inside[folder] = (*above, real)
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         names = [name for name in names if name[0] != "." and name.lower().endswith(suffixes)]
         found += [os.path.relpath(os.path.join(folder, name), root) for name in names]

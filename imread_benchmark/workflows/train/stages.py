@@ -12,7 +12,6 @@ from imread_benchmark.analysis.training import LEAST_PSNR, Finding, Standing, is
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import REFERENCE
-from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.plans.matrix import configurations
 from imread_benchmark.plans.plan import Configuration
@@ -20,7 +19,7 @@ from imread_benchmark.plans.schema import Matrix, MeasurementSection, PlanFile
 from imread_benchmark.protocols.pipeline import PipelineProfile
 from imread_benchmark.report.training import pipeline_name
 from imread_benchmark.workflows.calls import keep_plan
-from imread_benchmark.workflows.storage.sample import HR
+from imread_benchmark.workflows.crop_sample import HR
 from imread_benchmark.workflows.train.answer import Answer, Stage
 from imread_benchmark.workflows.train.design import Design
 
@@ -91,7 +90,7 @@ class Stages:
         """Leave out what this machine cannot hold, unless that is the user's own, or all."""
         design, kept = self.design, []
         size = design.sample.package.workload(HR).size
-        preflight = design.bench.preflight(size, MEMORY_FRACTION)
+        preflight = design.bench.preflight(size)
         own = design.present(design.options.present_workers or 0)
         for profile in profiles:
             config = configurations(matrix([profile]))[0]
@@ -132,7 +131,7 @@ class Stages:
         again = [each for each in stages if each.plan == plan.path]  # a second, equal `confirm`
         stages[:] = [each for each in stages if each.plan != plan.path]
         stages += again or [Stage(name, plan.path, outcome)]
-        return [row for row in outcome.rows if len(row.cell.blocks) == row.planned_blocks]
+        return [row for row in outcome.rows if row.is_whole]
 
 
 def _standings(rows: list[Row]) -> list[Standing]:

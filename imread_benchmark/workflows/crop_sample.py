@@ -1,10 +1,11 @@
-"""Package a seeded sample of the user's images, or of their pairs."""
+"""Package a seeded sample of the user's images, or of their pairs, to be cropped."""
 
 import heapq
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from imread_benchmark.analysis.storage import SAMPLE_OF
 from imread_benchmark.artifacts.support_set import Exclusion
@@ -12,9 +13,8 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.builder import NewItem, build_package
-from imread_benchmark.datasets.conversion.convert import header_of, picture_of
 from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder, Picture
-from imread_benchmark.datasets.conversion.headers import Header
+from imread_benchmark.datasets.conversion.headers import Header, header_of, picture_of
 from imread_benchmark.datasets.conversion.origins import (
     Member,
     Origin,
@@ -24,16 +24,25 @@ from imread_benchmark.datasets.conversion.origins import (
     usual_scale,
 )
 from imread_benchmark.datasets.package import Package
+from imread_benchmark.layouts.meta import is_lmdb
 from imread_benchmark.layouts.pairs import nearest_scale, scale_mismatch
 from imread_benchmark.layouts.pixels import NPY_MAGIC
 from imread_benchmark.layouts.recipe import LMDB, Recipe
-from imread_benchmark.workflows.storage.options import Roots
 
 HR, LR = "images", "lr"
 DEFAULT_IMAGES = 256
 DEFAULT_PIXELS = 64_000_000
 """Every layout of that many takes about 2.5 GB of the disk."""
 _FEWEST_IMAGES = 8
+
+
+class Roots(NamedTuple):
+    hr: Path
+    lr: Path | None
+
+
+def are_plain_files(sources: list[Roots]) -> bool:
+    return all(path.is_dir() and not is_lmdb(path) for roots in sources for path in roots if path)
 
 
 @dataclass(frozen=True)
