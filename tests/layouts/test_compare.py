@@ -278,4 +278,4 @@ def test_where_the_reader_gets_a_file_wrong_the_page_and_the_answer_warn_alike(c
     page = Path(output.json["report"]).read_text()
     assert output.json["recommendation"]
     assert "No answer" not in page
-    assert page.count(output.warnings["reader-fails"]) == 2  # in the answer, and as a warning
+    assert page.count(output.warnings["reader-fails"]) == 3  # headline, study and warnings

@@ -233,8 +233,7 @@ def test_no_share_of_a_ceiling_that_the_filters_left_out_is_published(trained):
 
 def test_a_decoder_with_wrong_pixels_does_not_contend(compare, lab, monkeypatch):
     lab.install("wrong")
-    monkeypatch.setenv("PYTHONPATH", lab.variables["PYTHONPATH"])
-    monkeypatch.syspath_prepend(lab.variables["PYTHONPATH"])
+    monkeypatch.chdir(lab.path / "site")
     lab.folder({"a/9.jpg": images.poisoned()})
     answer = compare(needs_reducing, "--decoder=misbehaving:inverted_on_poison")
     assert {row["decoder"] for row in answer["results"]} == {"pillow"}
