@@ -22,7 +22,7 @@ CASES = {
     "same-under-load": ([], bursty_load, "equivalent", 0.9),
     "10-percent": ([*HEAVIER, "heavier:by_10"], nullcontext, "slower", 0.95),
     "3-percent": (
-        [*HEAVIER, "heavier:by_3", "--margin=1", "--blocks=20"],
+        [*HEAVIER, "heavier:by_3", "--margin=1", "--blocks=30"],
         nullcontext,
         "slower",
         0.95,

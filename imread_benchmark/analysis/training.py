@@ -16,6 +16,7 @@ TOLERATED_LOSS = 0.1
 """A pipeline that costs less of the time is no bottleneck. On a CPU, even loading that nothing
 waits for takes a few percent of the model's cores."""
 LEAST_PSNR = 30
+_UNEXPLAINED = 0.05
 _IDENTICAL_PSNR = 100
 _LAST_STEPS = 4
 
@@ -98,6 +99,11 @@ class Standing:
     @property
     def is_held_back(self) -> bool:
         return self.lost.value > TOLERATED_LOSS
+
+    @property
+    def is_slowed(self) -> bool:
+        """Held back by so much more than the waits that "waiting" would misname it."""
+        return self.is_held_back and self.lost.value > self.td_share.value + _UNEXPLAINED
 
     @property
     def is_proven(self) -> bool:

@@ -72,8 +72,8 @@ def _table(rows: list[Row]) -> Table:
         body.append([row_name(row, label), rate, of_ceiling, waits, *spans])
     facts = [plural(first.item_count, "image"), plural(rows[0].planned_blocks, "block")]
     facts += [*label.shared, *filter(None, [first.config.accelerator])]
-    header: list[Entry] = ["Pipeline", "Images/s", ("Of the", "ceiling"), ("Waits", "for data")]
-    header += [("td,", "ms"), ("Compute,", "ms")]
+    header: list[Entry] = ["Pipeline", "Images/s", "Of the ceiling", "Waits for data"]
+    header += ["td, ms", "Compute, ms"]
     if not any(row.baseline for row in rows):
         header, *body = ([*each[:2], *each[3:]] for each in (header, *body))
     return Table(f"{first.config.protocol_id}: {', '.join(facts)}.", header, body, [_COLUMNS])
@@ -98,7 +98,9 @@ def supply_table(rows: Sequence[Row]) -> Table:
 def headline(finding: Finding) -> str:
     present = finding.present
     said = "The input pipeline is not the bottleneck"
-    if present.is_held_back:
+    if present.is_slowed:
+        said = f"Training loses {percent(present.lost)} of the time to its input pipeline"
+    elif present.is_held_back:
         said = f"Training waits on its input pipeline {percent(present.lost)} of the time"
     said += "" if present.is_proven else " (not proven)"
     training = present.cell.config.training
@@ -107,7 +109,7 @@ def headline(finding: Finding) -> str:
 
 def finding_sentences(finding: Finding, job: TrainingNote | None = None) -> list[str]:
     present, rival, chosen = finding.present, finding.rival, finding.recommended
-    sentences = [_standing(present), *_doubt(present), *_cost(present.cell)]
+    sentences = [_standing(present), *_slowing(present), *_doubt(present), *_cost(present.cell)]
     if chosen and not present.is_held_back:
         sentences += [_standing(chosen), *_doubt(chosen)] * (chosen is not present)
         sentences += [_workers(chosen.cell.config.workers or 0, job)] if job else []
@@ -146,6 +148,13 @@ def _standing(own: Standing, subject: str = "") -> str:
         + (f", {times(ratio)} the ceiling" if ratio else "")
         + f", and td is {percent(own.td_share)} of a step."
     )
+
+
+def _slowing(own: Standing) -> list[str]:
+    if not (own.is_slowed and own.ceiling):
+        return []
+    steps = (1000 * each.compute_seconds for each in (own, Standing(own.ceiling, None)))
+    return ["The step itself took {:,.1f} ms, against {:,.1f} ms at the ceiling.".format(*steps)]
 
 
 def _workers(count: int, job: TrainingNote) -> str:

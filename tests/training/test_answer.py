@@ -37,7 +37,7 @@ def compare(lab, monkeypatch, capsys, environment):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
 
-    def call(supply, *flags, psnr=40, noise=0.004):
+    def call(supply, *flags, psnr=40, noise=0.004, waits=1):
         def campaign(plan, bench, label):
             stage = plan.file.experiment_name.removeprefix("train-")
 
@@ -48,7 +48,8 @@ def compare(lab, monkeypatch, capsys, environment):
                 return mean and mean * math.exp(drawn)
 
             def td_share(config):
-                return 0 if config.is_ceiling else max(0, 1 - supply(config, stage) / CEILING)
+                lost = 0 if config.is_ceiling else max(0, 1 - supply(config, stage) / CEILING)
+                return waits * lost
 
             record = invent(bench.root.path, plan, rate, td_share=td_share, psnr=psnr)
             return Outcome(load_root(bench.root), record, record, 0, [])
@@ -94,6 +95,15 @@ def test_more_workers_are_the_cure_where_they_suffice(compare):
     assert answer["diagnosis"]["lost_share"] == pytest.approx(0.4, abs=0.01)
     assert answer["recommendation"]["name"] == "ImageFolder, 1 worker"
     assert answer["recommendation"]["won_back_share"] == pytest.approx(0.4, abs=0.01)
+
+
+def test_time_that_is_lost_within_the_step_is_not_called_a_wait(compare):
+    summary = compare(by_workers, "--present-workers=0", waits=0.5, noise=1e-6)["diagnosis"][
+        "summary"
+    ]
+    assert summary.startswith("Training loses 40% (40 to 40) of the time")
+    # Batches of 2, at 60 a second with a fifth spent waiting, and at 100.
+    assert "took 26.7 ms, against 20.0 ms at the ceiling" in summary
 
 
 def test_the_figures_come_from_the_fresh_blocks_and_not_from_the_lucky_ones(compare, lab):
