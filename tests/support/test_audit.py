@@ -113,10 +113,11 @@ def test_a_giant_header_is_refused_before_any_decoder_sees_it(lab):
     assert "65500x65500, over the limit of 178,956,970" in excluded["giant.jpg", None]["reason"]
 
 
-def test_running_out_of_memory_is_never_an_unsupported_image(lab):
-    lab.install("exhausting")
-    lab.plan(["exhausting"], POISONED)
-    assert "exhausting ran out of memory on bad one.jpg" in lab.campaign(status=1).stderr
+@pytest.mark.parametrize("name", ["exhausting", "killed"])
+def test_running_out_of_memory_is_never_an_unsupported_image(lab, name):
+    lab.install(name)
+    lab.plan([name], POISONED)
+    assert f"{name} ran out of memory on bad one.jpg" in lab.campaign(status=1).stderr
     assert not lab.bundles()
 
 

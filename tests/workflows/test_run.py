@@ -8,6 +8,7 @@ from PIL import Image
 from scipy import stats
 
 from imread_benchmark.cli.answer import answer_record
+from imread_benchmark.cli.app import app
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.preflight import Preflight
@@ -233,6 +234,19 @@ def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, 
     assert sorted((each["workers"], each["batch_size"]) for each in settings) == [(0, 8), (1, 8)]
     [warning] = [each for each in answer.warnings if each.kind == "settings-shrunk"]
     assert "/dev/shm" in warning.message
+
+
+@pytest.mark.parametrize("every", [False, True])
+def test_only_with_all_does_a_decoder_that_lost_the_screen_go_on(lab, monkeypatch, every):
+    offered = []
+    monkeypatch.setattr(Stages, "loader", lambda _, names, __: (offered.extend(names), []))
+    lab.install("wrong")
+    monkeypatch.chdir(lab.path / "site")
+    folder = lab.folder(images.plain() | {"bad.jpg": images.poisoned()})
+    loser = "misbehaving:inverted_on_poison"
+    words = ["run", str(folder), f"--output={lab.root}", f"--decoder={loser}", "--blocks=1"]
+    app([*words, *["--all"] * every], standalone_mode=False)
+    assert set(offered) == {"pillow", *[loser] * every}
 
 
 def test_workers_shrink_to_the_limit_on_open_files(lab):
