@@ -74,12 +74,20 @@ class Stepping(Record):
     """Empty for a simulated step."""
 
 
+class Retake(Record):
+    """A turn's first try, which met a pause of the machine and does not count."""
+
+    turn: int = Field(ge=0)
+    nanoseconds: Positive
+
+
 class Pass(Cost):
     logical_repeats: Positive
     turn_items: list[Positive] = Field(min_length=1)
     turn_nanoseconds: list[Positive] = Field(min_length=1)
     reading: Reading | None = None
     stepping: Stepping | None = None
+    retakes: list[Retake] = Field(default_factory=list)
 
 
 class Calibration(Record):

@@ -11,9 +11,14 @@ from imread_benchmark.artifacts.documents import Disturbance
 from imread_benchmark.environments.cgroups import Cgroups
 
 
+def stolen_seconds() -> list[float]:
+    """From each core, by the hypervisor."""
+    return [getattr(each, "steal", 0.0) for each in psutil.cpu_times(percpu=True)]
+
+
 @dataclass(frozen=True)
 class Counters:
-    """Read before and after the timing. Nothing samples in between, as that would disturb it."""
+    """Read before and after the timing. Nothing samples during it, as that would disturb it."""
 
     seconds: float
     busy_seconds: float

@@ -13,6 +13,7 @@ from imread_benchmark.artifacts.documents import (
     Phase,
     Processes,
     Reading,
+    Retake,
     Stepping,
 )
 from imread_benchmark.core.child import ChildError, Supervisor
@@ -35,6 +36,7 @@ class _Prepared(Record):
 
 class _Turn(Cost):
     nanoseconds: int
+    core: int | None
     reading: Reading | None = None
     stepping: Stepping | None = None
     all_cpu_seconds: float
@@ -58,9 +60,11 @@ class RunProcess:
     failure: str | None = None
     passes: list[Pass] = field(default_factory=list)
     cpu_seconds: float = 0.0
+    last_core: int | None = None
     pass_nanoseconds: int = 0
     """Timed so far in the pass that is under way."""
     _turns: list[tuple[int, _Turn]] = field(default_factory=list)
+    _retakes: list[Retake] = field(default_factory=list)
 
     @property
     def item_count(self) -> int:
@@ -97,12 +101,20 @@ class RunProcess:
                 repeats=self.plan.dataset.logical_repeat_factor,
             )
 
-    def take_turn(self, start: int, count: int, lead_in: int = 0) -> None:
+    def take_turn(self, start: int, count: int, lead_in: int = 0, core: int | None = None) -> None:
         with self._watched():
-            turn = self.worker.call("turn", _Turn, start=start, count=count, lead_in=lead_in)
+            turn = self.worker.call(
+                "turn", _Turn, start=start, count=count, lead_in=lead_in, core=core
+            )
+            self.last_core = turn.core
             self._turns.append((count, turn))
             self.pass_nanoseconds += turn.nanoseconds
             self.cpu_seconds += turn.all_cpu_seconds
+
+    def set_turn_aside(self) -> None:
+        _, turn = self._turns.pop()
+        self.pass_nanoseconds -= turn.nanoseconds
+        self._retakes.append(Retake(turn=len(self._turns), nanoseconds=turn.nanoseconds))
 
     def end_pass(self) -> None:
         counts = [count for count, _ in self._turns]
@@ -118,9 +130,10 @@ class RunProcess:
                 major_faults=sum(turn.major_faults for turn in turns),
                 reading=_together([turn.reading for turn in turns if turn.reading]),
                 stepping=_steps_together([turn.stepping for turn in turns if turn.stepping]),
+                retakes=self._retakes,
             )
         )
-        self._turns, self.pass_nanoseconds = [], 0
+        self._turns, self._retakes, self.pass_nanoseconds = [], [], 0
 
     def finish(self) -> None:
         with self._watched():

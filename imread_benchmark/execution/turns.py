@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from imread_benchmark.core.ids import seeded_rank
+from imread_benchmark.execution.disturbance import stolen_seconds
 from imread_benchmark.execution.process import RunProcess
 
 TURN_SECONDS = 0.01
@@ -16,8 +17,24 @@ LEAD_IN_SECONDS = 0.003
 decodes the items before its turn for this long, off the clock."""
 NO_LEAD_IN_FROM_SECONDS = 0.025
 """An item this slow hides the cold start."""
+PAUSE_SECONDS = 0.035
+"""Stolen from one core within a short turn. The kernel counts it in hundredths of a second."""
 LONGEST_STRETCH = 10
 """A far slower process keeps the fastest company only for this many times its own pass."""
+
+
+def _take_turn(process: RunProcess, start: int, count: int, lead_in: int, core: int | None) -> None:
+    """A pause of the machine outlasts many turns, so it hits one process alone and cannot cancel.
+
+    Only the hypervisor's counter decides, never the time taken: a slow decoder stays slow.
+    """
+    before = stolen_seconds() if lead_in else []
+    process.take_turn(start, count, lead_in, core)
+    if lead_in and not process.failure:
+        stolen = (now - then for then, now in zip(before, stolen_seconds(), strict=False))
+        if max(stolen) > PAUSE_SECONDS:
+            process.set_turn_aside()
+            process.take_turn(start, count, lead_in, core)
 
 
 @dataclass
@@ -63,12 +80,15 @@ class Turns:
         # With turns of one length, work that recurs every few items could always fall in a lead-in.
         spread, start = math.ceil(size / 2) * bool(lead_in), 0
         lengths = random.Random(seeded_rank(self.seed, self.block, next(self._rounds)))
+        # A process would wake on its own last core, and a shared host's cores differ in speed.
+        core = None
         while start < count:
             length = lengths.randint(max(1, size - spread), size + spread)
             for process in self._shuffled():
                 most = LONGEST_STRETCH * process.calibration.logical_repeats * self.item_count
                 if (left := min(count, most) - start) > 0:
-                    process.take_turn(start, min(length, left), lead_in)
+                    _take_turn(process, start, min(length, left), lead_in, core)
+                    core = process.last_core
             start += length
 
     def _whole_passes(self) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from imread_benchmark.worker.cores import current_core, move_to
 from imread_benchmark.worker.items import Item, read_item
 from imread_benchmark.worker.serve import load
 from imread_benchmark.worker.subject import Subject
@@ -84,9 +85,11 @@ class Harness:
             "turn_multiple": self._trial.turn_multiple,
         }
 
-    def turn(self, start: int, count: int, lead_in: int) -> dict[str, object]:
+    def turn(self, start: int, count: int, lead_in: int, core: int | None) -> dict[str, object]:
         """Time `count` items. The `lead_in` items before them run first, off the clock."""
         woken = tree_usage()
+        if core is not None:
+            move_to(core)
         with self._phase("timed"):
             if lead_in:
                 self._trial.prepare(start - lead_in, lead_in)
@@ -108,6 +111,7 @@ class Harness:
         self._after_last_turn = settled
         return {
             "nanoseconds": nanoseconds,
+            "core": current_core(),
             "all_cpu_seconds": settled.cpu_seconds - woken.cpu_seconds,
             "user_seconds": max(0.0, after.user_seconds - before.user_seconds),
             "system_seconds": max(0.0, after.system_seconds - before.system_seconds),

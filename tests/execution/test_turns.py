@@ -1,7 +1,13 @@
 import itertools
 import math
+import os
 
+import pytest
+
+from imread_benchmark.cli.app import app
+from imread_benchmark.execution import turns as turns_module
 from imread_benchmark.execution.turns import LEAD_IN_SECONDS
+from imread_benchmark.worker import cores
 from tests import images
 
 TURNS = {"schedule": "turns"}
@@ -23,15 +29,52 @@ def test_one_process_works_at_a_time_on_the_same_items_in_a_changing_order(lab):
     lines = [list(map(int, line.split())) for line in (lab.path / "trace").read_text().splitlines()]
     fastest = min(bundle["samples"]["calibration"]["seconds_per_item"] for bundle in (one, other))
     turns = [count + math.ceil(LEAD_IN_SECONDS / fastest) for count in turns]
-    timed = lines[-2 * sum(turns) :]
+    again = {}  # how often a pause of this machine made a process repeat a turn
+    for bundle in (one, other):
+        for retake in bundle["samples"]["passes"][0]["retakes"]:
+            again[retake["turn"], bundle["runtime"]["process"]["pid"]] = 1
+    timed = lines[-2 * sum(turns) - sum(turns[turn] for turn, _ in again) :]
     assert all(before[3] <= after[2] for before, after in itertools.pairwise(timed))
     leaders = set()
-    for count in turns:
-        first, second, timed = timed[:count], timed[count : 2 * count], timed[2 * count :]
+    for turn, count in enumerate(turns):
+        both = []
+        for _ in range(2):
+            timed = timed[count * again.get((turn, timed[0][0]), 0) :]
+            both, timed = [*both, timed[:count]], timed[count:]
+        first, second = both
         assert [size for _, size, *_ in first] == [size for _, size, *_ in second]
         assert len({pid for pid, *_ in first}) == len({pid for pid, *_ in second}) == 1
         leaders.add(first[0][0])
     assert len(leaders) == 2
+
+
+def test_a_turn_that_met_a_pause_of_the_machine_is_taken_again_once(lab, monkeypatch):
+    # Read before and after each first try: 30 ms are stolen in the first, 100 in the third.
+    readings = itertools.chain([0, 0.03, 0.03, 0.03, 0.03], itertools.repeat(0.13))
+    monkeypatch.setattr(turns_module, "stolen_seconds", lambda: [0, next(readings)])
+    lab.plan(["pillow", "simplejpeg"], measurement=TURNS | {"minimum_timed_seconds": 0.1})
+    monkeypatch.chdir(lab.path)
+    app(list(map(str, lab.campaign_arguments())), standalone_mode=False)
+    one, other = (bundle["samples"]["passes"][0] for bundle in lab.bundles())
+    assert [retake["turn"] for retake in one["retakes"] + other["retakes"]] == [1]
+    assert one["turn_items"] == other["turn_items"]
+    for bundle in lab.bundles():
+        counted = sum(bundle["samples"]["passes"][0]["turn_nanoseconds"])
+        assert bundle["summary"]["timed_seconds"] == pytest.approx(counted / 1e9)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="Linux alone has affinities")
+def test_a_process_goes_to_the_last_turns_core_and_is_not_left_pinned(monkeypatch):
+    def watched(pid, mask):
+        restrict(pid, mask)
+        visited.append(cores.current_core())
+
+    allowed, restrict, visited = os.sched_getaffinity(0), os.sched_setaffinity, []
+    monkeypatch.setattr(os, "sched_setaffinity", watched)
+    for core in allowed:
+        cores.move_to(core)
+    assert visited[::2] == list(allowed)
+    assert os.sched_getaffinity(0) == allowed
 
 
 def test_a_loaders_turn_is_a_whole_pass_and_nothing_is_fetched_off_the_clock(lab):
