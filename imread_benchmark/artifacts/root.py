@@ -16,7 +16,7 @@ from imread_benchmark.core.errors import BenchmarkError
 
 _DOCUMENT_FOLDERS = (
     *("campaigns", "support", "environments", "workloads"),
-    *("jobs", "failures", "attempts"),
+    *("jobs", "failures", "attempts", "plans", "labels"),
 )
 
 
@@ -79,6 +79,5 @@ class ArtifactRoot:
             who = f"process {os.getpid()} on {platform.node()}, since {since}"
             files.write_atomic(holder, who.encode())
             files.sweep_staging(self.path)
-            for folder in _DOCUMENT_FOLDERS:
-                files.sweep_temporaries(self.path / folder)
+            files.sweep_temporaries(self.path, _DOCUMENT_FOLDERS)
             yield

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -114,10 +114,14 @@ def remove_empty_staging(root: Path) -> None:
         (root / _STAGING).rmdir()
 
 
-def sweep_temporaries(directory: Path) -> None:
-    """Remove what a killed `write_atomic` left, where no other writer can be at work."""
-    for debris in directory.rglob(f".{'?' * 32}.tmp"):
-        debris.unlink(missing_ok=True)
+def sweep_temporaries(directory: Path, folders: Iterable[str]) -> None:
+    """Remove what a killed `write_atomic` left there, and anywhere below those of its folders.
+
+    No other writer may be at work.
+    """
+    for where in (".", *(f"{folder}/**" for folder in folders)):
+        for debris in directory.glob(f"{where}/.{'[0-9a-f]' * 32}.tmp"):
+            debris.unlink(missing_ok=True)
 
 
 def quarantine(path: Path, root: Path) -> Path:

@@ -180,10 +180,12 @@ def test_what_a_coordinator_killed_on_another_host_left_is_marked_and_swept(fini
     path.write_text(
         json.dumps(json.loads(path.read_text()) | {"status": "running", "host": "gone"})
     )
-    debris = finished.root / "campaigns" / f".{'a' * 32}.tmp"
-    debris.touch()
+    for folder in (".", "campaigns", "support/sets", "plans", "theirs"):
+        (finished.root / folder).mkdir(exist_ok=True)
+        (finished.root / folder / f".{'a' * 32}.tmp").touch()
     finished.campaign()
-    assert (json.loads(path.read_text())["status"], debris.exists()) == ("interrupted", False)
+    assert json.loads(path.read_text())["status"] == "interrupted"
+    assert [each.parent.name for each in finished.root.rglob("*.tmp")] == ["theirs"]
 
 
 def test_a_disk_that_takes_no_more_stops_at_once_and_resume_works_after_the_cure(finished):
