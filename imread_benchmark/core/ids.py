@@ -2,8 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+
+from imread_benchmark.core.text import path_text
 
 ID_PATTERN = r"^[0-9a-f]{64}$"
 
@@ -38,3 +40,11 @@ def make_id(kind: str, projection: Mapping[str, object]) -> str:
 def seeded_rank(seed: int, *parts: object) -> bytes:
     """A sort key that shuffles. Unlike `random.shuffle`, it is the same in every Python."""
     return hashlib.sha256("\0".join(map(str, (seed, *parts))).encode()).digest()
+
+
+def name_ranker(seed: int) -> Callable[[str], bytes]:
+    """`seeded_rank(seed, path_text(name))`, at a pace fit for millions of names."""
+    prefix, sha256 = f"{seed}\0", hashlib.sha256
+    return lambda name: sha256(
+        (prefix + (name if name.isascii() else path_text(name))).encode()
+    ).digest()

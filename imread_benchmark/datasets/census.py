@@ -11,7 +11,7 @@ from imread_benchmark.datasets.descriptor import describe, describe_jpeg
 from imread_benchmark.datasets.jpeg import SIGNATURE, parse_jpeg
 from imread_benchmark.datasets.makeup import Tally
 from imread_benchmark.datasets.oddities import ODDITIES, oddities
-from imread_benchmark.datasets.sources import Source, UnreadableError
+from imread_benchmark.datasets.source import Source, UnreadableError
 
 
 @dataclass

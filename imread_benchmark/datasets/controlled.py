@@ -12,7 +12,7 @@ from PIL import Image
 
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import CombinedInputError, InputError
-from imread_benchmark.core.ids import hash_bytes, seeded_rank
+from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
@@ -20,7 +20,7 @@ from imread_benchmark.datasets import lossless
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.limits import check_byte_limit
 from imread_benchmark.datasets.package import Package
-from imread_benchmark.datasets.sources import Found, Source, UnreadableError
+from imread_benchmark.datasets.source import Found, Source, UnreadableError
 from imread_benchmark.datasets.treatment import DESIGN, Treatment
 from imread_benchmark.decoders.pillow import pillow_codec
 
@@ -64,8 +64,7 @@ def build_controlled(
     if len(recipe.cells) > MAXIMUM_WORKLOADS:
         message = f"{len(recipe.cells):,} workloads are over the limit of {MAXIMUM_WORKLOADS}"
         raise InputError(message, "give fewer --long-edge and --quality values")
-    ranked = sorted(source.images(), key=lambda f: seeded_rank(recipe.seed, path_text(f.name)))
-    ranked = source.fetch(ranked)
+    ranked = source.fetch(source.ranked(recipe.seed))
     sources = _check_headers(source, ranked, max(recipe.long_edges, default=0), progress)
     at_once = max(1, min(cores, memory // (_BYTES_PER_PIXEL * max(s.pixels for s in sources) + 1)))
     # Each source is decoded once, and a package is written workload by workload: so via the disk.

@@ -13,11 +13,13 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural, printable
+from imread_benchmark.datasets.archives import ZipSource
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.fodb_scenes import ORIGINAL, Member, choose_scenes, list_members
 from imread_benchmark.datasets.limits import check_byte_limit
 from imread_benchmark.datasets.package import Package
-from imread_benchmark.datasets.sources import UnreadableError, ZipSource, open_source
+from imread_benchmark.datasets.source import UnreadableError
+from imread_benchmark.datasets.sources import open_source
 
 NATIVE, MIXED = "fodb-native", "fodb-mixed"
 _EXTRACTION = "files"

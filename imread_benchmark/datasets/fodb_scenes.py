@@ -10,7 +10,8 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
-from imread_benchmark.datasets.sources import Found, ZipSource
+from imread_benchmark.datasets.archives import ZipSource
+from imread_benchmark.datasets.source import Found
 
 ORIGINAL = "orig"
 PROVENANCES = (ORIGINAL, "facebook", "instagram", "telegram", "twitter", "whatsapp")

@@ -1,24 +1,18 @@
 """Take a seeded sample of a source, reading only the files that are taken."""
 
-import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from imread_benchmark.core.ids import seeded_rank
-from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.builder import NewItem
 from imread_benchmark.datasets.descriptor import describe
-from imread_benchmark.datasets.sources import Source, UnreadableError
+from imread_benchmark.datasets.source import Source, UnreadableError
 
 _FEWEST_FILES = 16
 
 
 @dataclass
 class Sample:
-    """Files are ranked by a hash of seed and name, and taken until a limit is met.
-
-    So a tree and its archive give the same sample, and a larger sample holds every smaller one.
-    """
+    """Files are taken by rank until a limit is met, so a larger sample holds every smaller one."""
 
     source: Source
     seed: int
@@ -29,13 +23,8 @@ class Sample:
     cut_by_memory: bool = False
 
     def items(self) -> Iterator[NewItem]:
-        ranked = heapq.nsmallest(
-            self.file_limit,
-            self.source.images(),
-            key=lambda found: seeded_rank(self.seed, path_text(found.name)),
-        )
         taken = size = pixels = 0
-        for found in self.source.fetch(ranked):
+        for found in self.source.fetch(self.source.ranked(self.seed, self.file_limit)):
             if self.pixel_limit and pixels >= self.pixel_limit and taken >= _FEWEST_FILES:
                 break
             try:

@@ -17,7 +17,7 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.builder import NewItem
 from imread_benchmark.datasets.descriptor import describe
 from imread_benchmark.datasets.package import StoredItem
-from imread_benchmark.datasets.sources import Found, Source, UnreadableError
+from imread_benchmark.datasets.source import Found, Source, UnreadableError
 from imread_benchmark.decoders.registry import REFERENCE, Adapter
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.support.examiner import (

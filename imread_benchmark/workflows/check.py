@@ -6,7 +6,7 @@ from pathlib import Path
 from imread_benchmark.core.errors import CombinedInputError, InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
-from imread_benchmark.datasets.sources import Source
+from imread_benchmark.datasets.source import Source
 from imread_benchmark.decoders.registry import (
     REFERENCE,
     Adapter,

@@ -14,7 +14,7 @@ from PIL import Image
 from imread_benchmark.datasets.conversion.entries import PNG_MAGIC, BadImageError, Picture
 from imread_benchmark.datasets.conversion.origins import Member
 from imread_benchmark.datasets.descriptor import MAXIMUM_PIXELS
-from imread_benchmark.datasets.sources import UnreadableError
+from imread_benchmark.datasets.source import UnreadableError
 from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.pixels import NPY_MAGIC, check_form, decode_stored
 

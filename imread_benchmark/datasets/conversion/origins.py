@@ -13,7 +13,8 @@ import numpy as np
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, plural, printable
-from imread_benchmark.datasets.sources import Found, Source, open_source
+from imread_benchmark.datasets.source import Found, Source
+from imread_benchmark.datasets.sources import open_source
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError, listed
 from imread_benchmark.layouts.listing import IMAGE_SUFFIXES, NPY_SUFFIXES, keyed

@@ -1,0 +1,111 @@
+"""A ZIP or a tar as a source of images. Nothing is unpacked under its own name."""
+
+import io
+import os
+import tarfile
+import tempfile
+import threading
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from imread_benchmark.core.errors import BenchmarkError
+from imread_benchmark.datasets.source import (
+    Found,
+    Source,
+    UnreadableError,
+    cause_of,
+    check_size,
+    read_regular,
+)
+
+
+class ZipSource(Source):
+    def __init__(self, path: Path, resources: ExitStack) -> None:
+        super().__init__(path)
+        self._resources = resources
+        self._archives = {threading.get_ident(): resources.enter_context(zipfile.ZipFile(path))}
+
+    @property
+    def _archive(self) -> zipfile.ZipFile:
+        """One for each thread: in some releases of Python, a shared one reads at wrong offsets."""
+        if (thread := threading.get_ident()) not in self._archives:
+            self._archives[thread] = self._resources.enter_context(zipfile.ZipFile(self.path))
+        return self._archives[thread]
+
+    def members(self) -> Iterator[tuple[Found, zipfile.ZipInfo]]:
+        """Every file, with its size and CRC. They may be read from several threads."""
+        for member in self._archive.infolist():
+            if not member.filename.endswith("/"):
+                name = _member_name(member.filename)
+                yield Found(name, partial(self._read, member), member.header_offset), member
+
+    def _files(self) -> Iterator[Found]:
+        return (found for found, _ in self.members())
+
+    def _read(self, member: zipfile.ZipInfo) -> bytes:
+        """Reading a member to its end checks its CRC."""
+        size = check_size(member.file_size)
+        with self._archive.open(member) as file:
+            return file.read(size + 1)
+
+
+class TarSource(Source):
+    def __init__(self, path: Path, resources: ExitStack) -> None:
+        super().__init__(path)
+        self._resources = resources
+        self._archive = resources.enter_context(tarfile.open(path))  # noqa: SIM115
+
+    def _files(self) -> Iterator[Found]:
+        while member := self._archive.next():
+            self._archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+            if not member.isdir():
+                yield Found(_member_name(member.name), partial(self._read, member), member.offset)
+        # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
+        stream = self._archive.fileobj
+        if stream.tell() - self._archive.offset < tarfile.BLOCKSIZE or any(stream.read(64)):
+            raise tarfile.ReadError("it is cut short or damaged")
+
+    def _read(self, member: tarfile.TarInfo) -> bytes:
+        if member.islnk() or member.issym():
+            # Its target is looked up by name, which needs the list of members after all.
+            file = self._listed().extractfile(self._listed().getmember(member.name))
+        else:
+            file = self._archive.extractfile(member)
+        if file is None:
+            raise OSError("not a regular file")
+        with file:
+            size = check_size(file.seek(0, os.SEEK_END))  # of the target, for a link
+            file.seek(0)
+            return file.read(size)
+
+    def _listed(self) -> tarfile.TarFile:
+        if not hasattr(self, "_with_members"):
+            self._with_members = self._resources.enter_context(tarfile.open(self.path))  # noqa: SIM115
+        return self._with_members
+
+    def fetch(self, wanted: list[Found]) -> list[Found]:
+        """A compressed tar starts again at every step back, so copy the files out in one pass."""
+        if isinstance(self._archive.fileobj, io.BufferedReader):
+            return wanted
+        spool = Path(self._resources.enter_context(tempfile.TemporaryDirectory()))
+        copies = {}
+        for found in sorted(wanted, key=lambda found: found.position):
+            copy = spool / str(found.position)
+            try:
+                copy.write_bytes(self.read(found).data)
+            except UnreadableError:
+                continue  # reading it again reports it
+            except OSError as error:
+                message = f"{spool}: cannot hold the files of {self.path}: {cause_of(error)}"
+                raise BenchmarkError(message, "point TMPDIR at a larger disk") from error
+            copies[found.position] = found._replace(read=partial(read_regular, str(copy)))
+        return [copies.get(found.position, found) for found in wanted]
+
+
+def _member_name(name: str) -> str:
+    """An archive's names are only ever shown, never used as paths."""
+    parts = name.replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))

@@ -1,0 +1,148 @@
+"""A source of images: list what it holds, and read the files that are asked for."""
+
+import heapq
+import lzma
+import os
+import stat
+import sys
+import tarfile
+import zipfile
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.ids import name_ranker
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import path_text, plural, printable, size_text
+from imread_benchmark.datasets.builder import NewItem
+from imread_benchmark.layouts.listing import JPEG_AND_PNG, litter
+
+MAXIMUM_FILE_BYTES = 128 * 2**20
+
+# RuntimeError is zipfile's word for an encrypted member, or an unknown compression.
+READ_ERRORS = (
+    *(OSError, EOFError, RuntimeError, KeyError, ValueError),
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
+)
+
+
+class Found(NamedTuple):
+    """A file that is named like an image. It has not been opened."""
+
+    name: str
+    read: Callable[[], bytes]
+    position: int = 0
+    path: str | None = None
+    """Where it is a file of its own, so that its header can be read alone."""
+
+
+Named = TypeVar("Named", Found, tuple[str, str])
+
+
+class UnreadableError(InputError):
+    def __init__(self, source: Path, name: str, cause: str) -> None:
+        super().__init__(f"{source / printable(name)}: {cause}", "mend it, or move it away")
+        self.name, self.cause = name, cause
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class Source(ABC):
+    suffixes: tuple[str, ...] = JPEG_AND_PNG
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.image_count = 0
+        self.skipped: Counter[str] = Counter()
+        """Other files, by their kind."""
+        self.unreadable_folders: list[str] = []
+
+    def images(self) -> Iterator[Found]:
+        """List the source, once. It is an error if there is no image."""
+        return self._images(self._files())
+
+    def ranked(self, seed: int, count: int = sys.maxsize) -> list[Found]:
+        """The first images by a hash of seed and name, so a tree and its archive give the same."""
+        return self._first(self._files(), seed, count)
+
+    def _first(self, files: Iterator[Named], seed: int, count: int) -> list[Named]:
+        rank = name_ranker(seed)
+        return heapq.nsmallest(count, self._images(files), key=lambda file: rank(file[0]))
+
+    def _images(self, files: Iterator[Named]) -> Iterator[Named]:
+        try:
+            for file in files:
+                if kind := litter(file[0], self.suffixes):
+                    self.skipped[path_text(kind)] += 1
+                else:
+                    self.image_count += 1
+                    yield file
+        except READ_ERRORS as error:
+            where = getattr(error, "filename", None) or self.path
+            fix = "check that it is whole and that you may read it"
+            raise InputError(f"{where}: cannot be listed: {cause_of(error)}", fix) from error
+        if not self.image_count:
+            others = f", only {self.skipped_text()}" if self.skipped else ""
+            fix = f"give a folder, ZIP or tar with {', '.join(self.suffixes)} files in it"
+            raise InputError(f"{self.path}: no images{others}", fix)
+
+    def skipped_text(self) -> str:
+        kinds = ", ".join(f"{n:,} {printable(kind)}" for kind, n in self.skipped.most_common(4))
+        more = ", ..." if len(self.skipped) > 4 else ""
+        return f"{plural(self.skipped.total(), 'other file')} ({kinds}{more})"
+
+    def fetch(self, wanted: list[Found]) -> list[Found]:
+        """The same files, made cheap to read in this order."""
+        return wanted
+
+    def read(self, found: Found) -> NewItem:
+        name = path_text(found.name)
+        try:
+            data = found.read()
+        except _TooLargeError:
+            cause = f"over the limit of {size_text(MAXIMUM_FILE_BYTES)} for a file"
+            raise UnreadableError(self.path, name, cause) from None
+        except READ_ERRORS as error:
+            raise UnreadableError(self.path, name, f"cannot be read: {cause_of(error)}") from error
+        folder, separator, _ = name.partition("/")  # the class, as ImageFolder takes it
+        return NewItem(name, folder if separator else None, data)
+
+    def in_stored_order(self) -> list[Found]:
+        """Every image, in the order that is cheapest to read once through."""
+        return sorted(self.images(), key=lambda found: (found.position, os.fsencode(found.name)))
+
+    def read_all(self, progress: Progress) -> Iterator[NewItem]:
+        """Every image, in an order that does not depend on the filesystem or the locale."""
+        ordered = sorted(self.images(), key=lambda found: os.fsencode(found.name))
+        progress.stage(f"packaging {plural(len(ordered), 'file')} of {self.path}", len(ordered))
+        for found in self.fetch(ordered):
+            yield self.read(found)
+            progress.advance()
+
+    @abstractmethod
+    def _files(self) -> Iterator[Found]: ...
+
+
+def cause_of(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def check_size(size: int) -> int:
+    if size > MAXIMUM_FILE_BYTES:
+        raise _TooLargeError
+    return size
+
+
+def read_regular(path: str) -> bytes:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError("not a regular file")  # a pipe would block for ever
+    size = check_size(status.st_size)
+    with open(path, "rb") as file:
+        return file.read(size)
