@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import glob
 import os
 import resource
 import sys
+import threading
 import time
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 SEES_WHOLE_TREE = os.path.exists("/proc/self/stat")
@@ -45,9 +49,17 @@ def settle(window_seconds: float = 0.01) -> bool:
     while time.monotonic() < deadline:
         before = tree_usage().background_seconds
         time.sleep(window_seconds)
-        if tree_usage().background_seconds - before < 0.05 * window_seconds:
+        if not _wants_a_core() and tree_usage().background_seconds - before < 0.05 * window_seconds:
             return True
     return False
+
+
+def _wants_a_core() -> bool:
+    """On a busy machine, a thread that spins may get no time at all for a whole window."""
+    own = f"/{threading.get_native_id()}/stat"
+    paths = (p for pid in ("self", *_descendants()) for p in glob.glob(f"/proc/{pid}/task/*/stat"))
+    stats = _read(path for path in paths if not path.endswith(own))
+    return any(stat.rpartition(b")")[2].startswith(b" R") for stat in stats)
 
 
 def peak_memory() -> int:
@@ -92,20 +104,26 @@ def _live_descendants() -> list[tuple[float, float, int, int]]:
     return found
 
 
-def _of_descendants(name: str) -> list[bytes]:
+def _of_descendants(name: str) -> Iterator[bytes]:
+    return _read(f"/proc/{pid}/{name}" for pid in _descendants())
+
+
+def _descendants() -> Iterator[int]:
     """getrusage counts only reaped children. The others are the rest of our process group."""
     if not SEES_WHOLE_TREE:
-        return []
+        return
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
-        return []
-    found, group = [], os.getpgrp()
+        return
+    group = os.getpgrp()
     for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
-        try:
+        with contextlib.suppress(OSError):  # it has just ended
             if pid != os.getpid() and os.getpgid(pid) == group:
-                with open(f"/proc/{pid}/{name}", "rb") as file:
-                    found.append(file.read())
-        except OSError:
-            continue  # it has just ended
-    return found
+                yield pid
+
+
+def _read(paths: Iterable[str]) -> Iterator[bytes]:
+    for path in paths:
+        with contextlib.suppress(OSError), open(path, "rb") as file:  # it has just ended
+            yield file.read()

@@ -1,13 +1,15 @@
 import itertools
 import math
 import os
+import subprocess
+import sys
 
 import pytest
 
 from imread_benchmark.cli.app import app
 from imread_benchmark.execution import turns as turns_module
 from imread_benchmark.execution.turns import LEAD_IN_SECONDS
-from imread_benchmark.worker import cores
+from imread_benchmark.worker import cores, usage
 from tests import images
 
 TURNS = {"schedule": "turns"}
@@ -77,7 +79,7 @@ def test_a_process_goes_to_the_last_turns_core_and_is_not_left_pinned(monkeypatc
     assert os.sched_getaffinity(0) == allowed
 
 
-def test_a_loaders_turn_is_a_whole_pass_and_nothing_is_fetched_off_the_clock(lab):
+def test_with_workers_a_turn_is_a_whole_pass_and_nothing_is_fetched_off_the_clock(lab):
     lab.install("traced", "traced_too")
     lab.variables["TRACE"] = str(lab.path / "trace")
     loader = {"worker_profiles": [{"workers": 1, "batch_size": 2}]}
@@ -105,3 +107,20 @@ def test_a_process_that_spins_while_it_waits_is_measured_alone(lab):
     sizes = {b["run"]["config"]["decoder"]: len(b["run"]["turn_group"]) for b in lab.bundles()}
     assert sizes == {"pillow": 2, "simplejpeg": 2, "spinning": 1}
     assert "deferred" in {attempt["status"] for attempt in lab.attempts()}
+
+
+_STARVED = """
+import hashlib, threading
+from imread_benchmark.worker import usage
+
+usage._LONGEST_SPIN_SECONDS, frozen = 0.2, usage.tree_usage()
+usage.tree_usage = lambda: frozen
+assert usage.settle()
+threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha1", b"", b"", 10**9), daemon=True).start()
+assert not usage.settle()
+"""
+
+
+@pytest.mark.skipif(not usage.SEES_WHOLE_TREE, reason="it reads /proc")
+def test_a_spinning_thread_that_gets_no_cpu_time_is_not_taken_for_idle():
+    assert subprocess.run([sys.executable, "-c", _STARVED], check=False).returncode == 0
