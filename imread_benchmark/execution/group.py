@@ -12,10 +12,9 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disturbance import Counters
 from imread_benchmark.execution.inputs import Inputs
-from imread_benchmark.execution.process import RunProcess
+from imread_benchmark.execution.process import RunProcess, live
 from imread_benchmark.execution.turns import Turns
 from imread_benchmark.plans.plan import Plan
-from imread_benchmark.protocols.registry import PROTOCOLS
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class GroupRunner:
 
     def _time(self, processes: list[RunProcess], supervisor: Supervisor) -> Disturbance:
         measurement, resources = self.plan.file.measurement, self.bench.resources
-        for process in _live(processes):
+        for process in live(processes):
             process.calibrate()
         before = Counters.read(resources.cpus)
         if processes:
@@ -75,9 +74,9 @@ class GroupRunner:
                 first.planned.block,
             )
             for _ in range(measurement.timed_passes_per_run):
-                turns.take_pass(divisible=PROTOCOLS[first.planned.config.protocol_id].divisible)
+                turns.take_pass()
         after = Counters.read(resources.cpus)
-        supervisor.map(RunProcess.finish, _live(processes), resources.cores)
+        supervisor.map(RunProcess.finish, live(processes), resources.cores)
         # What a process used before it failed, or what its unseen workers used, is not known.
         known = all(
             not p.failure and (p.report.sees_whole_tree or not p.report.workers) for p in processes
@@ -118,7 +117,3 @@ class GroupRunner:
         commit_bundle(bench.root, bundle)
         process.attempt.end("completed")
         bench.root.failure(planned.run_key).unlink(missing_ok=True)
-
-
-def _live(processes: list[RunProcess]) -> list[RunProcess]:
-    return [process for process in processes if not process.failure]

@@ -151,6 +151,10 @@ class RunProcess:
             self.attempt.end("timed-out" if error.timed_out else "failed", self.failure)
 
 
+def live(processes: list[RunProcess]) -> list[RunProcess]:
+    return [process for process in processes if not process.failure]
+
+
 def _together(readings: list[Reading]) -> Reading | None:
     if not readings:
         return None

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.execution.disturbance import stolen_seconds
-from imread_benchmark.execution.process import RunProcess
+from imread_benchmark.execution.process import RunProcess, live
+from imread_benchmark.protocols.registry import PROTOCOLS
 
 TURN_SECONDS = 0.01
 """Of the fastest process. The shorter the turns, the better the drift cancels."""
@@ -16,7 +17,7 @@ LEAD_IN_SECONDS = 0.003
 """A process that has waited wakes on cold caches, which a plain loop never does. So it first
 decodes the items before its turn for this long, off the clock."""
 NO_LEAD_IN_FROM_SECONDS = 0.025
-"""An item this slow hides the cold start."""
+"""An item or a batch this slow hides the cold start."""
 PAUSE_SECONDS = 0.035
 """Stolen from one core within a short turn. The kernel counts it in hundredths of a second."""
 LONGEST_STRETCH = 10
@@ -48,51 +49,52 @@ class Turns:
     block: int
     _rounds: Iterator[int] = field(default_factory=itertools.count)
 
-    def take_pass(self, *, divisible: bool) -> None:
+    def take_pass(self) -> None:
         """A pass that comes out short is extended by whole traversals.
 
         Discarding it and trying again would keep the slow passes and lose the fast ones.
         """
-        if divisible:
-            self._share_pass()
-        else:
-            self._whole_passes()
-        for process in self._live():
+        settings = itertools.groupby(self._shuffled(self.group), lambda p: p.planned.config.setting)
+        for alike in (list(processes) for _, processes in settings):
+            config = alike[0].planned.config
+            if unit := PROTOCOLS[config.protocol_id].turn_unit(config.settings):
+                self._share_pass(alike, unit)
+            else:
+                self._whole_passes(alike)
+        for process in live(self.group):
             process.end_pass()
 
-    def _share_pass(self) -> None:
+    def _share_pass(self, alike: list[RunProcess], unit: int) -> None:
         """The same few items to each in turn, until the fastest has been timed for long enough."""
-        repeats = max((process.calibration.logical_repeats for process in self._live()), default=0)
-        done = 0
-        while repeats and (live := self._live()):
-            self._share_traversals(repeats, live)
+        done, repeats = 0, max(process.calibration.logical_repeats for process in alike)
+        while repeats:
+            self._share_traversals(live(alike), repeats * self.item_count, unit)
             done += repeats
-            timed = min((p.pass_nanoseconds / 1e9 for p in self._live()), default=math.inf)
+            timed = min((p.pass_nanoseconds / 1e9 for p in live(alike)), default=math.inf)
             short = timed < self.minimum_seconds
             repeats = math.ceil(done * (self.minimum_seconds / timed - 1)) if short else 0
 
-    def _share_traversals(self, repeats: int, live: list[RunProcess]) -> None:
-        count = repeats * self.item_count
-        fastest = min(process.calibration.seconds_per_item for process in live)
-        size = math.ceil(TURN_SECONDS / fastest) if len(live) > 1 else count
-        cold = len(live) > 1 and fastest < NO_LEAD_IN_FROM_SECONDS
-        lead_in = math.ceil(LEAD_IN_SECONDS / fastest) if cold else 0
+    def _share_traversals(self, alike: list[RunProcess], count: int, unit: int) -> None:
+        fastest = unit * min(process.calibration.seconds_per_item for process in alike)
+        units = math.ceil(TURN_SECONDS / fastest) if len(alike) > 1 else count
+        cold = len(alike) > 1 and fastest < NO_LEAD_IN_FROM_SECONDS
+        lead_in = unit * math.ceil(LEAD_IN_SECONDS / fastest) if cold else 0
         # With turns of one length, work that recurs every few items could always fall in a lead-in.
-        spread, start = math.ceil(size / 2) * bool(lead_in), 0
+        spread, start = math.ceil(units / 2) * bool(lead_in), 0
         lengths = random.Random(seeded_rank(self.seed, self.block, next(self._rounds)))
         # A process would wake on its own last core, and a shared host's cores differ in speed.
         core = None
         while start < count:
-            length = lengths.randint(max(1, size - spread), size + spread)
-            for process in self._shuffled():
+            length = unit * lengths.randint(max(1, units - spread), units + spread)
+            for process in self._shuffled(alike):
                 most = LONGEST_STRETCH * process.calibration.logical_repeats * self.item_count
                 if (left := min(count, most) - start) > 0:
                     _take_turn(process, start, min(length, left), lead_in, core)
                     core = process.last_core
             start += length
 
-    def _whole_passes(self) -> None:
-        for process in self._shuffled():
+    def _whole_passes(self, alike: list[RunProcess]) -> None:
+        for process in alike:
             start = len(process.passes) * self.item_count  # a loader draws its order from this
             count = process.calibration.logical_repeats * self.item_count
             count += -count % process.calibration.turn_multiple
@@ -101,10 +103,7 @@ class Turns:
                 if process.pass_nanoseconds / 1e9 >= self.minimum_seconds:
                     break
 
-    def _live(self) -> list[RunProcess]:
-        return [process for process in self.group if not process.failure]
-
-    def _shuffled(self) -> list[RunProcess]:
+    def _shuffled(self, processes: list[RunProcess]) -> list[RunProcess]:
         """In a seeded order, with the decoders of one setting next to each other in time."""
         draw = (self.seed, self.block, next(self._rounds))
 
@@ -112,4 +111,4 @@ class Turns:
             config = process.planned.config
             return seeded_rank(*draw, config.setting), seeded_rank(*draw, config.choice)
 
-        return sorted(self._live(), key=rank)
+        return sorted(live(processes), key=rank)

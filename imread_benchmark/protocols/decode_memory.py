@@ -16,7 +16,9 @@ class DecodeMemory(Protocol):
     method_version = 1
     claim = "decoder-capacity"
     trial = "imread_benchmark.worker.decode_memory:DecodeMemory"
-    divisible = True
+
+    def turn_unit(self, settings: Settings) -> int:
+        return 1
 
     def footprint(
         self, settings: Settings, contract: Contract, workload: WorkloadSize, default_start: str

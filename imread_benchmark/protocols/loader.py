@@ -111,7 +111,6 @@ def profiles_of(settings: Iterable[Settings]) -> list[dict[str, object]]:
 class LoaderProtocol(Protocol):
     needs_torch = True
     settings_model: ClassVar[type[WorkerSettings]] = WorkerSettings
-    divisible = False  # a loader prefetches: only a drained pass leaves no work off the clock
 
     def conflict(self, settings: Settings, contract: Contract, default_start: str) -> str | None:
         if not contract.fork_safe and self.settings_model.model_validate(settings).forks(

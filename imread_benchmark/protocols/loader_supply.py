@@ -73,6 +73,11 @@ class LoaderSupply(LoaderProtocol):
             default_start=default_start,
         )
 
+    def turn_unit(self, settings: Settings) -> int | None:
+        """Workers prefetch, so only a drained pass leaves none of their work off the clock."""
+        loader = LoaderSettings.model_validate(settings)
+        return None if loader.workers else loader.batch_size
+
     def describe(self, settings: Settings) -> str:
         loader = LoaderSettings.model_validate(settings)
         return loader.describe(loader.delivery, f"crop {loader.crop}" if loader.crop else "")

@@ -94,8 +94,6 @@ class Protocol(ABC):
     trial: ClassVar[str]
     section: ClassVar[type[ProtocolSection]] = ProtocolSection
     needs_torch: ClassVar[bool] = False
-    divisible: ClassVar[bool]
-    """Whether a turn may be a part of a pass."""
     mixes_environments: ClassVar[bool] = True
     """False if another environment's packages would pass for the pipeline's doing."""
 
@@ -108,6 +106,10 @@ class Protocol(ABC):
     def version(self, settings: Settings) -> int:
         """The method's, for these settings."""
         return self.method_version
+
+    def turn_unit(self, settings: Settings) -> int | None:
+        """A turn may be any multiple of this many items. None if it must be a whole pass."""
+        return None
 
     def admits(self, contract: Contract) -> bool:
         """Whether this decoder can be measured here at all, on any machine."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
-import random
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -29,8 +29,6 @@ class LoaderTrial(Trial):
         dataset: Dataset[object],
         collate: Callable[[list[Any]], Any],
         item_count: int,
-        entry_count: int,
-        seed: int,
         *,
         workers: int,
         batch_size: int,
@@ -41,8 +39,7 @@ class LoaderTrial(Trial):
         loader: str = "processes",
         pin_memory: bool = False,
     ) -> None:
-        """A traversal is `item_count` samples, drawn from the dataset's `entry_count`."""
-        self._item_count, self._entry_count, self._seed = item_count, entry_count, seed
+        self._item_count = item_count
         self._workers, self._batch_size = workers, batch_size
         self._batches = _Batches()
         self._expected = 0
@@ -74,12 +71,7 @@ class LoaderTrial(Trial):
         )
 
     def prepare(self, start: int, count: int) -> None:
-        # Shuffled, as training does. In a fixed order the large images would always fall to the
-        # same worker, and that accident would pass for a property of the worker count.
-        shuffler, order = random.Random(self._seed + start), list[int]()
-        while len(order) < count:
-            order += shuffler.sample(range(self._entry_count), min(count, self._entry_count))
-        self._batches.keys, self._expected = self._split(order[:count]), count
+        self._batches.keys, self._expected = self._split(self._order(start, count)), count
 
     def prepare_empty(self) -> None:
         self._batches.keys, self._expected = self._one_for_each_worker(None), self._processes
@@ -93,6 +85,14 @@ class LoaderTrial(Trial):
         del self._loader  # ends the workers
         method = self._context.get_start_method() if self._context else None
         return {"workers": self._probes, "start_method": method}
+
+    @abstractmethod
+    def _order(self, start: int, count: int) -> list[int]:
+        """A turn's keys, shuffled as in training.
+
+        In a fixed order the large images would always fall to the same worker, and that accident
+        would pass for a property of the worker count.
+        """
 
     def _check_delivered(self, delivered: int) -> None:
         if delivered != self._expected:

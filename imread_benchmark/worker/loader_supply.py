@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+import random
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,12 @@ class LoaderSupply(LoaderTrial):
         **loader: Any,
     ) -> None:
         self._items, self._crop, self._as_tensor = items, crop, delivery == "tensor"
+        self._seed = seed
+        self._held: object = None
         super().__init__(
             _Images(subject, items, crop, as_tensor=self._as_tensor),
             partial(_collate, stack=crop is not None),
             len(items),
-            len(items),
-            seed,
             worker_init_fn=_open_in_worker,
             **loader,
         )
@@ -40,6 +41,7 @@ class LoaderSupply(LoaderTrial):
     def run(self) -> None:
         delivered = 0
         for batch in self._loader:
+            self._held = batch  # until the next has come, as in any loop: the allocator notices
             delivered += len(batch)
         self._check_delivered(delivered)
 
@@ -49,6 +51,16 @@ class LoaderSupply(LoaderTrial):
             shape = (self._crop or item.height, self._crop or item.width, 3)
             if isinstance(image, torch.Tensor) != self._as_tensor or image.shape != shape:
                 raise ContractError(f"{item.name}: the loader delivered something else")
+
+    def _order(self, start: int, count: int) -> list[int]:
+        """However a pass is cut into turns, each traversal has every item once."""
+        places = (divmod(place, len(self._items)) for place in range(start, start + count))
+        return [_shuffled(len(self._items), self._seed + lap)[index] for lap, index in places]
+
+
+@lru_cache(2)
+def _shuffled(count: int, seed: int) -> list[int]:
+    return random.Random(seed).sample(range(count), count)
 
 
 class _Images(Dataset[object]):

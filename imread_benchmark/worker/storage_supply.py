@@ -60,7 +60,7 @@ class StorageSupply(LoaderTrial):
         self._reduces, self._pins = bool(reduced_side), bool(settings.get("pin_memory"))
         self._paths = [path for root in roots for path in _data_files(root)]
         self._clock: list[int] = []
-        self._turns = 0
+        self._seed, self._turns = seed, 0
         random.seed(seed)
         torch.manual_seed(seed)  # from which the DataLoader seeds its workers
         self._samples, collator = self._keyed(subject)
@@ -68,8 +68,6 @@ class StorageSupply(LoaderTrial):
             self._samples,
             collator,
             len(items),
-            len(self._dataset),
-            seed,
             worker_init_fn=_keep_freed_memory if keeps else None,
             **{key: settings[key] for key in _OF_THE_LOADER if key in settings},
         )
@@ -81,9 +79,6 @@ class StorageSupply(LoaderTrial):
             clock.append(now())
             delivered += len(batch["hr"] if isinstance(batch, dict) else batch)
         self._check_delivered(delivered)
-
-    def prepare(self, start: int, count: int) -> None:
-        super().prepare(start + self._turns, count)  # other tiles in each turn
 
     def fit_repeats(self, repeats: int) -> int:
         """Only a page's first touch is cold, so a cold pass is many turns of one traversal."""
@@ -123,6 +118,13 @@ class StorageSupply(LoaderTrial):
     @property
     def _has_channels_first(self) -> bool:
         return isinstance(self._dataset, ImageFolderDataset)
+
+    def _order(self, start: int, count: int) -> list[int]:
+        """A traversal has as many samples as there are images, and other tiles in each turn."""
+        shuffler, order = random.Random(self._seed + start + self._turns), list[int]()
+        while len(order) < count:
+            order += shuffler.sample(range(len(self._dataset)), min(count, len(self._dataset)))
+        return order[:count]
 
     def _keyed(self, subject: Subject) -> tuple[Samples, Callable[[list[Any]], Any]]:
         return Samples(subject, self._dataset, self._items), collate

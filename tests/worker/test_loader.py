@@ -47,3 +47,16 @@ def test_a_pass_delivers_every_image_as_often_as_it_is_repeated(delivery, kind, 
     expected = [each[12:44, 24:56] if crop else each for each in pixels.values()] * 2
     delivered = [np.asarray(image).tobytes() for batch in batches for image in batch]
     assert sorted(delivered) == sorted(each.tobytes() for each in expected)
+
+
+@given(st.lists(st.integers(1, 20), min_size=1, max_size=8))
+def test_however_a_pass_is_cut_into_turns_each_traversal_has_every_image_once(lengths):
+    subject = Subject("imread_benchmark.decoders.pillow:DECODER", None)
+    trial = LoaderSupply(subject, [None] * 7, 1, workers=0, batch_size=4, delivery="array")
+    lengths, keys = [*lengths, 14 + -sum(lengths) % 7], []
+    for length in lengths:
+        trial.prepare(len(keys), length)
+        keys += [key for batch in trial._batches for key in batch]
+    laps = [keys[start : start + 7] for start in range(0, len(keys), 7)]
+    assert all(sorted(lap) == list(range(7)) for lap in laps)
+    assert laps[0] != laps[1]

@@ -84,6 +84,13 @@ def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_tha
     # Fork is avoided for a library that hangs, and an excluded file shrinks no setting.
     assert {bundle["runtime"]["start_method"] for bundle in lab.bundles()} == {None, "spawn"}
     assert output.json["recommendation"]["settings"]["batch_size"] == 32
+    # Without workers, both get the same few batches in turn.
+    one, other = (
+        bundle["samples"]["passes"][0]["turn_items"]
+        for bundle in lab.bundles()
+        if bundle["run"]["config"]["settings"].get("workers") == 0
+    )
+    assert (one, one[0] % 32, one[0] < sum(one) / 2) == (other, 0, True)
     rows = {(row["decoder"], row["workers"]): row for row in output.json["results"]}
     for workers in (None, 0, 1):
         ours, base = rows["fork_shy", workers], rows["pillow", workers]
