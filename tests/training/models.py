@@ -32,3 +32,23 @@ def diverging():
 def slow(data):
     time.sleep(0.05)
     return np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+
+
+SPINS = []
+
+
+def spin():
+    """Queue some 50 ms of work for the GPU, between two of its own clock readings."""
+    import torch
+
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    torch.cuda._sleep(10**8)
+    end.record()
+    SPINS.append((start, end))
+
+
+def spinning():
+    model = tiny(1000)
+    model.register_forward_hook(lambda *_: spin())
+    return model

@@ -2,7 +2,6 @@
 
 import io
 import math
-import random
 import subprocess
 import sys
 import threading
@@ -21,8 +20,6 @@ from imread_benchmark.worker.rig import Rig
 from imread_benchmark.worker.subject import Subject
 from tests.layouts.shelf import noise, png
 from tests.training import gym
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device")
 
 
 @pytest.mark.parametrize(
@@ -141,15 +138,3 @@ def test_the_small_network_learns_hr_from_lr():
 def test_a_model_that_cannot_train_is_told_why(model, message):
     with pytest.raises(ModelError, match=message):
         Rig().step(model=model, device="cpu", scale=None, crop=8, batch_size=2, folder=".")
-
-
-@needs_gpu
-@pytest.mark.parametrize("loader", ["processes", "threads"])
-def test_on_a_gpu_batches_are_pinned_and_no_kernel_outlasts_its_step(lab, loader):
-    random.seed(0)
-    config = gym.config(lab, workers=2, loader=loader, pin_memory=True, section={"device": "cuda"})
-    trial = gym.trial(lab, config)
-    trial.validate()
-    assert len(gym.turn(trial, 8)["stepping"]["losses"]) == 4
-    assert torch.cuda.current_stream().query()
-    assert Rig().gpus()["names"][0] == torch.cuda.get_device_name(0)
