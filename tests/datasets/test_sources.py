@@ -77,8 +77,8 @@ def test_a_sample_is_seeded_and_a_larger_one_holds_it(tmp_path):
 
 def test_files_outside_the_sample_are_never_opened(tmp_path, monkeypatch):
     folder = images.write_folder(tmp_path, images.plain(40))
-    opened, real = [], sources._read_regular
-    monkeypatch.setattr(sources, "_read_regular", lambda path: opened.append(path) or real(path))
+    opened, real = [], sources.read_regular
+    monkeypatch.setattr(sources, "read_regular", lambda path: opened.append(path) or real(path))
     names, _ = sample(folder, files=30, pixel_limit=20 * 80 * 56)
     assert len(names) == 20
     assert opened == [str(folder / name) for name in names]

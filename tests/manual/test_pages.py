@@ -1,32 +1,15 @@
 """What the manual shows must work."""
 
-import os
 import re
 import shlex
-import subprocess
-import sys
 from itertools import takewhile
-from pathlib import Path
-
-import pytest
 
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.workflows.train.module import module_text
-from tests import images, interface
+from tests import interface
 from tests.lab import PROJECT
-from tests.layouts import shelf
-
-PAGES = [
-    PROJECT / "README.md",
-    PROJECT / "CONTRIBUTING.md",
-    *PROJECT.glob("docs/*.md"),
-    PROJECT / "docs/example/README.md",
-]
-
-
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)[1]
+from tests.manual.pages import PAGES, block, blocks
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
@@ -77,17 +60,6 @@ def test_the_short_spec_publishes_and_the_api_example_runs(lab, monkeypatch):
     assert f"| simplejpeg | {expected} |" in (lab.path / "out/table-main.md").read_text()
 
 
-def test_the_converters_commands_make_what_the_datasets_example_reads(lab, monkeypatch):
-    hr, lr = shelf.pairs(lab.path, count=1, size=(480, 720))
-    hr.rename(lab.path / "HR")
-    lr.rename(lab.path / "LR")
-    for command in block("docs/layouts.md", "sh").splitlines():
-        assert lab.cli(*command.split()[1:]).json["item_count"] == 2
-    monkeypatch.chdir(lab.path)
-    exec(block("docs/layouts.md", "python"), scope := {})
-    assert (scope["hr"].shape, scope["lr"].shape) == ((2, 3, 128, 128), (2, 3, 32, 32))
-
-
 def test_the_plan_of_layouts_is_valid(lab):
     (lab.path / "plan.yaml").write_text(block("docs/storage.md", "yaml"))
     assert len(read_plan(lab.path / "plan.yaml", lab.package().path).configurations) == 7 * 2 * 2
@@ -109,7 +81,7 @@ def test_the_plan_of_pipelines_is_valid_and_the_loop_runs_on_its_module(lab, mon
 
 def commands(page):
     """Of every shell block, as the shell would split them."""
-    for text in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+    for text in blocks(page, "sh"):
         for line in text.replace("\\\n", " ").splitlines():
             if found := re.search(
                 r"(?:imread-benchmark|imread_benchmark.cli|gcp/run.sh) (.*)", line
@@ -126,21 +98,3 @@ def test_every_command_and_flag_in_the_manual_exists():
         name = next(name for name in (" ".join(words[:2]), words[0]) if name in known)
         flags = {word.partition("=")[0] for word in words if word.startswith("--")}
         assert flags <= {flag.rstrip("!") for flag in known[name]}, words
-
-
-@pytest.mark.large
-@pytest.mark.parametrize("page", ["README.md", "docs/plans.md"])
-def test_the_commands_of_a_first_visit_run_as_they_stand(lab, page):
-    files = {f"{n % 2}/{n}.jpg": images.jpeg(n, (320, 240)) for n in range(16)}
-    for name in ("my-images", "IMAGES"):
-        images.write_folder(lab.path / name, files)
-    (lab.path / "examples").symlink_to(PROJECT / "examples")
-    lines = [line for line in block(page, "sh").splitlines() if "pytest" not in line]
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    subprocess.run(
-        ["bash", "-ec", "\n".join(lines).replace("./dev ", "")],
-        cwd=lab.path,
-        env=os.environ | lab.variables | {"HOME": str(lab.path), "PATH": path},
-        check=True,
-    )
-    assert list(lab.path.glob("*/runs/*/COMMITTED.json"))

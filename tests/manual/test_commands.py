@@ -1,0 +1,210 @@
+"""Every shell block of the manual is run, by a test that is named after its page."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from imread_benchmark.plans.reader import read_plan
+from tests import fodb, images
+from tests.cloud.project import write_clone
+from tests.evidence import invent
+from tests.lab import PROJECT, program
+from tests.manual.pages import PAGES, block, blocks
+from tests.manual.reader import Reader
+
+large = pytest.mark.large
+EXAMPLE = PROJECT / "docs/example"
+
+
+@pytest.fixture
+def reader(lab, monkeypatch):
+    cache = subprocess.check_output([program("uv"), "cache", "dir"], text=True)
+    monkeypatch.setenv("UV_CACHE_DIR", cache.strip())
+    return Reader(lab)
+
+
+def script(page):
+    return "".join(blocks(page, "sh"))
+
+
+def with_my_package(reader):
+    models = (PROJECT / "tests/training/models.py").read_bytes()
+    decode = (
+        b"def decode(data):\n    return np.array(Image.open(io.BytesIO(data)).convert('RGB'))\n"
+    )
+    files = {"__init__.py": b"", "nets.py": models + b"build = tiny\n", "io.py": models + decode}
+    images.write_folder(reader.home / "my_package", files)
+
+
+def test_each_page_with_commands_has_its_test():
+    names = {
+        page.parent.name if page.parent == EXAMPLE else page.stem.lower()
+        for page in PAGES
+        if blocks(page, "sh")
+    }
+    assert {f"test_{name}" for name in names} <= globals().keys()
+
+
+@large
+def test_readme(reader):
+    printed = reader.types(script("README.md"), {"./dev pytest -q": "./dev pytest -q tests/core"})
+    assert printed.count("Recommendation") >= 3
+    assert (reader.home / "imread-results/report.html").exists()
+
+
+@large
+def test_contributing(reader):
+    """Its first block runs these very tests."""
+    reader.lab.install("mine")
+    source = block("CONTRIBUTING.md", "python").replace("DECODER =", "mine =")
+    (reader.home / "site/misbehaving.py").write_text(source)
+    assert " passed" in reader.types(blocks("CONTRIBUTING.md", "sh")[1])
+
+
+@large
+def test_cluster(reader, cloud):
+    reader.lab.plan()
+    reader.lab.variables["IMREAD_BENCHMARK_HOST_LOCK"] = str(reader.home / "host.lock")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    here = {"10.0.0.1": "127.0.0.1", "10.0.0.2": "127.0.0.1", "8786": port, "my-bucket": "bucket"}
+    here["cluster scheduler"] = f"cluster scheduler --port={port}"
+    *services, rest = script("docs/cluster.md").split("\n", 2)
+    started = []
+    try:
+        for line in services:
+            started.append(reader.start(line, here, stdout=subprocess.PIPE, process_group=0))
+            assert started[-1].stdout.readline() == "{\n"
+        assert json.loads(reader.types(rest, here))["complete"]
+    finally:
+        for shell in started:
+            os.killpg(shell.pid, signal.SIGKILL)
+            shell.communicate()
+    assert "distributed:" in (reader.home / "quiet.yaml").read_text()
+
+
+@large
+def test_datasets(reader):
+    for part in fodb.write_parts(reader.home, fodb.members(scenes=12)):
+        part.rename(part.with_stem(part.stem.upper()))
+    source = images.encode(images.picture(size=(2048, 64)), "PNG")
+    images.write_folder(reader.home / "PNGS", {"wide.png": source})
+    reader.types(script("docs/datasets.md"))
+    assert len(list(reader.home.glob("data/packages/*/package.json"))) == 3
+
+
+@large
+def test_decoders(reader):
+    program("micromamba")
+    reader.types(script("docs/decoders.md"))
+    assert (reader.home / ".tools/libjpeg-turbo/lib/libturbojpeg.so.0").exists()
+
+
+@large
+def test_example(reader):
+    shutil.rmtree(reader.home / "docs/example/output")
+    reader.types(script("docs/example/README.md"))
+    made, kept = (each / "output/table-main.md" for each in (reader.home / "docs/example", EXAMPLE))
+    assert made.read_text() == kept.read_text()
+
+
+@large
+def test_experiment(reader):
+    """The 375 runs that the follow-up reads are invented."""
+    fodb.write_parts(reader.home / "fodb", fodb.members(scenes=12))
+    shell, smoke, follow_up = blocks("docs/experiment.md", "sh")
+    reader.types(f"{shell.strip()} -exo pipefail <<'PAGE'\n{smoke}PAGE")
+    assert len(reader.lab.bundles()) == 9
+    shutil.rmtree(reader.home / ".cache")
+    plan = read_plan(reader.home / "plans/experiment/fodb-native.yaml")
+    invent(reader.lab.root, plan, lambda config, _: 100 + (config.workers or 0))
+    assert json.loads(reader.types(follow_up))["plans"]
+
+
+@large
+def test_gate(reader):
+    with_my_package(reader)
+    for name in ("old", "new", ".old"):
+        reader.program(f"{name}/bin/python", f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    reader.lab.plan(repetitions=2)
+    for month in ("may", "june"):
+        reader.lab.campaign(f"--artifact-root=artifacts-of-{month}")
+    reader.types(script("docs/gate.md"), {"june": "june --margin=49"})
+    assert (reader.home / "imread-results/gate/summary.md").exists()
+
+
+@large
+def test_gcp(reader, cloud):
+    clone, package = write_clone(reader.lab, cloud), reader.lab.package()
+    reader.lab.plan()
+    meanings = {"plans/smoke/fodb-native.yaml": "plan.yaml", "my-bucket": "bucket"}
+    meanings |= {"/ID/": f"/{package.descriptor.package_id}/", "gcp/run.sh": clone / "gcp/run.sh"}
+    launch, afterwards = blocks("docs/gcp.md", "sh")
+    assert '"dry_run": true' in reader.types(launch, meanings)
+    reader.types(launch, meanings | {"--dry-run": ""})
+    cloud.compute.boots = False
+    reader.types(launch, meanings | {"--dry-run": "--no-wait"})
+    *_, name = cloud.compute.instances
+    reader.types(afterwards, meanings | {"NAME": name})
+    assert (name in cloud.compute.instances, len(reader.lab.bundles())) == (False, 1)
+
+
+def test_layouts(reader, monkeypatch):
+    reader.types(script("docs/layouts.md"))
+    monkeypatch.chdir(reader.home)
+    exec(block("docs/layouts.md", "python"), scope := {})
+    assert (scope["hr"].shape[1:], scope["lr"].shape[1:]) == ((3, 128, 128), (3, 32, 32))
+
+
+@large
+def test_plans(reader):
+    reader.types(script("docs/plans.md"))
+    assert len(reader.lab.bundles()) == 9
+
+
+@large
+def test_publication(reader):
+    shutil.copytree(EXAMPLE / "artifacts", reader.lab.root)
+    (reader.home / "SPEC").write_text(block("docs/publication.md", "yaml"))
+    assert '"current": true' in reader.types(script("docs/publication.md"))
+
+
+@large
+def test_report(reader):
+    reader.types(script("docs/report.md"), {"ARTIFACT_ROOT": "docs/example/artifacts"})
+    assert (reader.home / "docs/example/artifacts/report.html").exists()
+
+
+@large
+def test_run(reader):
+    assert "Recommendation" in reader.types(script("docs/run.md"))
+
+
+@large
+def test_storage(reader):
+    options = "scale: 4\ndatasets:\n  train: {dataroot_HR: HR, dataroot_LR: LR, crop_size: 96}\n"
+    images.write_folder(reader.home, {"options/train.yml": options.encode(), "mnt/data/.keep": b""})
+    assert reader.types(script("docs/storage.md"), {"/mnt": "mnt"}).count("% of files") == 4
+
+
+@large
+def test_stores(reader):
+    reader.lab.plan()
+    meanings = {"/mnt": "mnt", "/ID/": f"/{reader.lab.package().descriptor.package_id}/"}
+    reader.types(script("docs/stores.md"), meanings)
+    assert len(list(reader.home.glob("pulled/runs/*"))) == 1
+    for large_folder in (".cache", "mnt"):
+        shutil.rmtree(reader.home / large_folder)
+
+
+@large
+def test_training(reader):
+    with_my_package(reader)
+    printed = reader.types(script("docs/training.md"))
+    assert printed.count("imread-results/report.html") == 4
