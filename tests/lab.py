@@ -13,10 +13,12 @@ import pytest
 import yaml
 
 from imread_benchmark.datasets.builder import NewItem, build_package
-from tests import images, interface
+from tests import forked, images, interface
 
 PROJECT = Path(__file__).parent.parent
 PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
+_READ_AFTER_THE_START = {"XDG_CACHE_HOME", "LAB_MARK", "CURED", "TRACE", "HANG_FLAG"}
+_LONGEST_SECONDS = 600
 
 
 class Lab:
@@ -25,6 +27,7 @@ class Lab:
         self.root = path / "artifacts"
         # The mark is inherited by every descendant, which is how survivors are found.
         self.variables = {"XDG_CACHE_HOME": str(path / "cache"), "LAB_MARK": str(path)}
+        self._plugin_path = {"PYTHONPATH": str(path / "site")}
 
     def install(self, *adapters):
         """Register misbehaving adapters through a distribution's entry points."""
@@ -35,7 +38,7 @@ class Lab:
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: misbehaving\nVersion: 1.0\n")
         lines = [f"{name} = misbehaving:{name}\n" for name in adapters]
         (info / "entry_points.txt").write_text("[imread_benchmark.decoders]\n" + "".join(lines))
-        self.variables["PYTHONPATH"] = str(site)
+        self.variables |= self._plugin_path
 
     def folder(self, files=None):
         return images.write_folder(self.path / "images", files or images.plain())
@@ -68,14 +71,24 @@ class Lab:
         )
 
     def cli(self, *arguments, status=0, **options):
+        # Only a new interpreter can take another locale, or another copy of our source.
+        unusual = {name for name, _ in self.variables.items() - self._plugin_path.items()}
+        if options or unusual - _READ_AFTER_THE_START:
+            code, stdout, stderr = self._executed(arguments, options)
+        else:
+            words, variables = list(map(str, arguments)), os.environ | self.variables
+            code, stdout, stderr = forked.run(words, self.path, variables, _LONGEST_SECONDS)
+        assert "Traceback" not in stderr, stderr
+        assert status in (None, code), stderr + stdout
+        return Output(stdout, stderr, arguments)
+
+    def _executed(self, arguments, options):
         with self.start(*arguments, **options) as process:
             try:
-                stdout, stderr = process.communicate(timeout=600)
+                printed = process.communicate(timeout=_LONGEST_SECONDS)
             finally:
                 process.kill()
-        assert "Traceback" not in stderr, stderr
-        assert status in (None, process.returncode), stderr + stdout
-        return Output(stdout, stderr, arguments)
+        return process.returncode, *printed
 
     def campaign_arguments(self):
         return ("campaign", "run", "plan.yaml", "--artifact-root", self.root)

@@ -135,7 +135,7 @@ def test_gate(reader):
     reader.lab.plan(repetitions=2)
     for month in ("may", "june"):
         reader.lab.campaign(f"--artifact-root=artifacts-of-{month}")
-    reader.types(script("docs/gate.md"), {"june": "june --margin=49"})
+    reader.types(script("docs/gate.md"), {"june": "june --margin=49"})  # the tests disturb it
     assert (reader.home / "imread-results/gate/summary.md").exists()
 
 

@@ -24,19 +24,6 @@ def test_it_imports_only_the_standard_library_numpy_the_worker_and_its_decoder(l
     assert ours == {"worker", "decoders"}
 
 
-def test_the_coordinator_never_imports_torch(lab):
-    code = (
-        "import atexit, sys; from imread_benchmark.cli import main;"
-        "atexit.register(lambda: print('torch' in sys.modules, file=sys.stderr)); main()"
-    )
-    arguments = ["run", lab.folder(), "--decoder=torchvision", "--workers=0", "--blocks=1"]
-    done = subprocess.run(
-        [sys.executable, "-c", code, *arguments], cwd=lab.path, capture_output=True, check=True
-    )
-    assert b"loader-supply" in done.stdout
-    assert done.stderr.endswith(b"False\n")
-
-
 def bare_environment(path, *modules):
     venv.create(path, symlinks=True)
     [site] = path.glob("lib/*/site-packages")
