@@ -8,6 +8,7 @@ from functools import cached_property
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.status import Hole, holes
 from imread_benchmark.analysis.sweep import NEXT_WORKERS
 from imread_benchmark.artifacts.bundle import Bundle
@@ -56,6 +57,11 @@ class Panel:
 
     def cell(self, config: Configuration | None) -> Cell | None:
         return self._by_config.get(config.config_id) if config else None
+
+    def ratio(self, config: Configuration, other: Configuration | None) -> Ratio | None:
+        """None against itself, and where either has no run."""
+        cell, base = self.cell(config), self.cell(other)
+        return cell.ratio_to(base) if cell and base and base is not cell else None
 
     @cached_property
     def hosts(self) -> set[str]:

@@ -69,7 +69,7 @@ def run_campaign(
     plan: Plan,
     bench: Bench,
     label: str | None = None,
-    after_block: Callable[[CampaignRecord], None] | None = None,
+    after_first_block: Callable[[CampaignRecord], None] | None = None,
     only_block: int | None = None,
 ) -> Outcome:
     """A new `label` makes a new campaign, which no earlier bundle can answer.
@@ -116,8 +116,9 @@ def run_campaign(
             bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))
             for _, block in itertools.groupby(missing, key=lambda run: run.block):
                 _run_block(list(block), runner, preflight)
-                if after_block:
-                    after_block(record)
+                if after_first_block:
+                    after_first_block(record)
+                    after_first_block = None
     except KeyboardInterrupt:
         committed = sum((bench.root.runs / run.run_key).is_dir() for run in record.runs)
         message = f"interrupted: {committed} of {len(record.runs)} runs are in {bench.root.path}"

@@ -13,7 +13,11 @@ from imread_benchmark.environments.cgroups import Cgroups
 
 def stolen_seconds() -> list[float]:
     """From each core, by the hypervisor."""
-    return [getattr(each, "steal", 0.0) for each in psutil.cpu_times(percpu=True)]
+    return list(map(_steal, psutil.cpu_times(percpu=True)))
+
+
+def _steal(times: object) -> float:
+    return getattr(times, "steal", 0.0)  # only Linux has it
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Counters:
         return cls(
             seconds=time.monotonic(),
             busy_seconds=sum(t.user + t.nice + t.system for t in times) - time.process_time(),
-            steal_seconds=sum(getattr(t, "steal", 0.0) for t in times),
+            steal_seconds=sum(map(_steal, times)),
             throttled_seconds=Cgroups().throttled_seconds(),
             swapped_bytes=swap.sin + swap.sout,
         )

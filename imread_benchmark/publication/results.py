@@ -25,10 +25,9 @@ def results(selection: Selection) -> Record:
 
 def _group(selection: Selection, panel: Panel, config: Configuration) -> Record:
     cell = panel.cell(config)
-    base = panel.cell(panel.twin(config, *selection.baseline_decoder(panel)))
     blocks = sorted(cell.blocks.items()) if cell else []
     values = [bundle.summary.images_per_second for _, bundle in blocks]
-    ratio = cell.ratio_to(base) if cell and base and base is not cell else None
+    ratio = panel.ratio(config, panel.twin(config, *selection.baseline_decoder(panel)))
     margin = selection.spec.file.practical_margin_percent
     return {
         "campaign_id": panel.record.campaign_id,

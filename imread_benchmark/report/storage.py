@@ -76,7 +76,7 @@ def _times(
     facts = [plural(count, "pair" if paired else "image"), plural(rows[0].planned_blocks, "block")]
     caption = f"Time: {', '.join([*facts, *label.shared])}; {figures[0].builds[0].disk}."
     header: list[Entry] = ["Layout", "Samples/s", "Loop, ms", "% of files"]
-    header += [("td, ms:", "mean"), "median", "p95"]
+    header += [("td, ms", "mean"), "median", "p95"]
     return Table(caption, header, body, [_LOOP.format(samples=plural(count, "sample"))])
 
 
@@ -84,7 +84,7 @@ def _costs(figures: list[LayoutFigures], names: list[Entry], projection: float |
     projects, cold = projection not in (None, 1), figures[0].placement.cold
     header: list[Entry] = ["Layout", "Also read by", "On disk", "Conversion"]
     if projects:
-        header += [("Full dataset:", "on disk"), "conversion"]
+        header += [("Full dataset", "on disk"), "conversion"]
     header += ["Read a sample"] * cold
     body: list[list[Entry]] = []
     for own, name in zip(figures, names, strict=True):

@@ -133,8 +133,7 @@ def _notes(panels: list[Panel]) -> list[str]:
 
 
 def _gain_ratio(panel: Panel, row: list[Configuration]) -> Ratio | None:
-    before, after = panel.cell(row[0]), panel.cell(row[-1])
-    return after.ratio_to(before) if panel.stage and before and after and row[1:] else None
+    return panel.ratio(row[-1], row[0]) if panel.stage else None
 
 
 def _record(

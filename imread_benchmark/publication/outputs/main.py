@@ -88,9 +88,9 @@ def _entries(selection: Selection, panel: Panel) -> dict[str, _Entry]:
     entries = {}
     for config in panel.configs:
         baseline = selection.baseline(panel, config)
-        cell, base, same = panel.cell(config), panel.cell(baseline), baseline is config
-        ratio = cell.ratio_to(base) if cell and base and not same else None
-        entries[config.choice] = _Entry(panel, config, same, ratio, output.blocks_of(cell, base))
+        blocks = output.blocks_of(panel.cell(config), panel.cell(baseline))
+        ratio = panel.ratio(config, baseline)
+        entries[config.choice] = _Entry(panel, config, baseline is config, ratio, blocks)
     return entries
 
 

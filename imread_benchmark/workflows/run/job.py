@@ -109,11 +109,9 @@ class _Job:
 
     def run(self, show_ranking: ShowRanking | None) -> None:
         options, answer = self.stages.options, self.answer
-        shown: list[CampaignRecord] = []
 
         def first_ranking(record: CampaignRecord) -> None:
-            if show_ranking and not shown:
-                shown.append(record)
+            if show_ranking:
                 show_ranking(campaign_rows(load_root(self.bench.root), record))
 
         cells = self._measure(self.stages.screen(self.candidates.names), first_ranking)
@@ -151,11 +149,11 @@ class _Job:
             self._recommend(trusted)
 
     def _measure(
-        self, plan: Plan, after_block: Callable[[CampaignRecord], None] | None = None
+        self, plan: Plan, after_first_block: Callable[[CampaignRecord], None] | None = None
     ) -> list[Cell]:
         """Run a stage. Returns the cells that may be chosen from: those with every block."""
         answer = self.answer
-        outcome = run_campaign(plan, self.bench, self.label, after_block)
+        outcome = run_campaign(plan, self.bench, self.label, after_first_block)
         rows = outcome.rows
         answer.campaign_id = outcome.campaign.campaign_id
         answer.plans.append(plan.path)
