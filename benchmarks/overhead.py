@@ -27,7 +27,7 @@ def against_bare(measure, command, decoder, passes, **plan):
         print(file=script[-1].stdin, flush=True)
         return tuple(map(float, script[-1].stdout.readline().split()))
 
-    def alternate(turns, **options):
+    def alternate(turns):
         if not totals:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
             script.append(subprocess.Popen([sys.executable, *map(str, command)], **pipes))
@@ -35,7 +35,7 @@ def against_bare(measure, command, decoder, passes, **plan):
         bare_first = (len(totals) + turns.block) % 2
         if bare_first:
             totals.append(bare_pass())
-        take_pass(turns, **options)
+        take_pass(turns)
         if not bare_first:
             totals.append(bare_pass())
         if len(totals) == passes:
@@ -62,14 +62,15 @@ def cases(folder):
                 {"decoders": decoders, "protocols": ["decode-memory"]},
                 schedule,
             )
-    for workers in (0, 2):
-        profiles = [{"workers": workers, "batch_size": 32}]
+    for workers, batch_size in ((0, 32), (0, 1), (2, 32)):
+        profiles = [{"workers": workers, "batch_size": batch_size}]
+        decoders = ["simplejpeg", *["opencv"] * (not workers)]  # alone, it would take whole passes
         loader = {"delivery": "tensor", "crop": 224, "worker_profiles": profiles}
         yield (
-            f"loader-supply, simplejpeg, {workers} workers",
+            f"loader-supply, simplejpeg, {workers} workers, batches of {batch_size}",
             0.05,
-            ([BARE / "loader.py", workers, folder], "simplejpeg", 6),
-            {"decoders": ["simplejpeg"], "protocols": {"loader-supply": loader}},
+            ([BARE / "loader.py", workers, batch_size, folder], "simplejpeg", 6),
+            {"decoders": decoders, "protocols": {"loader-supply": loader}},
             "turns",
         )
 

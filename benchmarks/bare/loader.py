@@ -1,4 +1,4 @@
-"""A plain DataLoader that shares no code with the harness: `loader.py WORKERS FOLDER`.
+"""A plain DataLoader that shares no code with the harness: `loader.py WORKERS BATCH FOLDER`.
 
 It runs an epoch of 1,024 crops for each line on stdin, and prints the images and the seconds.
 """
@@ -30,9 +30,13 @@ class Crops(Dataset):
 
 
 if __name__ == "__main__":
-    workers = int(sys.argv[1])
+    workers, batch_size = map(int, sys.argv[1:3])
     loader = DataLoader(
-        Crops(sys.argv[2]), 32, shuffle=True, num_workers=workers, persistent_workers=workers > 0
+        Crops(sys.argv[3]),
+        batch_size,
+        shuffle=True,
+        num_workers=workers,
+        persistent_workers=workers > 0,
     )
     for _ in sys.stdin:
         began = time.perf_counter()

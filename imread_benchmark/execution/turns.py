@@ -24,14 +24,16 @@ LONGEST_STRETCH = 10
 """A far slower process keeps the fastest company only for this many times its own pass."""
 
 
-def _take_turn(process: RunProcess, start: int, count: int, lead_in: int, core: int | None) -> None:
+def _take_short_turn(
+    process: RunProcess, start: int, count: int, lead_in: int, core: int | None
+) -> None:
     """A pause of the machine outlasts many turns, so it hits one process alone and cannot cancel.
 
     Only the hypervisor's counter decides, never the time taken: a slow decoder stays slow.
     """
-    before = stolen_seconds() if lead_in else []
+    before = stolen_seconds()
     process.take_turn(start, count, lead_in, core)
-    if lead_in and not process.failure:
+    if not process.failure:
         stolen = (now - then for then, now in zip(before, stolen_seconds(), strict=False))
         if max(stolen) > PAUSE_SECONDS:
             process.set_turn_aside()
@@ -77,10 +79,13 @@ class Turns:
     def _share_traversals(self, alike: list[RunProcess], count: int, unit: int) -> None:
         fastest = unit * min(process.calibration.seconds_per_item for process in alike)
         units = math.ceil(TURN_SECONDS / fastest) if len(alike) > 1 else count
-        cold = len(alike) > 1 and fastest < NO_LEAD_IN_FROM_SECONDS
-        lead_in = unit * math.ceil(LEAD_IN_SECONDS / fastest) if cold else 0
+        is_short = len(alike) > 1 and fastest < NO_LEAD_IN_FROM_SECONDS
+        protocol = PROTOCOLS[alike[0].planned.config.protocol_id]
+        leads_in = is_short or (len(alike) > 1 and protocol.leaves_threads_spinning)
+        lead_in = unit * math.ceil(LEAD_IN_SECONDS / fastest) if leads_in else 0
+        take = _take_short_turn if is_short else RunProcess.take_turn
         # With turns of one length, work that recurs every few items could always fall in a lead-in.
-        spread, start = math.ceil(units / 2) * bool(lead_in), 0
+        spread, start = math.ceil(units / 2) * is_short, 0
         lengths = random.Random(seeded_rank(self.seed, self.block, next(self._rounds)))
         # A process would wake on its own last core, and a shared host's cores differ in speed.
         core = None
@@ -89,7 +94,7 @@ class Turns:
             for process in self._shuffled(alike):
                 most = LONGEST_STRETCH * process.calibration.logical_repeats * self.item_count
                 if (left := min(count, most) - start) > 0:
-                    _take_turn(process, start, min(length, left), lead_in, core)
+                    take(process, start, min(length, left), lead_in, core)
                     core = process.last_core
             start += length
 

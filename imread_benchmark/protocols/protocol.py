@@ -1,7 +1,7 @@
 """What a protocol gives the rest of the program, so that nothing else needs to know its name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -80,6 +80,10 @@ class ProtocolSection(Section):
     def expand(self) -> list[Settings]:
         return [{}]
 
+    def unused(self, measured: list[Settings]) -> Iterator[tuple[str, str]]:
+        """Each key that asks for something which these settings lack, and why."""
+        yield from ()
+
     @classmethod
     def of(cls, settings: list[Settings]) -> Self:
         """The section that expands to these."""
@@ -94,6 +98,8 @@ class Protocol(ABC):
     trial: ClassVar[str]
     section: ClassVar[type[ProtocolSection]] = ProtocolSection
     needs_torch: ClassVar[bool] = False
+    leaves_threads_spinning: ClassVar[bool] = False
+    """Whether one batch's cost reaches into the next, so that every short turn needs a lead-in."""
     mixes_environments: ClassVar[bool] = True
     """False if another environment's packages would pass for the pipeline's doing."""
 

@@ -129,6 +129,9 @@ class _Batches:
 
     def __init__(self) -> None:
         self.keys: list[list[Any]] = []
+        self.is_endless = False
 
     def __iter__(self) -> Iterator[list[Any]]:
-        return iter(self.keys)
+        yield from self.keys
+        while self.is_endless:
+            yield from self.keys

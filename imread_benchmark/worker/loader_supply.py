@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Iterator
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,7 @@ class LoaderSupply(LoaderTrial):
         self._items, self._crop, self._as_tensor = items, crop, delivery == "tensor"
         self._seed = seed
         self._held: object = None
+        self._epoch: Iterator[Any] | None = None
         super().__init__(
             _Images(subject, items, crop, as_tensor=self._as_tensor),
             partial(_collate, stack=crop is not None),
@@ -39,8 +42,8 @@ class LoaderSupply(LoaderTrial):
         )
 
     def run(self) -> None:
-        delivered = 0
-        for batch in self._loader:
+        delivered, epoch = 0, self._epoch
+        for batch in self._loader if epoch is None else islice(epoch, len(self._batches.keys)):
             self._held = batch  # until the next has come, as in any loop: the allocator notices
             delivered += len(batch)
         self._check_delivered(delivered)
@@ -51,6 +54,9 @@ class LoaderSupply(LoaderTrial):
             shape = (self._crop or item.height, self._crop or item.width, 3)
             if isinstance(image, torch.Tensor) != self._as_tensor or image.shape != shape:
                 raise ContractError(f"{item.name}: the loader delivered something else")
+        if not self._workers:  # its turns are short, and none should pay for starting an epoch
+            self._batches.is_endless = True
+            self._epoch = iter(self._loader)
 
     def _order(self, start: int, count: int) -> list[int]:
         """However a pass is cut into turns, each traversal has every item once."""

@@ -60,3 +60,19 @@ def test_however_a_pass_is_cut_into_turns_each_traversal_has_every_image_once(le
     laps = [keys[start : start + 7] for start in range(0, len(keys), 7)]
     assert all(sorted(lap) == list(range(7)) for lap in laps)
     assert laps[0] != laps[1]
+
+
+def test_without_workers_all_turns_come_from_one_epoch(monkeypatch):
+    pixels = {data: DECODER.open(None)(data) for data in images.plain(3).values()}
+    items = [Item("x", data, 56, 80, zlib.crc32(each)) for data, each in pixels.items()]
+    subject = Subject("imread_benchmark.decoders.pillow:DECODER", None)
+    trial = LoaderSupply(subject, items, 1, workers=0, batch_size=2, delivery="array")
+    trial.validate()
+    monkeypatch.setattr(torch.utils.data.DataLoader, "__iter__", None)
+    decoded, decode = [], trial._loader.dataset.decode
+    trial._loader.dataset.decode = lambda data: decoded.append(data) or decode(data)
+    for start, count in ((0, 2), (2, 0), (2, 3), (5, 1)):
+        trial.prepare(start, count)
+        trial.run()
+        assert len(decoded) == start + count
+    assert sorted(decoded) == sorted([*pixels] * 2)
