@@ -102,8 +102,10 @@ class Standing:
 
     @property
     def is_slowed(self) -> bool:
-        """Held back by so much more than the waits that "waiting" would misname it."""
-        return self.is_held_back and self.lost.value > self.td_share.value + _UNEXPLAINED
+        """Held back though the waits alone would not do it, or by far more than those."""
+        waits = self.td_share.value
+        unexplained = waits <= TOLERATED_LOSS or self.lost.value > waits + _UNEXPLAINED
+        return self.is_held_back and unexplained
 
     @property
     def is_proven(self) -> bool:
@@ -126,6 +128,10 @@ class Finding:
     @cached_property
     def gain(self) -> Ratio | None:
         return self.rival.cell.ratio_to(self.present.cell) if self.rival else None
+
+    @property
+    def all_are_held_back(self) -> bool:
+        return all(each.is_held_back for each in (self.present, self.rival) if each)
 
     @property
     def recommended(self) -> Standing | None:

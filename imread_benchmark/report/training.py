@@ -159,7 +159,9 @@ def _slowing(own: Standing) -> list[str]:
 
 def _workers(count: int, job: TrainingNote) -> str:
     if count != job.fewest_workers:
-        return f"Keep {plural(count, 'worker')}: fewer were not confirmed to be enough."
+        has_fewer = count > (job.fewest_workers or min(job.tried_workers, default=0))
+        reason = ": fewer were not confirmed to be enough" * has_fewer
+        return f"Keep {plural(count, 'worker')}{reason}."
     return (
         f"Use {plural(count, 'worker')}: of {', '.join(map(str, job.tried_workers))}, the fewest "
         f"that lost no more than {TOLERATED_LOSS:.0%} of the time."

@@ -156,6 +156,27 @@ def test_a_count_that_fresh_blocks_reject_gives_way_to_the_fastest_and_not_to_a_
     assert page(lab).count('class="answer"') == 1
 
 
+def test_a_pipeline_that_keeps_up_is_not_warned_of_because_fewer_workers_do_not(compare):
+    def supply(config, stage):
+        return [50, 93 if stage == "diagnose" else 85, 100][config.workers]
+
+    answer = compare(supply, "--present-workers=2")
+    assert not answer["diagnosis"]["bottleneck"]
+    assert "still-waits" not in [warning["kind"] for warning in answer["warnings"]]
+
+
+def test_no_workers_are_kept_without_a_word_of_fewer(compare):
+    def supply(config, stage):
+        return [88 if stage == "diagnose" else 92, 100, 100][config.workers]
+
+    assert "Keep 0 workers." in compare(supply, "--present-workers=0")["diagnosis"]["summary"]
+
+
+def test_a_loss_is_not_called_a_wait_if_the_waits_alone_would_be_tolerated(compare):
+    answer = compare(lambda *_: 89, "--present-workers=0", waits=0.6, noise=1e-6)
+    assert answer["diagnosis"]["summary"].startswith("Training loses 11% ")
+
+
 def test_a_decoder_that_refuses_a_file_is_not_timed_on_the_rest(compare, lab):
     lab.folder({"a/9.png": images.png()})
     answer = compare(needs_reducing, "--decoder=simplejpeg")

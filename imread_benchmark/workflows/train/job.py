@@ -143,8 +143,7 @@ def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench)
         answer.python = module_text(config, *recipes, answer.sample.lr_name)
         answer.module = options.output / MODULE
         write_atomic(answer.module, answer.python.encode())
-    measured_best = finding and (finding.rival or finding.present)
-    if measured_best and measured_best.is_held_back and not any(o.failed for o in answer.outcomes):
+    if finding and finding.all_are_held_back and not any(o.failed for o in answer.outcomes):
         message = "The best pipeline that was tried on these files still holds training back."
         advice = "`imread-benchmark storage compare` measures tiles and pre-decoded layouts."
         answer.own_warnings.append(Advice("still-waits", message, advice))
