@@ -15,6 +15,7 @@ from imread_benchmark.cli.shared import (
     path_option,
     print_json,
     store_option,
+    warn,
 )
 from imread_benchmark.core.errors import InputError
 
@@ -63,6 +64,7 @@ def run(
     from imread_benchmark.stores.uri import open_store
 
     read, root = read_plan(plan, package_descriptor), ArtifactRoot(artifact_root)
+    warn(read.warnings)
     store = None if remote_store is None else open_store(remote_store)
     if scheduler is not None:
         from imread_benchmark.fleet.cluster.campaign import Cluster, run_on_cluster

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import AsJson, path_argument, path_option, print_json
+from imread_benchmark.cli.shared import AsJson, Seed, path_argument, path_option, print_json
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.ids import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from imread_benchmark.analysis.regression import Judgement
@@ -54,9 +55,7 @@ def gate(
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 64.")
     ] = None,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Draws the sample and the order.")
-    ] = 20260729,
+    seed: Seed = DEFAULT_SEED,
     accept_other_pixels: AcceptOtherPixels = False,
     summary: Summary = None,
     as_json: AsJson = False,

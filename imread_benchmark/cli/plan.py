@@ -13,6 +13,7 @@ from imread_benchmark.cli.shared import (
     path_argument,
     path_option,
     print_json,
+    warn,
 )
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def instantiate(
 
     package = Package.open(package_descriptor)
     plans = writer.instantiate(template, package, workload or [], output_dir)
+    warn(warning for each in plans for warning in each.warnings)
     print_json({"plans": [_plan_record(plan) for plan in plans]})
 
 
@@ -45,6 +47,7 @@ def validate(plan: PlanPath, package_descriptor: PackageOverride = None) -> None
     from imread_benchmark.plans.reader import read_plan
 
     read = read_plan(plan, package_descriptor)
+    warn(read.warnings)
     print_json({"plan_id": read.identity.plan_id, "run_count_per_platform": read.run_count})
 
 
@@ -61,6 +64,7 @@ def expand(
     from imread_benchmark.report.records import config_record
 
     read = read_plan(plan, package_descriptor)
+    warn(read.warnings)
     if output.exists() and output.samefile(plan):
         raise InputError(f"{output}: would replace the plan", "give another --output")
     runs = [
@@ -86,7 +90,6 @@ def follow_up(
     """Derive the 12-worker stage from the bundles, and the 16-worker stage once that has run."""
     from imread_benchmark.analysis.loader import load_root
     from imread_benchmark.artifacts.root import ArtifactRoot
-    from imread_benchmark.core.text import printable
     from imread_benchmark.plans.reader import read_plan
     from imread_benchmark.workflows.follow_up import FollowUp
 
@@ -109,8 +112,7 @@ def follow_up(
         for stage in derived.stages
     ]
     print_json({"plans": plans, "warnings": derived.warnings})
-    for warning in derived.warnings:
-        typer.echo(f"warning: {printable(warning)}", err=True)
+    warn(derived.warnings)
     if not derived.warnings and all(stage.complete for stage in derived.stages):
         typer.echo("nothing more to run: no cell earns a further stage", err=True)
 

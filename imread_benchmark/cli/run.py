@@ -7,12 +7,14 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Seed,
     WorkerPython,
     path_argument,
     path_option,
     print_json,
     user_path,
 )
+from imread_benchmark.core.ids import DEFAULT_SEED
 
 
 def run(
@@ -45,9 +47,7 @@ def run(
         int | None,
         typer.Option(min=1, max=1000, metavar="N", help="By default 9 to screen, 5 in the loader."),
     ] = None,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Draws the sample and the order.")
-    ] = 20260729,
+    seed: Seed = DEFAULT_SEED,
     decode_only: Annotated[
         bool, typer.Option("--decode-only", help="Skip the DataLoader.")
     ] = False,

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from imread_benchmark.core.errors import InputError, suggest
+from imread_benchmark.core.text import printable
 
 OUTPUT_SCHEMA_VERSION = "2.0"
 
@@ -46,6 +47,7 @@ def command_group(help_text: str) -> typer.Typer:
     return typer.Typer(help=help_text, no_args_is_help=True, rich_markup_mode=None)
 
 
+Seed = Annotated[int, number_option(0, 2**63 - 1, "Draws the sample, and the order of the work.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, not a table.")]
 PlanPath = Annotated[Path, path_argument("A plan file.", "PLAN")]
 RootPath = Annotated[Path, path_argument("Where the bundles lie.", "ARTIFACT_ROOT")]
@@ -65,6 +67,11 @@ WorkerPython = Annotated[
     Path | None,
     path_option("Measure in this Python (3.10 or newer). It needs nothing of ours.", "PY"),
 ]
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"warning: {printable(warning)}", err=True)
 
 
 def json_text(content: Mapping[str, object]) -> str:

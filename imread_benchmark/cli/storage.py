@@ -10,6 +10,7 @@ from imread_benchmark.cli.shared import (
     LrName,
     PairedWith,
     Scale,
+    Seed,
     WorkerPython,
     choice,
     command_group,
@@ -19,6 +20,7 @@ from imread_benchmark.cli.shared import (
     print_json,
     user_path,
 )
+from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.layouts.recipe import Tiling, recipes
 
 app = command_group("Compare storage layouts: files, tiles, NPY and LMDB.")
@@ -69,9 +71,7 @@ def compare(
         number_option(1, 100_000, "Images to sample. By default up to 256, or 64 megapixels."),
     ] = None,
     blocks: Annotated[int, number_option(1, 1000, "Runs of each layout.")] = 5,
-    seed: Annotated[
-        int, number_option(0, 2**63 - 1, "Draws the sample, order and crops.")
-    ] = 20260729,
+    seed: Seed = DEFAULT_SEED,
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
     output: Annotated[Path, path_option("Where the plan and bundles go.")] = Path("imread-results"),
     worker_python: WorkerPython = None,

@@ -10,6 +10,7 @@ from imread_benchmark.cli.shared import (
     LrName,
     PairedWith,
     Scale,
+    Seed,
     WorkerPython,
     command_group,
     number_option,
@@ -17,6 +18,7 @@ from imread_benchmark.cli.shared import (
     path_option,
     print_json,
 )
+from imread_benchmark.core.ids import DEFAULT_SEED
 
 app = command_group("Measure input pipelines by the training that they feed.")
 _MOST_COUNTS, _MOST_DECODERS = 12, 14
@@ -68,7 +70,7 @@ def compare(
         int | None, number_option(1, 100_000, "Images to sample: up to 32, or 64 megapixels.")
     ] = None,
     blocks: Annotated[int, number_option(2, 1000, "Runs of each that confirm the answer.")] = 5,
-    seed: Annotated[int, number_option(0, 2**63 - 1, "Draws the sample and order.")] = 20260729,
+    seed: Seed = DEFAULT_SEED,
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
     output: Annotated[Path, path_option("Where the bundles and pipeline.py go.")] = Path(
         "imread-results"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from imread_benchmark.core.text import path_text
 
+DEFAULT_SEED = 20260729
 ID_PATTERN = r"^[0-9a-f]{64}$"
 
 _CANONICAL = json.JSONEncoder(

@@ -1,4 +1,4 @@
-"""A ZIP or a tar as a source of images. Nothing is unpacked under its own name."""
+"""A ZIP or a tar as a source of images."""
 
 import io
 import os
@@ -106,6 +106,6 @@ class TarSource(Source):
 
 
 def _member_name(name: str) -> str:
-    """An archive's names are only ever shown, never used as paths."""
+    """Without `..` or a root, so that a converter can name its output after it."""
     parts = name.replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", ".", ".."))

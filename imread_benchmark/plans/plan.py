@@ -182,6 +182,7 @@ class Plan:
     package: Package
     dataset: DatasetIdentity
     configurations: tuple[Configuration, ...]
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def identity(self) -> PlanIdentity:

@@ -14,6 +14,7 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.matrix import configurations, read_matrix
 from imread_benchmark.plans.plan import DatasetIdentity, Plan
 from imread_benchmark.plans.schema import DatasetSection, PlanFile
+from imread_benchmark.plans.unused import unused
 
 MAXIMUM_RUNS = 100_000
 PLACEHOLDER = re.compile("PACKAGE_ID|WORKLOAD_ID|MANIFEST_ID|ITEM_COUNT")
@@ -50,11 +51,16 @@ def validate_plan(file: YamlFile, package: Package | None) -> Plan:
     typed = validate_section(PlanFile, content | {"matrix": read_matrix(file)}, file)
     file.raise_mistakes()
     assert typed is not None
-    typed = typed.model_copy(update={"environments": _environments(file, typed)})
+    pythons = _environments(file, typed)
+    file.raise_mistakes()
     try:
         matrix = configurations(typed.matrix)
     except InputError as error:
         raise file.error(file.line_of("matrix"), error.message, error.fix) from error
+    warnings = unused(file, typed, matrix)
+    if not matrix:
+        raise InputError("\n".join(warnings), "so the plan has no run")
+    typed = typed.model_copy(update={"environments": pythons})
     if len(matrix) * typed.repetitions > MAXIMUM_RUNS:
         message = f"over the limit of {MAXIMUM_RUNS:,} runs"
         raise file.error(file.line_of("repetitions"), message, "split the plan")
@@ -62,7 +68,7 @@ def validate_plan(file: YamlFile, package: Package | None) -> Plan:
         message = "the protocols differ in `paired`, so they would not read the same images"
         raise file.error(file.line_of("matrix", "protocols"), message, "give each its own plan")
     package = package or _open_package(file, typed.dataset)
-    plan = Plan(file.path, typed, package, _match(file, typed.dataset, package), matrix)
+    plan = Plan(file.path, typed, package, _match(file, typed.dataset, package), matrix, warnings)
     lr, workloads = plan.placement and plan.placement.lr_workload, package.descriptor.workloads
     if lr is not None and lr not in workloads:
         message = f"lr_workload '{lr}' is not a workload of {package.path}"
@@ -72,14 +78,17 @@ def validate_plan(file: YamlFile, package: Package | None) -> Plan:
 
 def _environments(file: YamlFile, typed: PlanFile) -> dict[str, str] | None:
     """Those that a decoder names. A path is made absolute, so that the plan can be copied."""
-    given = {name.strip().lower(): python for name, python in (typed.environments or {}).items()}
-    found = {}
+    given, found = dict[str, str](), {}
+    for key, python in (typed.environments or {}).items():
+        if given.setdefault(key.strip().lower(), python) != python:
+            file.note(file.line_of("environments", key), f"duplicate key '{key}'", "keep one")
     for decoder in typed.matrix.decoders:
         if not (name := load_adapter(decoder).environment):
             continue
         if not given.get(name):
             fix = f"add 'environments: {{{name}: PYTHON}}' to the plan"
-            raise file.error(file.line_of("matrix", "decoders"), f"{decoder} has no Python", fix)
+            file.note(file.line_of("matrix", "decoders"), f"{decoder} has no Python", fix)
+            continue
         path = (file.path.parent / os.path.expanduser(given[name])).absolute()
         found[name] = path_text(path) if "/" in given[name] or path.exists() else given[name]
     return found or None

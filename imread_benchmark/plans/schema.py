@@ -13,11 +13,10 @@ from pydantic import (
 )
 
 from imread_benchmark.core.documents import SCHEMA_VERSION, Record
-from imread_benchmark.core.ids import ID_PATTERN
+from imread_benchmark.core.ids import DEFAULT_SEED, ID_PATTERN
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.protocols.protocol import ProtocolSection
 
-DEFAULT_SEED = 20260729
 MAXIMUM_REPETITIONS = 1000
 MAXIMUM_THREADS = 1024
 

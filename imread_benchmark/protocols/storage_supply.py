@@ -177,6 +177,18 @@ class StorageSection(ProtocolSection):
             for loader in profile.settings()
         ]
 
+    def unused(self, measured: list[Settings]) -> Iterator[tuple[str, str]]:
+        for name in self.layouts:
+            if all(each["layout"] != name for each in measured):
+                yield "layouts", f"the layout {name} is never measured: no profile can read it"
+        for key, is_set, setting in (
+            ("tiles", self.tiles != Tiles(), "tile_size"),
+            ("mmap", any(self.mmap), "mmap"),
+            ("readahead", any(self.readahead), "readahead"),
+        ):
+            if is_set and all(setting not in each for each in measured):
+                yield key, f"{key} applies to none of the measured layouts"
+
     def _layouts(self) -> Iterator[dict[str, Any]]:
         for name in self.layouts:
             recipe, own = recipes(Tiling())[name], dict[str, Any](layout=name)

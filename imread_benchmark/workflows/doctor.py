@@ -10,11 +10,11 @@ import psutil
 from imread_benchmark.analysis.regression import GATE_BLOCKS
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT, smallest_gap
 from imread_benchmark.core.errors import BenchmarkError
+from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.health import Observation, observe_machine, observe_software
 from imread_benchmark.environments.resources import Resources
-from imread_benchmark.plans.schema import DEFAULT_SEED
 from imread_benchmark.workflows.gate import Gate, run_gate
 
 _LOAD_SECONDS = 1

@@ -59,4 +59,3 @@ def test_the_flags_of_run_allow_what_a_plan_allows():
         loader.MAXIMUM_CROP,
         schema.MAXIMUM_REPETITIONS,
     ]
-    assert flags["seed"].default == schema.DEFAULT_SEED

@@ -29,6 +29,8 @@ from tests.evidence import invent
 from tests.layouts import shelf
 from tests.layouts.shelf import noise, png
 
+_OF_JPEGS = {"workers": 0, "decoder": "simplejpeg"}
+
 
 @pytest.fixture
 def coolable(tmp_path):
@@ -93,11 +95,30 @@ def test_a_plan_comes_back_from_its_configurations(lab):
         ({"paired": {"lr_workload": "lr", "scale": 3}}, "multiples of 3"),
         ({"layouts": "npy", "paired": {"lr_workload": "lrs", "scale": 2}}, "did you mean 'lr'"),
         ({"layouts": "lmdb"}, "holds PNGs, which none of the decoders reads"),
+        ({"layouts": "lmdb", "worker_profiles": _OF_JPEGS}, "the plan has no run"),
     ],
 )
 def test_a_plan_that_cannot_be_measured_is_refused_with_its_line(lab, section, message):
     with pytest.raises(InputError, match=rf"(?s)plan\.yaml:\d+: .*{message}"):
         plan(lab, ["simplejpeg"], **section)
+
+
+@pytest.mark.parametrize(
+    ("section", "said"),
+    [
+        ({"layouts": ["files", "tiles-npy", "lmdb"], "mmap": True, "tiles": {"size": 256}}, []),
+        ({"layouts": "lmdb"}, ["simplejpeg is never measured"]),
+        ({"layouts": "files", "tiles": {"size": 256}}, ["tiles applies to none"]),
+        ({"layouts": "files", "mmap": True, "readahead": True}, ["mmap app", "readahead app"]),
+        (
+            {"layouts": ["files", "lmdb"], "worker_profiles": _OF_JPEGS},
+            ["pillow is never measured", "the layout lmdb is never measured"],
+        ),
+    ],
+)
+def test_what_a_plan_names_and_never_measures_is_said(lab, section, said):
+    warnings = plan(lab, ["pillow", "simplejpeg"], **section).warnings
+    assert all(words in warning for words, warning in zip(said, warnings, strict=True))
 
 
 def test_the_kind_of_disk_is_in_the_configurations_id_and_not_in_the_plans(lab):

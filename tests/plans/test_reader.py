@@ -128,6 +128,8 @@ REFUSED = [
     ("seed: 10", "dataset: {workload_id: mian}", 3, "did you mean 'main'?"),
     ("seed: 10", f"dataset: {{package_id: {'1' * 64}}}", 3, f"package_id is {'1' * 64}"),
     ("seed: 10", f"dataset: {{manifest_id: 12e{'3' * 61}}}", 3, f"manifest_id is 12e{'3' * 61}"),
+    ("seed: 10", "environments: {simd: a/python, SIMD: b/python}", 3, "duplicate key 'SIMD'"),
+    (DECODERS, " [pillow@a, pillow@b]", 6, "pillow@b has no Python"),
     ("measurement:", "---\nmeasurement:", 16, "a second document"),
 ]
 
@@ -145,6 +147,13 @@ def test_all_mistakes_are_reported_at_once(read):
     with pytest.raises(InputError) as caught:
         read(content.replace("loader-supply", "loader_supply").replace("0.001", ".nan"))
     assert re.findall(r"plan.yaml:(\d+)", str(caught.value)) == ["4", "5", "9", "12", "17"]
+
+
+def test_an_environment_that_no_decoder_names_is_said(lab, read):
+    assert not read(CLEAN).warnings
+    read(edited("seed: 10", "environments: {simd: a/python}"))
+    said = lab.cli("plan", "validate", "plan.yaml", "--package-descriptor", lab.package().path)
+    assert said.stderr == "warning: plan.yaml:3: no decoder is measured in simd: add pillow@simd\n"
 
 
 def bomb():

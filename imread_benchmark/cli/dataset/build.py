@@ -9,6 +9,7 @@ import typer
 
 from imread_benchmark.cli.shared import choice, path_option, print_json, user_path
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.ids import DEFAULT_SEED
 
 if TYPE_CHECKING:
     from imread_benchmark.datasets.package import Package
@@ -19,7 +20,6 @@ ByteLimit = Annotated[
     int, typer.Option(min=1, metavar="BYTES", help="The most JPEG bytes in one workload.")
 ]
 
-_SEED = 20260729
 _BYTE_LIMIT = 2**31
 _SUBSAMPLINGS = ("4:2:0", "4:2:2", "4:4:4")
 
@@ -60,7 +60,7 @@ def fodb_package(
     scene_count: Annotated[
         int, typer.Option(min=1, max=10_000, metavar="N", help="Complete scenes to take.")
     ] = 12,
-    seed: Seed = _SEED,
+    seed: Seed = DEFAULT_SEED,
     compressed_byte_limit: ByteLimit = _BYTE_LIMIT,
     mixed_with_originals: Annotated[
         bool, typer.Option("--mixed-with-originals", help="Add the originals to fodb-mixed.")
@@ -102,7 +102,7 @@ def controlled_package(
         bool, typer.Option("--include-native/--no-native", help="Each source's own size too.")
     ] = True,
     subsampling: Annotated[str, typer.Option(help=f"One of {', '.join(_SUBSAMPLINGS)}.")] = "4:2:0",
-    seed: Seed = _SEED,
+    seed: Seed = DEFAULT_SEED,
     compressed_byte_limit: ByteLimit = _BYTE_LIMIT,
 ) -> None:
     """Package the same PNGs as JPEGs at every long edge and quality, for an ablation."""

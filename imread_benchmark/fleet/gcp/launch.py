@@ -62,11 +62,11 @@ def prepare(
     key = check_key(order.dataset_descriptor.removeprefix(datasets.where("")))
     machines = [Machine.named(name) for name in dict.fromkeys(order.machine_types)]
     snapshot = take_snapshot(order.project_root, [*order.groups, "gcp"])
-    for warning in snapshot.warnings:
-        progress.note(f"warning: {warning}")
     with TemporaryDirectory() as scratch:
         local = None if describe else _local_plan(order.plan, key)
         plan = local or read_plan(order.plan, open_published(key, datasets, Path(scratch)).path)
+        for warning in (*snapshot.warnings, *plan.warnings):
+            progress.note(f"warning: {warning}")
         sizing.check_runs_on_a_vm(plan, snapshot)
         size = plan.package.workload(plan.dataset.workload_id).size
         machines = list(map(describe, machines)) if describe else machines

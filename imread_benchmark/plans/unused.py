@@ -1,0 +1,31 @@
+"""What a plan names, and no run of it would use. It is said, since a hole is easily overlooked."""
+
+from collections.abc import Iterator
+
+from imread_benchmark.core.yamlfile import YamlFile
+from imread_benchmark.decoders.registry import environment_of
+from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.schema import PlanFile
+from imread_benchmark.protocols.protocol import Settings
+
+
+def unused(file: YamlFile, typed: PlanFile, configs: tuple[Configuration, ...]) -> tuple[str, ...]:
+    found = _unused(typed, configs)
+    return tuple(f"{file.path}:{file.line_of(*where)}: {text}" for where, text in found)
+
+
+def _unused(
+    typed: PlanFile, configs: tuple[Configuration, ...]
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    named = {environment_of(decoder) for decoder in typed.matrix.decoders}
+    for name in typed.environments or ():
+        if name.strip().lower() not in named:
+            yield ("environments", name), f"no decoder is measured in {name}: add pillow@{name}"
+    for name in typed.matrix.decoders:
+        if all(config.decoder != name for config in configs):
+            cause = "no layout or profile of the plan can use it"
+            yield ("matrix", "decoders", name), f"{name} is never measured: {cause}"
+    for protocol_id, section in typed.matrix.protocols.items():
+        own: list[Settings] = [c.settings for c in configs if c.protocol_id == protocol_id]
+        for key, text in section.unused(own):
+            yield ("matrix", "protocols", protocol_id, key), text
