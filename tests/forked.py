@@ -33,6 +33,7 @@ def run(arguments, folder, variables, timeout):
         process.start()
         try:
             process.join(timeout)
+            assert process.exitcode is not None, f"{arguments} hung"
         finally:
             process.kill()
         return process.exitcode, *(path.read_text() for path in streams)

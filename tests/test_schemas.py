@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.plans.writer import instantiate
 from tests.lab import PROJECT
-from tests.test_docs import block
+from tests.manual.pages import block
 
 
 def validator(name):

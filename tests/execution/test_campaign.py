@@ -4,6 +4,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -94,6 +95,15 @@ def test_a_slow_first_call_falls_in_validation_before_the_timer_starts(odd):
     assert validation["end_nanoseconds"] < phases["timed"]["start_nanoseconds"]
 
 
+def test_a_slow_first_call_in_a_loaders_worker_falls_in_validation_too(lab):
+    lab.install("slow_start")
+    lab.plan(["slow_start"], loader={"worker_profiles": [{"workers": 1}]})
+    lab.campaign()
+    [bundle] = lab.bundles()
+    [validation] = (each for each in bundle["events"]["phases"] if each["name"] == "validate")
+    assert validation["end_nanoseconds"] - validation["start_nanoseconds"] >= 1.5e9
+
+
 def test_the_process_group_is_reaped_after_every_run(odd):
     wait_until(lambda: not odd.survivors(), 10)
 
@@ -139,6 +149,7 @@ def test_a_crash_in_a_loader_worker_fails_the_run(lab):
     lab.plan(["late_crash"], loader={"worker_profiles": [{"workers": 1}]})
     [failure] = lab.campaign(status=1).json["failures"]
     assert "DataLoader worker" in failure["cause"]
+    assert "segmentation fault" in Path(failure["log"]).read_text().lower()
     assert not lab.survivors()
 
 

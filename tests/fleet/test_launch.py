@@ -9,8 +9,10 @@ import tarfile
 import threading
 import zipfile
 
+import google.auth
 import pytest
 import zstandard
+from google.auth.exceptions import DefaultCredentialsError
 from google.cloud import compute_v1
 
 from imread_benchmark.cli.app import app
@@ -125,6 +127,17 @@ def test_nothing_is_spent_on_a_launch_that_cannot_work(gcp, launcher, cloud, pla
     launcher.plan(**plan)
     with pytest.raises(BenchmarkError, match=message):
         gcp("launch", *flags)
+    assert not cloud.compute.made
+
+
+def test_nothing_is_spent_without_credentials(gcp, cloud, monkeypatch):
+    def none(**_):
+        raise DefaultCredentialsError("Your default credentials were not found.")
+
+    monkeypatch.setattr(google.auth, "default", none)  # the real one asks a metadata server
+    monkeypatch.delenv("IMREAD_BENCHMARK_GOOGLE_ENDPOINT")
+    with pytest.raises(InputError, match="application-default login"):
+        gcp("launch")
     assert not cloud.compute.made
 
 

@@ -46,6 +46,13 @@ def test_worker_python_measures_that_environment_and_sees_nothing_of_ours(lab):
     assert set(json.loads(run.read_text())["environment"]["distributions"]) == {"numpy", "pillow"}
 
 
+def test_a_descriptor_of_another_interpreter_is_refused(finished):
+    [descriptor] = finished.root.glob("environments/*.json")
+    python = bare_environment(finished.path / "theirs", np, PIL)
+    flags = ("--environment-descriptor", descriptor, "--worker-python", python)
+    assert f"does not describe {python}" in finished.campaign(*flags, status=2).stderr
+
+
 def test_a_python_in_the_working_directory_is_not_looked_up_on_the_path(lab):
     lab.plan()
     (lab.path / "python").symlink_to("/bin/false")

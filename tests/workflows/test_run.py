@@ -111,6 +111,13 @@ def test_the_first_ranking_does_not_wait_for_torch_and_leaves_no_evidence(lab):
     assert "alone, 4 images" not in run(lab, folder, *flags).stderr
 
 
+def test_the_coordinator_needs_no_torch_for_a_decoder_that_does(lab):
+    """Every forked command fails if it has imported torch. These go beyond the screen."""
+    lab.plan(["torchvision"], loader={"worker_profiles": [{"workers": 0}]})
+    assert lab.campaign().counts == (1, 0, 0)
+    lab.cli("report", lab.root)
+
+
 def test_the_printed_code_falls_back_to_pillow_for_what_the_decoder_refuses(lab):
     from imread_benchmark.decoders import pillow, simplejpeg
     from imread_benchmark.plans.plan import Configuration
@@ -241,6 +248,16 @@ def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, 
     assert sorted((each["workers"], each["batch_size"]) for each in settings) == [(0, 8), (1, 8)]
     [warning] = [each for each in answer.warnings if each.kind == "settings-shrunk"]
     assert "/dev/shm" in warning.message
+
+
+def test_workers_shrink_to_the_memory(lab):
+    sampled = take_sample(lab.folder(), lab.root, 0, None, 2**30)
+    options = Options(None, lab.root, [], [], 8, 32, None, 1, 0, False, True, False, None)
+    resources = Resources(tuple(range(32)), None, 4 * 2**30, None, 2**16)
+    preflight = Preflight(resources, 0.6, sampled.workload.size, "spawn", {"torch"}, {})
+    plan, [warning] = Stages(options, sampled, preflight).loader(["pillow"], "0" * 64)
+    assert max(config.workers for config in plan.configurations) == 4  # five times 448 MiB
+    assert (warning.kind, "memory" in warning.message) == ("settings-shrunk", True)
 
 
 @pytest.mark.parametrize("every", [False, True])
