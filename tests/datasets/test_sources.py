@@ -9,6 +9,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets import sources
 from imread_benchmark.datasets.sample import Sample
+from imread_benchmark.datasets.source import MAXIMUM_FILE_BYTES
 from imread_benchmark.datasets.sources import open_source
 from tests import images
 
@@ -95,7 +96,7 @@ def test_an_unreadable_file_is_named_and_the_sample_goes_on(tmp_path):
     (folder / "gone.jpg").symlink_to("nowhere")
     os.mkfifo(folder / "pipe.jpg")
     with (folder / "huge.jpg").open("wb") as file:
-        file.truncate(sources.MAXIMUM_FILE_BYTES + 1)
+        file.truncate(MAXIMUM_FILE_BYTES + 1)
     names, taken = sample(folder)
     assert sorted(names) == ["00.jpg", "01.jpg"]
     assert sorted(error.name for error in taken.unreadable) == ["gone.jpg", "huge.jpg", "pipe.jpg"]
