@@ -98,6 +98,8 @@ def parse_yaml(path: Path, data: bytes) -> YamlFile:
         for number, text in enumerate(data.replace(b"\0", b"").splitlines(), start=1):
             if re.match(rb" *\t\s*[^\s#]", text):
                 file.note(number, "a tab in the indentation", "indent with spaces")
+            elif text.startswith(b"```"):
+                file.note(number, "a Markdown fence", "remove this line")
             elif "\N{NO-BREAK SPACE}".encode() in text.partition(b"#")[0]:
                 file.note(number, "a no-break space", "type a plain space in its place")
         file.raise_mistakes()

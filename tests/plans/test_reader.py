@@ -107,6 +107,7 @@ REFUSED = [
     ("opencv:", "PILLOW:", 8, "duplicate key 'PILLOW'"),
     ("opencv:", "opnecv:", 8, "did you mean 'opencv'?"),
     ("    opencv", "\topencv", 8, "indent with spaces"),
+    ("schema_version", "```yaml\nschema_version", 1, "a Markdown fence"),
     ("seed: 10", "seed:\xa010", 3, "no-break space"),
     ("0.001", ".nan", 16, "'.nan' is not valid"),
     ("0.001", ".inf", 16, "'.inf' is not valid"),
