@@ -1,8 +1,8 @@
 """Does `train compare`'s module do as reported? `exported_pipeline.py FOLDER ANSWER.json`.
 
-ANSWER.json is what `train compare FOLDER --json` printed, at the default crop. The module feeds a
-bare training script. If its decode is reduced, it is also held against a bare ImageFolder at each
-worker count. Exits with 1 if a target is missed.
+ANSWER.json is what `train compare FOLDER --json` printed, at the default crop and on the CPU or a
+simulated step. The module feeds a bare training script. If its decode is reduced, it is also held
+against a bare ImageFolder at each worker count. Exits with 1 if a target is missed.
 """
 
 import itertools
@@ -24,7 +24,7 @@ from torchvision.transforms import functional
 from imread_benchmark.analysis.statistics import paired_ratio
 
 BARE = Path(__file__).with_name("bare")
-BLOCKS, STEPS, GPU_STEPS, SUPPLY_IMAGES = 5, 32, 320, 176
+BLOCKS, STEPS, SUPPLY_IMAGES = 5, 32, 176
 TOLERANCE, LEAST_GAIN, LEAST_PSNR = 0.1, 3, 30
 
 
@@ -36,14 +36,10 @@ def linked(files, count, root):
     return root
 
 
-def device(chosen):
-    return chosen["settings"].get("device", "cpu")
-
-
 def trains_as_reported(chosen, images):
     settings, folder = chosen["settings"], Path(chosen["module"]).parent
     step = settings.get("model") or str(settings["step_microseconds"] / 1000)
-    command = [sys.executable, BARE / "train.py", folder, images, step, device(chosen)]
+    command = [sys.executable, BARE / "train.py", folder, images, step]
     runs = [list(map(float, subprocess.check_output(command).split())) for _ in range(BLOCKS)]
     ratio = paired_ratio([rate for rate, _ in runs], [chosen["images_per_second"]] * BLOCKS)
     share = paired_ratio(*zip(*runs, strict=True))
@@ -90,8 +86,7 @@ def main():
     chosen = json.loads(Path(sys.argv[2]).read_text())["recommendation"]
     print(chosen["name"])
     with TemporaryDirectory() as scratch:
-        steps = STEPS if device(chosen) == "cpu" else GPU_STEPS
-        epoch = linked(files, steps * chosen["settings"]["batch_size"], Path(scratch, "epoch"))
+        epoch = linked(files, STEPS * chosen["settings"]["batch_size"], Path(scratch, "epoch"))
         met = [trains_as_reported(chosen, epoch)]
         if chosen["psnr_db"]:
             met.append(supplies_more(chosen, linked(files, SUPPLY_IMAGES, Path(scratch, "supply"))))

@@ -1,4 +1,4 @@
-"""A bare training script: `train.py MODULE_FOLDER IMAGES STEP DEVICE`. STEP is a model or ms.
+"""A bare training script: `train.py MODULE_FOLDER IMAGES STEP`, where STEP is a model or ms.
 
 It prints the rate of an epoch after its first steps, and that of the same steps on one batch.
 """
@@ -13,8 +13,7 @@ import torchvision
 sys.path.insert(0, sys.argv[1])
 from pipeline import make_loader
 
-DEVICE = sys.argv[4]
-WARM_UP = 4 if DEVICE == "cpu" else 64  # a GPU's first steps are so slow that the queues fill
+WARM_UP = 4
 
 
 def rate(batches):
@@ -33,16 +32,14 @@ if sys.argv[3][0].isdigit():
         time.sleep(float(sys.argv[3]) / 1000)
 
 else:
-    model = torchvision.models.get_model(sys.argv[3]).to(DEVICE)
+    model = torchvision.models.get_model(sys.argv[3])
     optimiser = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
 
     def step(images, labels):
-        images, labels = (each.to(DEVICE, non_blocking=True) for each in (images, labels))
         loss = torch.nn.functional.cross_entropy(model(images / 255), labels, label_smoothing=0.1)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        loss.item()  # as a script that logs it
 
 
 loader = make_loader(sys.argv[2])
