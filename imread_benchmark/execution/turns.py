@@ -17,7 +17,10 @@ LEAD_IN_SECONDS = 0.003
 """A process that has waited wakes on cold caches, which a plain loop never does. So it first
 decodes the items before its turn for this long, off the clock."""
 NO_LEAD_IN_FROM_SECONDS = 0.025
-"""An item or a batch this slow hides the cold start."""
+"""An item this slow hides the cold start."""
+LOADER_SCALE = 6
+"""A loader has far more code to warm, so its turns and lead-ins are this much longer. It always
+has a lead-in: torch's threads spin on after a batch, and the next one must pay for that."""
 PAUSE_SECONDS = 0.035
 """Stolen from one core within a short turn. The kernel counts it in hundredths of a second."""
 LONGEST_STRETCH = 10
@@ -78,11 +81,12 @@ class Turns:
 
     def _share_traversals(self, alike: list[RunProcess], count: int, unit: int) -> None:
         fastest = unit * min(process.calibration.seconds_per_item for process in alike)
-        units = math.ceil(TURN_SECONDS / fastest) if len(alike) > 1 else count
-        is_short = len(alike) > 1 and fastest < NO_LEAD_IN_FROM_SECONDS
-        protocol = PROTOCOLS[alike[0].planned.config.protocol_id]
-        leads_in = is_short or (len(alike) > 1 and protocol.leaves_threads_spinning)
-        lead_in = unit * math.ceil(LEAD_IN_SECONDS / fastest) if leads_in else 0
+        is_loader = PROTOCOLS[alike[0].planned.config.protocol_id].needs_torch
+        is_short = len(alike) > 1 and not is_loader and fastest < NO_LEAD_IN_FROM_SECONDS
+        leads_in = is_short or (len(alike) > 1 and is_loader)
+        scale = LOADER_SCALE if is_loader else 1
+        units = math.ceil(scale * TURN_SECONDS / fastest) if len(alike) > 1 else count
+        lead_in = unit * math.ceil(scale * LEAD_IN_SECONDS / fastest) if leads_in else 0
         take = _take_short_turn if is_short else RunProcess.take_turn
         # With turns of one length, work that recurs every few items could always fall in a lead-in.
         spread, start = math.ceil(units / 2) * is_short, 0

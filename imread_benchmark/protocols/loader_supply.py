@@ -57,7 +57,6 @@ class LoaderSupply(LoaderProtocol):
     claim = "loader-supply"
     trial = "imread_benchmark.worker.loader_supply:LoaderSupply"
     section = LoaderSection
-    leaves_threads_spinning = True  # torch's, once they have stacked a batch
 
     def footprint(
         self, settings: Settings, contract: Contract, workload: WorkloadSize, default_start: str

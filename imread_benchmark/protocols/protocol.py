@@ -98,8 +98,6 @@ class Protocol(ABC):
     trial: ClassVar[str]
     section: ClassVar[type[ProtocolSection]] = ProtocolSection
     needs_torch: ClassVar[bool] = False
-    leaves_threads_spinning: ClassVar[bool] = False
-    """Whether one batch's cost reaches into the next, so that every short turn needs a lead-in."""
     mixes_environments: ClassVar[bool] = True
     """False if another environment's packages would pass for the pipeline's doing."""
 

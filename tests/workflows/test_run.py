@@ -90,7 +90,7 @@ def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_tha
         for bundle in lab.bundles()
         if bundle["run"]["config"]["settings"].get("workers") == 0
     )
-    assert (one, one[0] % 32, one[0] < sum(one) / 2) == (other, 0, True)
+    assert (one, one[0] % 32, len(one) > 1) == (other, 0, True)
     rows = {(row["decoder"], row["workers"]): row for row in output.json["results"]}
     for workers in (None, 0, 1):
         ours, base = rows["fork_shy", workers], rows["pillow", workers]
