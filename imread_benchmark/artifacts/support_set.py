@@ -9,7 +9,7 @@ from imread_benchmark.core.documents import Document, Id, Record
 from imread_benchmark.core.ids import make_id
 
 ExclusionKind = Literal[
-    "refused", "wrong-pixels", "crashed", "too-large", "unreadable", "unsuitable"
+    "refused", "wrong-pixels", "crashed", "too-large", "unreadable", "unsuitable", "damaged"
 ]
 
 

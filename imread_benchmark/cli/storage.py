@@ -38,7 +38,7 @@ def compare(
     options_file: Annotated[
         Path | None,
         typer.Option(
-            "--options", parser=user_path, metavar="FILE", help="A traiNNer or BasicSR file."
+            "--options", parser=user_path, metavar="FILE", help="A trainer's YAML, JSON or TOML."
         ),
     ] = None,
     lr_name: LrName = None,

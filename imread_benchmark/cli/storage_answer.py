@@ -57,6 +57,8 @@ def _recommendation_record(answer: Answer, recommendation: Recommendation) -> Js
         "commands": application.commands,
         "option_lines": application.option_lines,
         "python": application.python,
+        "standalone_python": application.standalone_python,
+        "module": application.module,
         "claim": StorageSupply.claim,
         "scope": SCOPES[StorageSupply.claim],
     }

@@ -1,7 +1,8 @@
 """The errors that reach the user as a short message, each with its exit status."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class BenchmarkError(Exception):
@@ -32,6 +33,17 @@ class CombinedInputError(InputError):
 
     def __init__(self, errors: Iterable[InputError]) -> None:
         super().__init__("\nerror: ".join(str(error) for error in errors))
+
+
+@contextmanager
+def if_interrupted(fix: str) -> Iterator[None]:
+    """Say what the next call of this command will do."""
+    try:
+        yield
+    except InterruptError as error:
+        raise InterruptError(error.message, fix) from None
+    except KeyboardInterrupt:
+        raise InterruptError("interrupted", fix) from None
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:

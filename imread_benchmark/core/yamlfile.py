@@ -4,7 +4,6 @@ YAML's own typing turns an ID of digits into a number, `010` into 8, and leaves 
 Here the model that validates a value decides its type.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +51,8 @@ class YamlFile:
     mistakes: list[tuple[int, InputError]] = field(default_factory=list)
 
     def error(self, line: int, message: str, fix: str = "") -> InputError:
-        return InputError(f"{self.path}:{line}: {message}", fix)
+        """Line 0 is for a value from a parser that tells no lines."""
+        return InputError(f"{self.path}{f':{line}' if line else ''}: {message}", fix)
 
     def note(self, line: int, message: str, fix: str = "") -> None:
         self.mistakes.append((line, self.error(line, message, fix)))
@@ -70,10 +70,6 @@ class YamlFile:
             raise CombinedInputError({str(error): error for _, error in ordered}.values())
 
 
-def read_yaml(path: Path) -> YamlFile:
-    return parse_yaml(path, read_limited(path))
-
-
 def read_limited(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
@@ -85,9 +81,9 @@ def read_limited(path: Path) -> bytes:
     return data
 
 
-def parse_yaml(path: Path, data: bytes) -> YamlFile:
+def read_yaml(path: Path) -> YamlFile:
     """Parse one document. Duplicate keys are noted, so that they are reported with the rest."""
-    file = YamlFile(path)
+    file, data = YamlFile(path), read_limited(path)
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
         file.root = _Composer(file, yaml.parse(data, Loader=loader)).document()
@@ -95,19 +91,14 @@ def parse_yaml(path: Path, data: bytes) -> YamlFile:
         line = data[: error.position].count(b"\n") + 1
         raise file.error(line, f"not UTF-8 text ({error.reason})", "save it as UTF-8") from error
     except yaml.MarkedYAMLError as error:
-        for number, text in enumerate(data.replace(b"\0", b"").splitlines(), start=1):
-            if re.match(rb" *\t\s*[^\s#]", text):
-                file.note(number, "a tab in the indentation", "indent with spaces")
-            elif text.startswith(b"```"):
-                file.note(number, "a Markdown fence", "remove this line")
-            elif "\N{NO-BREAK SPACE}".encode() in text.partition(b"#")[0]:
-                file.note(number, "a no-break space", "type a plain space in its place")
-        file.raise_mistakes()
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and stops first
             raise file.error(line, _TOO_DEEP, "flatten it") from error
-        cause = " ".join(filter(None, (error.problem, error.context)))
-        raise file.error(line, cause, "check the indentation, quotes and brackets") from error
+        begun = error.context_mark and f"from line {error.context_mark.line + 1}"
+        cause = " ".join(filter(None, (error.problem, error.context, begun)))
+        raise file.error(
+            line, cause, "indent with spaces, and check the quotes and brackets"
+        ) from error
     return file
 
 

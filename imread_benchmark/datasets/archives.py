@@ -38,8 +38,10 @@ class ZipSource(Source):
     def members(self) -> Iterator[tuple[Found, zipfile.ZipInfo]]:
         """Every file, with its size and CRC. They may be read from several threads."""
         for member in self._archive.infolist():
-            if not member.filename.endswith("/"):
-                name = _member_name(member.filename)
+            name = _member_name(member.filename)
+            if member.filename.endswith(("/", "\\")):
+                self.folders[name] = None
+            else:
                 yield Found(name, partial(self._read, member), member.header_offset), member
 
     def _files(self) -> Iterator[Found]:
@@ -61,7 +63,9 @@ class TarSource(Source):
     def _files(self) -> Iterator[Found]:
         while member := self._archive.next():
             self._archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
-            if not member.isdir():
+            if member.isdir():
+                self.folders[_member_name(member.name)] = None
+            else:
                 yield Found(_member_name(member.name), partial(self._read, member), member.offset)
         # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
         stream = self._archive.fileobj

@@ -5,10 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import plural
+from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.builder import NewItem
-from imread_benchmark.datasets.descriptor import describe, describe_jpeg
-from imread_benchmark.datasets.jpeg import SIGNATURE, parse_jpeg
+from imread_benchmark.datasets.descriptor import describe
 from imread_benchmark.datasets.makeup import Tally
 from imread_benchmark.datasets.oddities import ODDITIES, oddities
 from imread_benchmark.datasets.source import Source, UnreadableError
@@ -23,10 +22,9 @@ class Census:
 
     def add(self, item: NewItem) -> None:
         data = item.data
-        header = parse_jpeg(data) if data.startswith(SIGNATURE) else None
-        descriptor = describe_jpeg(header, len(data)) if header else describe(data)[0]
+        descriptor = describe(data)[0]
         self.tally.add(descriptor, len(data))
-        for kind in oddities(item.name, data, descriptor, header):
+        for kind in oddities(item.name, data, descriptor):
             self.odd_files[kind].append(item.name)
         digest = hashlib.sha256(data).digest()[:16]
         if data and digest in self._digests:
@@ -37,6 +35,7 @@ class Census:
 def take_census(source: Source, progress: Progress) -> Census:
     listed = source.in_stored_order()
     census = Census(source.skipped)
+    census.odd_files["empty-class"] += map(path_text, source.empty_classes)
     census.odd_files["unreadable"] += source.unreadable_folders
     progress.stage(f"reading {plural(len(listed), 'file')}", len(listed))
     for found in listed:

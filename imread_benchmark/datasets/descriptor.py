@@ -1,20 +1,18 @@
 """What an item's headers say about it. No pixel is decoded, so it is the same everywhere."""
 
-import struct
+import io
 from functools import lru_cache
 
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.ids import make_id
-from imread_benchmark.datasets.jpeg import SIGNATURE, JpegHeader, parse_jpeg
-from imread_benchmark.datasets.quality import Table, estimate_quality
-
-MAXIMUM_PIXELS = 178_956_970
-"""Pillow, the reference, refuses more. No decoder is shown an item that claims more."""
+from imread_benchmark.datasets.quality import estimate_quality
+from imread_benchmark.formats.format import Header, ImageError
+from imread_benchmark.formats.images import MAXIMUM_PIXELS, any_header, format_of
+from imread_benchmark.formats.jpeg_markers import JPEG_START, JpegMarkers, Table, parse_jpeg
 
 Tables = list[list[int]]
 
 _SUBSAMPLING = {(2, 1): "4:2:2", (2, 2): "4:2:0", (1, 2): "4:4:0", (4, 1): "4:1:1", (4, 2): "4:1:0"}
-_PNG_COMPONENTS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 
 
 class ItemDescriptor(Record):
@@ -47,24 +45,32 @@ class ItemDescriptor(Record):
 
 def describe(data: bytes) -> tuple[ItemDescriptor, Tables]:
     """Describe any bytes. The quantisation tables come apart, as many items share them."""
-    if data.startswith(SIGNATURE):
-        header = parse_jpeg(data)
-        return describe_jpeg(header, len(data)), [list(table) for table in header.used_tables()]
-    if data.startswith(b"\x89PNG\r\n\x1a\n") and data[12:16] == b"IHDR" and len(data) >= 26:
-        width, height, bits, colour = struct.unpack_from(">IIBB", data, 16)
-        descriptor = ItemDescriptor(
-            format="png",
-            width=width,
-            height=height,
-            components=_PNG_COMPONENTS.get(colour),
-            bits_per_sample=bits,
-            bits_per_pixel=_bits_per_pixel(len(data), width * height),
-        )
-        return descriptor, []
-    return ItemDescriptor(format="unknown" if data else "empty"), []
+    if data.startswith(JPEG_START):
+        markers = parse_jpeg(data)
+        return _describe_jpeg(markers, len(data)), [list(table) for table in markers.used_tables()]
+    if (kind := format_of(data)) is None:
+        return ItemDescriptor(format="unknown" if data else "empty"), []
+    if (header := header_if_any(data)) is None:
+        return ItemDescriptor(format=kind.name), []
+    descriptor = ItemDescriptor(
+        format=kind.name,
+        width=header.width,
+        height=header.height,
+        components=header.components or None,
+        bits_per_sample=header.bits,
+        bits_per_pixel=_bits_per_pixel(len(data), header.width * header.height),
+    )
+    return descriptor, []
 
 
-def describe_jpeg(header: JpegHeader, size: int) -> ItemDescriptor:
+def header_if_any(data: bytes) -> Header | None:
+    try:
+        return any_header(io.BytesIO(data))
+    except ImageError:
+        return None
+
+
+def _describe_jpeg(header: JpegMarkers, size: int) -> ItemDescriptor:
     frame, tables = header.frame, header.used_tables()
     if frame is None:
         return ItemDescriptor(format="jpeg")

@@ -10,7 +10,9 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.builder import NewItem
-from imread_benchmark.datasets.descriptor import MAXIMUM_PIXELS, describe
+from imread_benchmark.datasets.descriptor import describe
+from imread_benchmark.formats.images import MAXIMUM_PIXELS
+from imread_benchmark.formats.png import without_compressed_metadata
 
 LONGEST_JPEG_EDGE = 65500
 _MOVE_IT = "move it out of the source"
@@ -42,7 +44,8 @@ def check_header(item: NewItem, longest_wanted: int) -> Lossless:
 def decode(item: NewItem) -> Image.Image:
     """8-bit RGB as stored, with no metadata that a JPEG could inherit."""
     try:
-        image: Image.Image = Image.open(io.BytesIO(item.data), formats=["PNG"])
+        data = without_compressed_metadata(item.data)
+        image: Image.Image = Image.open(io.BytesIO(data), formats=["PNG"])
         frames = getattr(image, "n_frames", 1)
         image.load()
     except MemoryError:

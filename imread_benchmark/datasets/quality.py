@@ -2,7 +2,7 @@
 
 from functools import cache, lru_cache
 
-Table = tuple[int, ...]
+from imread_benchmark.formats.jpeg_markers import Table
 
 # ITU-T T.81, tables K.1 and K.2, which libjpeg scales.
 # fmt: off

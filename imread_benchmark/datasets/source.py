@@ -10,7 +10,8 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,7 +20,9 @@ from imread_benchmark.core.ids import name_ranker
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable, size_text
 from imread_benchmark.datasets.builder import NewItem
-from imread_benchmark.layouts.listing import JPEG_AND_PNG, litter
+from imread_benchmark.formats.images import IMAGE_SUFFIXES
+from imread_benchmark.layouts.classes import Classes, find_classes
+from imread_benchmark.layouts.listing import UNREADABLE, file_start, litter
 
 MAXIMUM_FILE_BYTES = 128 * 2**20
 
@@ -54,14 +57,34 @@ class _TooLargeError(Exception):
 
 
 class Source(ABC):
-    suffixes: tuple[str, ...] = JPEG_AND_PNG
+    suffixes: tuple[str, ...] = IMAGE_SUFFIXES
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.image_count = 0
         self.skipped: Counter[str] = Counter()
         """Other files, by their kind."""
-        self.unreadable_folders: list[str] = []
+        self.folders: dict[str, str | None] = {}
+        """As `walk` gives them."""
+        self._with_images: set[str] = set()
+
+    @property
+    def unreadable_folders(self) -> list[str]:
+        return [path_text(f"{k}/") for k, state in self.folders.items() if state == UNREADABLE]
+
+    @cached_property
+    def classes(self) -> Classes:
+        """Once the source has been listed."""
+        return find_classes(self.folders, self._with_images)
+
+    @property
+    def empty_classes(self) -> list[str]:
+        return self.classes_without(f"{folder}/" if folder else "" for folder in self._with_images)
+
+    def classes_without(self, names: Iterable[str]) -> list[str]:
+        """The folders of the classes that hold none of these. Loose images have no classes."""
+        used, (prefix, every) = set(map(self.classes.of, names)), self.classes
+        return [] if None in used else [prefix + name for name in every if name not in used]
 
     def images(self) -> Iterator[Found]:
         """List the source, once. It is an error if there is no image."""
@@ -78,18 +101,25 @@ class Source(ABC):
     def _images(self, files: Iterator[Named]) -> Iterator[Named]:
         try:
             for file in files:
-                if kind := litter(file[0], self.suffixes):
+                name = file[0]
+                if kind := litter(name, self.suffixes, _start, file):
                     self.skipped[path_text(kind)] += 1
+                    self.folders.setdefault(name.rpartition("/")[0])
                 else:
                     self.image_count += 1
+                    self._with_images.add(name.rpartition("/")[0])
                     yield file
         except READ_ERRORS as error:
             where = getattr(error, "filename", None) or self.path
             fix = "check that it is whole and that you may read it"
             raise InputError(f"{where}: cannot be listed: {cause_of(error)}", fix) from error
+        for state in filter(None, self.folders.values()):
+            self.skipped["unreadable folder" if state == UNREADABLE else state] += 1
         if not self.image_count:
             others = f", only {self.skipped_text()}" if self.skipped else ""
             fix = f"give a folder, ZIP or tar with {', '.join(self.suffixes)} files in it"
+            if self.skipped.keys() & {".tar", ".zip", ".tgz"}:
+                fix = "give one of its archives as the path"
             raise InputError(f"{self.path}: no images{others}", fix)
 
     def skipped_text(self) -> str:
@@ -110,8 +140,8 @@ class Source(ABC):
             raise UnreadableError(self.path, name, cause) from None
         except READ_ERRORS as error:
             raise UnreadableError(self.path, name, f"cannot be read: {cause_of(error)}") from error
-        folder, separator, _ = name.partition("/")  # the class, as ImageFolder takes it
-        return NewItem(name, folder if separator else None, data)
+        label = self.classes.of(found.name)
+        return NewItem(name, label and path_text(label), data)
 
     def in_stored_order(self) -> list[Found]:
         """Every image, in the order that is cheapest to read once through."""
@@ -127,6 +157,15 @@ class Source(ABC):
 
     @abstractmethod
     def _files(self) -> Iterator[Found]: ...
+
+
+def _start(file: Found | tuple[str, str]) -> bytes:
+    try:
+        if not isinstance(file, Found):
+            return file_start(file[1])
+        return file_start(file.path) if file.path else file.read()
+    except (_TooLargeError, *READ_ERRORS):
+        return b""
 
 
 def cause_of(error: Exception) -> str:

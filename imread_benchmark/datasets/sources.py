@@ -11,7 +11,6 @@ from itertools import starmap
 from pathlib import Path
 
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.archives import TarSource, ZipSource
 from imread_benchmark.datasets.source import (
     READ_ERRORS,
@@ -20,7 +19,8 @@ from imread_benchmark.datasets.source import (
     cause_of,
     read_regular,
 )
-from imread_benchmark.layouts.listing import JPEG_AND_PNG, walk
+from imread_benchmark.formats.images import IMAGE_SUFFIXES, is_image
+from imread_benchmark.layouts.listing import file_start, walk
 
 _GIVE_A_SOURCE = "give a folder, ZIP or tar of images"
 
@@ -37,7 +37,7 @@ def check_outside(written: Path, source: Path, fix: str) -> None:
 
 
 @contextmanager
-def open_source(path: Path, suffixes: tuple[str, ...] = JPEG_AND_PNG) -> Iterator[Source]:
+def open_source(path: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Iterator[Source]:
     check_source(path)
     fix = _GIVE_A_SOURCE
     with ExitStack() as resources:
@@ -51,6 +51,8 @@ def open_source(path: Path, suffixes: tuple[str, ...] = JPEG_AND_PNG) -> Iterato
                 source = TarSource(path, resources)
             elif zipfile.is_zipfile(path):
                 source = ZipSource(path, resources)
+            elif is_image(file_start(str(path))):
+                source = _OneFile(path)
             else:
                 raise InputError(f"{path}: not a folder, nor a whole ZIP or tar", fix)
         except READ_ERRORS as error:
@@ -67,17 +69,12 @@ class _OneFile(Source):
 class _Tree(Source):
     def ranked(self, seed: int, count: int = sys.maxsize) -> list[Found]:
         """Of a million files, only the few that are taken become objects."""
-        return list(starmap(_own_file, self._first(self._walk(), seed, count)))
+        return list(
+            starmap(_own_file, self._first(walk(str(self.path), self.folders), seed, count))
+        )
 
     def _files(self) -> Iterator[Found]:
-        return starmap(_own_file, self._walk())
-
-    def _walk(self) -> Iterator[tuple[str, str]]:
-        def unreadable(name: str) -> None:
-            self.skipped["unreadable folder"] += 1
-            self.unreadable_folders.append(path_text(name))
-
-        return walk(str(self.path), lambda: self.skipped.update(["hidden"]), unreadable)
+        return starmap(_own_file, walk(str(self.path), self.folders))
 
 
 def _own_file(name: str, path: str) -> Found:

@@ -3,13 +3,7 @@
 from __future__ import annotations
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
-
-_RECIPE = """\
-import ajpegli
-
-def decode(data):
-    return ajpegli.decode(data, mode="RGB")
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(_threads: int | None) -> Decode:
@@ -32,5 +26,5 @@ DECODER = Decoder(
     contract=Contract(name="ajpegli", distribution="ajpegli", module="ajpegli"),
     open=_open,
     native_codec=_native_codec,
-    recipe=lambda: _RECIPE,
+    recipe=lambda: recipe_of(_open),
 )

@@ -24,7 +24,7 @@ class Contract:
     module: str
     """The library's top-level module."""
     formats: tuple[str, ...] = ("jpeg",)
-    """The formats that it is meant to read. The support audit finds what it really reads."""
+    """Those that it reads, by their names in `formats/`. It is not blamed for refusing others."""
     fork_safe: bool = True
     """False if the library hangs in a process forked after it was used."""
     imports_torch: bool = False
@@ -36,6 +36,10 @@ class Contract:
     """What it needs that pip does not bring. `open` raises without it."""
     install_help: str | None = None
     """How to get that, or whatever else `pip install` leaves unsaid."""
+
+    def reads(self, file_format: str) -> bool:
+        """With no formats, as for a user's function, it may read any."""
+        return file_format in self.formats or not self.formats
 
     @property
     def is_heavy(self) -> bool:
@@ -51,6 +55,7 @@ class Decoder:
     """Given a thread count, or None for the library's default, return the decode function.
 
     That function turns bytes into a new `uint8` array of shape (H, W, 3): RGB, C order, as stored.
+    It raises `NotImplementedError` for a kind of file that its library is not made for.
     `open` may be called more than once in a process.
     """
     read_threads: Callable[[], int] | None = None

@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.pillow import pillow_codec
-
-_RECIPE = """\
-import imageio.v3 as iio
-
-def decode(data):
-    return iio.imread(data, plugin="pillow", index=0, mode="RGB")
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(_threads: int | None) -> Decode:
@@ -25,9 +19,12 @@ def _open(_threads: int | None) -> Decode:
 
 DECODER = Decoder(
     contract=Contract(
-        name="imageio", distribution="imageio", module="imageio", formats=("jpeg", "png")
+        name="imageio",
+        distribution="imageio",
+        module="imageio",
+        formats=("jpeg", "png", "webp", "avif", "tiff", "bmp", "gif", "pnm"),
     ),
     open=_open,
     native_codec=pillow_codec,
-    recipe=lambda: _RECIPE,
+    recipe=lambda: recipe_of(_open),
 )

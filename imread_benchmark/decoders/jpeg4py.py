@@ -2,26 +2,13 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.libturbojpeg import (
     INSTALL_HELP,
     find_libturbojpeg,
     libturbojpeg_codec,
 )
-
-_RECIPE = """\
-import jpeg4py
-import numpy as np
-
-jpeg4py.initialize([{library!r}])
-
-def decode(data):
-    image = jpeg4py.JPEG(np.frombuffer(data, np.uint8))
-    image.parse_header()
-    return image.decode(np.empty((image.height, image.width, 3), np.uint8))
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(_threads: int | None) -> Decode:
@@ -32,9 +19,14 @@ def _open(_threads: int | None) -> Decode:
 
     def decode(data: bytes) -> Pixels:
         image = jpeg4py.JPEG(np.frombuffer(data, np.uint8))
-        image.parse_header()
-        # Left to itself, it would fill the array with zeros first.
-        return cast("Pixels", image.decode(np.empty((image.height, image.width, 3), np.uint8)))
+        try:
+            image.parse_header()
+            # Left to itself, it would fill the array with zeros first.
+            pixels: Pixels = image.decode(np.empty((image.height, image.width, 3), np.uint8))
+        except Exception:
+            image.decompressor = None  # it would be used again, and refuse every later file
+            raise
+        return pixels
 
     return decode
 
@@ -49,5 +41,5 @@ DECODER = Decoder(
     ),
     open=_open,
     native_codec=libturbojpeg_codec,
-    recipe=lambda: _RECIPE.format(library=find_libturbojpeg()),
+    recipe=lambda: recipe_of(_open, find_libturbojpeg),
 )

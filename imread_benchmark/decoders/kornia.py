@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
-
-_RECIPE = """\
-import kornia_rs
-
-def decode(data):
-    return kornia_rs.io.decode_image_jpegturbo(data, "rgb")
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(_threads: int | None) -> Decode:
     import kornia_rs
+    import numpy as np
 
-    decode_jpeg = kornia_rs.io.decode_image_jpegturbo
+    decode_jpeg, decode_png = kornia_rs.io.decode_image_jpegturbo, kornia_rs.io.decode_image_png_u8
+    png_modes = {b"\x08\x00": "mono", b"\x08\x02": "rgb", b"\x08\x06": "rgba"}
 
     def decode(data: bytes) -> Pixels:
-        return cast("Pixels", decode_jpeg(data, "rgb"))
+        if not data.startswith(b"\x89PNG"):
+            image: Pixels = decode_jpeg(data, "rgb")
+            return image
+        if data[24:26] not in png_modes:  # it must be told the size and the colours
+            raise NotImplementedError("reads only PNGs of 8-bit grey, RGB or RGBA")
+        size = int.from_bytes(data[20:24], "big"), int.from_bytes(data[16:20], "big")
+        image = np.atleast_3d(decode_png(data, size, png_modes[data[24:26]]))
+        return np.ascontiguousarray(image[..., :3] if image.shape[2] > 1 else image.repeat(3, 2))
 
     return decode
 
 
 DECODER = Decoder(
-    contract=Contract(name="kornia", distribution="kornia-rs", module="kornia_rs"),
+    contract=Contract(
+        name="kornia", distribution="kornia-rs", module="kornia_rs", formats=("jpeg", "png")
+    ),
     open=_open,
     native_codec=lambda: bundled_codec("kornia_rs", "kornia_rs/*.so"),
-    recipe=lambda: _RECIPE,
+    recipe=lambda: recipe_of(_open),
 )

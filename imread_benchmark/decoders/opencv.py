@@ -3,27 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import cast
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
-
-_RECIPE = """\
-import cv2
-import numpy as np
-
-def decode(data):
-    flags = cv2.{flag} | cv2.IMREAD_IGNORE_ORIENTATION
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if image is None:
-        raise ValueError("OpenCV cannot decode this file")
-    return {result}
-"""
-
-
-def _decodes_to_rgb() -> bool:
-    import cv2
-
-    return hasattr(cv2, "IMREAD_COLOR_RGB")  # older releases need a conversion
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(threads: int | None) -> Decode:
@@ -32,14 +14,14 @@ def _open(threads: int | None) -> Decode:
 
     if threads is not None:
         cv2.setNumThreads(threads)
-    direct = _decodes_to_rgb()
+    direct = hasattr(cv2, "IMREAD_COLOR_RGB")  # older releases need a conversion
     flags = (cv2.IMREAD_COLOR_RGB if direct else cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
 
     def decode(data: bytes) -> Pixels:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         if image is None:
             raise ValueError("OpenCV cannot decode this file")
-        return cast("Pixels", image if direct else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+        return np.asarray(image if direct else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
 
     return decode
 
@@ -57,19 +39,15 @@ def _native_codec() -> str | None:
     return found[1].strip() if found else None
 
 
-def _recipe() -> str:
-    if _decodes_to_rgb():
-        return _RECIPE.format(flag="IMREAD_COLOR_RGB", result="image")
-    converted = "cv2.cvtColor(image, cv2.COLOR_BGR2RGB)"
-    return _RECIPE.format(flag="IMREAD_COLOR", result=converted)
-
-
 DECODER = Decoder(
     contract=Contract(
-        name="opencv", distribution="opencv-python-headless", module="cv2", formats=("jpeg", "png")
+        name="opencv",
+        distribution="opencv-python-headless",
+        module="cv2",
+        formats=("jpeg", "png", "webp", "avif", "tiff", "bmp", "gif", "pnm"),
     ),
     open=_open,
     read_threads=_read_threads,
     native_codec=_native_codec,
-    recipe=_recipe,
+    recipe=lambda: recipe_of(_open),
 )

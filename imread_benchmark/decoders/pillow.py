@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
-
-_RECIPE = """\
-import io
-import numpy as np
-from PIL import Image
-
-def decode(data):
-    image = Image.open(io.BytesIO(data))
-    if image.mode.startswith("I;16"):  # convert() would clip 16-bit grey
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = image.convert("RGB")
-    return np.array(image)
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
-_REDUCED_RECIPE = _RECIPE.replace("(data):", "(data, least):").replace(
-    "    if image.mode", '    image.draft("RGB", (least, least))\n    if image.mode'
-)
-
-
+# Image.open is lazy: convert() forces the load. The source image is freed before the copy, or the
+# higher peak would make glibc trim and regrow its heap for most images.
 def _open(_threads: int | None) -> Decode:
     import io
 
@@ -30,11 +17,12 @@ def _open(_threads: int | None) -> Decode:
     from PIL import Image
 
     def decode(data: bytes) -> Pixels:
-        image: Image.Image = Image.open(io.BytesIO(data))
-        if image.mode.startswith("I;16"):  # convert() would clip 16-bit grey
+        image: Any = Image.open(io.BytesIO(data))
+        is_tiff = image.format == "TIFF"
+        if is_tiff and (image.mode in ("I", "F") or image.getexif().get(274, 1) != 1):
+            raise ValueError("Pillow would clip this TIFF's values, or turn it")
+        if image.mode.startswith("I"):  # convert() would clip 16-bit grey
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        # Image.open is lazy: convert() forces the load. The source image is freed before the copy,
-        # or the higher peak would make glibc trim and regrow its heap for most images.
         image = image.convert("RGB")
         return np.array(image)
 
@@ -49,9 +37,16 @@ def pillow_codec() -> str:
 
 
 DECODER = Decoder(
-    contract=Contract(name="pillow", distribution="pillow", module="PIL", formats=("jpeg", "png")),
+    contract=Contract(
+        name="pillow",
+        distribution="pillow",
+        module="PIL",
+        formats=("jpeg", "png", "webp", "avif", "tiff", "bmp", "gif", "pnm"),
+    ),
     open=_open,
     native_codec=pillow_codec,
-    recipe=lambda: _RECIPE,
-    reduced_recipe=_REDUCED_RECIPE,
+    recipe=lambda: recipe_of(_open),
+    reduced_recipe=recipe_of(_open)
+    .replace("(data):", "(data, least):")
+    .replace("    is_tiff =", '    image.draft("RGB", (least, least))\n    is_tiff ='),
 )

@@ -2,27 +2,9 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
-
-_RECIPE = """\
-import pyvips
-
-pyvips.cache_set_max(0)
-
-def decode(data):
-    jpeg = data.startswith(b"\\xff\\xd8")
-    load = pyvips.Image.jpegload_buffer if jpeg else pyvips.Image.pngload_buffer
-    image = load(data, access="sequential")
-    if image.bands != 3 or image.format != "uchar":
-        if image.interpretation == "cmyk":
-            raise ValueError("libvips converts CMYK only through an ICC profile")
-        image = image.cast("uchar", shift=True)
-        image = image[:3] if image.bands >= 3 else image[0].bandjoin([image[0], image[0]])
-    return image.numpy().reshape(image.height, image.width, 3)
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(threads: int | None) -> Decode:
@@ -35,15 +17,18 @@ def _open(threads: int | None) -> Decode:
 
     def decode(data: bytes) -> Pixels:
         # Sequential access decodes straight into the result, not into a copy for random access.
-        load = load_jpeg if data.startswith(b"\xff\xd8") else load_png
-        image = load(data, access="sequential")
+        if data.startswith((b"\xff\xd8", b"\x89PNG")):
+            image = (load_jpeg if data[0] == 0xFF else load_png)(data, access="sequential")
+        else:
+            image = pyvips.Image.new_from_buffer(data, "", access="sequential")
         if image.bands != 3 or image.format != "uchar":
-            if image.interpretation == "cmyk":
-                raise ValueError("libvips converts CMYK only through an ICC profile")
+            if image.interpretation == "cmyk" or image.format not in ("uchar", "ushort"):
+                raise ValueError("libvips has no plain way from this file's values to RGB")
             image = image.cast("uchar", shift=True)
             image = image[:3] if image.bands >= 3 else image[0].bandjoin([image[0], image[0]])
         # numpy() forces the load. It drops the axes of a single pixel.
-        return cast("Pixels", image.numpy().reshape(image.height, image.width, 3))
+        pixels: Pixels = image.numpy().reshape(image.height, image.width, 3)
+        return pixels
 
     return decode
 
@@ -67,11 +52,11 @@ DECODER = Decoder(
         name="pyvips",
         distribution="pyvips[binary]",
         module="pyvips",
-        formats=("jpeg", "png"),
+        formats=("jpeg", "png", "webp", "avif", "tiff", "gif"),
         fork_safe=False,
     ),
     open=_open,
     read_threads=_read_threads,
     native_codec=_native_codec,
-    recipe=lambda: _RECIPE,
+    recipe=lambda: recipe_of(_open),
 )

@@ -2,18 +2,9 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
-
-_RECIPE = """\
-import simplejpeg
-
-def decode(data):
-    return simplejpeg.decode_jpeg(data, "RGB", fastdct=False, fastupsample=False)
-"""
-
+from imread_benchmark.decoders.recipe import recipe_of
 
 _REDUCED_RECIPE = """\
 import simplejpeg
@@ -24,10 +15,11 @@ def decode(data, least):
 
 
 def _open(_threads: int | None) -> Decode:
-    from simplejpeg import decode_jpeg
+    import simplejpeg
 
     def decode(data: bytes) -> Pixels:
-        return cast("Pixels", decode_jpeg(data, "RGB", fastdct=False, fastupsample=False))
+        image: Pixels = simplejpeg.decode_jpeg(data, "RGB", fastdct=False, fastupsample=False)
+        return image
 
     return decode
 
@@ -36,6 +28,6 @@ DECODER = Decoder(
     contract=Contract(name="simplejpeg", distribution="simplejpeg", module="simplejpeg"),
     open=_open,
     native_codec=lambda: bundled_codec("simplejpeg", "simplejpeg/_jpeg*.so"),
-    recipe=lambda: _RECIPE,
+    recipe=lambda: recipe_of(_open),
     reduced_recipe=_REDUCED_RECIPE,
 )

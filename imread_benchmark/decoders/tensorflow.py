@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
-
-_RECIPE = """\
-import numpy as np
-import tensorflow as tf
-
-def decode(data):  # the array is read-only
-    return np.asarray(tf.io.decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE"))
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(threads: int | None) -> Decode:
@@ -27,7 +20,9 @@ def _open(threads: int | None) -> Decode:
 
     def decode(data: bytes) -> Pixels:
         # A read-only view of the finished tensor. numpy() would copy it.
-        return np.asarray(decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE"))
+        if data.startswith(b"\xff\xd8"):
+            return np.asarray(decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE"))
+        return np.asarray(tf.io.decode_image(data, channels=3, expand_animations=False))
 
     return decode
 
@@ -44,7 +39,7 @@ DECODER = Decoder(
         name="tensorflow",
         distribution="tensorflow",
         module="tensorflow",
-        formats=("jpeg", "png"),
+        formats=("jpeg", "png", "webp", "bmp", "gif"),
         fork_safe=False,
         imports_framework=True,
         in_dataloader=False,
@@ -53,5 +48,5 @@ DECODER = Decoder(
     open=_open,
     read_threads=_read_threads,
     native_codec=lambda: bundled_codec("tensorflow", "tensorflow/libtensorflow_cc.so*"),
-    recipe=lambda: _RECIPE,
+    recipe=lambda: recipe_of(_open),
 )

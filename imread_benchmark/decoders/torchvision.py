@@ -4,17 +4,7 @@ from __future__ import annotations
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
-
-_RECIPE = """\
-import torch
-from torchvision.io import ImageReadMode, decode_image
-
-def decode(data):
-    image = decode_image(torch.frombuffer(data, dtype=torch.uint8), ImageReadMode.RGB)
-    if image.dtype != torch.uint8:
-        raise ValueError("torchvision keeps this file's 16 bits")
-    return image.permute(1, 2, 0).contiguous().numpy()
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(threads: int | None) -> Decode:
@@ -25,13 +15,12 @@ def _open(threads: int | None) -> Decode:
         torch.set_num_threads(threads)
 
     def decode(data: bytes) -> Pixels:
-        image: torch.Tensor = decode_image(
-            torch.frombuffer(data, dtype=torch.uint8), ImageReadMode.RGB
-        )
+        image = decode_image(torch.frombuffer(data, dtype=torch.uint8), ImageReadMode.RGB)
         if image.dtype != torch.uint8:
             raise ValueError("torchvision keeps this file's 16 bits")
         # The CHW tensor is a view of HWC memory, so this copies nothing.
-        return image.permute(1, 2, 0).contiguous().numpy()
+        pixels: Pixels = image.permute(1, 2, 0).contiguous().numpy()
+        return pixels
 
     return decode
 
@@ -47,11 +36,11 @@ DECODER = Decoder(
         name="torchvision",
         distribution="torchvision",
         module="torchvision",
-        formats=("jpeg", "png"),
+        formats=("jpeg", "png", "webp", "gif"),
         imports_torch=True,
     ),
     open=_open,
     read_threads=_read_threads,
     native_codec=lambda: bundled_codec("torchvision", "torchvision.libs/libjpeg*"),
-    recipe=lambda: _RECIPE,
+    recipe=lambda: recipe_of(_open),
 )

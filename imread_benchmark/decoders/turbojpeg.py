@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.libturbojpeg import (
     INSTALL_HELP,
     find_libturbojpeg,
     libturbojpeg_codec,
 )
-
-_RECIPE = """\
-from turbojpeg import TJPF_RGB, TurboJPEG
-
-turbo = TurboJPEG({library!r})
-
-def decode(data):
-    return turbo.decode(data, TJPF_RGB)
-"""
+from imread_benchmark.decoders.recipe import recipe_of
 
 
 def _open(_threads: int | None) -> Decode:
@@ -27,7 +17,8 @@ def _open(_threads: int | None) -> Decode:
     turbo = TurboJPEG(find_libturbojpeg())
 
     def decode(data: bytes) -> Pixels:
-        return cast("Pixels", turbo.decode(data, TJPF_RGB))
+        image: Pixels = turbo.decode(data, TJPF_RGB)
+        return image
 
     return decode
 
@@ -42,5 +33,5 @@ DECODER = Decoder(
     ),
     open=_open,
     native_codec=libturbojpeg_codec,
-    recipe=lambda: _RECIPE.format(library=find_libturbojpeg()),
+    recipe=lambda: recipe_of(_open, find_libturbojpeg),
 )

@@ -10,7 +10,10 @@ from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
-_MEASURING_SOURCE = ("worker/*.py", "layouts/*.py", "decoders/*.py", "execution/turns.py")
+_MEASURING_SOURCE = (
+    *("worker/*.py", "layouts/*.py", "formats/*.py", "decoders/*.py"),
+    *("execution/turns.py", "execution/process.py"),
+)
 
 
 class Runner(Record):

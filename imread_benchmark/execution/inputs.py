@@ -64,11 +64,12 @@ class Inputs:
         rows = []
         for entries, checks in zip(self.subjects.entries(item_ids), made.checks, strict=True):
             check = min(checks, key=lambda each: seeded_rank(run.block, each.key))
-            if not made.recipe.converts:  # its own decoder's pixels, which may honestly differ
-                sides = zip(self.subjects.sides, entries, strict=True)
-                own = [side.audits[decoder].findings[e.item_id].checksum for side, e in sides]
-                check = check._replace(checksum=joined(own))
-            rows.append((check.key, "", 0, 0, *check[1:]))
+            checksums = list(check.checksums)
+            for number, (side, entry) in enumerate(zip(self.subjects.sides, entries, strict=True)):
+                if check.are_ordinary[number] and not made.recipe.converts:
+                    # Its own decoder's pixels, which may honestly differ.
+                    checksums[number] = side.audits[decoder].findings[entry.item_id].checksum
+            rows.append((check.key, "", 0, 0, check.height, check.width, joined(checksums)))
         container, roots = made.recipe.container, [str(root.absolute()) for root in made.roots]
         reader = {"dataset": container.dataset, "decodes": not container.pre_decoded}
         reader |= {"roots": roots, "reduced_side": placement.reduced_side}

@@ -9,15 +9,17 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Collection
 from typing import Any
+from urllib.parse import unquote
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from imread_benchmark.decoders.contract import Decode
+from imread_benchmark.formats.format import Decode
 from imread_benchmark.layouts.errors import LayoutError
-from imread_benchmark.layouts.meta import DATA, META, read_meta
-from imread_benchmark.layouts.reader import Reader, View
+from imread_benchmark.layouts.meta import DATA, META, read_empty_classes, read_meta
+from imread_benchmark.layouts.reader import DecodingReader, View
 
 _REBUILD = "copy or build the LMDB again"
 
@@ -82,11 +84,11 @@ class _Registry:
 _REGISTRY = _Registry()
 
 
-class LmdbReader(Reader):
-    def __init__(self, root: str, decode: Decode | None, *, readahead: bool = False) -> None:
+class LmdbReader(DecodingReader):
+    def __init__(self, root: str, decode: Decode, *, readahead: bool = False) -> None:
         self.forms = read_meta(root)
         self.root, self.keys = root, list(self.forms)
-        self._decode, self._readahead = decode, readahead
+        self.decode, self._readahead = decode, readahead
         self._handle: _Handle | None = None
 
     def __getstate__(self) -> dict[str, object]:
@@ -101,14 +103,18 @@ class LmdbReader(Reader):
     def stored(self, key: str) -> bytes:
         return bytes(self._get(key))
 
+    def tree(self) -> tuple[list[str], Collection[str]]:
+        names = [unquote(key, errors="surrogateescape") for key in self.keys]
+        return names, read_empty_classes(self.root)
+
     def view(self, key: str) -> View:
         if (form := self.forms[key]) is None:
-            return self._decoded(key, self._decode)
+            return super().view(key)
         shape, dtype, size = form
         if len(value := self._get(key)) != size:
             message = f"{self.where(key)}: has {len(value):,} bytes, and {META} says {size:,}"
             raise LayoutError(message, _REBUILD)
-        return np.ndarray(shape, dtype, value), "BGR"
+        return View(np.ndarray(shape, dtype, value), "BGR")
 
     def _get(self, key: str) -> memoryview:
         if (handle := self._handle) is None or not handle.usable:

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import io
 import os
-from random import random
+import warnings
+from functools import cache, partial
 from typing import Any, Literal, TypeAlias
-from urllib.parse import unquote
 
 import cv2
 import torch
 from torch.utils.data import Dataset
 
-from imread_benchmark.decoders.contract import Decode
-from imread_benchmark.layouts import pipeline
+from imread_benchmark.decoders import opencv
+from imread_benchmark.formats.format import Array, Decode, ImageError
+from imread_benchmark.formats.images import read_header, read_pixels, read_rgb
+from imread_benchmark.layouts.classes import number_classes
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError, listed
 from imread_benchmark.layouts.folders import FileReader, NpyReader
-from imread_benchmark.layouts.pairs import match_pairs, nearest_scale, scale_mismatch
-from imread_benchmark.layouts.pixels import Array, to_rgb, to_unchanged
-from imread_benchmark.layouts.reader import OpenCvDecode, Reader
+from imread_benchmark.layouts.pairs import match_pairs, nearest_scale, scale_mismatch, turn_mismatch
+from imread_benchmark.layouts.pipeline import (
+    random_origin,
+    random_region,
+    resize,
+    with_shorter_side,
+)
+from imread_benchmark.layouts.pixels import to_rgb, to_unchanged
+from imread_benchmark.layouts.reader import Reader
 
 Root: TypeAlias = "str | os.PathLike[str]"
 
@@ -37,6 +46,7 @@ class LayoutDataset(Dataset[Any]):
         scale: int | None = None,
         lr_name: str | None = None,
         unchanged: bool = False,
+        palette_indices: bool = False,
         labelled: bool = False,
     ) -> None:
         if crop_mode not in ("patch", "resized"):
@@ -51,15 +61,22 @@ class LayoutDataset(Dataset[Any]):
             )
         if any(value is not None and value < 1 for value in (crop, scale)):
             raise LayoutError(f"crop is {crop} and scale is {scale}", "give 1 or more")
-        self._crop, self._resizes, self._unchanged = crop, crop_mode == "resized", unchanged
-        self._side = resize
+        if palette_indices and (not unchanged or resize or crop_mode == "resized"):
+            fix = "give unchanged=True, and no resize, which would blend them"
+            raise LayoutError("palette_indices gives stored values", fix)
+        self._crop, self._resizes, self._side = crop, crop_mode == "resized", resize
+        self._unchanged, self._indices = unchanged, palette_indices
         self._finish = to_unchanged if unchanged else to_rgb
         self._hr = self._open(_absolute(root))
         self._lr = None if lr_root is None else self._open(_absolute(lr_root))
         self.keys, self._lr_keys, self.scale = self._hr.keys, list[str](), 1
         if self._lr:
             self._pair(self._lr, scale, lr_name)
-        self.classes, self._labels = _classes(self._hr.root, self.keys) if labelled else ([], [])
+        self.classes, self._labels = list[str](), list[int]()
+        if labelled:
+            self.classes, labels = number_classes(self._hr.root, *self._hr.tree())
+            by_key = dict(zip(self._hr.keys, labels, strict=True))
+            self._labels = [by_key[key] for key in self.keys]
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -80,23 +97,26 @@ class LayoutDataset(Dataset[Any]):
         return self._pair_at(self._lr, index, None)
 
     def _single(self, key: str, crop: int | None, side: int | None) -> Array:
-        pixels, order = self._hr.view(key)
+        pixels, order, _ = self._hr.view(key)
         height, width = pixels.shape[:2]
         if side:
-            pixels = _resized(pixels, *pipeline.with_shorter_side(height, width, side))
+            pixels = _resized(pixels, *with_shorter_side(height, width, side))
         if crop and self._resizes:
-            pixels = _resized(pixels[pipeline.random_region(height, width)], crop, crop)
+            pixels = _resized(pixels[random_region(height, width)], crop, crop)
         elif crop:
             top, left = self._origin(key, pixels.shape, crop)
             pixels = pixels[top : top + crop, left : left + crop]
         try:
             return self._finish(pixels, order)
-        except LayoutError as error:
+        except ImageError as error:
             raise self._hr.named(key, error) from error
 
     def _pair_at(self, lr: Reader, index: int, crop: int | None) -> tuple[Array, Array]:
         key, lr_key, scale = self.keys[index], self._lr_keys[index], self.scale
-        (high, high_order), (low, low_order) = self._hr.view(key), lr.view(lr_key)
+        views = self._hr.view(key), lr.view(lr_key)
+        (high, high_order, _), (low, low_order, _) = views
+        if cause := turn_mismatch(self._hr.orientation(views[0]), lr.orientation(views[1])):
+            warnings.warn(f"{self._hr.where(key)}: {cause}", stacklevel=2)
         if cause := scale_mismatch(high.shape, low.shape, scale):
             fix = "cut HR to a multiple of the scale, and make LR from that"
             raise LayoutError(f"{self._hr.where(key)}: {cause}", fix)
@@ -106,7 +126,7 @@ class LayoutDataset(Dataset[Any]):
             high = high[scale * top : scale * top + crop, scale * left : scale * left + crop]
         try:
             return self._finish(high, high_order), self._finish(low, low_order)
-        except LayoutError as error:
+        except ImageError as error:
             raise self._hr.named(key, error) from error
 
     def close(self) -> None:
@@ -117,11 +137,6 @@ class LayoutDataset(Dataset[Any]):
     def _open(self, root: str) -> Reader:
         raise NotImplementedError
 
-    def _decoder(self, given: Decode | None) -> Decode | None:
-        if self._unchanged and given:
-            raise LayoutError("a decode function gives 8-bit RGB", "leave it out, or unchanged")
-        return None if self._unchanged else given or OpenCvDecode()
-
     def _pair(self, lr: Reader, scale: int | None, template: str | None) -> None:
         one_root = os.path.samefile(self._hr.root, lr.root)
         pairing = match_pairs(self._hr.keys, lr.keys, template, scale, one_root=one_root)
@@ -130,24 +145,22 @@ class LayoutDataset(Dataset[Any]):
             raise LayoutError(message, "add them, or give lr_name, such as '{}x4'")
         self.keys, self._lr_keys = list(pairing.partners), list(pairing.partners.values())
         if scale is None:
-            (high, _), (low, _) = self._hr.view(self.keys[0]), lr.view(self._lr_keys[0])
-            scale = nearest_scale(high.shape, low.shape)
+            high, low = self._hr.view(self.keys[0]), lr.view(self._lr_keys[0])
+            scale = nearest_scale(high.pixels.shape, low.pixels.shape)
         if self._crop and self._crop % scale:
             raise LayoutError(f"a crop of {self._crop} is not a multiple of the scale, {scale}")
         self.scale = scale
 
     def _origin(self, key: str, shape: tuple[int, ...], side: int) -> tuple[int, int]:
-        """From Python's generator, which a DataLoader seeds in each worker. torch's is slow."""
-        rows, columns = shape[0] - side + 1, shape[1] - side + 1
-        if rows < 1 or columns < 1:
+        if min(shape[:2]) < side:
             own = f"{shape[1] * self.scale}x{shape[0] * self.scale}"
             message = f"{self._hr.where(key)}: {own} is smaller than the crop of {self._crop}"
             raise LayoutError(message, "take it out of the dataset, or crop less")
-        return int(random() * rows), int(random() * columns)
+        return random_origin(shape[0], shape[1], side)
 
 
 class FileDataset(LayoutDataset):
-    """Image files, or their tiles. `decode` makes RGB of a file's bytes; by default, OpenCV."""
+    """Image files, or their tiles. `decode` makes RGB of a file's bytes."""
 
     def __init__(
         self, root: Root, lr_root: Root | None = None, *, decode: Decode | None = None, **more: Any
@@ -156,7 +169,7 @@ class FileDataset(LayoutDataset):
         super().__init__(root, lr_root, **more)
 
     def _open(self, root: str) -> Reader:
-        return FileReader(root, self._decoder(self._decode))
+        return FileReader(root, _decoder(self, root, self._decode))
 
 
 class NpyDataset(LayoutDataset):
@@ -196,12 +209,38 @@ class LmdbDataset(LayoutDataset):
         super().__init__(root, lr_root, **more)
 
     def _open(self, root: str) -> Reader:
-        return LmdbReader(root, self._decoder(self._decode), readahead=self._readahead)
+        return LmdbReader(root, _decoder(self, root, self._decode), readahead=self._readahead)
+
+
+def _decoder(dataset: LayoutDataset, root: str, given: Decode | None) -> Decode:
+    if not dataset._unchanged:
+        return given or partial(read_rgb, decode=decode_with_opencv)
+    if given:
+        raise LayoutError("a decode function gives 8-bit RGB", "leave it out, or unchanged")
+    return (
+        partial(read_pixels, palette_indices=True) if dataset._indices else partial(_stored, root)
+    )
+
+
+def _stored(root: str, data: bytes) -> Array:
+    if read_header(io.BytesIO(data)).colour == "palette":
+        message = f"{root}: a palette becomes colours; for a mask, give palette_indices=True"
+        warnings.warn(message, stacklevel=2)
+    return read_pixels(data)
+
+
+def decode_with_opencv(data: bytes) -> Array:
+    return _opencv()(data)
+
+
+@cache
+def _opencv() -> Decode:
+    return opencv.DECODER.open(None)
 
 
 def _resized(pixels: Array, height: int, width: int) -> Array:
     if pixels.dtype == "uint8":
-        resized: Array = pipeline.resize(pixels.reshape(*pixels.shape[:2], -1), height, width)
+        resized: Array = resize(pixels.reshape(*pixels.shape[:2], -1), height, width)
         return resized
     shrinks = pixels.shape[0] > height and pixels.shape[1] > width  # averaging does not alias
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
@@ -210,13 +249,3 @@ def _resized(pixels: Array, height: int, width: int) -> Array:
 
 def _absolute(root: Root) -> str:
     return os.path.abspath(os.path.expanduser(root))
-
-
-def _classes(root: str, keys: list[str]) -> tuple[list[str], list[int]]:
-    """The top folders in order, as ImageFolder numbers them, and each key's number."""
-    if loose := [key for key in keys if "/" not in key]:
-        message = f"{root}: not in a class's folder: {listed(loose)}"
-        raise LayoutError(message, "move each into one, or leave out labelled")
-    folders = [unquote(key.partition("/")[0]) for key in keys]  # an LMDB's keys are escaped
-    numbers = {name: number for number, name in enumerate(sorted(set(folders)))}
-    return list(numbers), [numbers[name] for name in folders]

@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-import os
-import warnings
+from collections.abc import Collection
 
-from imread_benchmark.decoders.contract import Decode
-from imread_benchmark.layouts.errors import LayoutError
-from imread_benchmark.layouts.listing import IMAGE_SUFFIXES, NPY_SUFFIXES, keyed, litter, walk
+from imread_benchmark.formats.format import Decode, ImageError
+from imread_benchmark.formats.images import IMAGE_SUFFIXES
+from imread_benchmark.layouts.listing import NPY_SUFFIXES, keyed, list_images
 from imread_benchmark.layouts.pixels import load_npy
-from imread_benchmark.layouts.reader import Reader, View
+from imread_benchmark.layouts.reader import DecodingReader, Reader, View
 
 
 class _Folder(Reader):
     def __init__(self, root: str, suffixes: tuple[str, ...]) -> None:
-        if not os.path.isdir(root):
-            raise LayoutError(f"{root}: no such folder", "give the folder of the images")
-
-        def unreadable(name: str) -> None:
-            warnings.warn(f"{root}/{name}: may not be read, so it is left out", stacklevel=2)
-
-        files = walk(root, lambda: None, unreadable)
-        self._names = keyed((name for name, _ in files if not litter(name, suffixes)), root)
-        if not self._names:
-            fix = "FileDataset reads images, NpyDataset .npy files, and LmdbDataset an LMDB"
-            raise LayoutError(f"{root}: holds no {', '.join(suffixes)} file", fix)
+        names, self._folders = list_images(root, suffixes)
+        self._names = keyed(names, root)
         self.root, self.keys = root, list(self._names)
+
+    def tree(self) -> tuple[list[str], Collection[str]]:
+        return self.keys, self._folders
 
     def where(self, key: str) -> str:
         return f"{self.root}/{self._names[key]}"
@@ -35,13 +28,10 @@ class _Folder(Reader):
             return file.read()
 
 
-class FileReader(_Folder):
-    def __init__(self, root: str, decode: Decode | None) -> None:
+class FileReader(_Folder, DecodingReader):
+    def __init__(self, root: str, decode: Decode) -> None:
         super().__init__(root, IMAGE_SUFFIXES)
-        self._decode = decode
-
-    def view(self, key: str) -> View:
-        return self._decoded(key, self._decode)
+        self.decode = decode
 
 
 class NpyReader(_Folder):
@@ -51,6 +41,6 @@ class NpyReader(_Folder):
 
     def view(self, key: str) -> View:
         try:
-            return load_npy(self.where(key), mapped=self._mapped), self._order
-        except LayoutError as error:
+            return View(load_npy(self.where(key), mapped=self._mapped), self._order)
+        except ImageError as error:
             raise self.named(key, error) from error

@@ -4,58 +4,96 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
+from imread_benchmark.formats.images import IMAGE_SUFFIXES, SIGNATURE_BYTES, is_image
 from imread_benchmark.layouts.errors import LayoutError
 
-JPEG_AND_PNG = (".jpg", ".jpeg", ".jpe", ".jfif", ".png")
-IMAGE_SUFFIXES = (*JPEG_AND_PNG, ".bmp", ".tif", ".tiff", ".webp", ".avif", ".gif", ".ppm", ".pgm")
 NPY_SUFFIXES = (".npy",)
+HIDDEN, UNREADABLE = "hidden", "unreadable"
 
 
-def walk(
-    root: str, hidden_folder: Callable[[], None], unreadable_folder: Callable[[str], None]
-) -> Iterator[tuple[str, str]]:
-    """Each file's name below `root`, and its path."""
-    # Each folder is entered once, so link loops end. Links wait until the real folders are
-    # done, so that a folder which is also linked to keeps its own name.
-    folders, links = deque([(root, "")]), deque[tuple[str, str]]()
-    seen = set()
-    while folders or links:
-        folder, prefix = (folders or links).popleft()
-        status = os.stat(folder)
-        if (status.st_dev, status.st_ino) in seen:
+def walk(root: str, folders: dict[str, str | None]) -> Iterator[tuple[str, str]]:
+    """Each file's name below `root`, and its path. Links are followed, as ImageFolder does.
+
+    `folders` gets each folder's name, with HIDDEN or UNREADABLE if it was not entered.
+    """
+    queue, seen = deque([(root, "", frozenset[object](), False)]), set()
+    while queue:
+        folder, prefix, above, is_repeat = queue.popleft()
+        identity = ((status := os.stat(folder)).st_dev, status.st_ino)
+        if identity in above:  # a loop
             continue
-        seen.add((status.st_dev, status.st_ino))
-        subfolders = []
+        folders[prefix[:-1]] = None
+        if os.path.islink(folder) and identity in seen:
+            if is_repeat:  # folders that link to each other would multiply without end
+                continue
+            is_repeat = True
+        seen.add(identity)
         try:
             entries = os.scandir(folder)
         except PermissionError:
             if not prefix:
                 raise
-            unreadable_folder(prefix)  # lost+found, most often
+            folders[prefix[:-1]] = UNREADABLE
             continue
+        subfolders = []
         with entries:
             for entry in entries:
                 if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
                     yield prefix + entry.name, entry.path
                 elif entry.name.startswith("."):
-                    hidden_folder()
+                    folders[prefix + entry.name] = HIDDEN
                 else:
-                    subfolders.append(entry)
-        for entry in sorted(subfolders, key=lambda entry: os.fsencode(entry.name)):
-            queue = links if entry.is_symlink() else folders
-            queue.append((entry.path, f"{prefix}{entry.name}/"))
+                    subfolders.append(entry.name)
+        for name in sorted(subfolders, key=os.fsencode):
+            path = os.path.join(folder, name)
+            queue.append((path, f"{prefix}{name}/", above | {identity}, is_repeat))
 
 
-def litter(name: str, suffixes: tuple[str, ...]) -> str | None:
-    """What kind of file this is, if it is not an image."""
-    if name.startswith((".", "__MACOSX/")) or "/." in name or "/__MACOSX/" in name:
-        return "hidden"
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX/")) or "/." in name or "/__MACOSX/" in name
+
+
+def litter(
+    name: str, suffixes: tuple[str, ...], start: Callable[[Any], bytes], file: Any
+) -> str | None:
+    """What kind of file this is, if it is not an image. Without a suffix, `start(file)` tells."""
+    if is_hidden(name):
+        return HIDDEN
     if name.lower().endswith(suffixes):
         return None
-    return posixpath.splitext(name)[1].lower() or "without a suffix"
+    suffix = posixpath.splitext(name)[1].lower()
+    if re.fullmatch(r"\.[a-z]\w{0,9}", suffix, re.ASCII):  # not the end of 2024.01.05
+        return suffix
+    return None if suffixes != NPY_SUFFIXES and is_image(start(file)) else "without a suffix"
+
+
+def file_start(path: str) -> bytes:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # a pipe would block for ever
+        return b""
+    with open(path, "rb") as file:
+        return file.read(SIGNATURE_BYTES)
+
+
+def list_images(
+    root: str, suffixes: tuple[str, ...] = IMAGE_SUFFIXES
+) -> tuple[list[str], dict[str, str | None]]:
+    """The images' names in order, and the folders as `walk` gives them."""
+    if not os.path.isdir(root):
+        raise LayoutError(f"{root}: no such folder", "give the folder of the images")
+    folders: dict[str, str | None] = {}
+    names = [n for n, p in walk(root, folders) if not litter(n, suffixes, file_start, p)]
+    for name in (name for name, state in folders.items() if state == UNREADABLE):
+        warnings.warn(f"{root}/{name}: may not be read, so it is left out", stacklevel=2)
+    if not names:
+        fix = "FileDataset reads images, NpyDataset .npy files, and LmdbDataset an LMDB"
+        raise LayoutError(f"{root}: holds no {', '.join(suffixes)} file", fix)
+    return sorted(names), folders
 
 
 def keyed(names: Iterable[str], where: object) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""An LMDB's `meta_info.txt`: a line for each entry."""
+"""The files beside an LMDB's data: a line for each entry, and the classes that have none."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import os
 import re
 from functools import lru_cache
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
 from imread_benchmark.layouts.errors import LayoutError
 
-META, DATA = "meta_info.txt", "data.mdb"
+META, DATA, EMPTY_CLASSES = "meta_info.txt", "data.mdb", "empty_classes.txt"
 
 _PICKLED_SIDECARS = ("meta_info.pkl", "_keys_cache.p")
 _LINE = re.compile(
@@ -48,6 +49,14 @@ def raw_line(key: str, shape: tuple[int, int, int], dtype: str) -> str:
 
 def is_lmdb(root: str | os.PathLike[str]) -> bool:
     return os.path.isfile(os.path.join(root, DATA))
+
+
+def read_empty_classes(root: str) -> list[str]:
+    """Their folders, a line each, written as keys are."""
+    if not os.path.isfile(path := os.path.join(root, EMPTY_CLASSES)):
+        return []
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        return [unquote(name, errors="surrogateescape") for name in file.read().split()]
 
 
 @lru_cache(maxsize=1024)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Collection
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from imread_benchmark.layouts.errors import LayoutError
 
 _TRIED = 16
 
 
-@dataclass(frozen=True)
-class Pairing:
+class Pairing(NamedTuple):
     partners: dict[str, str]
     """LR keys by HR key."""
     without_lr: list[str]
@@ -50,6 +49,16 @@ def scale_mismatch(hr: tuple[int, ...], lr: tuple[int, ...], scale: int) -> str 
     if hr[:2] == (scale * lr[0], scale * lr[1]):
         return None
     return f"HR is {hr[1]}x{hr[0]} and LR {lr[1]}x{lr[0]}, which is not a scale of exactly {scale}"
+
+
+def turn_mismatch(hr: int, lr: int) -> str | None:
+    """Each is an EXIF orientation. Many tools turn a picture before they shrink it."""
+    if hr == lr:
+        return None
+    return (
+        f"HR has the EXIF orientation {hr} and LR {lr}. Both are read as stored, so if LR was "
+        "made from the turned picture, they do not match"
+    )
 
 
 def nearest_scale(hr: tuple[int, ...], lr: tuple[int, ...]) -> int:

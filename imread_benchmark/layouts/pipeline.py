@@ -1,13 +1,11 @@
-"""Parts of an input pipeline. `train compare` copies them into the module that it writes.
-
-So each stands alone: it may use the imports of this file, and no other name in it.
-"""
+"""Parts of an input pipeline. `train compare` copies them into the module that it writes."""
 
 from __future__ import annotations
 
 import ctypes
 import math
 import random
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +13,13 @@ from typing import Any
 
 import numpy as np
 import torch
+
+_THREAD = threading.local()
+
+
+def draws() -> Any:
+    """Python's generator, which a DataLoader seeds in each worker; or a loader thread's own."""
+    return getattr(_THREAD, "random", random)
 
 
 def resize(pixels: Any, height: int, width: int) -> Any:
@@ -29,13 +34,20 @@ def with_shorter_side(height: int, width: int, side: int) -> tuple[int, int]:
     return side * height // shorter, side * width // shorter
 
 
+def random_origin(height: int, width: int, side: int) -> tuple[int, int]:
+    """The top and left of a square patch that fits. torch's generator would be slower."""
+    draw = draws().random
+    return int(draw() * (height - side + 1)), int(draw() * (width - side + 1))
+
+
 def random_region(height: int, width: int) -> tuple[slice, slice]:
     """As classifiers take it: 8% to all of the area, from 3:4 to 4:3; failing that, the middle."""
+    draw = draws()
     for _ in range(10):
-        area, aspect = height * width * random.uniform(0.08, 1), (4 / 3) ** random.uniform(-1, 1)
+        area, aspect = height * width * draw.uniform(0.08, 1), (4 / 3) ** draw.uniform(-1, 1)
         rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
         if 0 < rows <= height and 0 < columns <= width:
-            top, left = random.randint(0, height - rows), random.randint(0, width - columns)
+            top, left = draw.randint(0, height - rows), draw.randint(0, width - columns)
             return slice(top, top + rows), slice(left, left + columns)
     rows, columns = min(height, round(width * 4 / 3)), min(width, round(height * 4 / 3))
     top, left = (height - rows) // 2, (width - columns) // 2
@@ -62,14 +74,17 @@ class ThreadLoader:
 
     def __iter__(self) -> Iterator[Any]:
         pending: deque[Future[Any]] = deque()
-        for indices in self.batches:
+        # Threads that shared a generator would draw in another order each time.
+        first_seed = int(torch.randint(2**62, ()))
+        for seed, indices in enumerate(self.batches, first_seed):
             ready = [pending.popleft().result()] if len(pending) == self.most else []
-            pending.append(self.pool.submit(self.load, indices))
+            pending.append(self.pool.submit(self.load, indices, seed))
             yield from ready
         while pending:
             yield pending.popleft().result()
 
-    def load(self, indices: list[Any]) -> Any:
+    def load(self, indices: list[Any], seed: int) -> Any:
+        _THREAD.random = random.Random(seed)
         return self.collate([self.dataset[index] for index in indices])
 
 

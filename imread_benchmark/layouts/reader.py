@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from typing import TypeAlias
+from collections.abc import Collection
+from typing import NamedTuple
 
-from imread_benchmark.decoders import opencv
-from imread_benchmark.decoders.contract import Decode, Pixels
+from imread_benchmark.formats.format import Array, Decode, ImageError
+from imread_benchmark.formats.images import orientation_of
 from imread_benchmark.layouts.errors import LayoutError
-from imread_benchmark.layouts.pixels import TIFF_MAGIC, Array, decode_stored, to_rgb
 
-View: TypeAlias = tuple[Array, str]
-"""A whole image, and BGR or RGB. It may lie in a mapping, so what is kept must be copied."""
+
+class View(NamedTuple):
+    pixels: Array
+    """A whole image. It may lie in a mapping, so what is kept must be copied."""
+    order: str
+    """BGR or RGB."""
+    file: bytes | None = None
+    """What it was decoded from."""
 
 
 class Reader(ABC):
@@ -26,39 +32,39 @@ class Reader(ABC):
     @abstractmethod
     def view(self, key: str) -> View: ...
 
+    @abstractmethod
+    def tree(self) -> tuple[list[str], Collection[str]]:
+        """Each key as a path, and the folders, even the empty ones: what classes come from."""
+
+    def orientation(self, view: View) -> int:
+        return 1
+
     def release(self) -> None:  # noqa: B027
         """Let go of what this process holds open. The next read opens it again."""
 
     def where(self, key: str) -> str:
         return os.path.join(self.root, key)
 
-    def named(self, key: str, error: LayoutError) -> LayoutError:
+    def named(self, key: str, error: ImageError) -> LayoutError:
         return LayoutError(f"{self.where(key)}: {error.message}", error.fix)
 
-    def _decoded(self, key: str, decode: Decode | None) -> View:
-        """Without a function, the stored pixels."""
+
+class DecodingReader(Reader):
+    """Its entries are image files."""
+
+    decode: Decode
+
+    def view(self, key: str) -> View:
         data = self.stored(key)
         try:
-            return (decode(data), "RGB") if decode else (decode_stored(data), "BGR")
+            return View(self.decode(data), "RGB", data)
         except MemoryError:
             raise
-        except LayoutError as error:
+        except ImageError as error:
             raise self.named(key, error) from error
         except Exception as error:  # each library has kinds of its own
             fix = "`imread-benchmark dataset check` finds such files"
             raise LayoutError(f"{self.where(key)}: cannot be decoded: {error}", fix) from error
 
-
-class OpenCvDecode:
-    """The `opencv` adapter's function, in a form that can be pickled."""
-
-    def __init__(self) -> None:
-        self._decode = opencv.DECODER.open(None)
-
-    def __call__(self, data: bytes) -> Pixels:
-        if data[:4] in TIFF_MAGIC:  # its colour decode would mix alpha in, and round 16 bits
-            return to_rgb(decode_stored(data), "BGR")
-        return self._decode(data)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), ()
+    def orientation(self, view: View) -> int:
+        return orientation_of(view.file) if view.file else 1

@@ -324,4 +324,4 @@ def _reads(settings: StorageSettings, name: str) -> bool:
         return library_of(name) == REFERENCE
     if settings.reduced_decode:
         return bool(decoder.reduced_recipe)
-    return "png" in decoder.contract.formats or not settings.recipe.converts
+    return decoder.contract.reads("png") or not settings.recipe.converts

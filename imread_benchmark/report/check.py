@@ -13,7 +13,16 @@ from imread_benchmark.report.csv import csv_bytes, looks_like_formula
 from imread_benchmark.support.check import Checked, Fault
 
 # The gravest first: these end a training run, or spoil it in silence.
-_KINDS = ("crashed", "hung", "wrong-pixels", "unreadable", "too-large", "refused")
+_KINDS = (
+    "crashed",
+    "hung",
+    "wrong-pixels",
+    "damaged",
+    "unsuitable",
+    "unreadable",
+    "too-large",
+    "refused",
+)
 _COUNTED = ("refused", "wrong-pixels", "crashed", "hung")
 _LISTED_FILES = 40
 
@@ -43,14 +52,16 @@ def print_check(console: Console, checked: Checked, csv: Path) -> None:
     heading(console, f"Checked {plural(checked.done, 'file')}")
     if checked.skipped:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in checked.skipped.most_common(8))
-        paragraph(console, f"Not checked, as only JPEG and PNG files are: {kinds}.")
-    columns = ("ok", "unverified", *_COUNTED)
+        paragraph(console, f"Not checked, as they are not images: {kinds}.")
+    columns = ("ok", "unverified", "other format", *_COUNTED)
     table = make_table("decoder", *columns, numeric=columns)
     for name, counts in _counts(checked).items():
         table.add_row(printable(name), *(f"{count:,}" for count in counts.values()))
     console.print(table)
     if checked.unverified:
-        paragraph(console, "Unverified: it read a file that Pillow, the reference, does not.")
+        paragraph(console, "Unverified: it read a file that the reference does not.")
+    if checked.other_format:
+        paragraph(console, "Other format: it is not made for those files, which is no finding.")
     if checked.unavailable:
         names = ", ".join(checked.unavailable)
         paragraph(console, f"Not checked, as they do not work here (see list-decoders): {names}.")
@@ -87,6 +98,7 @@ def _counts(checked: Checked) -> dict[str, dict[str, int]]:
         name: {
             "ok": checked.read[name],
             "unverified": checked.unverified[name],
+            "other_format": checked.other_format[name],
             **{kind.replace("-", "_"): found[name, kind] for kind in _COUNTED},
         }
         for name in checked.decoders

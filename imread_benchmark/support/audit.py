@@ -33,6 +33,10 @@ class Audit(Document):
         return {item_id for item_id, found in self.findings.items() if found.status == status}
 
     @property
+    def verified_items(self) -> set[str]:
+        return {k for k, found in self.findings.items() if found.status == "ok" and found.verified}
+
+    @property
     def crashed(self) -> bool:
         return bool(self.items("crashed") or (self.defect and self.defect.kind == "crashed"))
 

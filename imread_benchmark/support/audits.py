@@ -26,8 +26,8 @@ from imread_benchmark.support.examiner import (
     Examiner,
     Opened,
     OutOfMemoryError,
-    Referee,
 )
+from imread_benchmark.support.referee import open_referee
 
 _SHORTEST_ITEM_SECONDS = 5
 
@@ -115,16 +115,9 @@ class Audits:
     def _examiner(
         self, name: str, supervisor: Supervisor, log: Path, seconds: float
     ) -> Iterator[Examiner]:
-        examiner, own = (
-            Examiner(
-                load_adapter(each), self.environments.of(each).interpreter, supervisor, log, seconds
-            )
-            for each in (name, REFERENCE)
-        )
-        with tempfile.TemporaryDirectory() as scratch, contextlib.closing(own):
-            if examiner.adapter.environment:
-                examiner.referee = Referee(own, Path(scratch, "pixels.npy"))
-            yield examiner
+        adapter, interpreter = load_adapter(name), self.environments.of(name).interpreter
+        with open_referee(supervisor) as referee:
+            yield Examiner(adapter, interpreter, supervisor, log, seconds, referee=referee)
 
     def _recall(self, audit_id: str) -> bool:
         unread = self.trusts_stored and audit_id not in self._known

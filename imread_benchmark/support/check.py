@@ -20,6 +20,7 @@ from imread_benchmark.datasets.package import StoredItem
 from imread_benchmark.datasets.source import Found, Source, UnreadableError
 from imread_benchmark.decoders.registry import REFERENCE, Adapter
 from imread_benchmark.environments.interpreter import Interpreter
+from imread_benchmark.formats.images import format_by_suffix
 from imread_benchmark.support.examiner import (
     DefectError,
     Examiner,
@@ -27,6 +28,7 @@ from imread_benchmark.support.examiner import (
     OutOfMemoryError,
     Specimen,
 )
+from imread_benchmark.support.referee import Referee
 from imread_benchmark.support.sets import file_exclusions
 
 CRASHES_IN_A_ROW = 20
@@ -51,11 +53,13 @@ class Checked:
     given_up: dict[str, str] = field(default_factory=dict)
     done: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
-    """Files that are not named like a JPEG or a PNG, by their kind."""
+    """Files that are not images, by their kind."""
     read: Counter[str] = field(default_factory=Counter)
     """How many files each decoder read with no fault."""
     unverified: Counter[str] = field(default_factory=Counter)
-    """How many it read that Pillow did not, so that nothing says if the pixels are right."""
+    """How many it read of which nothing says if the pixels are right."""
+    other_format: Counter[str] = field(default_factory=Counter)
+    """How many were of a format that it does not read. That is no finding."""
     faults: list[Fault] = field(default_factory=list)
 
 
@@ -65,6 +69,8 @@ class Checker:
 
     adapters: list[Adapter]
     """The reference first."""
+    named: list[str]
+    """Those that were asked for: the user means to read every file with them."""
     interpreter: Interpreter
     item_seconds: float
     checked: Checked
@@ -82,6 +88,8 @@ class Checker:
         self, queue: Iterator[tuple[str | None, Source, Found]], supervisor: Supervisor, own: Path
     ) -> None:
         own.mkdir()
+        (own / "referee").mkdir()
+        referee = Referee(supervisor, own / "referee")
         examiners = [
             Examiner(
                 each,
@@ -90,6 +98,7 @@ class Checker:
                 own / "log",
                 self.item_seconds,
                 log_is_kept=False,
+                referee=referee,
             )
             for each in self.adapters
         ]
@@ -105,6 +114,7 @@ class Checker:
             self._record(workload_id, specimen, findings)
         for examiner in examiners:
             examiner.close()
+        referee.close()
 
     def _take(
         self, queue: Iterator[tuple[str | None, Source, Found]]
@@ -143,20 +153,38 @@ class Checker:
     def _record(
         self, workload_id: str | None, specimen: Specimen, findings: Mapping[str, Finding]
     ) -> None:
+        excused = self._excused(specimen, findings)
         found = file_exclusions(specimen.name, specimen.stored.descriptor.format, findings)
         faults = [
             Fault(workload_id, each.path, each.decoder, "hung" if hung else each.kind, each.reason)
             for each in found
+            if each.decoder not in excused
             for hung in [each.decoder and findings[each.decoder].hung]
         ]
         checked = self.checked
         with self._lock:
-            counts = checked.read if findings[REFERENCE].status == "ok" else checked.unverified
-            counts.update(name for name, finding in findings.items() if finding.status == "ok")
+            for name, finding in findings.items():
+                if finding.status == "ok":
+                    (checked.read if finding.verified else checked.unverified)[name] += 1
+            checked.other_format.update(excused)
             self._add(faults)
 
+    def _excused(self, specimen: Specimen, findings: Mapping[str, Finding]) -> list[str]:
+        """Those that lack its format, unless the file's name would have a loader give it them."""
+        if all(finding.status == "other-format" for finding in findings.values()):
+            return []
+        claimed = format_by_suffix(specimen.name)
+        misleads = claimed and claimed.name != specimen.stored.descriptor.format
+        return [
+            adapter.name
+            for adapter in self.adapters
+            if adapter.name in findings and findings[adapter.name].status == "other-format"
+            if adapter.name not in self.named
+            if not (claimed and misleads and adapter.contract.reads(claimed.name))
+        ]
+
     def _add(self, faults: list[Fault]) -> None:
-        # A million PNGs give each JPEG decoder the same reason a million times.
+        # A million PNGs give a named JPEG decoder the same reason a million times.
         self.checked.faults += [each._replace(reason=sys.intern(each.reason)) for each in faults]
         self.checked.done += 1
         self.progress.advance()

@@ -11,22 +11,36 @@ from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.text import path_text, printable
-from imread_benchmark.datasets.descriptor import MAXIMUM_PIXELS
 from imread_benchmark.datasets.package import StoredItem
 from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter, Worker, WorkerError
+from imread_benchmark.formats.images import MAXIMUM_PIXELS, format_title
+from imread_benchmark.support.referee import Inspection, Referee
 
 ITEM_SECONDS = 20
+OF_THE_FILE = ("too-large", "unsuitable", "damaged")
+"""Findings for which no decoder is to blame."""
 _START_SECONDS = 180
 _SLOWEST_PIXELS_PER_SECOND = 1e6
 
 
 class Finding(Record):
-    status: Literal["ok", "refused", "wrong-pixels", "crashed", "too-large"]
+    status: Literal[
+        "ok",
+        "refused",
+        "other-format",
+        "wrong-pixels",
+        "crashed",
+        "too-large",
+        "unsuitable",
+        "damaged",
+    ]
     detail: str = ""
     height: int = 0
     width: int = 0
     checksum: int = 0
+    verified: bool = True
+    """False if nothing says whether the pixels are right."""
     hung: bool = Field(default=False, exclude=True)
     """Which kind of `crashed`. Such findings are never stored."""
 
@@ -83,7 +97,7 @@ class Examiner:
     log: Path
     item_seconds: float = ITEM_SECONDS
     log_is_kept: bool = True
-    referee: "Referee | None" = None
+    referee: Referee | None = None
     _worker: Worker | None = field(default=None, init=False)
 
     def start(self) -> Opened:
@@ -100,10 +114,10 @@ class Examiner:
         except ChildError as error:
             self._stop_if_out_of_memory(error, "its imports")
             if not isinstance(error, WorkerError):
-                when = "on a plain JPEG" if opened else "while it was imported"
+                when = "on a plain image" if opened else "while it was imported"
                 defect = self.given_up(f"{error} {when}{self._log_note}")
             elif opened:
-                cause = f"refuses a plain JPEG: {error}"
+                cause = f"refuses a plain image: {error}"
                 defect = Defect(kind="broken", cause=cause, fix=f"mend the adapter of {name}")
             else:
                 cause = f"cannot be imported: {error}"
@@ -117,24 +131,52 @@ class Examiner:
 
     def examine(self, specimen: Specimen, reference: Finding | None) -> Finding:
         """`reference` is Pillow's finding on the same item."""
-        descriptor, name = specimen.stored.descriptor, printable(specimen.name)
+        descriptor = specimen.stored.descriptor
         if descriptor.too_large:
             size = f"{descriptor.width}x{descriptor.height}"
             detail = f"its header claims {size}, over the limit of {MAXIMUM_PIXELS:,} pixels"
             return Finding(status="too-large", detail=detail)
-        if reference and reference.status == "too-large":
+        if reference and reference.status in OF_THE_FILE:
             return reference
+        assert self.referee
+        allowance = self.item_seconds + descriptor.pixels / _SLOWEST_PIXELS_PER_SECOND
+        seen = Inspection() if reference else self.referee.inspect(specimen.place, allowance)
+        if seen.refusal:
+            return Finding(status="unsuitable", detail=seen.refusal)
+        known = reference if reference and reference.status == "ok" else None
+        if reference is None:
+            is_refereed = not seen.is_ordinary
+        else:
+            is_refereed = bool(self.adapter.environment) if known else reference.status != "crashed"
+        found = self._decode(specimen, allowance, known, self.referee.file if is_refereed else None)
+        if found.status == "refused" and descriptor.format not in ("empty", "unknown"):
+            if self.adapter.contract.reads(descriptor.format):
+                return found
+            detail = f"does not read {format_title(descriptor.format)} files"
+            return Finding(status="other-format", detail=detail)
+        if found.status != "ok":
+            self.referee.file.unlink(missing_ok=True)
+            return found
+        if seen.damage:
+            return Finding(status="damaged", detail=seen.damage)
+        if not self.referee.file.exists():
+            return found.model_copy(update={"verified": bool(known or not reference)})
+        ruling = self.referee.judge(specimen.place, allowance)
+        if wrong := ruling.violation if ruling else known and "gives other pixels than Pillow":
+            return Finding(status="wrong-pixels", detail=wrong)
+        return found.model_copy(update={"verified": bool(ruling or not reference)})
+
+    def _decode(
+        self, specimen: Specimen, allowance: float, known: Finding | None, keep: Path | None
+    ) -> Finding:
         if self._worker is None:
             self.start()
         assert self._worker is not None
-        allowance = self.item_seconds + descriptor.pixels / _SLOWEST_PIXELS_PER_SECOND
-        self._worker.allowance = allowance
-        known = reference if reference and reference.status == "ok" else None
+        self._worker.allowance, name = allowance, printable(specimen.name)
         expected = known and [known.height, known.width, known.checksum]
-        keep = self.referee and str(self.referee.file)
         try:
-            found = self._worker.call(
-                "check", Finding, **specimen.place, expected=expected, keep=keep
+            return self._worker.call(
+                "check", Finding, **specimen.place, expected=expected, keep=keep and str(keep)
             )
         except ChildError as error:
             self.close()
@@ -144,21 +186,6 @@ class Examiner:
                 raise BenchmarkError(message + self._log_note) from error
             cause = f"hung for {allowance:.0f} s" if error.timed_out else str(error)
             return Finding(status="crashed", detail=cause + self._log_note, hung=error.timed_out)
-        if self.referee and (wrong := self.referee.judge(specimen, allowance)):
-            return Finding(status="wrong-pixels", detail=wrong)
-        return found
-
-    def judge(self, specimen: Specimen, kept: Path, allowance: float) -> str | None:
-        """How the pixels in `kept` depart from this environment's Pillow's."""
-        if self._worker is None:
-            self.start()
-        assert self._worker is not None
-        self._worker.allowance = allowance
-        try:
-            return self._worker.call("judge", _Probed, **specimen.place, kept=str(kept)).violation
-        except ChildError as error:
-            message = f"the reference failed on {printable(specimen.name)}: {error}"
-            raise BenchmarkError(message + self._log_note) from error
 
     def close(self) -> None:
         if self._worker:
@@ -189,18 +216,3 @@ class Examiner:
             self.close()
             message = f"{self.adapter.name} ran out of memory on {subject}: {error}"
             raise OutOfMemoryError(message, "free some memory and run the command again") from error
-
-
-class Referee(NamedTuple):
-    """The campaign's Pillow, for a decoder of another environment, whose own may be wrong."""
-
-    examiner: Examiner
-    file: Path
-    """It appears when the decoder's pixels are not the reference's very bytes."""
-
-    def judge(self, specimen: Specimen, allowance: float) -> str | None:
-        if not self.file.exists():
-            return None
-        wrong = self.examiner.judge(specimen, self.file, allowance)
-        self.file.unlink()
-        return wrong

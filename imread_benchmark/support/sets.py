@@ -6,9 +6,9 @@ from imread_benchmark.artifacts.support_set import Exclusion, SupportSet
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.decoders.registry import REFERENCE, load_adapter
+from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.support.audit import Audit
-from imread_benchmark.support.examiner import Finding
+from imread_benchmark.support.examiner import OF_THE_FILE, Finding
 
 
 def check_reference(workload: Workload, audits: Mapping[str, Audit]) -> None:
@@ -16,16 +16,25 @@ def check_reference(workload: Workload, audits: Mapping[str, Audit]) -> None:
     reference = audits[REFERENCE]
     if defect := reference.defect:
         raise BenchmarkError(f"{REFERENCE}, the reference, {defect.cause}", defect.fix)
-    if not reference.items("ok"):
+    if not accepted(audits, []):
         first = workload.entries[0]
         example = f"{printable(first.name)}: {_reason(workload, reference, first.item_id)}"
         message = f"no file can be measured: Pillow, the reference, reads none ({example})"
-        raise InputError(message, "check that the files are whole JPEGs")
+        fix = "`dataset check` shows which decoders read them, and `dataset npy` converts them"
+        raise InputError(message, fix)
 
 
 def accepted(audits: Mapping[str, Audit], names: Iterable[str]) -> set[str]:
-    """The items that all these decoders get right. That takes the reference's word."""
-    return audits[REFERENCE].items("ok").intersection(*(audits[name].items("ok") for name in names))
+    """The items that all these decoders get right.
+
+    That takes the reference's word, or for a format that it lacks, the format's own library's.
+    """
+    reference = audits[REFERENCE]
+    foreign = reference.items("other-format")
+    readable = reference.items("ok")
+    if foreign:
+        readable.update(*(foreign & audit.verified_items for audit in audits.values()))
+    return readable.intersection(*(audits[name].verified_items for name in names))
 
 
 def support_set(workload: Workload, survivors: set[str]) -> SupportSet:
@@ -52,7 +61,10 @@ def exclusions(
     workload: Workload, audits: Mapping[str, Audit], names: Iterable[str]
 ) -> list[Exclusion]:
     """Every file, under its own name, that one of these decoders or the reference fails on."""
-    involved = [audits[name] for name in sorted({REFERENCE, *names})]
+    measured = set(names)
+    involved = [audits[name] for name in sorted({REFERENCE, *measured})]
+    # Pillow's lack of a format excludes nothing, unless Pillow is measured.
+    lacked = set() if REFERENCE in measured else audits[REFERENCE].items("other-format")
     return [
         exclusion
         for entry in workload.entries
@@ -61,6 +73,7 @@ def exclusions(
             workload.items[entry.item_id].descriptor.format,
             {a.decoder: a.findings[entry.item_id] for a in involved if entry.item_id in a.findings},
         )
+        if not (exclusion.decoder == REFERENCE and entry.item_id in lacked)
     ]
 
 
@@ -68,34 +81,40 @@ def file_exclusions(
     path: str, file_format: str, findings: Mapping[str, Finding]
 ) -> Iterator[Exclusion]:
     """What is wrong with one file. `findings` are by decoder, the reference among them."""
-    if (reference := findings[REFERENCE]).status == "too-large":
-        yield Exclusion(path=path, decoder=None, kind="too-large", reason=reference.detail)
-        return
+    reference = findings[REFERENCE]
     readers = [name for name, finding in findings.items() if finding.status == "ok"]
     for name, finding in findings.items():
-        if finding.status != "ok":
-            reason = _explain(name, finding, file_format)
-            if name == REFERENCE and readers:
-                reason += (
-                    f" (read by {', '.join(readers)}, but Pillow is the reference,"
-                    " so those pixels cannot be checked)"
-                )
-            yield Exclusion(path=path, decoder=name, kind=finding.status, reason=reason)
+        if finding.status == "ok" or (name != REFERENCE and reference.status in OF_THE_FILE):
+            continue
+        reason = _explain(finding, file_format)
+        if name == REFERENCE and readers and finding.status != "other-format":
+            is_checked = all(findings[reader].verified for reader in readers)
+            doubt = ", but Pillow is the reference, so those pixels cannot be checked"
+            reason += f" (read by {', '.join(readers)}{'' if is_checked else doubt})"
+        yield Exclusion(
+            path=path,
+            decoder=None if finding.status in OF_THE_FILE else name,
+            kind="refused" if finding.status == "other-format" else finding.status,
+            reason=reason,
+        )
 
 
 def _reason(workload: Workload, audit: Audit, item_id: str) -> str:
     file_format = workload.items[item_id].descriptor.format
-    return _explain(audit.decoder, audit.findings[item_id], file_format)
+    return _explain(audit.findings[item_id], file_format)
 
 
-def _explain(decoder: str, finding: Finding, file_format: str) -> str:
-    """The library's own words, unless the file's header gives a plainer cause."""
+def _explain(finding: Finding, file_format: str) -> str:
+    """The library's own words, unless there is a plainer cause."""
     if finding.status != "refused":
         return finding.detail
     if file_format == "empty":
         return "the file is empty"
     if file_format == "unknown":
-        return "the file is neither a JPEG nor a PNG"
-    if file_format not in load_adapter(decoder).contract.formats:
-        return f"does not read {file_format.upper()} files"
+        return "the file is not an image in a known format"
+    if "MAX_TEXT_" in finding.detail:
+        return (
+            "the file is valid, but its profile or text is over Pillow's limit: raise "
+            "PIL.PngImagePlugin.MAX_TEXT_CHUNK and MAX_TEXT_MEMORY in your script"
+        )
     return finding.detail

@@ -50,7 +50,11 @@ def find_subjects(placement: Placement, sides: list[Audited]) -> Subjects:
         pairing = match_pairs(high, low, scale=placement.scale)
         subjects.partners = {high[key].name: low[other] for key, other in pairing.partners.items()}
     for entry in hr.workload.entries:
-        if (size := hr.size(entry)) and (cause := _cause(subjects, placement, entry, size)):
+        reference, size = hr.audits[REFERENCE].findings[entry.item_id], hr.size(entry)
+        cause = _cause(subjects, placement, entry, size) if size else None
+        if reference.status == "other-format":
+            cause = f"Pillow, which checks every layout, {reference.detail}"
+        if cause:
             exclusion = Exclusion(path=entry.name, decoder=None, kind="unsuitable", reason=cause)
             subjects.unsuitable.setdefault(entry.item_id, exclusion)
     return subjects

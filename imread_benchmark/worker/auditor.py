@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from imread_benchmark.decoders.contract import Decode
+from imread_benchmark.decoders.contract import Contract, Decode
 from imread_benchmark.worker.items import checksum, form_violation, read_item
 from imread_benchmark.worker.pixels import difference
 from imread_benchmark.worker.probes import contract_violation
@@ -18,11 +18,12 @@ from imread_benchmark.worker.subject import Subject
 class Auditor:
     _decode: Decode
     _reference: Decode
+    _contract: Contract
 
     def open(self, decoder: str, reference: str) -> dict[str, object]:
         subject = Subject(decoder, threads=None)
         self._reference = Subject(reference, threads=None).open()
-        self._decode = subject.open()
+        self._decode, self._contract = subject.open(), subject.decoder.contract
         recipe = subject.decoder.recipe
         library = sys.modules.get(subject.decoder.contract.module)
         version = getattr(library, "__version__", None)
@@ -35,7 +36,7 @@ class Auditor:
         }
 
     def probe(self) -> dict[str, object]:
-        return {"violation": contract_violation(self._decode, self._reference)}
+        return {"violation": contract_violation(self._decode, self._reference, self._contract)}
 
     def check(
         self,
@@ -49,7 +50,7 @@ class Auditor:
     ) -> dict[str, object]:
         """`expected` is the reference's height, width and checksum, if it read the item.
 
-        Where our Pillow is not the reference, other pixels go to the file `keep`, for `judge`.
+        Where our Pillow cannot judge them, other pixels go to the file `keep`, for the referee.
         """
         data = read_item(tar, item_id, offset, size)
         try:
@@ -57,6 +58,8 @@ class Auditor:
         except Exception as error:
             if is_out_of_memory(error):
                 raise  # a fact about the machine, not about the image
+            if isinstance(error, NotImplementedError):
+                return {"status": "other-format", "detail": str(error)}
             # Pillow's header check covers the formats whose size our own parser cannot read.
             too_large = type(error).__name__ == "DecompressionBombError"
             status = "too-large" if too_large else "refused"
@@ -65,15 +68,9 @@ class Auditor:
             return {"status": "wrong-pixels", "detail": wrong}
         found = {"height": pixels.shape[0], "width": pixels.shape[1], "checksum": checksum(pixels)}
         # Most decoders give the reference's very bytes, which spares decoding them again.
-        same = expected is None or expected == list(found.values())
+        same = expected == list(found.values()) if expected else not keep
         if not same and keep:
             np.save(keep, pixels)
         elif not same and (wrong := difference(pixels, self._reference(data))):
             return {"status": "wrong-pixels", "detail": wrong}
         return {"status": "ok", **found}
-
-    def judge(
-        self, *, tar: str, item_id: str, offset: int, size: int, kept: str
-    ) -> dict[str, object]:
-        reference = self._reference(read_item(tar, item_id, offset, size))
-        return {"violation": difference(np.load(kept), reference)}

@@ -14,7 +14,7 @@ BLOCK_TOLERANCE = 8
 BLOCK = 16
 
 
-def difference(pixels: Pixels, reference: Pixels) -> str | None:
+def difference(pixels: Pixels, reference: Pixels, name: str = "Pillow") -> str | None:
     """How `pixels` departs from the reference, or None if it is the same picture."""
     if violation := form_violation(pixels):
         return violation
@@ -35,5 +35,5 @@ def difference(pixels: Pixels, reference: Pixels) -> str | None:
             worst = max(worst, float(np.abs(blocks).max()))
     mean = total / reference.size
     if mean > MEAN_TOLERANCE or worst > BLOCK_TOLERANCE:
-        return f"differs from Pillow by {mean:.1f} on average, and by {worst:.0f} in a block"
+        return f"differs from {name} by {mean:.1f} on average, and by {worst:.0f} in a block"
     return None

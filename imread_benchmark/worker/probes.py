@@ -8,17 +8,30 @@ import time
 import numpy as np
 from PIL import Image
 
-from imread_benchmark.decoders.contract import Decode, Pixels
+from imread_benchmark.decoders.contract import Contract, Decode, Pixels
 from imread_benchmark.worker.items import form_violation
 from imread_benchmark.worker.pixels import difference
 
 _EXIF_ORIENTATION = 0x0112
 _CACHE_SPEEDUP = 3
+_WRITTEN = {
+    **{name: name.upper() for name in ("jpeg", "png", "webp", "avif", "tiff", "bmp", "gif")},
+    "pnm": "PPM",
+}
+"""Pillow's names for the formats that it writes."""
 
 
-def contract_violation(decode: Decode, reference: Decode) -> str | None:
+def contract_violation(
+    decode: Decode, reference: Decode, contract: Contract | None = None
+) -> str | None:
     """The first way in which `decode` breaks the `normalized-rgb` contract."""
-    plain = _jpeg(_colourful())
+    kinds = [kind for name, kind in _WRITTEN.items() if not contract or contract.reads(name)]
+    if not kinds:
+        return None
+    # A user's function declares no formats, so it gets the first one that it takes.
+    tried = kinds if contract and not contract.formats else ()
+    kind = next((kind for kind in tried if _takes(decode, kind)), kinds[0])
+    plain = _encoded(_colourful(), kind)
     first, expected = decode(plain), reference(plain)
     if violation := form_violation(first):
         return violation
@@ -27,14 +40,14 @@ def contract_violation(decode: Decode, reference: Decode) -> str | None:
         return "returns BGR, not RGB" if swapped else f"gives wrong pixels: {wrong}"
     if np.may_share_memory(first, decode(plain)):
         return "returns a cached array: two calls gave the same memory"
-    other = _jpeg(255 - _colourful())
+    other = _encoded(255 - _colourful(), kind)
     if difference(decode(other), reference(other)) or difference(first, expected):
         return "returns a cached array: one image's pixels came back for another"
-    for orientation in (3, 6):
-        rotated = _jpeg(_colourful(), orientation)
+    for orientation in (3, 6) if kind == "JPEG" else ():
+        rotated = _encoded(_colourful(), kind, orientation)
         if difference(decode(rotated), reference(rotated)):
             return "rotates by the EXIF orientation; the contract is the stored one"
-    if _remembers(decode):
+    if _remembers(decode, kind):
         return "answers from a cache: an image that it has seen takes a fraction of the time"
     return None
 
@@ -45,16 +58,25 @@ def _colourful() -> Pixels:
     return np.stack([255 - x, 2 * y, (x + y) // 4], axis=-1).astype(np.uint8)
 
 
-def _jpeg(pixels: Pixels, orientation: int | None = None) -> bytes:
+def _takes(decode: Decode, kind: str) -> bool:
+    try:
+        decode(_encoded(_colourful(), kind))
+    except Exception:
+        return False
+    return True
+
+
+def _encoded(pixels: Pixels, kind: str, orientation: int | None = None) -> bytes:
     exif = Image.Exif()
     if orientation:
         exif[_EXIF_ORIENTATION] = orientation
     stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "JPEG", quality=90, exif=exif.tobytes() if exif else b"")
+    options = {"quality": 90, "exif": exif.tobytes() if exif else b""} if kind == "JPEG" else {}
+    Image.fromarray(pixels).save(stream, kind, **options)
     return stream.getvalue()
 
 
-def _remembers(decode: Decode) -> bool:
+def _remembers(decode: Decode, kind: str) -> bool:
     """A cache that hands out copies shows only in the time.
 
     A usual second decode is held against the quickest first one, in CPU time, so that a busy
@@ -64,7 +86,7 @@ def _remembers(decode: Decode) -> bool:
     new: list[int] = []
     seen: list[int] = []
     for _ in range(7):
-        data = _jpeg(noise.integers(0, 256, (384, 384, 3), dtype=np.uint8))
+        data = _encoded(noise.integers(0, 256, (384, 384, 3), dtype=np.uint8), kind)
         for times in (new, seen):
             began = time.process_time_ns()
             decode(data)

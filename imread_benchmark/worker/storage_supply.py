@@ -7,10 +7,12 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
+from imread_benchmark.formats.images import read_rgb
 from imread_benchmark.layouts import datasets, pipeline
 from imread_benchmark.layouts.listing import walk
 from imread_benchmark.layouts.meta import DATA, is_lmdb
@@ -53,7 +55,7 @@ class StorageSupply(LoaderTrial):
             _keep_freed_memory()
         subject = replace(subject, least_side=reduced_side)
         options = {key: settings[key] for key in _OF_THE_DATASET if key in settings}
-        options |= {"decode": SubjectDecode(subject)} if decodes else {}
+        options |= {"decode": partial(read_rgb, decode=SubjectDecode(subject))} if decodes else {}
         kind = ImageFolderDataset if settings.get("image_folder") else getattr(datasets, dataset)
         self._dataset: datasets.LayoutDataset = kind(*roots, **options)
         self._items, self._crop, self._cold = items, settings["crop"], settings["cache"] == "cold"
@@ -150,4 +152,4 @@ def _keep_freed_memory(_worker: int = 0) -> None:
 def _data_files(root: str) -> list[str]:
     if is_lmdb(root):
         return [os.path.join(root, DATA)]
-    return [path for _, path in walk(root, lambda: None, lambda _: None)]
+    return [path for _, path in walk(root, {})]

@@ -2,15 +2,15 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from imread_benchmark.analysis.loader import Evidence
 from imread_benchmark.analysis.status import Hole
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import InterruptError
+from imread_benchmark.core.errors import if_interrupted
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.core.text import path_text
@@ -29,16 +29,6 @@ def campaign_label(output: Path, package: Package, *, fresh: bool) -> str | None
     if fresh:
         write_atomic(path, uuid.uuid4().hex.encode())
     return path.read_text(errors="replace").strip() if path.exists() else None
-
-
-@contextmanager
-def if_interrupted(fix: str) -> Iterator[None]:
-    try:
-        yield
-    except InterruptError as error:
-        raise InterruptError(error.message, fix) from None
-    except KeyboardInterrupt:
-        raise InterruptError("interrupted", fix) from None
 
 
 def resumable(*, fresh: bool, unkeyed: bool = False) -> AbstractContextManager[None]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import BenchmarkError
+from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
@@ -67,7 +67,14 @@ def find_candidates(
             advice = None if optional else f"To measure it: {defect.fix}"
             found.drop(name, f"it {defect.cause}", advice)
         elif cause := shortfall(workload, found.audits, name):
-            found.drop(name, f"it {cause}", "It does not suit these images.")
+            lacks_format = 2 * len(found.audits[name].items("other-format")) > len(workload.items)
+            advice = (
+                None if lacks_format and name not in named else "It does not suit these images."
+            )
+            found.drop(name, f"it {cause}", advice)
+    if not found.names:
+        causes = "; ".join(f"{name}: {cause}" for name, cause in found.set_aside.items())
+        raise InputError(f"no decoder reads these images ({causes})", "see `list-decoders`")
     if absent:
         message = f"Not installed, or not working, so not measured: {', '.join(absent)}."
         advice = "`imread-benchmark list-decoders` says how to get each."

@@ -58,7 +58,7 @@ def check_dataset(
     what = f"{plural(len(files), 'file')} with {plural(len(adapters), 'decoder')}"
     progress.stage(f"checking {what}", len(files))
     lanes = _lanes(adapters, len(files), resources)
-    Checker(adapters, interpreter, item_seconds, checked, progress).run(files, lanes)
+    Checker(adapters, named, interpreter, item_seconds, checked, progress).run(files, lanes)
 
 
 def _working(
@@ -87,6 +87,6 @@ def _lanes(adapters: list[Adapter], file_count: int, resources: Resources) -> in
         resources.cores,
         file_count // _FILES_PER_LANE,
         resources.job_memory // memory,
-        resources.open_files // (_OPEN_FILES_PER_CHILD * (len(adapters) + 2)),
+        resources.open_files // (_OPEN_FILES_PER_CHILD * (len(adapters) + 3)),
     )
     return max(1, min(limits))

@@ -1,6 +1,7 @@
 """Package a seeded sample of the user's images, or of their pairs, to be cropped."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -14,7 +15,12 @@ from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder, Picture
-from imread_benchmark.datasets.conversion.headers import Header, header_of, picture_of
+from imread_benchmark.datasets.conversion.headers import (
+    header_of,
+    pair_mismatch,
+    picture_of,
+    turned_pairs,
+)
 from imread_benchmark.datasets.conversion.origins import (
     Member,
     Origin,
@@ -24,8 +30,10 @@ from imread_benchmark.datasets.conversion.origins import (
     usual_scale,
 )
 from imread_benchmark.datasets.package import Package
+from imread_benchmark.formats.format import Header
+from imread_benchmark.formats.images import format_by_suffix, format_of
 from imread_benchmark.layouts.meta import is_lmdb
-from imread_benchmark.layouts.pairs import nearest_scale, scale_mismatch
+from imread_benchmark.layouts.pairs import nearest_scale
 from imread_benchmark.layouts.pixels import NPY_MAGIC
 from imread_benchmark.layouts.recipe import LMDB, Recipe
 
@@ -54,6 +62,8 @@ class Request:
     image_count: int | None
     seed: int
     default_images: int = DEFAULT_IMAGES
+    listing: Path | None = None
+    """A trainer's list of the images that count."""
 
 
 @dataclass
@@ -69,6 +79,10 @@ class Sample:
     was_pre_decoded: bool = False
     lr_name: str | None = None
     """As it was given or found."""
+    names: list[str] = field(default_factory=list)
+    """Of the images that `headers` are of."""
+    formats: set[str] = field(default_factory=set)
+    """By every file's name, and by the contents of those that were taken."""
 
     @property
     def exclusions(self) -> list[Exclusion]:
@@ -81,7 +95,9 @@ def take_sample(request: Request, output: Path, name: str, memory: int) -> Sampl
     limit, pixels, size, examined = request.image_count or request.default_images, 0, 0, 0
     with ExitStack() as opened:
         origins = [
-            opened.enter_context(open_origin(*roots, request.scale, request.lr_name))
+            opened.enter_context(
+                open_origin(*roots, request.scale, request.lr_name, request.listing)
+            )
             for roots in request.roots
         ]
         for origin in origins:
@@ -89,6 +105,9 @@ def take_sample(request: Request, output: Path, name: str, memory: int) -> Sampl
             sample.bad += origin.problems
             sample.notes += origin.notes
             sample.lr_name = origin.lr_name
+            names = (member.found.name for members in origin.units.values() for member in members)
+            suffixes = {f".{name.rpartition('.')[2]}" for name in names}
+            sample.formats.update(kind.name for kind in map(format_by_suffix, suffixes) if kind)
         candidates = list(_ranked(origins, request.seed, 2 * limit))
         if request.roots[0].lr:
             sample.scale = request.scale or _found_scale([members for _, members in candidates])
@@ -100,18 +119,20 @@ def take_sample(request: Request, output: Path, name: str, memory: int) -> Sampl
             if taken == limit or enough:
                 break
             examined += 1
-            for workload_id, picture in zip(
-                (HR, LR), _take(sample, members, request), strict=False
-            ):
+            pictures = _take(sample, members, request)
+            for workload_id, picture in zip((HR, LR), pictures, strict=False):
                 item_name = path_text(key) + PurePosixPath(picture.name).suffix
                 items.setdefault(workload_id, []).append(NewItem(item_name, None, picture.data))
                 size += len(picture.data)
-            pixels = sum(sides[0].height * sides[0].width for sides in sample.headers)
+                sample.formats.update(kind.name for kind in [format_of(picture.data)] if kind)
+            pixels += math.prod(sample.headers[-1][0].size) if pictures else 0
             if size > memory:
                 raise InputError(f"--sample {limit}: does not fit in memory", "sample fewer")
     if not items:
         fix = "give a smaller --crop" if sample.small else "check the images, and --scale"
         raise refusal([*sample.small, *sample.bad], f"no image can be measured: {fix}")
+    if turned := turned_pairs(zip(sample.names, sample.headers, strict=True)):
+        sample.notes.append(turned)
     usable = round(sample.found * len(sample.headers) / examined)
     sample.package = build_package(name, items, output, {SAMPLE_OF: str(usable)})
     return sample
@@ -135,7 +156,7 @@ def _found_scale(pairs: list[tuple[Member, ...]]) -> int:
     scales = []
     for hr, lr in pairs[:16]:
         try:
-            scales.append(nearest_scale(header_of(hr), header_of(lr)))
+            scales.append(nearest_scale(header_of(hr).size, header_of(lr).size))
         except BadImageError:
             continue  # it is reported if it is taken
     return usual_scale(scales)
@@ -146,7 +167,7 @@ def _take(sample: Sample, members: tuple[Member, ...], request: Request) -> list
     name = members[0].name
     try:
         hr, *lr = headers = [header_of(member) for member in members]
-        if cause := lr and scale_mismatch(hr, lr[0], sample.scale):
+        if cause := lr and pair_mismatch(hr, lr[0], sample.scale):
             raise BadImageError(name, cause)
         if min(hr.height, hr.width) < request.least_side:
             cause = f"{hr.width}x{hr.height} is smaller than the crop of {request.least_side}"
@@ -157,6 +178,7 @@ def _take(sample: Sample, members: tuple[Member, ...], request: Request) -> list
         sample.bad.append(Problem(error.name, error.cause))
         return []
     sample.headers.append(headers)
+    sample.names.append(name)
     return pictures
 
 

@@ -9,7 +9,7 @@ from imread_benchmark.analysis.cells import Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.regression import Fault, Judgement, Timing
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.errors import InputError, if_interrupted
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.package import Workload
@@ -30,7 +30,7 @@ from imread_benchmark.protocols.protocol import ProtocolSection
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import accepted, check_reference, exclusions, shortfall
 from imread_benchmark.workflows.agreement import lost_files, other_pixels
-from imread_benchmark.workflows.calls import START_SECONDS, if_interrupted, keep_plan
+from imread_benchmark.workflows.calls import START_SECONDS, keep_plan
 from imread_benchmark.workflows.sampling import WORKLOAD_ID, Sampled, take_sample
 
 CANDIDATE = "candidate"

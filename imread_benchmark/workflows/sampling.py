@@ -1,5 +1,6 @@
 """Package a sample of the user's images, sized to the time and the memory at hand."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from imread_benchmark.datasets.demonstration import demonstration_folder
 from imread_benchmark.datasets.package import Package, Workload
 from imread_benchmark.datasets.sample import Sample
 from imread_benchmark.datasets.sources import open_source
+from imread_benchmark.formats.images import format_title
 
 WORKLOAD_ID = "sample"
 DEFAULT_FILES = 256
@@ -42,13 +44,14 @@ class Sampled:
                 f"({size_text(self.workload.size.compressed_bytes)}) to fit in memory.",
                 "A larger sample needs more memory.",
             )
-        pngs = sum(items[entry.item_id].descriptor.format == "png" for entry in entries)
-        if 2 * pngs > len(entries):
+        formats = Counter(items[entry.item_id].descriptor.format for entry in entries)
+        [(commonest, count)] = formats.most_common(1)
+        if 2 * formats["jpeg"] < len(entries) and commonest not in ("jpeg", "unknown", "empty"):
             yield Advice(
                 "not-jpeg",
-                f"{pngs} of {plural(len(entries), 'file')} are PNGs, so only the decoders "
-                "that read them were measured.",
-                "With lossless images, the storage format (tiles, NPY, LMDB) usually matters more "
+                f"{count} of {plural(len(entries), 'file')} are {format_title(commonest)}s, so "
+                "only the decoders that read them were measured.",
+                "With such images, the storage format (tiles, NPY, LMDB) usually matters more "
                 "than the decoder. `imread-benchmark storage compare PATH` measures that.",
             )
 

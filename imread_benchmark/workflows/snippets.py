@@ -8,12 +8,14 @@ _IMPORT = re.compile(r"^(?:import|from) [^(\n]+\n", re.MULTILINE)
 _LOAD = """\
 def load_image(path):  # RGB, uint8, (H, W, 3)
     with open(path, "rb") as file:
-        return decode(file.read())
-"""
-_LOAD_WITH_FALLBACK = """\
-def load_image(path):  # RGB, uint8, (H, W, 3)
-    with open(path, "rb") as file:
         data = file.read()
+    try:
+        return {decode}(data)
+    except Exception as error:
+        raise ValueError(f"{{path}}: {{error}}") from error
+"""
+_FALLBACK = """\
+def decode_any(data):
     try:
         return decode(data)
     except Exception:  # Pillow reads some files that {decoder} refuses
@@ -21,13 +23,21 @@ def load_image(path):  # RGB, uint8, (H, W, 3)
 """
 
 
-def load_image(decoder: str, recipe: str | None, reference_recipe: str) -> list[str]:
-    """The fallback is always there: the files outside the sample have not been audited."""
+def decode_parts(decoder: str, recipe: str | None, reference_recipe: str) -> tuple[list[str], str]:
+    """The code, and the name of the function that it defines.
+
+    The fallback is always there: the files outside the sample have not been audited.
+    """
     own = recipe or _through_adapter(decoder)
     if library_of(decoder) == REFERENCE:
-        return [own, _LOAD]
+        return [own], "decode"
     fallback = reference_recipe.replace("def decode(", "def decode_with_pillow(")
-    return [own, fallback, _LOAD_WITH_FALLBACK.format(decoder=decoder)]
+    return [own, fallback, _FALLBACK.format(decoder=decoder)], "decode_any"
+
+
+def load_image(decoder: str, recipe: str | None, reference_recipe: str) -> list[str]:
+    parts, decode = decode_parts(decoder, recipe, reference_recipe)
+    return [*parts, _LOAD.format(decode=decode)]
 
 
 def joined(parts: list[str], between: str = "\n\n") -> str:

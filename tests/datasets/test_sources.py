@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 import tarfile
@@ -46,7 +47,38 @@ def test_links_are_followed_and_loops_end(tmp_path):
     links = {"real/loop": "..", "alias": "real", "far": "../elsewhere", "c.jpg": "real/a.jpg"}
     for name, target in (links | {"self": "self"}).items():
         (folder / name).symlink_to(target)
-    assert [item.name for item in read(folder)[0]] == ["c.jpg", "far/b.jpg", "real/a.jpg"]
+    names = [item.name for item in read(folder)[0]]
+    assert names == ["alias/a.jpg", "c.jpg", "far/b.jpg", "real/a.jpg"]
+
+
+def test_folders_that_all_link_to_each_other_do_not_multiply_without_end(tmp_path):
+    images.write_folder(tmp_path, {f"{n}/a.jpg": b"a" for n in range(12)})
+    for here, there in itertools.permutations(range(12), 2):
+        (tmp_path / f"{here}/to-{there}").symlink_to(f"../{there}")
+    assert len(read(tmp_path)[0]) == 12 * 12
+
+
+@pytest.mark.parametrize("kind", [None, "zip", "gztar"])
+def test_a_file_without_a_suffix_is_an_image_by_its_contents(tmp_path, kind):
+    files = {"0001": images.jpeg(), "2024.01.05": images.png(), "README": b"BM is no bitmap"}
+    folder = images.write_folder(tmp_path / "in", files)
+    items, source = read(archive(folder, kind) if kind else folder)
+    assert {item.name: item.data for item in items} == {k: files[k] for k in ("0001", "2024.01.05")}
+    assert source.skipped == {"without a suffix": 1}
+
+
+@pytest.mark.parametrize("kind", [None, "zip", "tar"])
+def test_labels_come_from_below_a_folder_that_wraps_all_classes(tmp_path, kind):
+    names = ["animals/ant/0.jpg", "animals/bee/deep/0.jpg", "animals/cat/0.jpg", "README.txt"]
+    folder = images.write_folder(tmp_path / "in", dict.fromkeys([*names, *LITTER[::2]], b"x"))
+    items, _ = read(archive(folder, kind) if kind else folder)
+    assert [item.label for item in items] == ["ant", "bee", "cat"]
+
+
+def test_the_pixel_limit_binds_whatever_the_format_and_the_name(tmp_path):
+    webp = images.encode(images.picture(), "WEBP")
+    folder = images.write_folder(tmp_path, {f"{n}.jpg": webp for n in range(20)})
+    assert len(sample(folder, files=256, pixel_limit=80 * 56)[0]) == 16
 
 
 @pytest.mark.parametrize("kind", [None, "zip", "tar", "gztar"])
@@ -105,8 +137,10 @@ def test_an_unreadable_file_is_named_and_the_sample_goes_on(tmp_path):
 
 
 def test_no_images_is_a_clear_message(tmp_path):
-    with pytest.raises(InputError, match=r"no images, only 2 other files \(2 \.webp\)"):
-        read(images.write_folder(tmp_path, {"a.webp": b"", "b.webp": b""}))
+    with pytest.raises(
+        InputError, match=r"no images, only 2 other files \(2 \.tar\)\n.*one of its archives"
+    ):
+        read(images.write_folder(tmp_path, {"a.tar": b"", "b.tar": b""}))
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])

@@ -13,9 +13,10 @@ from PIL import Image, ImageCms
 
 from imread_benchmark.decoders.registry import decoder_names, load_adapter
 from imread_benchmark.worker.probes import contract_violation
-from tests import images
+from tests import images, specimens
 
 AWKWARD = images.awkward()
+PLAIN = specimens.plain()
 MAY_REFUSE = {"cmyk.jpg", "ycck.jpg"}
 
 pytestmark = pytest.mark.filterwarnings(
@@ -99,10 +100,28 @@ def test_an_icc_profile_changes_nothing(decode):
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P"])
 def test_a_png_is_read_if_the_contract_says_so(adapter, decode, mode):
     data = images.encode(images.picture().convert(mode), "PNG")
-    if "png" in adapter.contract.formats:
+    if adapter.name == "kornia" and mode in ("LA", "P"):
+        with pytest.raises(NotImplementedError):
+            decode(data)
+    elif "png" in adapter.contract.formats:
         assert np.array_equal(decode(data), reference(data))
     else:
         assert attempt(decode, data) is None
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_the_contract_names_exactly_the_formats_that_are_read(adapter, decode, name):
+    pixels = attempt(decode, PLAIN[name])
+    assert (pixels is not None) == (name in adapter.contract.formats)
+    if pixels is not None:
+        expected = specimens.PALETTE[specimens.INDICES] if name == "gif" else specimens.RGB
+        assert_same_picture(pixels, expected)
+
+
+@pytest.mark.parametrize("length", [179, 190, 197, 400, 700])
+def test_a_bad_file_does_not_spoil_the_next(decode, length):
+    attempt(decode, images.jpeg(1)[:length])
+    assert_same_picture(decode(images.jpeg()), reference(images.jpeg()))
 
 
 @pytest.mark.parametrize("data", [b"", b"<html>Not found</html>", b"\xff\xd8\xff"])
@@ -154,12 +173,13 @@ def test_the_printed_recipe_does_what_was_measured(adapter, decode):
     scope = {}
     exec(adapter.decoder.recipe(), scope)
     deep = images.encode(Image.fromarray(np.full((8, 8), 0x8040, np.uint16)), "PNG")
-    for data in (*AWKWARD.values(), images.png(), deep, b"junk"):
+    for data in (*AWKWARD.values(), *PLAIN.values(), deep, b"junk"):
         assert np.array_equal(attempt(scope["decode"], data), attempt(decode, data))
 
 
-def test_the_reference_scales_16_bit_grey_where_a_plain_call_would_clip():
-    data = images.encode(Image.fromarray(np.full((8, 8), 0x8040, np.uint16)), "PNG")
+@pytest.mark.parametrize("kind", ["PNG", "PPM", "TIFF"])
+def test_the_reference_scales_16_bit_grey_where_a_plain_call_would_clip(kind):
+    data = images.encode(Image.fromarray(np.full((8, 8), 0x8040, np.uint16)), kind)
     assert np.array_equal(load_adapter("pillow").decoder.open(None)(data), np.full((8, 8, 3), 0x80))
 
 

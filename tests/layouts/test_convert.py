@@ -17,10 +17,10 @@ from PIL import Image
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.conversion import space
+from imread_benchmark.formats.images import read_pixels
 from imread_benchmark.layouts.errors import LayoutError
-from imread_benchmark.layouts.pixels import decode_stored
 from imread_benchmark.layouts.recipe import FILES, Recipe, Tiling
-from tests import images
+from tests import images, specimens
 from tests.lab import wait_until
 from tests.layouts import shelf
 from tests.layouts.shelf import noise, png, read_plainly
@@ -237,9 +237,6 @@ def test_an_image_smaller_than_the_tile_is_reported(convert):
     assert os.listdir("out") == ["large_s001.png"]
 
 
-DEEP = noise(0, dtype=np.uint16)
-
-
 class Payload:
     def __reduce__(self):
         return os.mkdir, ("executed",)
@@ -254,7 +251,7 @@ def npy(value):
     ("name", "data", "cause"),
     [
         ("empty.png", b"", "the file is empty"),
-        ("page.jpg", b"<html>", "cannot decode"),
+        ("page.jpg", b"<html>", "not an image"),
         ("cut.png", png(noise(0))[:900], "cannot decode"),
         ("huge.jpg", images.claiming(65500, 65500), "over the limit of 178,956,970 pixels"),
         (
@@ -264,18 +261,8 @@ def npy(value):
             ),
             "2 frames",
         ),
-        ("planes.tif", shelf.tiff(DEEP.T, photometric="rgb", planarconfig="separate"), "in planes"),
-        ("white.tif", shelf.tiff(DEEP[..., 0], photometric="miniswhite"), "with white as 0"),
-        (
-            "two.tif",
-            shelf.tiff(DEEP[..., :2], photometric="minisblack", extrasamples=[2]),
-            "grey and alpha",
-        ),
-        (
-            "ten.avif",
-            cv2.imencode(".avif", DEEP >> 6, [cv2.IMWRITE_AVIF_DEPTH, 10])[1].tobytes(),
-            "10 or 12 bits",
-        ),
+        ("bands.tif", *specimens.refused()["rgb-and-2.tif"]),
+        ("half-grey.jpg", *specimens.refused()["half-grey.jpg"]),
         ("objects.npy", npy(np.array([Payload()])), "never unpickled"),
         ("planes.npy", npy(np.zeros((3, 8, 8), np.uint8)), r"the shape \(3, 8, 8\) is not"),
         ("floats.npy", npy(np.zeros((8, 8, 3), np.float32)), "a PNG cannot hold its float32"),
@@ -351,4 +338,4 @@ def test_running_out_of_memory_is_never_a_bad_image(monkeypatch):
 
     monkeypatch.setattr(cv2, "imdecode", exhausted)
     with pytest.raises(MemoryError):
-        decode_stored(images.png())
+        read_pixels(images.png())

@@ -1,14 +1,13 @@
 """The module that is written gives the samples that were timed, and needs nothing of ours."""
 
-import ast
 import random
+import subprocess
+import sys
 
 import pytest
 import torch
 
 from imread_benchmark.data import FileDataset
-from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.workflows.train.module import module_text
 from tests import images
 from tests.layouts import shelf
 from tests.training import gym
@@ -17,12 +16,7 @@ RESIZED = {"resize": None, "crop_mode": "resized"}
 
 
 def written(config, lr_name=None):
-    recipes = (load_adapter(name).decoder.recipe() for name in (config.decoder, "pillow"))
-    text = module_text(config, *recipes, lr_name)
-    assert "imread_benchmark" not in text
-    assert len(text.splitlines()) < 150
-    exec(compile(ast.parse(text), "pipeline.py", "exec"), names := {})
-    return names
+    return gym.exported(config, lr_name, {"png"} if lr_name else {"jpeg"})
 
 
 def seeded(dataset, index):
@@ -88,8 +82,42 @@ def test_it_follows_links_and_a_loop_of_them_ends(lab):
     folder = lab.folder({"a/1.jpg": b"", "b/2.jpg": b""})
     (folder / "a/up").symlink_to(folder)
     (folder / "c").symlink_to(folder / "b")
-    assert written(gym.config(lab))["find_images"](f"{folder}/") == [
-        "a/1.jpg",
-        "b/2.jpg",
-        "c/2.jpg",
-    ]
+    names = written(gym.config(lab))["Images"](f"{folder}/").names
+    assert names == ["a/1.jpg", "b/2.jpg", "c/2.jpg"]
+
+
+def test_an_hr_image_without_its_lr_is_named_and_not_dropped(lab):
+    hr, lr = shelf.pairs(lab.path)
+    (lr / "0002x4.png").unlink()
+    section = {"resize": None, "paired": {"lr_workload": "lr", "scale": 4}}
+    with pytest.raises(ValueError, match=r"has no LR for 0002\.png"):
+        written(gym.config(lab, section=section), "{}x4")["make_loader"](hr, lr)
+
+
+@pytest.mark.parametrize("section", [{}, RESIZED])
+def test_with_threads_the_same_seed_gives_the_same_batches_and_each_epoch_others(lab, section):
+    module = written(gym.config(lab, section=section, workers=3, loader="threads"))
+    root = lab.folder({f"{n % 2}/{n}.jpg": images.jpeg(0, (200 + 9 * n, 90)) for n in range(24)})
+
+    def epochs(seed):
+        torch.manual_seed(seed)
+        loader = module["make_loader"](root)
+        return [[batch.numpy().tobytes() for batch, _ in loader] for _ in range(2)]
+
+    first = epochs(0)
+    assert epochs(0) == epochs(0) == first != epochs(1)
+    assert len({*first[0], *first[1]}) == 24
+
+
+@pytest.mark.parametrize("formats", [None, {"jpeg"}, {"png"}])
+@pytest.mark.parametrize("paired", [None, {"lr_workload": "lr", "scale": 4}])
+def test_it_defines_every_name_that_it_uses_and_each_once(lab, formats, paired):
+    section = {"resize": None, "paired": paired}
+    config = gym.config(
+        lab, "simulated-step", "opencv", 2, section | {"step_ms": 1}, loader="threads"
+    )
+    text = gym.exported(config, formats=formats)["__source__"]
+    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F821,F811", "-"]
+    found = subprocess.run(ruff, input=text, capture_output=True, text=True, check=False)
+    assert found.returncode == 0, found.stdout
+    assert ("tifffile" in text) == (formats is None)

@@ -2,7 +2,9 @@ import csv
 import shutil
 import signal
 
-from tests import images
+import pytest
+
+from tests import images, specimens
 from tests.lab import wait_until
 
 
@@ -83,3 +85,48 @@ def test_an_interrupt_keeps_the_findings_so_far_under_another_name(lab):
     assert ("a.jpg", "pillow", "refused") in rows(lab, "found.partial.csv")
     assert not (lab.path / "found.csv").exists()
     assert not lab.survivors()
+
+
+def test_clean_files_of_every_format_pass_and_no_decoder_is_blamed_for_anothers(lab):
+    files = {f"{name}.{name}": data for name, data in specimens.plain().items()}
+    folder = lab.folder(files | {"mask.png": specimens.mask()})
+    counts = {each.pop("decoder"): each for each in check(lab, folder).json["decoders"]}
+    assert rows(lab) == set()
+    assert (counts["simplejpeg"]["ok"], counts["simplejpeg"]["other_format"]) == (1, 9)
+    assert (counts["pillow"]["ok"], counts["imagecodecs"]["ok"]) == (9, 9)
+
+
+def test_a_jpeg_decoder_is_blamed_only_if_it_is_named_or_the_files_name_misleads(lab):
+    lab.install("picky")
+    folder = lab.folder({"honest.png": images.png(), "misnamed.jpg": images.png(1)})
+    check(lab, folder, "simplejpeg", status=1)
+    assert rows(lab) == {(name, "simplejpeg", "refused") for name in ("honest.png", "misnamed.jpg")}
+    check(lab, folder, status=1)
+    assert {path for path, _, _ in rows(lab)} == {"misnamed.jpg"}
+
+
+@pytest.mark.parametrize("decoder", ["pillow", "opencv"])
+def test_what_every_decoder_gets_wrong_without_an_error_is_found(lab, decoder):
+    refused, lossless = specimens.refused(), specimens.lossless()
+    names = ("half-grey.jpg", "stray-marker.jpg", "pages.tif", "rgb-and-2.tif", "cut-webp.webp")
+    files = {name: refused[name][0] for name in names}
+    files |= {name: lossless[name][0] for name in ("jpeg2000.tif", "planes.tif", "plain-webp.webp")}
+    check(lab, lab.folder(files | images.plain(1)), decoder, status=1)
+    expected = {
+        *((name, "", "damaged") for name in names[:2]),
+        *((name, "", "unsuitable") for name in names[2:4]),
+        *(("cut-webp.webp", name, "refused") for name in ("pillow", decoder)),
+        ("jpeg2000.tif", "pillow", "refused"),
+        ("planes.tif", "pillow", "wrong-pixels"),
+    }
+    black = {("jpeg2000.tif", "opencv", "wrong-pixels")} if decoder == "opencv" else set()
+    assert rows(lab) == expected | black
+
+
+def test_a_valid_png_over_pillows_limit_is_called_that(lab):
+    folder = lab.folder({"a.png": specimens.lossless()["large-text.png"][0]})
+    output = check(lab, folder, "opencv", status=1).json
+    [finding] = output["findings"]
+    assert "is valid" in finding["reason"]
+    assert "MAX_TEXT_CHUNK" in finding["reason"]
+    assert [each["ok"] for each in output["decoders"]] == [0, 1]

@@ -16,7 +16,7 @@ from imread_benchmark.cli.shared import (
     path_option,
     print_json,
 )
-from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.errors import InputError, if_interrupted
 from imread_benchmark.layouts import recipe
 from imread_benchmark.layouts.recipe import Recipe, Tiling
 
@@ -28,6 +28,13 @@ SkipBad = Annotated[
     bool,
     typer.Option("--skip-bad", help="Leave out, and list, unreadable images and broken pairs."),
 ]
+ChannelOrder = Annotated[
+    str | None, typer.Option(metavar="bgr|rgb", help="Of NPY sources. By default bgr.")
+]
+PaletteIndices = Annotated[
+    bool, typer.Option("--palette-indices", help="For masks: keep indices, not their colours.")
+]
+MetaInfo = Annotated[Path | None, path_option("Only the images that this list names.", "FILE")]
 
 _FORMATS = {"png": recipe.FILES} | {each.name: each for each in recipe.CONTAINERS[1:]}
 _ENCODINGS = {"png": recipe.LMDB, "raw": recipe.LMDB_RAW}
@@ -39,6 +46,14 @@ class _Paired:
     output: Path | None
     scale: int | None
     name: str | None
+
+
+@dataclass(frozen=True)
+class _Reading:
+    skip_bad: bool
+    channel_order: str | None
+    palette_indices: bool
+    listing: Path | None
 
 
 def tiles(
@@ -64,6 +79,9 @@ def tiles(
     scale: Scale = None,
     lr_name: LrName = None,
     skip_bad: SkipBad = False,
+    channel_order: ChannelOrder = None,
+    palette_indices: PaletteIndices = False,
+    meta_info: MetaInfo = None,
 ) -> None:
     """Cut images into overlapping tiles, so that a crop does not cost a whole image."""
     tiling = Tiling(size, step or max(1, size // 2), threshold, keep_small)
@@ -71,7 +89,8 @@ def tiles(
     if paired_with and not paired_output:
         raise InputError("--paired-with has no --paired-output", "say where the LR tiles go")
     paired = _Paired(paired_with, paired_output, scale, lr_name)
-    _convert(images_path, output, layout, paired, skip_bad=skip_bad)
+    reading = _Reading(skip_bad, channel_order, palette_indices, meta_info)
+    _convert(images_path, output, layout, paired, reading)
 
 
 def npy(
@@ -84,12 +103,16 @@ def npy(
     scale: Scale = None,
     lr_name: LrName = None,
     skip_bad: SkipBad = False,
+    channel_order: ChannelOrder = None,
+    palette_indices: PaletteIndices = False,
+    meta_info: MetaInfo = None,
 ) -> None:
     """Decode images into NPY files: height, width, channels, in BGR, as traiNNer reads them."""
     paired_output = paired_output or (paired_with and _beside(paired_with, "_npy"))
     paired = _Paired(paired_with, paired_output, scale, lr_name)
     output = output or _beside(images_path, "_npy")
-    _convert(images_path, output, Recipe(recipe.NPY), paired, skip_bad=skip_bad)
+    reading = _Reading(skip_bad, channel_order, palette_indices, meta_info)
+    _convert(images_path, output, Recipe(recipe.NPY), paired, reading)
 
 
 def lmdb(
@@ -106,13 +129,17 @@ def lmdb(
     scale: Scale = None,
     lr_name: LrName = None,
     skip_bad: SkipBad = False,
+    channel_order: ChannelOrder = None,
+    palette_indices: PaletteIndices = False,
+    meta_info: MetaInfo = None,
 ) -> None:
     """Pack images into an LMDB."""
     layout = Recipe(_ENCODINGS[choice("--encoding", encoding, _ENCODINGS)])
     paired_output = paired_output or (paired_with and _beside(paired_with, ".lmdb"))
     paired = _Paired(paired_with, paired_output, scale, lr_name)
     output = lmdb_path or _beside(images_path, ".lmdb")
-    _convert(images_path, output, layout, paired, skip_bad=skip_bad)
+    reading = _Reading(skip_bad, channel_order, palette_indices, meta_info)
+    _convert(images_path, output, layout, paired, reading)
 
 
 def _beside(source: Path, ending: str) -> Path:
@@ -121,7 +148,7 @@ def _beside(source: Path, ending: str) -> Path:
     return source.parent / f"{name.removesuffix('.lmdb')}{ending}"
 
 
-def _convert(path: Path, output: Path, layout: Recipe, paired: _Paired, *, skip_bad: bool) -> None:
+def _convert(path: Path, output: Path, layout: Recipe, paired: _Paired, reading: _Reading) -> None:
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.core.text import plural
     from imread_benchmark.datasets.conversion.convert import Conversion, check_outputs
@@ -134,12 +161,25 @@ def _convert(path: Path, output: Path, layout: Recipe, paired: _Paired, *, skip_
         raise InputError(message, "give the LR images with --paired-with")
     outputs = [each for each in (output, paired.output) if each]
     check_outputs(outputs, [each for each in (path, paired.path) if each], layout)
+    order = reading.channel_order and choice(
+        "--channel-order", reading.channel_order, ("bgr", "rgb")
+    )
     resources = Resources.capture()
     with (
+        if_interrupted("nothing was written, and a new call starts from the first image"),
         ConsoleProgress() as progress,
-        open_origin(path, paired.path, paired.scale, paired.name) as origin,
+        open_origin(path, paired.path, paired.scale, paired.name, reading.listing) as origin,
     ):
-        job = Conversion(origin, layout, outputs, paired.scale, skip_bad, progress)
+        job = Conversion(
+            origin,
+            layout,
+            outputs,
+            paired.scale,
+            reading.skip_bad,
+            progress,
+            npy_order=order and order.upper(),
+            palette_indices=reading.palette_indices,
+        )
         written = job.run(resources.cores, resources.job_memory)
         warnings = origin.notes + job.warnings
         if job.skipped:

@@ -1,6 +1,7 @@
 """`dataset tiles`, `npy` and `lmdb`: survey the images, check the space, write, then commit."""
 
 import os
+import posixpath
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +14,12 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder
-from imread_benchmark.datasets.conversion.headers import Header, header_of, picture_of
+from imread_benchmark.datasets.conversion.headers import (
+    header_of,
+    pair_mismatch,
+    picture_of,
+    turned_pairs,
+)
 from imread_benchmark.datasets.conversion.origins import (
     Member,
     Origin,
@@ -21,11 +27,18 @@ from imread_benchmark.datasets.conversion.origins import (
     refusal,
     usual_scale,
 )
-from imread_benchmark.datasets.conversion.writers import Unit, Written, write_layout
+from imread_benchmark.datasets.conversion.writers import (
+    Unit,
+    Written,
+    keep_empty_classes,
+    write_layout,
+)
 from imread_benchmark.datasets.sources import check_outside
+from imread_benchmark.formats.format import Header
 from imread_benchmark.layouts.errors import listed
+from imread_benchmark.layouts.listing import NPY_SUFFIXES
 from imread_benchmark.layouts.meta import portable_key
-from imread_benchmark.layouts.pairs import nearest_scale, scale_mismatch
+from imread_benchmark.layouts.pairs import nearest_scale
 from imread_benchmark.layouts.recipe import Recipe
 
 _PILOT_IMAGES = 16
@@ -54,6 +67,8 @@ class Conversion:
     scale: int | None
     skip_bad: bool
     progress: Progress
+    npy_order: str | None = None
+    palette_indices: bool = False
     skipped: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)
@@ -63,7 +78,10 @@ class Conversion:
         units = self.origin.fetched(list(self.origin.units))
         headers = self._survey(units)
         units = {key: units[key] for key in headers}
-        encoder, every = Encoder(self.recipe, self.scale or 1), list(headers.values())
+        encoder = Encoder(
+            self.recipe, self.scale or 1, self.npy_order or "BGR", self.palette_indices
+        )
+        every = list(headers.values())
         threads = space.thread_count(self.recipe, every, encoder.scale, cores, memory)
         needs = space.needs(self.recipe, every, encoder.scale)
         wanted = dict(zip(self.outputs, needs, strict=True))
@@ -75,7 +93,9 @@ class Conversion:
             )
             if not written.entries:
                 raise refusal(self.skipped, "no image is left to convert")
+            self._keep_classes(units, staged)
         self._warn(units, written)
+        self._warn_of_sources(units, headers)
         return written
 
     def _survey(self, units: dict[str, tuple[Member, ...]]) -> dict[str, list[Header]]:
@@ -89,17 +109,19 @@ class Conversion:
                 problems.append(Problem(error.name, error.cause))
             self.progress.advance()
         if self.outputs[1:]:
-            self.scale = self.scale or usual_scale([nearest_scale(*h) for h in headers.values()])
+            self.scale = self.scale or usual_scale(
+                [nearest_scale(hr.size, lr.size) for hr, lr in headers.values()]
+            )
             self._check_tiling(self.scale)
             for key, (hr, lr) in list(headers.items()):
-                if cause := scale_mismatch(hr, lr, self.scale):
+                if cause := pair_mismatch(hr, lr, self.scale):
                     problems.append(Problem(units[key][0].name, cause))
                     del headers[key]
         if problems and not (self.skip_bad and headers):
             raise refusal(problems, _MEND if headers else "no image is left to convert")
-        small = [key for key, (hr, *_) in headers.items() if not self.recipe.extent(*hr[:2])[0]]
+        small = [key for key, (hr, *_) in headers.items() if not self.recipe.extent(*hr.size)[0]]
         for key in small:
-            height, width, _ = headers.pop(key)[0]
+            height, width = headers.pop(key)[0].size
             cause = f"{width}x{height} is smaller than the tile"
             problems.append(Problem(units[key][0].name, cause))
         if not headers:
@@ -126,11 +148,43 @@ class Conversion:
             raise refusal([problem], _MEND)
         self.skipped.append(problem)
 
+    def _keep_classes(self, units: dict[str, tuple[Member, ...]], staged: list[Path]) -> None:
+        skipped = {problem.name for problem in self.skipped}
+        kept = (key for key, sides in units.items() if skipped.isdisjoint(m.name for m in sides))
+        if empty := self.origin.sources[0].classes_without(kept):
+            for directory in staged:
+                keep_empty_classes(directory, empty, is_lmdb=self.recipe.container.is_lmdb)
+            names = listed([path_text(name) for name in empty])
+            self.warnings.append(f"these classes have no image, and keep their numbers: {names}")
+
+    def _warn_of_sources(
+        self, units: dict[str, tuple[Member, ...]], headers: dict[str, list[Header]]
+    ) -> None:
+        every = [pair for key in units for pair in zip(units[key], headers[key], strict=True)]
+        palettes = [member.name for member, header in every if header.colour == "palette"]
+        if palettes and not self.palette_indices:
+            self.warnings.append(
+                f"a palette becomes colours in {plural(len(palettes), 'image')}, such as "
+                f"{palettes[0]}. To keep a mask's class numbers, give --palette-indices."
+            )
+        guessed = sum(
+            member.found.name.lower().endswith(NPY_SUFFIXES)
+            for member, header in every
+            if header.colour != "grey" and not member.is_in_lmdb
+        )
+        if guessed and not self.npy_order:
+            self.warnings.append(
+                f"{plural(guessed, 'NPY file')} taken as BGR, as OpenCV and traiNNer save them. "
+                "If they are RGB, as Pillow's are, give --channel-order rgb."
+            )
+        if turned := turned_pairs((units[key][0].name, sides) for key, sides in headers.items()):
+            self.warnings.append(turned)
+
     def _warn(self, units: dict[str, tuple[Member, ...]], written: Written) -> None:
         container = self.recipe.container
         for key, (hr, *_) in units.items():
             stored = portable_key(key) if container.is_lmdb else key
-            if stored != hr.found.name.rpartition(".")[0]:
+            if stored != posixpath.splitext(hr.found.name)[0]:
                 self.renamed[path_text(hr.found.name)] = path_text(stored)
         if self.renamed:
             why = ", and traiNNer and BasicSR take no dot, space or non-ASCII in one"

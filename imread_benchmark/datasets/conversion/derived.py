@@ -18,24 +18,18 @@ from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.conversion import space
-from imread_benchmark.datasets.conversion.entries import (
-    BadImageError,
-    Encoder,
-    Picture,
-    stored_pixels,
-)
-from imread_benchmark.datasets.conversion.headers import Header, read_header
+from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder, Picture
 from imread_benchmark.datasets.conversion.writers import write_layout
 from imread_benchmark.datasets.package import ManifestEntry, Workload
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
+from imread_benchmark.formats.format import Array, Header, ImageError
+from imread_benchmark.formats.images import IMAGE_SUFFIXES, read_header, read_pixels
 from imread_benchmark.layouts.database import LmdbReader
-from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.folders import FileReader, NpyReader
-from imread_benchmark.layouts.listing import IMAGE_SUFFIXES
-from imread_benchmark.layouts.pixels import Array, to_rgb
-from imread_benchmark.layouts.reader import Reader
-from imread_benchmark.layouts.recipe import NPY, Recipe
-from imread_benchmark.worker.items import checksum, joined, read_item
+from imread_benchmark.layouts.pixels import swapped, to_rgb
+from imread_benchmark.layouts.reader import Reader, View
+from imread_benchmark.layouts.recipe import FILES, NPY, Recipe
+from imread_benchmark.worker.items import checksum, read_item
 from imread_benchmark.worker.pixels import difference
 
 
@@ -60,7 +54,10 @@ class Check(NamedTuple):
     key: str
     height: int
     width: int
-    checksum: int
+    checksums: list[int]
+    """HR's, then LR's."""
+    are_ordinary: list[bool]
+    """Whether the plain file goes to the measured decoder, and not to its format's library."""
 
 
 @dataclass
@@ -155,47 +152,49 @@ class Deriver:
         """The converter's pixels, which must themselves be the reference's."""
         picture = side.picture()
         try:
-            pixels = stored_pixels(picture)
+            pixels = Encoder(Recipe(FILES)).pixels(picture)
         except BadImageError as error:
             _refuse(error)
         rgb = to_rgb(pixels, "BGR")
         if checksum(rgb) != side.reference_checksum:
             decode = load_adapter(REFERENCE).decoder.open(None)
             if wrong := difference(rgb, decode(picture.data)):
-                _refuse(BadImageError(picture.name, f"OpenCV {wrong}"))
+                _refuse(BadImageError(picture.name, f"its format's library {wrong}"))
         return pixels
 
     def _compare(
         self, recipe: Recipe, readers: list[Reader], number: int, sources: list[Array]
     ) -> tuple[list[Check], bytes]:
         checks, hashes = [], b""
+        ordinary = [header.is_ordinary for header in self._headers[number]]
         for key, box in recipe.cuts(self._keys[number], *sources[0].shape[:2]).items():
             checksums = []
             for reader, pixels, scale in zip(readers, sources, (1, self.scale), strict=False):
                 expected = pixels[box.shrunk(scale).slices]
-                if not _are_equal(reader.view(key)[0], expected):
+                if not _are_equal(reader.view(key), expected):
                     message = f"{reader.where(key)}: does not hold its source's pixels"
                     raise BenchmarkError(message, "the disk may be faulty: try another")
                 checksums.append(checksum(to_rgb(expected, "BGR")))
                 hashes += hashlib.sha256(reader.stored(key)).digest()
-            checks.append(Check(key, box.height, box.width, joined(checksums)))
+            checks.append(Check(key, box.height, box.width, checksums, ordinary))
         return checks, hashes
 
 
-def _are_equal(held: Array, expected: Array) -> bool:
+def _are_equal(view: View, expected: Array) -> bool:
+    held = swapped(view.pixels) if view.order == "RGB" else view.pixels
     return held.dtype == expected.dtype and np.array_equal(*np.atleast_3d(held, expected))
 
 
 def _reader(recipe: Recipe, root: Path) -> Reader:
     if recipe.container.is_lmdb:
-        return LmdbReader(str(root), None, readahead=True)
-    return NpyReader(str(root)) if recipe.container == NPY else FileReader(str(root), None)
+        return LmdbReader(str(root), read_pixels, readahead=True)
+    return NpyReader(str(root)) if recipe.container == NPY else FileReader(str(root), read_pixels)
 
 
 def _header(picture: Picture) -> Header:
     try:
         return read_header(io.BytesIO(picture.data))
-    except LayoutError as error:
+    except ImageError as error:
         _refuse(BadImageError(picture.name, error.message))
 
 

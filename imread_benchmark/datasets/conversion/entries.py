@@ -10,13 +10,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from imread_benchmark.layouts.errors import LayoutError
+from imread_benchmark.formats.format import Array, ImageError
+from imread_benchmark.formats.images import read_pixels
+from imread_benchmark.formats.png import PNG_START
 from imread_benchmark.layouts.meta import png_line, portable_key, raw_line
 from imread_benchmark.layouts.pairs import scale_mismatch
-from imread_benchmark.layouts.pixels import Array, channel_count, decode_stored
+from imread_benchmark.layouts.pixels import NPY_MAGIC, channel_count, load_npy, swapped
 from imread_benchmark.layouts.recipe import LMDB_RAW, NPY, Recipe
 
-PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 _OUR_PNG_LEVEL = 1
 """OpenCV's default settings, which are also the quickest to decode."""
 _DECLARED_LEVELS = (1, 3, 6, 9)
@@ -26,6 +27,8 @@ _DECLARED_LEVELS = (1, 3, 6, 9)
 class Picture(NamedTuple):
     name: str
     data: bytes
+    is_bgr: bool = False
+    """True for a raw LMDB's value. An NPY file cannot say."""
 
 
 class Entry(NamedTuple):
@@ -45,12 +48,14 @@ class BadImageError(Exception):
 class Encoder:
     recipe: Recipe
     scale: int = 1
+    npy_order: str = "BGR"
+    palette_indices: bool = False
 
     def entries(self, key: str, pictures: Sequence[Picture]) -> list[list[Entry]]:
         """For HR, then for LR under the same keys. The grid is HR's, so their tiles coincide."""
         if not self.recipe.converts:
-            return [[Entry(key, posixpath.splitext(name)[1], data)] for name, data in pictures]
-        decoded = [stored_pixels(picture) for picture in pictures]
+            return [[Entry(key, posixpath.splitext(each.name)[1], each.data)] for each in pictures]
+        decoded = [self.pixels(picture) for picture in pictures]
         if cause := decoded[1:] and scale_mismatch(decoded[0].shape, decoded[1].shape, self.scale):
             raise BadImageError(pictures[0].name, cause)
         key = portable_key(key) if self.recipe.container.is_lmdb else key
@@ -63,6 +68,22 @@ class Encoder:
             for picture, pixels, scale in zip(pictures, decoded, (1, self.scale), strict=False)
         ]
 
+    def pixels(self, picture: Picture) -> Array:
+        """As every layout stores them: grey, BGR or BGRA."""
+        try:
+            if picture.data.startswith(NPY_MAGIC):
+                pixels = load_npy(io.BytesIO(picture.data))
+                order = "BGR" if picture.is_bgr else self.npy_order
+            else:
+                pixels = read_pixels(picture.data, palette_indices=self.palette_indices)
+                order = "RGB"
+        except ImageError as error:
+            raise BadImageError(picture.name, error.message) from error
+        pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+        if channel_count(pixels) == 1:
+            return pixels.reshape(pixels.shape[:2])
+        return swapped(pixels) if order == "RGB" else pixels
+
     def _entry(self, key: str, pixels: Array, picture: Picture, whole: tuple[int, ...]) -> Entry:
         shape = (pixels.shape[0], pixels.shape[1], channel_count(pixels))
         plain = pixels.dtype == np.uint8
@@ -72,22 +93,14 @@ class Encoder:
         if self.recipe.container == LMDB_RAW:
             data = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
             return Entry(key, "", data, raw_line(key, shape, pixels.dtype.name), plain)
-        if pixels.shape == whole and picture.data.startswith(PNG_MAGIC):
+        is_mask = self.palette_indices and pixels.ndim == 2  # a copy would give its colours
+        if pixels.shape == whole and picture.data.startswith(PNG_START) and not is_mask:
             # Another encoder's settings could double the cost of decoding it.
             line = png_line(key, shape, _declared_level(picture.data))
             return Entry(key, ".png", picture.data, line, plain)
         return Entry(
             key, ".png", _png(pixels, picture), png_line(key, shape, _OUR_PNG_LEVEL), plain
         )
-
-
-def stored_pixels(picture: Picture) -> Array:
-    try:
-        pixels = decode_stored(picture.data)
-    except LayoutError as error:
-        raise BadImageError(picture.name, error.message) from error
-    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    return pixels.reshape(pixels.shape[:2]) if channel_count(pixels) == 1 else pixels
 
 
 def _png(pixels: Array, picture: Picture) -> bytes:
@@ -101,7 +114,7 @@ def _png(pixels: Array, picture: Picture) -> bytes:
 
 
 def _declared_level(png: bytes) -> int:
-    offset = len(PNG_MAGIC)
+    offset = len(PNG_START)
     while offset + 10 <= len(png):
         length, kind, _, flags = struct.unpack_from(">I4sBB", png, offset)
         if kind == b"IDAT" and length > 1:

@@ -1,6 +1,7 @@
 """Open what is to be converted: image files, an NPY folder or an LMDB, alone or with its LR."""
 
 import io
+import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,12 +14,14 @@ import numpy as np
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, plural, printable
+from imread_benchmark.datasets.conversion.meta_info import read_listing
 from imread_benchmark.datasets.source import Found, Source
 from imread_benchmark.datasets.sources import open_source
+from imread_benchmark.formats.images import IMAGE_SUFFIXES, read_pixels
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError, listed
-from imread_benchmark.layouts.listing import IMAGE_SUFFIXES, NPY_SUFFIXES, keyed
-from imread_benchmark.layouts.meta import is_lmdb
+from imread_benchmark.layouts.listing import NPY_SUFFIXES, keyed
+from imread_benchmark.layouts.meta import is_lmdb, portable_key, read_empty_classes
 from imread_benchmark.layouts.pairs import match_pairs
 
 
@@ -36,6 +39,10 @@ class Member(NamedTuple):
     @property
     def name(self) -> str:
         return path_text(self.source.path / self.found.name)
+
+    @property
+    def is_in_lmdb(self) -> bool:
+        return isinstance(self.source, _LmdbSource)
 
 
 @dataclass
@@ -58,7 +65,7 @@ class Origin:
 
 @contextmanager
 def open_origin(
-    path: Path, lr_path: Path | None, scale: int | None, lr_name: str | None
+    path: Path, lr_path: Path | None, scale: int | None, lr_name: str | None, listing: Path | None
 ) -> Iterator[Origin]:
     with ExitStack() as opened:
         sources = [opened.enter_context(_open(each)) for each in filter(None, (path, lr_path))]
@@ -67,8 +74,11 @@ def open_origin(
         for source in sources:
             if source.skipped:
                 origin.notes.append(f"{source.path}: skipped {source.skipped_text()}")
-        if lr_path:
-            _pair(origin, lr[0], scale, lr_name, one_root=path.samefile(lr_path))
+        is_paired = listing and _keep_listed(origin, lr, listing)
+        if lr_path and not is_paired:
+            _pair(
+                origin, lr[0], scale, lr_name, one_root=path.samefile(lr_path), is_whole=not listing
+            )
         yield origin
 
 
@@ -81,8 +91,38 @@ def refusal(problems: list[Problem], fix: str) -> InputError:
     return InputError(listed(lines, "\nerror: "), fix)
 
 
+def _keep_listed(origin: Origin, lr: list[dict[str, Member]], listing: Path) -> bool:
+    """Returns whether the list names each image's LR too."""
+    roots = [source.path for source in origin.sources]
+    keys = {member.found.name: key for key, (member,) in origin.units.items()}
+    partners = {member.found.name: member for side in lr for member in side.values()}
+    lines, units = list(read_listing(listing, roots, keys)), {}
+    is_paired, cause = (
+        bool(lr and lines[0].lr),
+        f"is in {path_text(listing)}, and is no image there",
+    )
+    for line in lines:
+        if line.hr not in keys:
+            origin.problems.append(Problem(path_text(roots[0] / line.hr), cause))
+        elif is_paired and line.lr not in partners:
+            origin.problems.append(Problem(path_text(roots[1] / (line.lr or line.hr)), cause))
+        else:
+            own = origin.units[keys[line.hr]]
+            units[keys[line.hr]] = (*own, partners[line.lr]) if is_paired and line.lr else own
+    if not units:
+        raise refusal(origin.problems, f"its lines must be paths below {roots[0]}")
+    origin.units = dict(sorted(units.items()))
+    return is_paired
+
+
 def _pair(
-    origin: Origin, lr: dict[str, Member], scale: int | None, name: str | None, *, one_root: bool
+    origin: Origin,
+    lr: dict[str, Member],
+    scale: int | None,
+    name: str | None,
+    *,
+    one_root: bool,
+    is_whole: bool,
 ) -> None:
     hr, (hr_source, lr_source) = origin.units, origin.sources
     try:
@@ -99,15 +139,25 @@ def _pair(
     origin.lr_name = pairing.template
     cause = f"has no LR in {path_text(lr_source.path)}"
     origin.problems += [Problem(hr[key][0].name, cause) for key in pairing.without_lr]
-    if extra := [path_text(lr[key].found.name) for key in pairing.without_hr]:
+    if is_whole and (extra := [path_text(lr[key].found.name) for key in pairing.without_hr]):
         count = plural(len(extra), "image")
         origin.notes.append(f"{lr_source.path}: left out {count} with no HR: {listed(extra)}")
 
 
 def _members(source: Source) -> dict[str, Member]:
-    found = list(source.images())
+    found = _without_caches(source, list(source.images()))
     by_name = {each.name: Member(source, each) for each in found}
     return {key: by_name[name] for key, name in keyed((f.name for f in found), source.path).items()}
+
+
+def _without_caches(source: Source, found: list[Found]) -> list[Found]:
+    """Some trainers keep an image's pixels beside it, as 1.npy or 1.jpg.npy."""
+    images = {each.name for each in found if not each.name.lower().endswith(NPY_SUFFIXES)}
+    taken = images | {posixpath.splitext(name)[0] for name in images}
+    kept = [f for f in found if f.name in images or posixpath.splitext(f.name)[0] not in taken]
+    if caches := len(found) - len(kept):
+        source.skipped[".npy beside its image"] = caches
+    return kept
 
 
 @contextmanager
@@ -116,7 +166,7 @@ def _open(path: Path) -> Iterator[Source]:
         with open_source(path, IMAGE_SUFFIXES + NPY_SUFFIXES) as source:
             yield source
         return
-    reader = LmdbReader(str(path), None)
+    reader = LmdbReader(str(path), read_pixels)
     try:
         yield _LmdbSource(path, reader)
     finally:
@@ -131,14 +181,21 @@ class _LmdbSource(Source):
     def __init__(self, path: Path, reader: LmdbReader) -> None:
         super().__init__(path)
         self._reader = reader
+        self.folders = dict.fromkeys(map(portable_key, read_empty_classes(str(path))))
+        if unsafe := [name for name in self.folders if _leaves_folder(name)]:
+            raise LayoutError(f"{path}: the class {unsafe[0]} cannot be a folder's name")
 
     def _files(self) -> Iterator[Found]:
         for key, form in self._reader.forms.items():
-            if {"", ".", ".."} & set(key.split("/")):
+            if _leaves_folder(key):
                 raise LayoutError(f"the key {key} cannot be a file's name")
             read = self._as_npy if form else self._reader.stored
             yield Found(key + (".npy" if form else ".png"), partial(read, key))
 
     def _as_npy(self, key: str) -> bytes:
-        np.save(stream := io.BytesIO(), self._reader.view(key)[0])
+        np.save(stream := io.BytesIO(), self._reader.view(key).pixels)
         return stream.getvalue()
+
+
+def _leaves_folder(name: str) -> bool:
+    return bool({"", ".", ".."} & set(name.split("/")))

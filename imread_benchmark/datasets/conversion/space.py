@@ -7,7 +7,7 @@ from pathlib import Path
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import size_text
-from imread_benchmark.datasets.conversion.headers import Header
+from imread_benchmark.formats.format import Header
 from imread_benchmark.layouts.recipe import Recipe
 
 _PAGE = 4096
@@ -31,7 +31,7 @@ class Need:
 def needs(recipe: Recipe, units: Sequence[Sequence[Header]], scale: int) -> list[Need]:
     sizes, entries = [0] * len(units[0]), 0
     for headers in units:
-        count, pixels = recipe.extent(*headers[0][:2])
+        count, pixels = recipe.extent(*headers[0].size)
         entries += count
         for side, header in enumerate(headers):
             sizes[side] += pixels * header.pixel_bytes // (scale**2 if side else 1)

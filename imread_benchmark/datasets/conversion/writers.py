@@ -14,7 +14,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder, Entry, Picture
-from imread_benchmark.layouts.meta import META
+from imread_benchmark.layouts.meta import EMPTY_CLASSES, META, portable_key
 
 _FIRST_MAP_BYTES = 2**20
 _TRANSACTION_BYTES = 64 * 2**20
@@ -61,6 +61,16 @@ def write_layout(
     for directory in directories:
         files.sync_filesystem(directory)
     return Written(images, entries, deep)
+
+
+def keep_empty_classes(directory: Path, folders: list[str], *, is_lmdb: bool) -> None:
+    """Without them, every later class would get another number."""
+    if is_lmdb:
+        lines = "".join(f"{portable_key(folder)}\n" for folder in folders)
+        files.write_synced(directory / EMPTY_CLASSES, lines.encode())
+        return
+    for folder in folders:
+        (directory / folder).mkdir(parents=True, exist_ok=True)
 
 
 class _Writer(ABC):

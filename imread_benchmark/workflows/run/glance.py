@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.artifacts.attempts import Attempts
 from imread_benchmark.artifacts.root import ArtifactRoot
-from imread_benchmark.core.errors import InterruptError
+from imread_benchmark.core.errors import InputError, InterruptError
 from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.coordinator import run_campaign
@@ -32,7 +32,10 @@ def glance(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
     is_resumed = bench.audits.is_known(workload, REFERENCE) and not stages.options.fresh
     if is_resumed or not light or not heavy - bench.environment.doubtful:
         return []
-    found = find_candidates(light, bench, workload, stages.preflight)
+    try:
+        found = find_candidates(light, bench, workload, stages.preflight)
+    except InputError:  # a heavy one may read what these cannot; if not, the screen says so
+        return []
     # The sample's order is random, so its first items are a fair part of it.
     items = support_set(workload, accepted(found.audits, found.names)).item_ids
     count = max(_FEWEST_ITEMS, math.ceil(_SHARE_OF_ITEMS * len(items)))

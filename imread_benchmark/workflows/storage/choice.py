@@ -12,6 +12,7 @@ from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.report.names import Labels
 from imread_benchmark.workflows.storage.answer import Answer, Recommendation
 from imread_benchmark.workflows.storage.steps import Application
+from imread_benchmark.workflows.storage.trainers import can_read
 
 _OURS = "with the Datasets of imread_benchmark.data"
 
@@ -59,12 +60,10 @@ def _eligible(cells: list[Cell], apply: Callable[[Configuration], Application]) 
 
 
 def _reads(trainer: str, cell: Cell, answer: Answer) -> bool:
-    """As it was measured: neither trainer maps an NPY, reads ahead, or takes a list of LMDBs."""
+    """As it was measured: no trainer maps an NPY, or reads ahead."""
     container, settings = LayoutFigures(cell).placement.recipe.container, cell.config.settings
     as_theirs = not (settings.get("mmap") or settings.get("readahead"))
-    return (
-        trainer in container.trainers and as_theirs and not (container.is_lmdb and answer.roots[1:])
-    )
+    return as_theirs and can_read(trainer, container, answer.roots)
 
 
 def _outgrowing(figures: LayoutFigures, name: str, memory: int) -> list[Advice]:

@@ -36,6 +36,8 @@ class Design:
     sample: Sample
     resources: Resources
     warnings: list[Advice] = field(default_factory=list)
+    least_tile: int = 0
+    """A trainer would pad a smaller one."""
 
     @property
     def images_wanted(self) -> int:
@@ -53,7 +55,8 @@ class Design:
             message = f"a crop of {self.crop} cannot be cut from LR"
             raise InputError(message, f"give a --crop that is a multiple of the scale, {scale}")
         fits = self.crop <= _LARGEST_CROP_OF_A_TILE * TILE_SIZE
-        step = scale * math.ceil((TILE_SIZE // 2 if fits else self.crop) / scale)
+        half = max(TILE_SIZE // 2 if fits else self.crop, self.least_tile / 2)
+        step = scale * math.ceil(half / scale)
         layouts = self._layouts(Tiling(2 * step, step, keep_small=True))
         disks = self._disks(self._cache(layouts))
         cold = any(disk.cache == ["cold"] for disk in disks)

@@ -1,11 +1,14 @@
 """Sample, write a plan, run it, and choose a layout from its bundles."""
 
+from dataclasses import replace
+
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.selection import distrusted
 from imread_benchmark.analysis.storage import load_projection
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
@@ -28,11 +31,11 @@ from imread_benchmark.workflows.storage.answer import Answer
 from imread_benchmark.workflows.storage.choice import recommend
 from imread_benchmark.workflows.storage.design import Design
 from imread_benchmark.workflows.storage.options import Options
-from imread_benchmark.workflows.storage.steps import Application
+from imread_benchmark.workflows.storage.steps import DECODER, Application
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
-DECODER = "opencv"
-"""What both trainers and our Datasets decode with."""
+MODULES = ("layout_loader.py", "other_layout_loader.py")
+"""For the recommendation, and for its alternative."""
 _RESIZED_CROP = 224
 _FEW_IMAGES = 8
 
@@ -43,9 +46,9 @@ def compare_storage(given: Options, progress: Progress) -> Answer:
     with open_bench(options.output, progress, worker_python=options.worker_python) as bench:
         progress.stage("taking a sample")
         name = "exercise" if is_exercise else "sample"
-        design = _design(options, roots, name, bench, options.sample)
+        design = _design(options, roots, trainer, name, bench, options.sample)
         if design.images_wanted > len(design.sample.headers):
-            design = _design(options, roots, name, bench, design.images_wanted)
+            design = _design(options, roots, trainer, name, bench, design.images_wanted)
         sample, memory = design.sample, bench.resources.job_memory
         plan = _plan(design)
         label = campaign_label(options.output, sample.package, fresh=options.fresh)
@@ -56,9 +59,10 @@ def compare_storage(given: Options, progress: Progress) -> Answer:
         def apply(config: Configuration) -> Application:
             plain = are_plain_files(roots) and not sample.was_pre_decoded
             bad = bool(sample.bad or answer.outcome.record.exclusions)
-            return Application(config, roots, options.lr_name, trainer, bad, plain)
+            return Application(config, roots, options.lr_name, trainer, bad, plain, sample.formats)
 
         own += recommend(answer, trainer.trainer if trainer else None, memory, apply)
+        _leave_modules(answer)
         answer.warnings = own + answer.warnings
         note = JobNote(
             command=given.command,
@@ -68,6 +72,17 @@ def compare_storage(given: Options, progress: Progress) -> Answer:
         )
         leave_report(answer.outcome.evidence, answer.outcome.campaign.campaign_id, note)
         return answer
+
+
+def _leave_modules(answer: Answer) -> None:
+    paths = [answer.artifact_root / name for name in MODULES]
+    for path in paths:
+        path.unlink(missing_ok=True)  # it is ours, and must not outlive its answer
+    for number, each in enumerate(answer.recommendations):
+        if text := each.application.standalone_python:
+            write_atomic(paths[number], text.encode("utf-8", "backslashreplace"))
+            application = replace(each.application, module=paths[number])
+            answer.recommendations[number] = replace(each, application=application)
 
 
 def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
@@ -98,14 +113,36 @@ def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
 
 
 def _design(
-    options: Options, roots: list[Roots], name: str, bench: Bench, image_count: int | None
+    options: Options,
+    roots: list[Roots],
+    trainer: TrainerFile | None,
+    name: str,
+    bench: Bench,
+    image_count: int | None,
 ) -> Design:
     crop = options.crop or (_RESIZED_CROP if options.resized else DEFAULT_CROP)
     least = 1 if options.resized else crop
-    request = Request(roots, options.lr_name, options.scale, least, image_count, options.seed)
+    request = Request(
+        roots,
+        options.lr_name,
+        options.scale,
+        least,
+        image_count,
+        options.seed,
+        listing=trainer.listing if trainer else None,
+    )
     memory = bench.resources.job_memory
     sample = take_sample(request, options.output, name, memory)
-    return Design(options, roots, crop, sample, bench.resources)
+    design = Design(options, roots, crop, sample, bench.resources)
+    if trainer and (window := trainer.window) and crop == (trainer.crop or DEFAULT_CROP):
+        fits = all(min(sides[0].size) >= window for sides in sample.headers)
+        design.crop, design.least_tile = window if fits else crop, window
+        measured = "that crop" if fits else f"a crop of {crop}, since some images are smaller"
+        message = (
+            f"{trainer.trainer} cuts or pads each image to {window} first. This times {measured}."
+        )
+        design.warnings.append(Advice("input", message, ""))
+    return design
 
 
 def _plan(design: Design) -> Plan:

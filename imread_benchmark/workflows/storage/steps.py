@@ -1,19 +1,30 @@
 """The commands, the trainer's lines and the Python that apply a layout."""
 
-import json
 import os
 import shlex
+import textwrap
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text
-from imread_benchmark.layouts.recipe import BASICSR, FILES, LMDB_RAW, NPY, TRAINNER, Recipe
+from imread_benchmark.datasets.conversion.meta_info import listing_lines, names_a_pair
+from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.layouts.meta import META
+from imread_benchmark.layouts.recipe import FILES, LMDB_RAW, NPY, TRAINNER, Recipe
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.protocols.storage_supply import StorageSettings
 from imread_benchmark.workflows.crop_sample import Roots
+from imread_benchmark.workflows.export import standalone
+from imread_benchmark.workflows.storage.options_syntax import YAML, option_line
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile
+from imread_benchmark.workflows.storage.trainers import REDUX, can_read
+
+DECODER = "opencv"
+"""What most trainers and our Datasets decode with."""
+MARK = '"""Written by imread-benchmark storage compare'
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,9 @@ class Application:
     skip_bad: bool
     are_plain_files: bool
     """Whether the sources are a folder of images already, and not an archive, LMDB or NPY."""
+    formats: Collection[str] | None = None
+    module: Path | None = None
+    """Where `standalone_python` is written."""
 
     @property
     def settings(self) -> StorageSettings:
@@ -60,9 +74,25 @@ class Application:
         ]
 
     @property
+    def _listing(self) -> Path | None:
+        return self.trainer.listing if self.trainer else None
+
+    @property
+    def _trainer_reads(self) -> bool:
+        name = self.trainer.trainer if self.trainer else TRAINNER
+        return self._has_roots and can_read(name, self._recipe.container, self.sources)
+
+    @property
+    def _new_listing(self) -> Path | None:
+        """For a trainer that reads a list, since a conversion changes the names."""
+        is_folder = self._recipe.converts and not self._recipe.container.is_lmdb
+        wanted = self.trainer and self.trainer.list_key and not self.sources[1:]
+        return self.outputs[0].hr / META if wanted and is_folder and self._trainer_reads else None
+
+    @property
     def commands(self) -> list[str]:
         if self._recipe.converts:
-            return list(map(self._command, self.sources, self.outputs))
+            return [*map(self._command, self.sources, self.outputs), *self._listing_commands()]
         sides = zip(chain(*self.sources), chain(*self.outputs), strict=True)
         return [
             path_text(shlex.join(["cp", "-RL", str(_absolute(source)), str(output)]))
@@ -70,29 +100,40 @@ class Application:
             if source and self.copies and self._has_roots
         ]
 
+    def _listing_commands(self) -> list[str]:
+        if not (path := self._new_listing):
+            return []
+        # Both sides of a converted pair have one name.
+        pairs = self._listing and names_a_pair(listing_lines(self._listing)[0])
+        find = f"find . -type f ! -name {META} | cut -c3- | sort"
+        find += " | sed 's/.*/&, &/'" if pairs else ""
+        return [f"(cd {path_text(shlex.quote(str(path.parent)))} && {find} > {META})"]
+
     @property
     def option_lines(self) -> list[str]:
-        """For `datasets.train`. There are none for a layout that no trainer reads."""
-        trainer, container = self.trainer, self._recipe.container
-        if (
-            not self._has_roots
-            or (trainer.trainer if trainer else TRAINNER) not in container.trainers
-        ):
+        """For `datasets.train`. There are none for a layout that the trainer cannot read."""
+        trainer, is_lmdb = self.trainer, self._recipe.container.is_lmdb
+        if not self._trainer_reads:
             return []
+        name = trainer.trainer if trainer else TRAINNER
         keys = (trainer.hr_key, trainer.lr_key) if trainer else ("dataroot_HR", "dataroot_LR")
         values: dict[str, object] = {}
         for key, side in zip(keys, zip(*self.outputs, strict=True), strict=True):
             if paths := [path_text(path) for path in side if path]:
-                values[key] = paths if paths[1:] else paths[0]
-        if trainer and trainer.trainer == BASICSR:
-            values["io_backend"] = {"type": "lmdb" if container.is_lmdb else "disk"}
-            values |= {"filename_tmpl": "{}"} if trainer.lr_name and self._recipe.converts else {}
-        form = '"{}": {},' if trainer and trainer.is_json else "{}: {}"
-        return [form.format(key, _quoted(value)) for key, value in values.items()]
+                values[key] = paths if paths[1:] or name == REDUX else paths[0]
+        if trainer and trainer.list_key and (listing := self._new_listing):
+            values[trainer.list_key] = path_text(listing)
+        if trainer and name != TRAINNER:
+            if is_lmdb or trainer.has_backend:
+                values["io_backend"] = {"type": "lmdb" if is_lmdb else "disk"}
+            if trainer.lr_name and self._recipe.converts:
+                values["filename_tmpl"] = "{}"
+        return [option_line(trainer.syntax if trainer else YAML, *pair) for pair in values.items()]
 
     @property
     def python(self) -> str | None:
-        if not self._has_roots:
+        """Our Datasets read no list, so there is none for files that only a list picks out."""
+        if not self._has_roots or (self._listing and not self._recipe.converts):
             return None
         own, name = self.settings, self._recipe.container.dataset
         given = {
@@ -116,6 +157,21 @@ class Application:
             f"loader = DataLoader(dataset, {loader})"
         )
 
+    @property
+    def standalone_python(self) -> str | None:
+        """The same with the Dataset's source in it, for where nothing of ours is installed."""
+        if self.python is None:
+            return None
+        imports, _, making = self.python.partition("\n\n")
+        body = textwrap.indent(making.replace("loader = ", "return "), "    ")
+        formats = {"png"} if self._recipe.converts else self.formats
+        recipe = load_adapter(DECODER).decoder.recipe
+        decoding = recipe().replace("def decode(", "def decode_with_opencv(") if recipe else ""
+        text = standalone(
+            f"{imports}\ndef make_loader():\n{body}\n", formats, {"decode_with_opencv": decoding}
+        )
+        return f'{MARK}, which replaces it: copy it before you change it."""\n\n{text}'
+
     def steps(self) -> list[Step]:
         who = self.trainer.trainer if self.trainer else TRAINNER
         unskipped = self.skip_bad and not self._recipe.converts
@@ -124,10 +180,19 @@ class Application:
             "Copy" if self.copies else "Convert": "\n".join(self.commands),
             f"In {who}'s datasets.train": "\n".join(self.option_lines),
             "In Python": self.python,
+            "Or with nothing of ours installed": self._standalone_step(),
         }
         if not self._has_roots:
             return [Step(title="Use", text="a folder of the images themselves, as plain files")]
         return [Step(title=title, text=text) for title, text in texts.items() if text]
+
+    def _standalone_step(self) -> str | None:
+        if not (self.module and self.python):
+            return None
+        return (
+            f"# Copy {path_text(_absolute(self.module))} beside your script.\n"
+            f"from {self.module.stem} import make_loader\n\nloader = make_loader()"
+        )
 
     def _output(self, source: Path, number: int, side: str) -> Path:
         """Beside the source, or on the disk that was measured; and never a name that is taken."""
@@ -156,14 +221,11 @@ class Application:
             words += ["--paired-with", _absolute(source.lr), "--paired-output", output.lr]
             words += ["--scale", self.settings.scale]
             words += [f"--lr-name={self.lr_name}"] * bool(self.lr_name)
+        if self._listing:
+            words += ["--meta-info", _absolute(self._listing)]
         words += ["--skip-bad"] * self.skip_bad
         return path_text(shlex.join(["imread-benchmark", "dataset", *map(str, words)]))
 
 
 def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))
-
-
-def _quoted(value: object) -> str:
-    """JSON's quoting is YAML's too."""
-    return json.dumps(value, ensure_ascii=False)

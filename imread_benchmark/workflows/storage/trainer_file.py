@@ -1,22 +1,24 @@
-"""Read the training data's settings from an options file of traiNNer or BasicSR."""
+"""Read the training data's settings from a super-resolution trainer's options file."""
 
-import json
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from imread_benchmark.core.yamlfile import Node, YamlFile, parse_yaml, read_limited
+from imread_benchmark.core.yamlfile import Node, YamlFile
+from imread_benchmark.layouts.meta import is_lmdb
 from imread_benchmark.layouts.recipe import BASICSR, TRAINNER
 from imread_benchmark.protocols.loader import MAXIMUM_BATCH_SIZE, MAXIMUM_CROP, MAXIMUM_WORKERS
 from imread_benchmark.protocols.storage_supply import MAXIMUM_SCALE
 from imread_benchmark.workflows.crop_sample import Roots
+from imread_benchmark.workflows.storage.options_syntax import TOML, parse_options, syntax_of
+from imread_benchmark.workflows.storage.trainers import NEOSR, REAL_ESRGAN, REDUX
 
 HR_KEYS = ("dataroot_HR", "dataroot_B", "dataroot_gt")
 LR_KEYS = ("dataroot_LR", "dataroot_A", "dataroot_lq")
 _OF_BASICSR = {"gt_size", "num_worker_per_gpu", "batch_size_per_gpu", "io_backend", "type"}
-_ESCAPED_PAIR = re.compile(r"(\\\\)|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})")
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\n]*|/\*.*?(?:\*/|\Z)|\t', re.DOTALL)
+_DEGRADING_TYPES = ("realesrgandataset", "otf")
+"""Datasets that make LR as they go, from a window of HR that is larger than the crop."""
 _GIVE_IT = "give a trainer's options file for training"
 
 
@@ -25,42 +27,51 @@ class TrainerFile:
     trainer: str
     hr_key: str
     lr_key: str
-    is_json: bool
+    syntax: str
     roots: list[Roots] = field(default_factory=list)
     lr_name: str | None = None
     scale: int | None = None
     crop: int | None = None
+    """In HR pixels."""
+    window: int | None = None
+    """The side that its Dataset cuts or pads to, where that is not the crop."""
     workers: int | None = None
     batch_size: int | None = None
+    list_key: str | None = None
+    """Set if the trainer is to read a list of the images, in place of their folder."""
+    listing: Path | None = None
+    has_backend: bool = False
     notes: list[str] = field(default_factory=list)
 
 
 def read_trainer_file(path: Path, *, roots_are_given: bool) -> TrainerFile:
-    file = _parse(path)
+    file = parse_options(path)
     train = _Section(file, _training_set(file))
     top = _Section(file, file.root)
-    hr_key, lr_key = train.key(*HR_KEYS), train.key(*LR_KEYS)
-    trainer = BASICSR if _OF_BASICSR & train.nodes.keys() else TRAINNER
-    usual = HR_KEYS.index(hr_key) if hr_key else 2 * (trainer == BASICSR)
-    template = train.nodes.get(train.key("filename_tmpl") or "")
+    hr_key, lr_key, kind = train.key(*HR_KEYS), train.key(*LR_KEYS), train.text("type") or ""
+    trainer = _trainer(syntax_of(path), train, kind)
+    usual = HR_KEYS.index(hr_key) if hr_key else 2 * (trainer != TRAINNER)
+    template, scale = train.text("filename_tmpl"), top.number(1, MAXIMUM_SCALE, "scale")
     read = TrainerFile(
         trainer,
         HR_KEYS[usual],
         lr_key or LR_KEYS[usual],
-        _is_json(path),
-        lr_name=str(template.value) if template and template.value != "{}" else None,
-        scale=top.number(1, MAXIMUM_SCALE, "scale"),
-        crop=train.number(1, MAXIMUM_CROP, "crop_size", "HR_size", "gt_size"),
+        syntax_of(path),
+        lr_name=template if template != "{}" else None,
+        scale=scale,
+        crop=_crop(trainer, train, top, scale),
         workers=train.number(0, MAXIMUM_WORKERS, "n_workers", "num_worker_per_gpu"),
         batch_size=train.number(1, MAXIMUM_BATCH_SIZE, "batch_size", "batch_size_per_gpu"),
+        list_key=train.key("meta_info_file", "meta_info", "subset_file"),
+        has_backend="io_backend" in train.nodes,
     )
+    if kind.lower() in _DEGRADING_TYPES:
+        read.window = {REDUX: read.crop and read.crop + 32, NEOSR: 512}.get(trainer, 400)
     if not roots_are_given:
         _add_roots(read, train, hr_key, lr_key)
-    if listing := train.key("meta_info_file", "meta_info", "subset_file"):
-        read.notes.append(
-            f"{path}: {listing} is not read: every image of the roots counts. After a conversion "
-            "the names differ, so remove it or write it again."
-        )
+        _add_listing(read, train)
+    if trainer == REAL_ESRGAN and read.window:
+        read.list_key = "meta_info"  # it never scans a folder
     gpus = top.nodes.get("gpu_ids") or top.nodes.get("num_gpu") or Node(None, 0)
     if gpus.value[1:] if isinstance(gpus.value, list) else gpus.value not in (None, "0", "1"):
         read.notes.append(f"{path}: the workers are for each GPU; one GPU's loader is measured.")
@@ -76,21 +87,29 @@ def read_trainer_file(path: Path, *, roots_are_given: bool) -> TrainerFile:
     return read
 
 
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() in (".json", ".jsonc")
+def _trainer(syntax: str, train: "_Section", kind: str) -> str:
+    keys, root = train.nodes.keys(), train.nodes.get("dataroot_gt")
+    if syntax == TOML or kind in ("paired", "otf", "single"):
+        return NEOSR
+    if "lq_size" in keys or (_OF_BASICSR & keys and root and isinstance(root.value, list)):
+        return REDUX
+    if kind.lower().startswith("realesrgan"):
+        return REAL_ESRGAN
+    return BASICSR if _OF_BASICSR & keys else TRAINNER
 
 
-def _parse(path: Path) -> YamlFile:
-    """Without its comments, tabs and surrogate pairs, JSON is YAML."""
-    data = read_limited(path)
-    if _is_json(path):
-        text = data.decode(
-            json.detect_encoding(data), "surrogateescape" if b"\0" not in data else "replace"
-        )
-        text = _STRING_OR_COMMENT.sub(lambda m: m[1] or " " + "\n" * m[0].count("\n"), text)
-        text = _ESCAPED_PAIR.sub(lambda m: m[1] or json.loads(f'"{m[0]}"'), text)
-        data = text.encode("utf-8", "surrogateescape")
-    return parse_yaml(path, data)
+def _crop(trainer: str, train: "_Section", top: "_Section", scale: int | None) -> int | None:
+    """traiNNer-redux and neosr give it in LR pixels."""
+    crop = train.number(1, MAXIMUM_CROP, "crop_size", "HR_size", "gt_size")
+    key = "patch_size" if trainer == NEOSR else "lq_size"
+    if (low := train.number(1, MAXIMUM_CROP // (scale or 1), key)) is None:
+        return crop or top.number(1, MAXIMUM_CROP, "gt_size")
+    line = train.nodes[key].line
+    if scale is None:
+        train.file.note(line, f"{key} is in LR pixels, and there is no scale", "add scale")
+    elif crop not in (None, low * scale):
+        train.file.note(line, f"{key} times the scale is {low * scale}, not {crop}", "keep one")
+    return low * (scale or 1)
 
 
 def _training_set(file: YamlFile) -> Node:
@@ -126,6 +145,9 @@ class _Section:
                 message = f"{found[0]} and {other} mean the same, and differ"
                 self.file.note(self.nodes[other].line, message, "keep one")
         return found[0] if found else None
+
+    def text(self, name: str) -> str | None:
+        return str(self.nodes[name].value) if self.key(name) else None
 
     def number(self, least: int, most: int, *names: str) -> int | None:
         if (name := self.key(*names)) is None:
@@ -163,3 +185,13 @@ def _add_roots(read: TrainerFile, train: _Section, hr_key: str | None, lr_key: s
     read.roots = list(map(Roots, hr, lr)) if lr else [Roots(path, None) for path in hr]
     if lr and (unpaired := hr[len(lr) :]):
         read.notes.append(f"Left out, with no LR root: {', '.join(map(str, unpaired))}.")
+
+
+def _add_listing(read: TrainerFile, train: _Section) -> None:
+    """An LMDB has its own list, and the trainers then ignore this one."""
+    if not (read.list_key and read.roots) or is_lmdb(read.roots[0].hr):
+        return
+    if read.roots[1:]:
+        read.notes.append(f"With several roots {read.list_key} is not read: every image counts.")
+    else:
+        read.listing = next(iter(train.paths(read.list_key)), None)

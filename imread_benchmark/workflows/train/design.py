@@ -1,6 +1,7 @@
 """Decide what `train compare` measures: the step, the crop, and the pipelines of each stage."""
 
 import platform
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -82,12 +83,12 @@ class Design:
     def contending_decoders(self) -> list[str]:
         if self.options.decoders:
             return [load_adapter(name).name for name in self.options.decoders]
-        items = self.sample.package.items().values()
-        mostly_jpeg = 2 * sum(item.descriptor.format == "jpeg" for item in items) > len(items)
+        formats = Counter(item.descriptor.format for item in self.sample.package.items().values())
+        [(commonest, _)] = formats.most_common(1)
         return [
             name
             for name in _CONTENDERS
-            if mostly_jpeg or "png" in load_adapter(name).contract.formats
+            if load_adapter(name).contract.reads(commonest)
             if name not in self.bench.environment.doubtful
         ]
 

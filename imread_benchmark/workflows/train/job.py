@@ -140,7 +140,8 @@ def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench)
     if chosen:
         config = chosen.cell.config
         recipes = found.audits[config.decoder].recipe, found.audits[REFERENCE].recipe or ""
-        answer.python = module_text(config, *recipes, answer.sample.lr_name)
+        sample = answer.sample
+        answer.python = module_text(config, *recipes, sample.lr_name, sample.formats)
         answer.module = options.output / MODULE
         write_atomic(answer.module, answer.python.encode())
     if finding and finding.all_are_held_back and not any(o.failed for o in answer.outcomes):

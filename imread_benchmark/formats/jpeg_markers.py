@@ -1,14 +1,16 @@
 """Walk a JPEG's markers (ITU-T T.81, annex B). Damage ends the walk; it never raises."""
 
+from __future__ import annotations
+
 import re
 import struct
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
-from imread_benchmark.datasets.quality import Table
+Table = tuple[int, ...]
 
-SIGNATURE = b"\xff\xd8"
+JPEG_START = b"\xff\xd8"
 
 # Skips entropy-coded data, with its stuffed zeros and restart markers, and junk between segments.
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
@@ -26,8 +28,7 @@ _ZIGZAG = sorted(range(64), key=_zigzag_key)
 _STORED_AT = [_ZIGZAG.index(position) for position in range(64)]
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     width: int
     height: int
     precision: int
@@ -37,15 +38,17 @@ class Frame:
     table_slots: tuple[int, ...]
 
 
-@dataclass
-class JpegHeader:
-    frame: Frame | None = None
-    tables: dict[int, Table] = field(default_factory=dict)
-    scan_count: int = 0
-    metadata_bytes: Counter[str] = field(default_factory=Counter)
-    exif: bytes = b""
-    end: int | None = None
-    """Where the image ends. None if its end marker is missing."""
+class JpegMarkers:
+    def __init__(self) -> None:
+        self.frame: Frame | None = None
+        self.tables: dict[int, Table] = {}
+        self.scan_count = 0
+        self.metadata_bytes: Counter[str] = Counter()
+        self.exif = b""
+        self.junk: list[tuple[int, int]] = []
+        """Where bytes stand between the segments before the first scan."""
+        self.end: int | None = None
+        """Where the image ends. None if its end marker is missing."""
 
     def used_tables(self) -> tuple[Table, ...]:
         """Row by row, in the order that the components first use them: luminance first."""
@@ -53,12 +56,14 @@ class JpegHeader:
         return tuple(self.tables[slot] for slot in slots if slot in self.tables)
 
 
-def parse_jpeg(data: bytes) -> JpegHeader:
+def parse_jpeg(data: bytes, *, to_first_scan: bool = False) -> JpegMarkers:
     """Read the first image only: an MPO's other frames and any trailing bytes follow its end."""
-    header = JpegHeader()
+    header = JpegMarkers()
     position = 2
     while found := _MARKER.search(data, position):
         start, marker = found.end(), found[0][1]
+        if found.start() > position and not header.scan_count:
+            header.junk.append((position, found.start()))
         if marker == _EOI:
             header.end = start
             break
@@ -68,6 +73,8 @@ def parse_jpeg(data: bytes) -> JpegHeader:
         payload = data[start + 2 : position]
         if marker == _SOS:
             header.scan_count += 1
+            if to_first_scan:
+                break
         elif marker == _DQT:
             header.tables = _tables(payload) | header.tables
         elif marker in _FRAMES:
