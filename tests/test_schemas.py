@@ -29,7 +29,7 @@ def test_real_plans_specs_and_bundles_are_valid(lab):
     package = Package.open(lab.package().path)
     examples = PROJECT / "examples"
     for template in set(examples.glob("*.yaml")) - set(examples.glob("publication*")):
-        [plan] = instantiate(template, package, [], lab.path / "plans")
+        [plan] = instantiate(template, package, [], lab.path / template.stem)
         validator("plan").validate(yaml.safe_load(plan.path.read_text()))
     validator("plan").validate(yaml.safe_load(block("docs/plans.md", "yaml")))
     for spec in PROJECT.glob("examples/publication*"):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.loader import Evidence, load_workload
 from imread_benchmark.analysis.statistics import Ratio, outliers, paired_ratio, unpaired_ratio
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.decoders.registry import library_of
 from imread_benchmark.plans.plan import Configuration, baseline_decoders
 
 
@@ -19,6 +20,8 @@ class Cell:
     config: Configuration
     support_set_id: str
     blocks: dict[int, Bundle]
+    has_jpegs: bool = True
+    """False if its workload is known to have none."""
 
     @cached_property
     def rate(self) -> Ratio:
@@ -48,6 +51,24 @@ class Cell:
     @property
     def item_count(self) -> int:
         return next(iter(self.blocks.values())).run.item_count
+
+    @property
+    def decoder_threads(self) -> int | None:
+        """As the library reported it, in the processes that decoded."""
+        runtime = next(iter(self.blocks.values())).runtime
+        probe = (runtime.workers or [runtime.process])[0]
+        return probe.decoder_threads if self.config.decodes else None
+
+    @property
+    def native_codec(self) -> str | None:
+        """The JPEG codec, where it was at work."""
+        placement = self.config.placement
+        if not (self.has_jpegs and self.config.decodes) or (
+            placement and placement.recipe.converts
+        ):
+            return None
+        codecs = next(iter(self.blocks.values())).run.environment.native_codecs
+        return codecs.get(library_of(self.config.decoder))
 
     def rates(self, blocks: Iterable[int]) -> list[float]:
         return [self.blocks[block].summary.images_per_second for block in blocks]
@@ -104,9 +125,11 @@ class Row:
 def campaign_rows(evidence: Evidence, record: CampaignRecord) -> list[Row]:
     """A row for each configuration that has a valid run: by protocol, fastest first."""
     cells: dict[str, Cell] = {}
+    workload = load_workload(evidence.root, record.dataset)
+    has_jpegs = workload is None or "jpeg" in workload.makeup.formats
     for run in record.runs:
         if bundle := evidence.bundles.get(run.run_key):
-            empty = Cell(run.config, run.support_set_id, {})
+            empty = Cell(run.config, run.support_set_id, {}, has_jpegs)
             cells.setdefault(run.config.config_id, empty).blocks[run.block] = bundle
     leads = baseline_decoders(run.config for run in record.runs if run.block == 0)
     baselines = {

@@ -103,7 +103,8 @@ def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
         yield Advice(
             "no-turns",
             f"In {_protocols(rows)}, some runs did not take turns with the baseline's: memory was "
-            "short, a process would not idle, or a block was resumed. Such pairs are noisier.",
+            "short, a process would not idle or used a GPU, or a block was resumed. Such pairs are "
+            "noisier.",
             "If the intervals are too wide, measure afresh with more memory free.",
         )
     if any(row.baseline and not row.is_baseline and not row.ratio for row in rows):

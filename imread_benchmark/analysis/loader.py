@@ -74,7 +74,7 @@ def load_root(root: ArtifactRoot) -> Evidence:
     for path in sorted(root.campaigns.glob("*.json")):
         try:
             if re.fullmatch(r"[0-9a-f]{64}-\d+", path.stem):
-                _add_campaign(evidence.campaigns, path)
+                _add_campaign(evidence, path)
             else:
                 evidence.ignored.append(path)
         except DocumentError as error:
@@ -232,8 +232,11 @@ def _read_payload(read: Callable[[str], bytes], name: str, digest: str) -> bytes
     return data
 
 
-def _add_campaign(campaigns: dict[str, CampaignRecord], path: Path) -> None:
-    record = load_campaign(path)
+def _add_campaign(evidence: Evidence, path: Path) -> None:
+    record, campaigns = load_campaign(path), evidence.campaigns
+    bundles = filter(None, (evidence.bundles.get(run.run_key) for run in record.runs))
+    if not record.checksum and any(bundle.run.campaign_is_sealed for bundle in bundles):
+        raise DocumentError("it was edited: its checksum is gone")
     known = campaigns.get(record.campaign_id)
     if known is None or known.repetitions < record.repetitions:
         campaigns[record.campaign_id] = record

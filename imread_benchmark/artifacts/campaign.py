@@ -63,6 +63,22 @@ class CampaignRecord(Document, PlanIdentity):
     """Fewer, if the campaign was lengthened."""
     runs: list[PlannedRun] = Field(min_length=1)
     exclusions: list[Exclusion]
+    checksum: Id | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Of what no run key holds. The first release wrote none."""
+
+    def sealed(self) -> Self:
+        return self.model_copy(update={"checksum": self._checksum()})
+
+    def _checksum(self) -> str:
+        return make_id(
+            "campaign-record",
+            {
+                "experiment_name": self.experiment_name,
+                "first_repetitions": self.first_repetitions,
+                "runs": [[run.run_key, run.position] for run in self.runs],
+                "exclusions": [[e.path, e.decoder, e.kind, e.reason] for e in self.exclusions],
+            },
+        )
 
     @cached_property
     def campaign_id(self) -> str:
@@ -100,6 +116,8 @@ class CampaignRecord(Document, PlanIdentity):
         configs = {config_id for config_id, _ in cells}
         if not len(self.runs) == len(cells) == len(configs) * self.repetitions:
             raise ValueError("a block does not hold every configuration once")
+        if self.checksum not in (None, self._checksum()):
+            raise ValueError("it was edited: its checksum does not follow from the contents")
         return self
 
 

@@ -44,6 +44,8 @@ class Provenance(Document, PlanIdentity):
     runner: Runner
     started_at: str
     layout: LayoutRecord | None = None
+    campaign_is_sealed: bool = False
+    """Whether its campaign's record has a checksum, so that taking that out is seen too."""
 
 
 class Cost(Record):

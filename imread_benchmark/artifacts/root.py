@@ -14,6 +14,7 @@ from imread_benchmark.core import files
 from imread_benchmark.core.documents import Document
 from imread_benchmark.core.errors import BenchmarkError
 
+_OUR_PAGE = r"<!doctype html>.*?<title>imread-benchmark"
 _DOCUMENT_FOLDERS = (
     *("campaigns", "support", "environments", "workloads"),
     *("jobs", "failures", "attempts", "plans", "labels"),
@@ -50,6 +51,9 @@ class ArtifactRoot:
     @property
     def report(self) -> Path:
         return self.path / "report.html"
+
+    def check_report_is_ours(self) -> None:
+        files.check_ours(self.report, _OUR_PAGE, "move it, or give another --output")
 
     def failure(self, run_key: str) -> Path:
         return self.path / "failures" / f"{run_key}.json"

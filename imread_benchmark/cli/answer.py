@@ -3,15 +3,14 @@
 from rich.console import Console
 from rich.text import Text
 
-from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, make_console, paragraph
-from imread_benchmark.report.names import rate_text
+from imread_benchmark.report.names import baseline_text, rate_text
 from imread_benchmark.report.records import Json
-from imread_benchmark.report.verdict import selection_sentences
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
 
 
@@ -21,7 +20,7 @@ def print_first_ranking(progress: Progress, rows: list[Row]) -> None:
         progress.note(f"First ranking (decoding alone, {images}; provisional, with no verdict):")
     for row in rows:
         rate = rate_text(row.cell.images_per_second)
-        ratio = f"  {row.ratio.value:.2f}x Pillow" if row.ratio else ""
+        ratio = f"  {row.ratio.value:.2f}x {baseline_text(rows)}" if row.ratio else ""
         progress.note(f"  {row.cell.config.decoder:<12} {rate:>7} images/s{ratio}")
 
 
@@ -56,13 +55,14 @@ def answer_record(answer: Answer) -> Json:
 
 
 def _recommendation_record(answer: Answer, recommendation: Recommendation) -> Json:
-    selection = recommendation.selection
+    selection = recommendation.choice.selection
     return records.config_record(selection.chosen.config) | {
         "tied_with": [records.config_record(cell.config) for cell in selection.tied_with],
         "fastest": records.config_record(selection.fastest.config)
         | {"ratio_to_recommended": selection.lead},
         "unmeasured_ties": answer.unmeasured_ties,
-        "summary": " ".join(_sentences(answer, recommendation)),
+        "summary": " ".join(recommendation.choice.sentences),
+        "has_verdict": not recommendation.choice.no_verdict,
         "claim": recommendation.claim,
         "scope": SCOPES[recommendation.claim],
         "python": recommendation.python,
@@ -87,7 +87,7 @@ def print_answer(answer: Answer) -> None:
     terminal.print_holes(console, answer.failed)
     terminal.print_warnings(console, answer.warnings)
     if answer.recommendation:
-        _print_recommendation(console, answer, answer.recommendation)
+        _print_recommendation(console, answer.recommendation)
     else:
         heading(console, "No recommendation: no decoder got through without a fault")
     console.print()
@@ -96,20 +96,10 @@ def print_answer(answer: Answer) -> None:
     )
 
 
-def _print_recommendation(console: Console, answer: Answer, recommendation: Recommendation) -> None:
-    heading(console, f"Recommendation: {_name(recommendation.selection.chosen)}")
-    for sentence in (*_sentences(answer, recommendation), SCOPES[recommendation.claim]):
+def _print_recommendation(console: Console, recommendation: Recommendation) -> None:
+    choice = recommendation.choice
+    heading(console, choice.no_verdict or f"Recommendation: {choice.name}")
+    for sentence in (*choice.sentences, SCOPES[recommendation.claim]):
         paragraph(console, sentence)
     console.print()
     console.print(Text(recommendation.python), soft_wrap=True)
-
-
-def _sentences(answer: Answer, recommendation: Recommendation) -> list[str]:
-    selection, ratio = recommendation.selection, recommendation.ratio_to_baseline
-    return selection_sentences(selection, ratio, _name, answer.unmeasured_ties)
-
-
-def _name(cell: Cell) -> str:
-    config = cell.config
-    workers = "" if config.workers is None else f" with {plural(config.workers, 'worker')}"
-    return f"{config.decoder}{workers}"

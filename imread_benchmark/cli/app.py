@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import gc
-import io
 import signal
 import sys
 from typing import Annotated, NoReturn
@@ -31,10 +30,13 @@ from imread_benchmark.cli import (
     storage,
     train,
 )
+from imread_benchmark.cli.streams import outlive_readers
 from imread_benchmark.core.errors import BenchmarkError, InputError, InterruptError
 from imread_benchmark.core.text import printable
 from imread_benchmark.layouts.errors import LayoutError
+from imread_benchmark.worker import pauses
 
+_OPEN_FILES = 65536
 _CURES = {
     errno.ENOSPC: "free some disk space",
     errno.EDQUOT: "free some of your disk quota",
@@ -52,7 +54,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 app.command("run")(run.run)
 app.command("list-decoders")(decoders.list_decoders)
 app.command("doctor")(doctor.doctor)
-app.command("gate")(gate.gate)
+app.command("gate", cls=gate.GateCommand)(gate.gate)
 app.command("compare")(gate.compare)
 app.command("report")(report.report)
 app.command("publish")(publish.publish)
@@ -90,6 +92,17 @@ def _interrupt(_number: int, _frame: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _allow_more_open_files() -> None:
+    """The usual soft limit of 1,024 is too low for many workers, and ours to raise."""
+    import resource  # not on Windows
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        with contextlib.suppress(ValueError, OSError):  # macOS may have a lower limit of its own
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 def main() -> None:
     if sys.platform == "win32":  # evidence rests on POSIX's process groups, locks and renames
         _fail(InputError("this program does not run on Windows", "run it under WSL"))
@@ -99,8 +112,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, _interrupt)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    pauses.watch()
+    outlive_readers()
+    _allow_more_open_files()
     try:
         app(prog_name="imread-benchmark")
     except BenchmarkError as error:
@@ -112,11 +126,10 @@ def main() -> None:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         cure = _CURES.get(error.errno or 0, "check the path")
-        fix = f"{cure}; what was finished is kept, and the same command goes on from there"
-        _fail(BenchmarkError(f"{where}{error.strerror or error}", fix))
+        _fail(BenchmarkError(f"{where}{error.strerror or error}", f"{cure}, and run this again"))
     except SystemExit as error:
         if error.code == InterruptError.exit_status:  # typer's answer to KeyboardInterrupt
-            _fail(InterruptError("interrupted", "run the same command again to resume"))
+            _fail(InterruptError("interrupted"))
         raise
 
 

@@ -6,7 +6,7 @@ from imread_benchmark.cli.shared import AsJson, WorkerPython, print_json
 def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -> None:
     """Show each decoder's contract, and whether it works here."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.report.console import heading, line, make_console, make_table
+    from imread_benchmark.report.console import heading, line, make_console, make_table, show
     from imread_benchmark.workflows.decoders import survey_decoders
 
     with ConsoleProgress() as progress:
@@ -29,7 +29,7 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
             "settable" if each.thread_control else "default",
             ("yes" if each.fork_safe else "no fork") if "loader-supply" in each.protocols else "no",
         )
-    console.print(table)
+    show(console, table)
     if needs := [f"{e.name} ({e.system_library})" for e in surveys if e.system_library]:
         heading(console, f"Need a system library: {', '.join(needs)}")
     for each in surveys:

@@ -1,12 +1,20 @@
 """`gate` and `compare`: is a candidate slower than its baseline?"""
 
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from imread_benchmark.cli.shared import AsJson, Seed, path_argument, path_option, print_json
-from imread_benchmark.core.errors import InputError
+from imread_benchmark.cli.shared import (
+    AsJson,
+    Seed,
+    path_argument,
+    path_option,
+    print_json,
+    user_path,
+)
 from imread_benchmark.core.ids import DEFAULT_SEED
 
 if TYPE_CHECKING:
@@ -32,6 +40,31 @@ AcceptOtherPixels = Annotated[
 ]
 
 
+class GateCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A mistyped flag must not leave the last gate's verdict standing either."""
+        typed = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except typer.Exit:  # --help
+            raise
+        except Exception:
+            from imread_benchmark.cli.summary import SUMMARY, withdraw_verdict
+            from imread_benchmark.core.progress import Progress
+            from imread_benchmark.workflows.outputs import results_path
+
+            ctx.resilient_parsing = ctx.ignore_unknown_options = True
+            found = self.make_parser(ctx).parse_args(typed)[0]
+            path, output, summary = (
+                user_path(text) if isinstance(text := found.get(key), str) and text else None
+                for key in ("path", "output", "summary")
+            )
+            for stale in (results_path(output, [path], Progress(), "gate") / SUMMARY, summary):
+                if stale:
+                    withdraw_verdict(stale)
+            raise
+
+
 def gate(
     path: Annotated[
         Path | None, path_argument("A folder, ZIP or tar. Without it, a built-in sample.", "[PATH]")
@@ -46,9 +79,9 @@ def gate(
         ),
     ] = None,
     margin: Margin = 5,
-    output: Annotated[Path, path_option("Where the bundles and summary.md go.")] = Path(
-        "imread-results/gate"
-    ),
+    output: Annotated[
+        Path | None, path_option("For the bundles and summary.md. By default imread-results/gate/.")
+    ] = None,
     blocks: Annotated[
         int | None, typer.Option(min=2, max=1000, metavar="N", help="By default 10.")
     ] = None,
@@ -63,8 +96,17 @@ def gate(
     """Measure a candidate against a baseline, in turns, and fail if it has got worse."""
     from imread_benchmark.analysis.regression import GATE_BLOCKS
     from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.cli.summary import (
+        OUR_SUMMARY,
+        SUMMARY,
+        summary_of_errors,
+        withdraw_verdict,
+    )
+    from imread_benchmark.core.files import check_ours
     from imread_benchmark.workflows.gate import Gate, run_gate
+    from imread_benchmark.workflows.outputs import results_path
 
+    output = results_path(output, [path], ConsoleProgress(), "gate")
     asked = Gate(
         path=path,
         output=output,
@@ -77,10 +119,11 @@ def gate(
         seed=seed,
         accepts_other_pixels=accept_other_pixels,
     )
-    summary = summary or output / "summary.md"
-    for stale in {summary, output / "summary.md"}:
-        _clear(stale)
-    with ConsoleProgress() as progress:
+    if not summary:
+        check_ours(output / SUMMARY, OUR_SUMMARY, "move it, or give another --output or --summary")
+    withdraw_verdict(output / SUMMARY)
+    summary = summary or output / SUMMARY
+    with summary_of_errors(summary), ConsoleProgress() as progress:
         judgement = run_gate(asked, progress)
     _finish(judgement, summary, {"artifact_root": output}, as_json=as_json)
 
@@ -94,23 +137,14 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Hold one stored artifact root against another, and fail if it is worse."""
+    from imread_benchmark.cli.summary import summary_of_errors
     from imread_benchmark.workflows.compare import compare_roots
 
-    if summary:
-        _clear(summary)
-    judgement = compare_roots(baseline, candidate, margin, accepts_other_pixels=accept_other_pixels)
+    with summary_of_errors(summary) if summary else nullcontext():
+        judgement = compare_roots(
+            baseline, candidate, margin, accepts_other_pixels=accept_other_pixels
+        )
     _finish(judgement, summary, {"baseline": baseline, "candidate": candidate}, as_json=as_json)
-
-
-def _clear(summary: Path) -> None:
-    """An earlier verdict must not pass for this one, nor a bad path for a regression."""
-    try:
-        summary.parent.mkdir(parents=True, exist_ok=True)
-        if summary.exists():
-            summary.write_bytes(b"")
-    except OSError as error:
-        message = f"{error.filename}: cannot hold the summary: {error.strerror}"
-        raise InputError(message, "give --output a directory, and --summary a file") from error
 
 
 def _finish(
@@ -120,10 +154,10 @@ def _finish(
     from imread_benchmark.report import regression
     from imread_benchmark.report.console import make_console
 
+    if summary:
+        summary.write_text(regression.summary_markdown(judgement), encoding="utf-8")
     if as_json:
         print_json({**regression.judgement_record(judgement), **places, "summary": summary})
     else:
         regression.print_judgement(make_console(), judgement)
-    if summary:
-        summary.write_text(regression.summary_markdown(judgement), encoding="utf-8")
     raise typer.Exit(EXIT_STATUSES[judgement.outcome])

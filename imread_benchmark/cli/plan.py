@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 app = command_group("Make, check and expand plans.")
 
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a plan with another ID.")]
+
 
 @app.command()
 def instantiate(
@@ -30,13 +32,14 @@ def instantiate(
     workload: Annotated[
         list[str] | None, typer.Option(help="Repeatable. By default, every workload.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fill a template's placeholders from a package: one plan for each workload."""
     from imread_benchmark.datasets.package import Package
     from imread_benchmark.plans import writer
 
     package = Package.open(package_descriptor)
-    plans = writer.instantiate(template, package, workload or [], output_dir)
+    plans = writer.instantiate(template, package, workload or [], output_dir, overwrite=overwrite)
     warn(warning for each in plans for warning in each.warnings)
     print_json({"plans": [_plan_record(plan) for plan in plans]})
 
@@ -86,6 +89,7 @@ def follow_up(
     allow_incomplete: Annotated[
         bool, typer.Option("--allow-incomplete", help="Leave out the cells that lack runs.")
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Derive the 12-worker stage from the bundles, and the 16-worker stage once that has run."""
     from imread_benchmark.analysis.loader import load_root
@@ -94,7 +98,9 @@ def follow_up(
     from imread_benchmark.workflows.follow_up import FollowUp
 
     read = read_plan(plan, package_descriptor)
-    derived = FollowUp(load_root(ArtifactRoot(artifact_root)), allow_incomplete, output_dir)
+    derived = FollowUp(
+        load_root(ArtifactRoot(artifact_root)), allow_incomplete, output_dir, overwrite
+    )
     derived.derive(read)
     plans = [
         {

@@ -25,6 +25,8 @@ def report(
     from imread_benchmark.report.page.render import render_page
 
     root = ArtifactRoot(artifact_root)
+    if output is None:
+        root.check_report_is_ours()
     output = output or root.report
     if output.suffix.lower() not in (".html", ".htm"):  # so that a slip replaces no evidence
         raise InputError(

@@ -7,10 +7,10 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Output,
     Seed,
     WorkerPython,
     path_argument,
-    path_option,
     print_json,
     user_path,
 )
@@ -21,9 +21,7 @@ def run(
     path: Annotated[
         Path | None, path_argument("A folder, ZIP or tar. Without it, a built-in sample.", "[PATH]")
     ] = None,
-    output: Annotated[Path, path_option("Where the plans and bundles go.")] = Path(
-        "imread-results"
-    ),
+    output: Output = None,
     decoder: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Only this decoder, beside Pillow. Repeatable."),
@@ -65,6 +63,7 @@ def run(
     """Measure the decoders and worker counts on your images, and recommend one of each."""
     from imread_benchmark.cli.answer import answer_record, print_answer, print_first_ranking
     from imread_benchmark.cli.progress import ConsoleProgress
+    from imread_benchmark.workflows.outputs import results_path
     from imread_benchmark.workflows.run.job import run_job
     from imread_benchmark.workflows.run.options import Options
 
@@ -76,7 +75,7 @@ def run(
         raise typer.BadParameter("write NAME=PYTHON, each name once", param_hint="--environment")
     options = Options(
         path=path,
-        output=output,
+        output=results_path(output, [path], ConsoleProgress()),
         decoders=decoder or [],
         workers=workers or [],
         batch_size=batch_size,

@@ -8,6 +8,7 @@ import typer
 from imread_benchmark.cli.shared import (
     AsJson,
     LrName,
+    Output,
     PairedWith,
     Scale,
     Seed,
@@ -73,13 +74,14 @@ def compare(
     blocks: Annotated[int, number_option(1, 1000, "Runs of each layout.")] = 5,
     seed: Seed = DEFAULT_SEED,
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
-    output: Annotated[Path, path_option("Where the plan and bundles go.")] = Path("imread-results"),
+    output: Output = None,
     worker_python: WorkerPython = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure each layout of your images on your disk, and recommend one."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.cli.storage_answer import answer_record, print_answer
+    from imread_benchmark.workflows.outputs import DEFAULT_FOLDER
     from imread_benchmark.workflows.storage.job import compare_storage
     from imread_benchmark.workflows.storage.options import Options
 
@@ -102,11 +104,11 @@ def compare(
         blocks=blocks,
         seed=seed,
         fresh=fresh,
-        output=output,
+        output=output or DEFAULT_FOLDER,
         worker_python=worker_python,
     )
     with ConsoleProgress() as progress:
-        answer = compare_storage(options, progress)
+        answer = compare_storage(options, progress, output_is_given=bool(output))
     if as_json:
         print_json(answer_record(answer))
     else:

@@ -8,6 +8,7 @@ import typer
 from imread_benchmark.cli.shared import (
     AsJson,
     LrName,
+    Output,
     PairedWith,
     Scale,
     Seed,
@@ -15,7 +16,6 @@ from imread_benchmark.cli.shared import (
     command_group,
     number_option,
     path_argument,
-    path_option,
     print_json,
 )
 from imread_benchmark.core.ids import DEFAULT_SEED
@@ -72,9 +72,7 @@ def compare(
     blocks: Annotated[int, number_option(2, 1000, "Runs of each that confirm the answer.")] = 5,
     seed: Seed = DEFAULT_SEED,
     fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
-    output: Annotated[Path, path_option("Where the bundles and pipeline.py go.")] = Path(
-        "imread-results"
-    ),
+    output: Output = None,
     worker_python: WorkerPython = None,
     as_json: AsJson = False,
 ) -> None:
@@ -82,6 +80,7 @@ def compare(
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.cli.train_answer import answer_record, print_answer
     from imread_benchmark.protocols.train_step import MAXIMUM_STEP_MS
+    from imread_benchmark.workflows.outputs import results_path
     from imread_benchmark.workflows.train.job import compare_training
     from imread_benchmark.workflows.train.options import Options
 
@@ -114,7 +113,7 @@ def compare(
         blocks=blocks,
         seed=seed,
         fresh=fresh,
-        output=output,
+        output=output or results_path(None, [path, paired_with], ConsoleProgress()),
         worker_python=worker_python,
     )
     with ConsoleProgress() as progress:

@@ -105,6 +105,7 @@ def print_answer(answer: Answer) -> None:
         for table in tables:
             paragraph(console, table.caption, indent=0)
             terminal.print_table(console, table)
+        terminal.print_libraries(console, rows)
     for note in notes:
         console.print()
         paragraph(console, note)

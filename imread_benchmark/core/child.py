@@ -16,10 +16,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self, TypeVar
 
+import psutil
+
 # The leader of each group is a shell that waits on a pipe which only we hold. However we end,
 # SIGKILL included, the pipe closes and the shell kills the group, even a child hung in C code.
 _SENTINEL = ("/bin/sh", "-c", "read _; kill -s KILL 0")
 _POLL_SECONDS = 0.25
+_LONGEST_STOP_SECONDS = 300
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,10 +31,19 @@ R = TypeVar("R")
 class ChildError(Exception):
     """A child died, hung or reported a failure."""
 
-    def __init__(self, cause: str, *, timed_out: bool = False, out_of_memory: bool = False) -> None:
+    def __init__(
+        self,
+        cause: str,
+        *,
+        timed_out: bool = False,
+        out_of_memory: bool = False,
+        paused: bool = False,
+    ) -> None:
         super().__init__(cause)
         self.timed_out = timed_out
         self.out_of_memory = out_of_memory
+        self.paused = paused
+        """A signal stopped it, which says nothing of its work."""
 
 
 class CancelledError(Exception):
@@ -67,6 +79,8 @@ class Child:
         """Start `command`, with the numbers of its two pipes as its last arguments."""
         self._cancelled = False
         self._buffer = bytearray()
+        self.seconds_left = 0.0
+        """Of the last request's timeout. Time in which it or we are stopped does not count."""
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
             self._sentinel = ours.enter_context(_start_sentinel())
             requests, self._requests = os.pipe()
@@ -89,16 +103,16 @@ class Child:
 
     def ask(self, request: Mapping[str, object], timeout: float) -> bytes:
         """Send one request and wait for its one line of reply."""
-        deadline = time.monotonic() + timeout
+        self.seconds_left = timeout
         unsent = memoryview(json.dumps(request).encode() + b"\n")
         while unsent:
-            self._wait(self._requests, selectors.EVENT_WRITE, deadline)
+            self._wait(self._requests, selectors.EVENT_WRITE)
             try:
                 unsent = unsent[os.write(self._requests, unsent) :]
             except BrokenPipeError:
                 raise self._ended() from None
         while not self._buffer.endswith(b"\n"):
-            self._wait(self._replies, selectors.EVENT_READ, deadline)
+            self._wait(self._replies, selectors.EVENT_READ)
             if not (data := os.read(self._replies, 1 << 16)):
                 raise self._ended()
             self._buffer += data
@@ -127,15 +141,34 @@ class Child:
     def closed(self) -> bool:
         return self._sentinel.returncode is not None
 
-    def _wait(self, descriptor: int, event: int, deadline: float) -> None:
+    def _wait(self, descriptor: int, event: int) -> None:
+        stopped_seconds = 0.0
         with selectors.PollSelector() as selector:
             selector.register(descriptor, event)
-            # A dead child's forked workers hold its pipes open, so its end must be polled for.
-            while not selector.select(min(_POLL_SECONDS, deadline - time.monotonic())):
+            while True:
+                began = time.monotonic()
+                is_ready = selector.select(min(_POLL_SECONDS, self.seconds_left))
+                waited = min(time.monotonic() - began, 2 * _POLL_SECONDS)  # or we were stopped
+                if not is_ready and self._is_stopped():
+                    stopped_seconds += waited
+                else:
+                    self.seconds_left -= waited
+                if is_ready:
+                    return
+                # A dead child's forked workers hold its pipes open, so its end must be polled for.
                 if self._process.poll() is not None and not selector.select(0):
                     raise self._ended()
-                if time.monotonic() >= deadline:
+                if self.seconds_left <= 0 or stopped_seconds > _LONGEST_STOP_SECONDS:
+                    if self._is_stopped(or_a_descendant=True):
+                        raise ChildError("was stopped by a signal, and not continued", paused=True)
                     raise ChildError("gave no answer in time", timed_out=True)
+
+    def _is_stopped(self, *, or_a_descendant: bool = False) -> bool:
+        with contextlib.suppress(psutil.Error):
+            own = psutil.Process(self._process.pid)
+            tree = [own, *own.children(recursive=True)] if or_a_descendant else [own]
+            return any(process.status() == psutil.STATUS_STOPPED for process in tree)
+        return False
 
     def _ended(self) -> Exception:
         self.wait_for_exit(5)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from imread_benchmark.core.errors import InputError
+
 _STAGING = ".staging"
 _OURS = re.compile(r"\d+-[0-9a-f]{32}(\.lock)?")
 
@@ -133,6 +135,28 @@ def quarantine(path: Path, root: Path) -> Path:
 
 def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imread-benchmark"
+
+
+def writable_cache(otherwise: str) -> Path:
+    """`otherwise` is how to do without it."""
+    try:
+        with staging(cache := cache_directory()):
+            return cache
+    except OSError as error:
+        message = f"{cache}: this program's cache folder cannot be written to: {error.strerror}"
+        raise InputError(
+            message, f"set XDG_CACHE_HOME to a folder that can be, or {otherwise}"
+        ) from error
+
+
+def check_ours(path: Path, mark: str, fix: str) -> None:
+    """Refuse to replace a file that we did not write. `mark` matches the start of those we did."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not re.match(mark.encode(), file.read(4096), re.DOTALL):
+                raise InputError(
+                    f"{path}: was not written by this program, and would be replaced", fix
+                )
 
 
 def sync_filesystem(path: Path) -> None:

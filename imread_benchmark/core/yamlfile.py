@@ -94,7 +94,7 @@ def read_yaml(path: Path) -> YamlFile:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and stops first
             raise file.error(line, _TOO_DEEP, "flatten it") from error
-        begun = error.context_mark and f"from line {error.context_mark.line + 1}"
+        begun = f"from line {error.context_mark.line + 1}" if error.context_mark else None
         cause = " ".join(filter(None, (error.problem, error.context, begun)))
         raise file.error(
             line, cause, "indent with spaces, and check the quotes and brackets"

@@ -1,6 +1,7 @@
 """The built-in samples, cut from the photographs that scikit-image ships."""
 
 import io
+import os
 import random
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -42,9 +43,9 @@ def exercise_folders() -> tuple[Path, Path]:
 
 
 def _made_at_first_use(name: str, make: Callable[[_Photographs], _Files]) -> Path:
-    cache = files.cache_directory()
-    if (folder := cache / name).is_dir():
+    if os.path.isdir(folder := files.cache_directory() / name):
         return folder
+    cache = files.writable_cache("give a folder of your own images")
     spec = find_spec("skimage")
     shipped = Path(spec.origin).with_name("data") if spec and spec.origin else None
     sources = [shipped / name for name in _PHOTOGRAPHS if shipped and (shipped / name).is_file()]

@@ -15,7 +15,13 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural, printable
 from imread_benchmark.datasets.archives import ZipSource
 from imread_benchmark.datasets.builder import NewItem, build_package
-from imread_benchmark.datasets.fodb_scenes import ORIGINAL, Member, choose_scenes, list_members
+from imread_benchmark.datasets.fodb_scenes import (
+    ORIGINAL,
+    SCENE_RULE,
+    Member,
+    choose_scenes,
+    list_members,
+)
 from imread_benchmark.datasets.limits import check_byte_limit
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.datasets.source import UnreadableError
@@ -128,6 +134,7 @@ def _provenance(recipe: FodbRecipe, scenes: list[str]) -> dict[str, str]:
         "terms": "FODB's own; do not redistribute",
         "design": "observational",
         "seed": str(recipe.seed),
+        "scene_rule": SCENE_RULE,
         "scenes": " ".join(scenes),
         "device_count": str(recipe.device_count),
         "mixed_with_originals": str(recipe.mixed_with_originals).lower(),

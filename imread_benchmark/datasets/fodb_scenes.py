@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.ids import seeded_rank
+from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.archives import ZipSource
 from imread_benchmark.datasets.source import Found
 
+SCENE_RULE = "fodb-scene-v2"
+"""The paper's. A package that names no rule was ranked by the seed and the scene alone."""
 ORIGINAL = "orig"
 PROVENANCES = (ORIGINAL, "facebook", "instagram", "telegram", "twitter", "whatsapp")
 
@@ -93,7 +95,11 @@ def choose_scenes(
             device, provenance = min(wanted - present[partial[0]])
             message += f" (scene {partial[0]} lacks {provenance} of {device}, for one)"
         raise InputError(message, _ALL_PARTS + (", or ask for fewer scenes" if complete else ""))
-    return sorted(sorted(complete, key=lambda scene: seeded_rank(seed, scene))[:scene_count])
+    return sorted(sorted(complete, key=lambda scene: _rank(seed, scene))[:scene_count])
+
+
+def _rank(seed: int, scene: str) -> str:
+    return hash_bytes(f"{SCENE_RULE}\0{seed}\0{scene}".encode())
 
 
 def _check_devices(devices: list[str], expected: int) -> None:

@@ -30,8 +30,12 @@ def check_source(path: Path) -> None:
         raise InputError(f"{path}: no such folder or file", _GIVE_A_SOURCE)
 
 
+def lies_inside(written: Path, source: Path) -> bool:
+    return Path(os.path.realpath(written)).is_relative_to(os.path.realpath(source))
+
+
 def check_outside(written: Path, source: Path, fix: str) -> None:
-    if Path(os.path.realpath(written)).is_relative_to(os.path.realpath(source)):
+    if lies_inside(written, source):
         message = f"{written}: lies inside the source {source}, which is never changed"
         raise InputError(message, fix)
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +28,7 @@ class _Reply(Record, Generic[R]):
     result: R | None = None
     error: str | None = None
     out_of_memory: bool = False
+    paused: bool = False
 
 
 @dataclass
@@ -38,18 +38,18 @@ class Worker:
     """Seconds left. Only the time that it is at work counts, not the time that it waits."""
 
     def call(self, method: str, reply: type[R], **arguments: object) -> R:
-        began = time.monotonic()
         try:
             line = self.child.ask({"method": method, **arguments}, self.allowance)
         finally:
-            self.allowance -= time.monotonic() - began
+            self.allowance = self.child.seconds_left
         try:
             answer = _Reply[reply].model_validate_json(line)  # type: ignore[valid-type]
         except ValidationError as error:
             raise ChildError(f"gave an answer that makes no sense: {line[:200]!r}") from error
         result: R | None = answer.result
         if result is None:
-            raise WorkerError(answer.error or "no answer", out_of_memory=answer.out_of_memory)
+            cause = answer.error or "no answer"
+            raise WorkerError(cause, out_of_memory=answer.out_of_memory, paused=answer.paused)
         return result
 
 

@@ -223,7 +223,7 @@ def _resume(
     known = evidence.campaigns.get(record.campaign_id)
     if known is None or known.repetitions < record.repetitions:
         first = {"first_repetitions": known.first_repetitions if known else record.repetitions}
-        known = record.model_copy(update=first)
+        known = record.model_copy(update=first).sealed()
         known.write(bench.root.campaigns / record.file_name)
     missing = [run for run in own if run.run_key not in evidence.bundles]
     if not bench.remote:

@@ -1,6 +1,6 @@
 """Measure one turn group: start its processes, time them, and commit their bundles."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from imread_benchmark.artifacts.bundle import Bundle, commit_bundle
@@ -15,6 +15,10 @@ from imread_benchmark.execution.inputs import Inputs
 from imread_benchmark.execution.process import RunProcess, live
 from imread_benchmark.execution.turns import Turns
 from imread_benchmark.plans.plan import Plan
+from imread_benchmark.worker.pauses import PausedError, unpaused
+
+_MOST_PAUSES = 3
+_PAUSED = "a signal, such as Ctrl-Z's, stopped a process during the timing"
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,32 @@ class GroupRunner:
 
     def run(self, group: list[PlannedRun]) -> None:
         """Afterwards each run has a bundle or a failure, and no process is left."""
+        for tries in range(_MOST_PAUSES):
+            if tries:
+                self.bench.progress.note(f"{_PAUSED}, so those runs are taken again")
+            with suppress(PausedError):
+                self._run_once(group)
+                return
+        for planned in group:
+            self.fail(planned, f"{_PAUSED}, {_MOST_PAUSES} times in a row")
+
+    def _run_once(self, group: list[PlannedRun]) -> None:
         with ExitStack() as attempts, Supervisor() as supervisor:
             processes = [self._process(planned, attempts) for planned in group]
-            self._start(processes, supervisor)
-            restless = [process for process in processes if not process.idles and group[1:]]
-            for process in restless:
-                process.worker.child.close()
-                process.attempt.end("deferred", "it uses the CPU while it waits, so it runs alone")
-                processes.remove(process)
-            disturbance = self._time(processes, supervisor)
+            try:
+                self._start(processes, supervisor)
+                restless = [process for process in processes if not process.idles and group[1:]]
+                for process in restless:
+                    process.worker.child.close()
+                    process.attempt.end(
+                        "deferred", "it uses the CPU while it waits, so it runs alone"
+                    )
+                    processes.remove(process)
+                disturbance = self._time(processes, supervisor)
+            except PausedError:
+                for process in processes:
+                    process.attempt.end("interrupted", _PAUSED)
+                raise
             for process in processes:
                 self._record(process, processes, disturbance)
         for process in restless:
@@ -73,8 +94,9 @@ class GroupRunner:
                 self.plan.file.seed,
                 first.planned.block,
             )
-            for _ in range(measurement.timed_passes_per_run):
-                turns.take_pass()
+            with unpaused():  # the runs would not have met the same machine
+                for _ in range(measurement.timed_passes_per_run):
+                    turns.take_pass()
         after = Counters.read(resources.cpus)
         supervisor.map(RunProcess.finish, live(processes), resources.cores)
         # What a process used before it failed, or what its unseen workers used, is not known.
@@ -107,6 +129,7 @@ class GroupRunner:
             runner=bench.runner,
             started_at=process.attempt.outcome.started_at,
             layout=process.given.layout,
+            campaign_is_sealed=True,
         )
         bundle = Bundle(
             run=provenance,

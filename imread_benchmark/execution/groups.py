@@ -16,6 +16,7 @@ def turn_groups(
 
     Runs of different protocols or support sets are never compared, and never share a group.
     Nor do a cold run and a warm one: the pages that the warm one has mapped cannot be dropped.
+    A run that uses a GPU is alone, since we cannot tell how many fit in the GPU's memory.
     """
     resources = preflight.resources
     memory = min(preflight.memory_budget, available_memory)
@@ -24,7 +25,8 @@ def turn_groups(
         needs = [preflight.footprint(run.config) for run in runs]
         shared = sum(need.shared_memory for need in needs)
         return (
-            sum(need.memory for need in needs) <= memory
+            not any(run.config.gpu for run in runs)
+            and sum(need.memory for need in needs) <= memory
             and (resources.shared_memory is None or shared <= resources.shared_memory)
             and _COORDINATOR_FILES + _FILES_PER_CHILD * len(runs) <= resources.open_files
         )

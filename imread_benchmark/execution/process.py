@@ -24,6 +24,7 @@ from imread_benchmark.environments.interpreter import Interpreter, Worker
 from imread_benchmark.execution.inputs import Given
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.worker.pauses import PausedError
 
 # Small messages: freeing a large one would change how glibc serves the worker afterwards.
 _ROWS_PER_MESSAGE = 128
@@ -136,18 +137,21 @@ class RunProcess:
         self._turns, self._retakes, self.pass_nanoseconds = [], [], 0
 
     def finish(self) -> None:
-        with self._watched():
+        with self._watched("after it was timed: "):
+            self.worker.call("recheck", Record)
             self.report = self.worker.call("finish", Report)
             self.worker.child.wait_for_exit(_EXIT_SECONDS)
         self.worker.child.close()
 
     @contextmanager
-    def _watched(self) -> Iterator[None]:
+    def _watched(self, when: str = "") -> Iterator[None]:
         try:
             yield
         except ChildError as error:
             self.worker.child.close()
-            self.failure = _explain(error, self.plan.file.execution.run_timeout_seconds)
+            if error.paused:
+                raise PausedError from error
+            self.failure = when + _explain(error, self.plan.file.execution.run_timeout_seconds)
             self.attempt.end("timed-out" if error.timed_out else "failed", self.failure)
 
 

@@ -1,6 +1,8 @@
 """Write plan files: from a template, or from a model."""
 
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import yaml
 
@@ -37,17 +39,37 @@ def write_plan(file: PlanFile, path: Path, package: Package) -> Plan:
     return read_plan(path, package.path)
 
 
+def check_replaceable(file: PlanFile, path: Path, package: Package) -> None:
+    """Bundles may rest on a plan with another ID, and any other file is the user's."""
+    if not path.exists():
+        return
+    with TemporaryDirectory() as scratch:
+        new_id = write_plan(file, Path(scratch, path.name), package).identity.plan_id
+    with suppress(InputError):
+        if read_plan(path, package.path).identity.plan_id == new_id:
+            return
+    message = f"{path}: exists, is not this plan, and would be replaced"
+    raise InputError(message, "give another --output-dir, or --overwrite")
+
+
 def instantiate(
-    template: Path, package: Package, workload_ids: list[str], output_dir: Path
+    template: Path,
+    package: Package,
+    workload_ids: list[str],
+    output_dir: Path,
+    *,
+    overwrite: bool = False,
 ) -> list[Plan]:
     """One plan for each workload. Nothing is written unless all are valid."""
     filled = {
         output_dir / f"{workload_id}.yaml": _fill(template, package, workload_id)
         for workload_id in workload_ids or sorted(package.descriptor.workloads)
     }
-    for path in filled:
+    for path, file in filled.items():
         if path.exists() and path.samefile(template):
             raise InputError(f"{path}: would replace the template", "give another --output-dir")
+        if not overwrite:
+            check_replaceable(file, path, package)
     return [write_plan(file, path, package) for path, file in filled.items()]
 
 

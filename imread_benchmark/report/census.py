@@ -9,7 +9,7 @@ from imread_benchmark.core.text import plural, printable, size_text
 from imread_benchmark.datasets.census import Census
 from imread_benchmark.datasets.makeup import POINTS, Makeup
 from imread_benchmark.datasets.oddities import ODDITIES
-from imread_benchmark.report.console import heading, line, make_table, paragraph
+from imread_benchmark.report.console import heading, line, make_table, paragraph, show
 
 _COMMONEST = 5
 _EXAMPLES = 3
@@ -41,7 +41,7 @@ def print_census(console: Console, title: str, census: Census) -> None:
     for row in spread_rows(makeup):
         table.add_row(*row)
     if table.rows:
-        console.print(table)
+        show(console, table)
         console.print()
     for name, counts in (
         ("Formats", makeup.formats),

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.decoders.registry import REFERENCE
-from imread_benchmark.report.console import heading, line, make_table, paragraph
+from imread_benchmark.report.console import heading, line, make_table, paragraph, show
 from imread_benchmark.report.csv import csv_bytes, looks_like_formula
 from imread_benchmark.support.check import Checked, Fault
 
@@ -57,7 +57,7 @@ def print_check(console: Console, checked: Checked, csv: Path) -> None:
     table = make_table("decoder", *columns, numeric=columns)
     for name, counts in _counts(checked).items():
         table.add_row(printable(name), *(f"{count:,}" for count in counts.values()))
-    console.print(table)
+    show(console, table)
     if checked.unverified:
         paragraph(console, "Unverified: it read a file that the reference does not.")
     if checked.other_format:
@@ -87,7 +87,7 @@ def _print_files(console: Console, checked: Checked) -> None:
             table.add_row(name, kind, printable(": ".join(filter(None, (names, first.reason)))))
             name = ""
     if files:
-        console.print(table)
+        show(console, table)
     if len(files) > _LISTED_FILES:
         paragraph(console, f"and {len(files) - _LISTED_FILES:,} more")
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import worst_psnr
@@ -17,6 +17,34 @@ from imread_benchmark.protocols.registry import PROTOCOLS
 
 def decoder_text(config: Configuration) -> str:
     return config.decoder + (f", {plural(config.threads, 'thread')}" if config.threads else "")
+
+
+def baseline_text(rows: Iterable[Row]) -> str:
+    """Pillow, unless it was not measured."""
+    other = (row.baseline.config for row in rows if row.baseline)
+    return next((decoder_text(each) for each in other if each.decoder != REFERENCE), "Pillow")
+
+
+def library_notes(cells: Iterable[Cell]) -> list[str]:
+    """The codecs and the thread counts, where they differ between decoders."""
+    decoding = [cell for cell in cells if cell.config.decodes]
+    codecs: dict[str, dict[str, None]] = {}
+    threads: dict[str, dict[str, None]] = {}
+    for cell in decoding:
+        name, count = decoder_text(cell.config), cell.decoder_threads
+        if cell.native_codec:
+            codecs.setdefault(cell.native_codec, {})[cell.config.decoder] = None
+        # TensorFlow's 0 means that it chooses.
+        words = {None: "no setting", 0: "its own choice"}.get(count, str(count))
+        is_told = {c.decoder_threads for c in decoding if decoder_text(c.config) == name} == {count}
+        where = "" if is_told else f" with {plural(cell.config.workers or 0, 'worker')}"
+        threads.setdefault(words, {})[name + where] = None
+    notes = []
+    for title, found in (("JPEG codecs", codecs), ("Decoder threads", threads)):
+        if len(found) > 1:
+            parts = (f"{', '.join(names)}: {value}" for value, names in found.items())
+            notes.append(f"{title}. {'; '.join(parts)}.")
+    return notes
 
 
 def settings_parts(config: Configuration, *, workers: bool = True) -> list[str]:

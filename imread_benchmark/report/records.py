@@ -27,6 +27,8 @@ def config_record(config: Configuration) -> Json:
 def row_record(row: Row) -> Json:
     cell, ratio = row.cell, row.ratio
     return config_record(cell.config) | {
+        "native_codec": cell.native_codec,
+        "decoder_threads": cell.decoder_threads,
         "images_per_second": cell.images_per_second,
         "is_baseline": row.is_baseline,
         "ratio_to_baseline": 1.0 if row.is_baseline else ratio and ratio.value,

@@ -5,7 +5,7 @@ from rich.console import Console
 from imread_benchmark.analysis.regression import EXIT_STATUSES, Judged, Judgement
 from imread_benchmark.core.text import plural
 from imread_benchmark.report.console import heading, paragraph
-from imread_benchmark.report.names import rate_text
+from imread_benchmark.report.names import library_notes, rate_text
 from imread_benchmark.report.records import Json, advice_record
 from imread_benchmark.report.tables import Table, markdown
 from imread_benchmark.report.terminal import print_tables, print_warnings
@@ -62,6 +62,10 @@ def _record(cell: Judged) -> Json:
         "item_count": timing and timing.candidate.item_count,
         "baseline_images_per_second": timing and timing.baseline.images_per_second,
         "candidate_images_per_second": timing and timing.candidate.images_per_second,
+        "baseline_native_codec": timing and timing.baseline.native_codec,
+        "candidate_native_codec": timing and timing.candidate.native_codec,
+        "baseline_decoder_threads": timing and timing.baseline.decoder_threads,
+        "candidate_decoder_threads": timing and timing.candidate.decoder_threads,
     }
 
 
@@ -90,6 +94,8 @@ def _notes(judgement: Judgement) -> list[str]:
             f"Measured almost at the margin: {'; '.join(near)}. If that is the true ratio, no "
             "number of blocks gives a verdict; a wide interval leaves hope that it is not."
         )
+    for timing in filter(None, (cell.timing for cell in judgement.cells)):
+        notes += library_notes([timing.baseline, timing.candidate])
     if timings := [cell.timing for cell in judgement.cells if cell.timing]:
         blocks = plural(min(timing.blocks for timing in timings), "block")
         level = f"{100 * (1 - judgement.alpha):.4g}% intervals" + (

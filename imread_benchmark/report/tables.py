@@ -31,20 +31,24 @@ def markdown(tables: Sequence[Table]) -> str:
     return "\n".join(map(_markdown_table, tables))
 
 
+def markdown_text(text: str) -> str:
+    return _escape(printable(text))
+
+
 def _markdown_table(table: Table) -> str:
     def line(entries: Sequence[Entry], between: str = " ") -> str:
         return f"| {' | '.join(_escape(between.join(parts(entry))) for entry in entries)} |"
 
     rule = ["---" if n < table.text_columns else "---:" for n in range(len(table.header))]
     lines = [
-        f"**{_escape(printable(table.caption))}**",
+        f"**{markdown_text(table.caption)}**",
         "",
         line(table.header, " / "),
         f"| {' | '.join(rule)} |",
         *map(line, table.rows),
     ]
     for note in table.notes:
-        lines += ["", _escape(printable(note))]
+        lines += ["", markdown_text(note)]
     return "\n".join(lines) + "\n"
 
 

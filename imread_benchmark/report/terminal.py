@@ -11,9 +11,16 @@ from imread_benchmark.analysis.status import Hole
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural, printable
-from imread_benchmark.report.console import heading, line, make_table, paragraph
+from imread_benchmark.report.console import heading, line, make_table, paragraph, show
 from imread_benchmark.report.exclusions import by_file
-from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text
+from imread_benchmark.report.names import (
+    Labels,
+    baseline_text,
+    interval_text,
+    library_notes,
+    rate_text,
+    ratio_text,
+)
 from imread_benchmark.report.storage import storage_tables
 from imread_benchmark.report.tables import Table, parts
 from imread_benchmark.report.training import training_tables
@@ -30,6 +37,12 @@ def print_results(console: Console, rows: Sequence[Row]) -> None:
             print_tables(console, storage_tables(own, None))
         else:
             _print_protocol(console, protocol_id, own)
+        print_libraries(console, own)
+
+
+def print_libraries(console: Console, rows: Sequence[Row]) -> None:
+    for note in library_notes(row.cell for row in rows):
+        paragraph(console, note)
 
 
 def print_tables(console: Console, tables: Sequence[Table]) -> None:
@@ -47,7 +60,7 @@ def print_table(console: Console, content: Table) -> None:
     table = make_table(*header, numeric=header[content.text_columns :])
     for row in content.rows:
         table.add_row(*(" ".join(parts(entry)) for entry in row))
-    console.print(table)
+    show(console, table)
 
 
 def print_evidence(console: Console, completed: int, skipped: int, root: Path, page: Path) -> None:
@@ -63,7 +76,7 @@ def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None
     if len(counts) == 1:
         facts.insert(0, plural(rows[0].cell.item_count, "file"))
     heading(console, f"{protocol_id}: {', '.join(facts)}")
-    numeric = ("images/s", "vs Pillow", "95% interval", "CPU ms/image")
+    numeric = ("images/s", f"vs {baseline_text(rows)}", "95% interval", "CPU ms/image")
     table = make_table("configuration", *numeric[:3], "verdict", numeric[3], numeric=numeric)
     for row in rows:
         cpu, names = row.cell.cpu_seconds_per_image, [label(row.cell.config)]
@@ -77,7 +90,7 @@ def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None
             *_comparison(row),
             "unknown" if cpu is None else f"{cpu * 1000:.2f}",
         )
-    console.print(table)
+    show(console, table)
 
 
 def _comparison(row: Row) -> tuple[str, str, str]:

@@ -1,28 +1,62 @@
-"""A recommendation in words, the same on the terminal and on the page."""
+"""Which decoder and how many workers: one answer, for the terminal, the JSON and the page."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.selection import Selection
+from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.selection import Selection, select
 from imread_benchmark.analysis.statistics import Ratio
-from imread_benchmark.report.names import interval_text, rate_text, ratio_text
+from imread_benchmark.core.text import plural
+from imread_benchmark.report.names import (
+    Labels,
+    baseline_text,
+    decoder_text,
+    interval_text,
+    rate_text,
+    ratio_text,
+)
 
 
-def selection_sentences(
-    selection: Selection,
-    to_baseline: Ratio | None,
-    name: Callable[[Cell], str],
-    unmeasured_ties: Sequence[str],
+@dataclass(frozen=True)
+class DecoderChoice:
+    selection: Selection
+    name: str
+    sentences: list[str]
+    no_verdict: str | None
+    """The headline, where the evidence cannot carry a recommendation."""
+
+
+def choose_decoder(
+    rows: Sequence[Row], cells: list[Cell], unmeasured_ties: Sequence[str]
+) -> DecoderChoice:
+    """`cells` are those of the rows that may be chosen."""
+    selection, label = select(cells), Labels.of((row.cell.config for row in rows), workers=False)
+
+    def name(cell: Cell) -> str:
+        workers, decoder = cell.config.workers, decoder_text(cell.config)
+        count = "" if workers is None else f" with {plural(workers, 'worker')}"
+        return label(cell.config).replace(decoder, decoder + count, 1)
+
+    [row] = [row for row in rows if row.cell is selection.chosen]
+    doubt = f"No verdict from one block; the cautious choice is {name(row.cell)}"
+    sentences = _sentences(selection, row, name, unmeasured_ties)
+    return DecoderChoice(
+        selection, name(row.cell), sentences, doubt if row.planned_blocks == 1 else None
+    )
+
+
+def _sentences(
+    selection: Selection, row: Row, name: Callable[[Cell], str], unmeasured_ties: Sequence[str]
 ) -> list[str]:
-    chosen = selection.chosen
+    chosen, to_baseline, baseline = selection.chosen, row.ratio, baseline_text([row])
     rate = f"{rate_text(chosen.images_per_second)} images/s"
     if to_baseline:
         same = "" if chosen.config.workers is None else " with the same workers"
-        rate += f", {times(to_baseline)} the rate of Pillow{same}"
+        rate += f", {times(to_baseline)} the rate of {baseline}{same}"
     sentences = [f"{rate}."]
     if to_baseline and to_baseline.verdict() == "inconclusive":
         sentences.append(
-            "Against Pillow that is inconclusive: the gain may be too small to matter."
+            f"Against {baseline} that is inconclusive: the gain may be too small to matter."
         )
     if selection.tied_with:
         start = "Tied with" if len(chosen.blocks) > 1 else "One block cannot tell it from"

@@ -112,7 +112,7 @@ class Examiner:
             worker.allowance = self.item_seconds
             violation = worker.call("probe", _Probed).violation
         except ChildError as error:
-            self._stop_if_out_of_memory(error, "its imports")
+            self._stop_if_not_its_fault(error, "its imports")
             if not isinstance(error, WorkerError):
                 when = "on a plain image" if opened else "while it was imported"
                 defect = self.given_up(f"{error} {when}{self._log_note}")
@@ -180,7 +180,7 @@ class Examiner:
             )
         except ChildError as error:
             self.close()
-            self._stop_if_out_of_memory(error, name)
+            self._stop_if_not_its_fault(error, name)
             if isinstance(error, WorkerError):  # ours, not the decoder's: that is a finding
                 message = f"the audit of {self.adapter.name} failed on {name}: {error}"
                 raise BenchmarkError(message + self._log_note) from error
@@ -211,7 +211,10 @@ class Examiner:
         more = contract.system_library and f"it also needs {contract.system_library}"
         return "; ".join(filter(None, (shlex.join(words), more, contract.install_help)))
 
-    def _stop_if_out_of_memory(self, error: ChildError, subject: str) -> None:
+    def _stop_if_not_its_fault(self, error: ChildError, subject: str) -> None:
+        if error.paused:
+            self.close()
+            raise BenchmarkError(f"the process of {self.adapter.name} {error}", "run this again")
         if error.out_of_memory:
             self.close()
             message = f"{self.adapter.name} ran out of memory on {subject}: {error}"

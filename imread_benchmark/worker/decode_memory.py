@@ -28,6 +28,6 @@ class DecodeMemory(Trial):
         self._turn = [items[i % length].data for i in turn]
         self._expected = sum(3 * items[i % length].height * items[i % length].width for i in turn)
 
-    def validate(self) -> None:
+    def check_pixels(self) -> None:
         for item in self._items:
             verify(item, self._decode(item.data))

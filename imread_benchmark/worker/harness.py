@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from imread_benchmark.worker import pauses
 from imread_benchmark.worker.cores import current_core, move_to
 from imread_benchmark.worker.items import Item, read_item
 from imread_benchmark.worker.serve import load
@@ -30,6 +31,7 @@ class Harness:
     _trial: Trial
 
     def __init__(self) -> None:
+        pauses.watch()
         self._origin = time.perf_counter_ns()
         self._items: list[Item] = []
         self._phases: dict[str, tuple[int, int]] = {}
@@ -90,7 +92,7 @@ class Harness:
         woken = tree_usage()
         if core is not None:
             move_to(core)
-        with self._phase("timed"):
+        with self._phase("timed"), pauses.unpaused():
             if lead_in:
                 self._trial.prepare(start - lead_in, lead_in)
                 self._trial.run()
@@ -120,6 +122,11 @@ class Harness:
             **seen,
         }
 
+    def recheck(self) -> None:
+        """A decoder that has gone wrong since the validation was timed for less work."""
+        with self._phase("recheck"):
+            self._trial.check_pixels()
+
     def finish(self) -> dict[str, object]:
         return {
             "process": self._subject.probe(),
@@ -135,9 +142,10 @@ class Harness:
     def _clock(self) -> int:
         """The only place where anything is timed."""
         run = self._trial.run
-        began = time.perf_counter_ns()
-        run()
-        return time.perf_counter_ns() - began
+        with pauses.unpaused():
+            began = time.perf_counter_ns()
+            run()
+            return time.perf_counter_ns() - began
 
     def _seconds_per_item(self, fixed: float, wanted: float) -> float:
         """Time growing turns, until it is known how many traversals make a pass."""

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 from torch.utils.data import DataLoader, Dataset
 
+from imread_benchmark.worker import pauses
 from imread_benchmark.worker.balance import balanced_repeats, batch_sizes
 from imread_benchmark.worker.items import ContractError
 from imread_benchmark.worker.trial import Trial
@@ -63,7 +66,7 @@ class LoaderTrial(Trial):
             batch_sampler=self._batches,
             num_workers=workers,
             collate_fn=collate,
-            worker_init_fn=worker_init_fn,
+            worker_init_fn=partial(_start_worker, os.getpid(), worker_init_fn),
             prefetch_factor=prefetch_factor,
             persistent_workers=persistent_workers,
             multiprocessing_context=self._context,
@@ -101,11 +104,14 @@ class LoaderTrial(Trial):
     def _validated(self, unbatch: Callable[[Any], Iterable[Any]]) -> Iterator[tuple[Verified, Any]]:
         """Each item's key with what the loader delivers for it. Then every worker is probed."""
         keys = [Verified(position) for position in range(self._item_count)]
-        self._batches.keys = self._split(keys) + self._one_for_each_worker(None)
+        # New workers first repeat the last turn, so that they have made as many calls as it did.
+        again = self._batches.keys if self._processes and not self._persists else []
+        self._batches.keys = again + self._split(keys) + self._one_for_each_worker(None)
+        self._probes = []
         for asked, batch in zip(self._batches.keys, self._loader, strict=True):
             if asked[0] is None:
                 self._probes += batch
-            else:
+            elif isinstance(asked[0], Verified):
                 yield from zip(asked, unbatch(batch), strict=True)
         if len({probe["pid"] for probe in self._probes}) != self._processes:
             raise ContractError(f"not all of {self._workers} workers answered")
@@ -122,6 +128,12 @@ class LoaderTrial(Trial):
     def _one_for_each_worker(self, key: object) -> list[list[Any]]:
         """Batches are dealt round."""
         return [[key] for _ in range(self._processes)]
+
+
+def _start_worker(main_pid: int, then: Callable[[int], None] | None, index: int) -> None:
+    pauses.watch(main_pid)
+    if then:
+        then(index)
 
 
 class _Batches:

@@ -48,12 +48,16 @@ class LoaderSupply(LoaderTrial):
             delivered += len(batch)
         self._check_delivered(delivered)
 
-    def validate(self) -> None:
+    def check_pixels(self) -> None:
+        self._batches.is_endless, self._epoch = False, None
         for key, image in self._validated(iter):
             item = self._items[key.position]
             shape = (self._crop or item.height, self._crop or item.width, 3)
             if isinstance(image, torch.Tensor) != self._as_tensor or image.shape != shape:
                 raise ContractError(f"{item.name}: the loader delivered something else")
+
+    def validate(self) -> None:
+        super().validate()
         if not self._workers:  # its turns are short, and none should pay for starting an epoch
             self._batches.is_endless = True
             self._epoch = iter(self._loader)

@@ -11,6 +11,8 @@ import traceback
 from importlib import import_module
 from typing import Any
 
+from imread_benchmark.worker.pauses import PausedError
+
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|(out of|insufficient|allocate|not enough) memory|bad_alloc"
     r"|memory allocation fail",
@@ -56,7 +58,11 @@ def serve(role: str, request_descriptor: int, reply_descriptor: int) -> None:
                 reply = {"result": getattr(handler, method)(**arguments) or {}}
             except Exception as error:
                 traceback.print_exc()
-                reply = {"error": describe_error(error), "out_of_memory": is_out_of_memory(error)}
+                reply = {
+                    "error": describe_error(error),
+                    "out_of_memory": is_out_of_memory(error),
+                    "paused": isinstance(error, PausedError),
+                }
             sys.stdout.flush()  # we may be killed as soon as we have answered
             replies.write(json.dumps(reply).encode() + b"\n")
             replies.flush()

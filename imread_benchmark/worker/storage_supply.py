@@ -102,7 +102,7 @@ class StorageSupply(LoaderTrial):
             if self._persists:
                 self._ask_workers(CLOSE)
 
-    def validate(self) -> None:
+    def check_pixels(self) -> None:
         sides = [self._crop, self._crop // self._dataset.scale]
         for key, sample in self._validated(self._unbatch):
             for image, side in zip(sample, sides, strict=False):

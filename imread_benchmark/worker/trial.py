@@ -14,8 +14,12 @@ class Trial(ABC):
     """A turn's items are rounded up to a multiple of this."""
 
     @abstractmethod
-    def validate(self) -> None:
+    def check_pixels(self) -> None:
         """Send every item the way that is timed, and check what comes back."""
+
+    def validate(self) -> None:
+        """Before the first turn. After the last, `check_pixels` is called again."""
+        self.check_pixels()
 
     @abstractmethod
     def prepare(self, start: int, count: int) -> None:

@@ -2,15 +2,15 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from imread_benchmark.analysis.loader import Evidence
 from imread_benchmark.analysis.status import Hole
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import if_interrupted
+from imread_benchmark.core.errors import InterruptError
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.core.text import path_text
@@ -23,7 +23,7 @@ START_SECONDS = 180
 """What a process may take to start, before any work."""
 
 
-def campaign_label(output: Path, package: Package, *, fresh: bool) -> str | None:
+def _campaign_label(output: Path, package: Package, *, fresh: bool) -> str | None:
     """`--fresh` starts a new campaign on this sample, and later calls go on with that one."""
     path = output / "labels" / package.descriptor.package_id
     if fresh:
@@ -31,13 +31,25 @@ def campaign_label(output: Path, package: Package, *, fresh: bool) -> str | None
     return path.read_text(errors="replace").strip() if path.exists() else None
 
 
-def resumable(*, fresh: bool, unkeyed: bool = False) -> AbstractContextManager[None]:
-    """For all that follows `campaign_label`."""
-    if unkeyed:
-        return if_interrupted("a module:function is measured afresh, so the next call starts again")
-    return if_interrupted(
-        f"run the same command {'without --fresh' if fresh else 'again'} to resume"
-    )
+@contextmanager
+def resumable(
+    *, fresh: bool, unkeyed: bool = False
+) -> Iterator[Callable[[Path, Package], str | None]]:
+    """Say truly what the next call will do. It gives the function that finds the job's label."""
+    is_labelled = False
+
+    def label(output: Path, package: Package) -> str | None:
+        nonlocal is_labelled
+        is_labelled = True
+        return _campaign_label(output, package, fresh=fresh)
+
+    try:
+        yield label
+    except (InterruptError, KeyboardInterrupt) as error:
+        fix = f"run the same command {'without --fresh' if fresh and is_labelled else 'again'} to resume"
+        if unkeyed:
+            fix = "a module:function is measured afresh, so the next call starts again"
+        raise InterruptError(getattr(error, "message", "interrupted"), fix) from None
 
 
 def leave_report(evidence: Evidence, campaign_id: str, note: JobNote) -> None:
@@ -48,11 +60,9 @@ def leave_report(evidence: Evidence, campaign_id: str, note: JobNote) -> None:
     write_atomic(evidence.root.report, render_page(evidence, campaign_id))
 
 
-def incomplete(failed: Iterable[Hole]) -> list[Advice]:
-    advice = (
-        "It may be the fastest. Mend the cause, and the same command measures the rest; with "
-        "--fresh, all take turns again."
-    )
+def incomplete(failed: Iterable[Hole], *, unkeyed: bool = False) -> list[Advice]:
+    then = "all again" if unkeyed else "the rest; with --fresh, all take turns again"
+    advice = f"It may be the fastest. Fix the cause, and the same command measures {then}."
     return [
         Advice("incomplete", f"{config}: some of its runs failed, so it cannot be chosen.", advice)
         for config in dict.fromkeys(str(hole.run.config) for hole in failed)

@@ -16,7 +16,7 @@ from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.environments.platform import PlatformDescriptor
 from imread_benchmark.plans.matrix import matrix_of
 from imread_benchmark.plans.plan import Configuration, Plan
-from imread_benchmark.plans.writer import write_plan
+from imread_benchmark.plans.writer import check_replaceable, write_plan
 from imread_benchmark.protocols.loader_supply import LoaderSupply
 
 
@@ -37,6 +37,7 @@ class FollowUp:
     evidence: Evidence
     allow_incomplete: bool
     output_dir: Path
+    overwrite: bool = False
     stages: list[Stage] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -142,7 +143,10 @@ class FollowUp:
             "measurement": file.measurement.model_copy(update=pinned),
         }
         path = self.output_dir / f"{plan.dataset.workload_id}-w{workers}-{suffix}.yaml"
-        return write_plan(file.model_copy(update=changes), path, plan.package)
+        file = file.model_copy(update=changes)
+        if not self.overwrite:
+            check_replaceable(file, path, plan.package)
+        return write_plan(file, path, plan.package)
 
     def _campaigns(self, plan: Plan) -> list[CampaignRecord]:
         records = self.evidence.campaigns.values()

@@ -168,3 +168,21 @@ def test_a_folder_without_bundles_does_not_pass_as_valid(lab):
     assert (
         "absent: no such directory" in lab.cli("artifacts", "validate", "absent", status=2).stderr
     )
+
+
+@pytest.mark.parametrize("keeps_checksum", [True, False])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"first_repetitions": 1},
+        {"exclusions": [{"path": "a.jpg", "decoder": "pillow", "kind": "refused", "reason": ""}]},
+    ],
+)
+def test_an_edited_campaign_record_is_invalid(finished, change, keeps_checksum):
+    [path] = finished.root.glob("campaigns/*.json")
+    record = json.loads(path.read_text()) | change
+    path.write_text(
+        json.dumps({k: v for k, v in record.items() if keeps_checksum or k != "checksum"})
+    )
+    [invalid] = finished.cli("artifacts", "validate", finished.root, status=1).json["invalid"]
+    assert "it was edited" in invalid["cause"]

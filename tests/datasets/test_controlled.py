@@ -9,7 +9,7 @@ import PIL
 import pytest
 from PIL import Image, ImageCms, JpegImagePlugin, PngImagePlugin
 
-from tests import images
+from tests import images, specimens
 from tests.lab import PROJECT
 
 CREDIT = ("--source-name=Made up", "--source-release=1", "--source-license=CC0")
@@ -89,6 +89,14 @@ def test_metadata_is_stripped_and_16_bit_grey_is_scaled(lab):
     assert [marker for marker, _ in cell["a.jpg"].applist] == ["APP0"]
     assert (cell["a.jpg"].size, JpegImagePlugin.get_sampling(cell["a.jpg"])) == ((32, 22), 2)
     assert np.unique(cell["b.jpg"]).tolist() == [0x80]
+
+
+def test_a_source_with_a_large_text_chunk_is_no_damaged_one(lab):
+    folder = lab.folder({"a.png": specimens.lossless()["large-text.png"][0]})
+    flags = [f"--source-{key}=x" for key in ("name", "release", "license")]
+    flags += [f"--source-dir={folder}", "--output-root=data", "--long-edge=32", "--quality=90"]
+    built = lab.cli("dataset", "controlled-package", *flags).json
+    assert [each["item_count"] for each in built["workloads"].values()] == [1, 1]
 
 
 def test_another_place_and_fewer_cores_give_the_same_package_and_another_seed_does_not(lab):

@@ -1,4 +1,3 @@
-import hashlib
 import json
 import os
 import zipfile
@@ -35,8 +34,6 @@ def test_twelve_scenes_give_the_papers_counts_and_its_templates_their_runs(lab):
     built = build(lab, parts, scenes=12).json
     counts = {key: each["item_count"] for key, each in built["workloads"].items()}
     assert counts == {"fodb-native": 324, "fodb-mixed": 1620}
-    ranked = sorted(range(1, 15), key=lambda n: hashlib.sha256(b"20260729\0%04d" % n).digest())
-    assert built["scenes"] == [f"{scene:04}" for scene in sorted(ranked[:12])]
     assert all("/orig/" in name for name in names(built, "fodb-native"))
     assert not any("/orig/" in name for name in names(built, "fodb-mixed"))
     for template, runs in (("smoke", 9), ("experiment", 375), ("tensorflow", 15)):
@@ -48,6 +45,14 @@ def test_twelve_scenes_give_the_papers_counts_and_its_templates_their_runs(lab):
     runs = json.loads((lab.path / "runs.json").read_text())["runs"]
     assert (len(runs), len({run["decoder"] for run in runs})) == (375, 12)
     assert {run["workers"] for run in runs} == {None, 0, 2, 4, 8}
+
+
+def test_the_default_seed_picks_the_papers_scenes_and_the_package_names_the_rule(lab):
+    parts = fodb.write_parts(lab.path / "zips", fodb.members(devices=1, scenes=143))
+    built = build(lab, parts, "--device-count=1", scenes=12).json
+    assert list(map(int, built["scenes"])) == [18, 29, 60, 76, 79, 80, 85, 87, 123, 130, 136, 138]
+    provenance = Package.open(Path(built["descriptor"])).descriptor.provenance
+    assert provenance["scene_rule"] == "fodb-scene-v2"
 
 
 def test_the_views_are_hard_links_to_one_extraction(lab, parts):

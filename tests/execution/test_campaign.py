@@ -238,3 +238,27 @@ def test_other_work_on_the_machine_is_detected_and_shown(lab):
             assert "Other programs used" in lab.campaign().warnings["other-load"]
         finally:
             load.kill()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "section"),
+    [
+        (
+            "loader-supply",
+            {"worker_profiles": [{"workers": 0}, {"workers": 1, "persistent_workers": False}]},
+        ),
+        (
+            "simulated-step",
+            {"step_ms": 1, "crop": 8, "ceiling": False, "worker_profiles": {"workers": 1}},
+        ),
+        ("storage-supply", {"layouts": "files", "crop": 8}),
+    ],
+)
+def test_a_decoder_that_goes_wrong_while_it_is_timed_fails_the_run(lab, protocol, section):
+    lab.install("tiring")
+    matrix = {"decoders": ["tiring"], "protocols": {protocol: section}}
+    lab.plan(matrix=matrix, measurement={"minimum_timed_seconds": 0.2})
+    failures = lab.campaign(status=1).json["failures"]
+    assert failures
+    assert all("after it was timed" in each["cause"] for each in failures)
+    assert not lab.bundles()

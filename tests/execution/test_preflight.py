@@ -13,6 +13,7 @@ from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.protocols.protocol import WorkloadSize
 from imread_benchmark.workflows.sampling import take_sample
 from tests import images
+from tests.training import gym
 
 GIB = 2**30
 ROOMY = Resources(cpus=(0, 1), cpu_quota=None, memory=64 * GIB, shared_memory=GIB, open_files=4096)
@@ -118,3 +119,12 @@ def test_a_sample_that_outgrows_the_memory_is_cut_and_says_so(lab):
     sampled = take_sample(lab.folder(), lab.path / "out", 0, None, memory_budget=1)
     assert len(sampled.workload.entries) == 1
     assert "sample-shrunk" in [warning.kind for warning in sampled.warnings()]
+
+
+def test_runs_on_a_gpu_never_wait_for_a_turn_with_a_model_in_its_memory(lab):
+    plan = gym.plan(lab, device="cuda", worker_profiles={"workers": [0, 1]})
+    block = [
+        PlannedRun(run_key="0" * 64, support_set_id="0" * 64, **slot._asdict())
+        for slot in plan.expand()
+    ]
+    assert [len(group) for group in turn_groups(block, preflight(), 64 * GIB)] == [1, 1, 1]

@@ -60,9 +60,11 @@ def test_a_signal_during_a_run_ends_hung_loader_workers_too(lab):
     [
         ("late_hang", ["run", "--decode-only", "--fresh"], "without --fresh to resume"),
         ("hanging", ["gate"], "a new gate starts afresh"),
+        ("misbehaving:hanging_function", ["run"], "the next call starts again"),
+        ("misbehaving:hanging_function", ["train", "compare"], "the next call starts again"),
     ],
 )
 def test_an_interrupted_job_says_what_the_next_call_will_do(lab, adapter, words, advice):
-    lab.install(adapter)
+    lab.install(adapter if ":" not in adapter else "picky")
     folder = lab.folder(images.plain() | {"bad.jpg": images.poisoned()})
     stop_when_hung(lab, signal.SIGTERM, [*words, folder, f"--decoder={adapter}"], advice)

@@ -35,6 +35,7 @@ def test_one_process_works_at_a_time_on_the_same_items_in_a_changing_order(lab):
     for bundle in (one, other):
         for retake in bundle["samples"]["passes"][0]["retakes"]:
             again[retake["turn"], bundle["runtime"]["process"]["pid"]] = 1
+    del lines[-2 * 7 :]  # each process checks the pixels again
     timed = lines[-2 * sum(turns) - sum(turns[turn] for turn, _ in again) :]
     assert all(before[3] <= after[2] for before, after in itertools.pairwise(timed))
     leaders = set()
@@ -94,6 +95,7 @@ def test_with_workers_a_turn_is_a_whole_pass_and_nothing_is_fetched_off_the_cloc
     }
     assert all(count % 4 == 0 for counts in turns.values() for count in counts)
     pids = [int(line.split()[0]) for line in (lab.path / "trace").read_text().splitlines()]
+    del pids[-2 * 4 :]  # each process checks the pixels again
     while any(turns.values()):  # from the end: each turn's decodes, unbroken and no more
         count = turns[pids[-1]].pop()
         assert len(set(pids[-count:])) == 1

@@ -1,8 +1,12 @@
 """Decode functions as a user would write them."""
 
 import io
+import itertools
 import os
+import sys
+import time
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -53,3 +57,29 @@ def bgr(data):
 
 def by_environment(data):
     return fourfold(data) if os.environ.get("SLOW") else Plain(data)
+
+
+_calls = itertools.count()
+
+
+def tiring(data):
+    """Black, and so much faster, once the audit and the validation are over."""
+    return Plain(data) if next(_calls) < 100 else np.zeros_like(_once(data))
+
+
+_once = cache(Plain)
+
+
+def webp_only(data):
+    return np.array(Image.open(io.BytesIO(data), formats=["WEBP"]).convert("RGB"))
+
+
+def stopping(data):
+    """Asks, once, for a stop: at the call, and in the role, that the file `stop-at` names."""
+    role, number = Path("stop-at").read_text().split()
+    if role in " ".join(sys.argv) and next(_calls) == int(number) and not os.path.exists("pid"):
+        Path("pid.new").write_text(str(os.getpid()))
+        os.rename("pid.new", "pid")
+        while not os.path.exists("continued"):
+            time.sleep(0.01)
+    return Plain(data)

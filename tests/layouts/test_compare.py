@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import re
 import shlex
 import shutil
 import subprocess
@@ -11,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
 from imread_benchmark.analysis.loader import load_root
@@ -279,3 +282,45 @@ def test_where_the_reader_gets_a_file_wrong_the_page_and_the_answer_warn_alike(c
     assert output.json["recommendation"]
     assert "No answer" not in page
     assert page.count(output.warnings["reader-fails"]) == 3  # headline, study and warnings
+
+
+@pytest.mark.parametrize("layout", ["files", "npy", "lmdb", "lmdb-raw"])
+def test_the_module_gives_our_datasets_batches_with_nothing_of_ours(compare, convert, layout):
+    hr, lr = shelf.pairs(Path(), size=(160, 160))
+    rates = dict.fromkeys(RATES, 10) | {layout: 1000}
+    call = (hr, f"--paired-with={lr}", "--workers=0")
+    best = compare(*call, rates=rates).json["recommendation"]
+    printed = compare(*call, "--output=again", rates=rates, as_json=False).stdout
+    assert f"Copy {os.path.abspath('again/layout_loader.py')} beside" in printed
+    assert Path(best["module"]).read_text() == best["standalone_python"]
+    assert not re.search(r"^\s*(from|import) imread_b", best["standalone_python"], re.MULTILINE)
+    exec(best["standalone_python"], module := {})
+    batches = []
+    for first in (lambda: apply(best, convert), lambda: next(iter(module["make_loader"]()))):
+        random.seed(0)
+        torch.manual_seed(0)
+        batches.append(first())
+    assert all(torch.equal(batches[0][side], batches[1][side]) for side in ("hr", "lr"))
+
+
+@pytest.mark.parametrize(("side", "crop", "tile"), [(700, 512, 1024), (300, 160, 512)])
+def test_tiles_are_never_smaller_than_what_the_trainer_cuts_first(compare, side, crop, tile):
+    images.write_folder(Path("hr"), {"a.png": png(np.zeros((side, side, 3), np.uint8))})
+    lines = [
+        "scale = 4",
+        "[datasets.train]",
+        'type = "otf"',
+        'dataroot_gt = "hr"',
+        "patch_size = 40",
+    ]
+    Path("t.toml").write_text("\n".join(lines))
+    best = compare("--options=t.toml", "--layout=tiles").json["recommendation"]
+    assert (best["settings"]["crop"], best["settings"]["tile_size"]) == (crop, tile)
+    assert (best["audience"], best["option_lines"][0][:15]) == ("for neosr", 'dataroot_gt = "')
+
+
+def test_no_folder_is_made_inside_the_dataset(compare, monkeypatch):
+    monkeypatch.chdir(large())
+    output = compare(".", "--layout=npy")
+    assert output.json["artifact_root"] in output.stderr
+    assert len(os.listdir()) == 8

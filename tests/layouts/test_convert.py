@@ -332,6 +332,18 @@ def test_a_killed_build_shows_nothing_and_the_next_sweeps_it_away(lab):
     assert sorted(os.listdir(lab.path)) == ["images", "out"]
 
 
+def test_an_interrupted_conversion_does_not_promise_to_resume(lab):
+    images.write_folder(lab.path / "in", {"0.png": png(noise(0, 300, 300))})
+    for number in range(1, 400):
+        os.link(lab.path / "in/0.png", lab.path / f"in/{number}.png")
+    with lab.start("dataset", "tiles", "in", "out", "--size=100", "--step=50") as process:
+        wait_until(lambda: any(lab.path.glob(".staging/*/*.png")))
+        process.terminate()
+        said = process.communicate()[1]
+    assert (process.returncode, os.listdir(lab.path)) == (130, ["in"])
+    assert "starts from the first image" in said
+
+
 def test_running_out_of_memory_is_never_a_bad_image(monkeypatch):
     def exhausted(*_):
         return cv2.resize(np.zeros((1, 1, 4)), (2**30, 2**24))  # more than can be addressed

@@ -190,7 +190,7 @@ def test_a_trainers_cache_beside_an_image_is_not_a_second_image(convert):
 )
 def test_a_masks_indices_are_kept_when_asked_for_and_never_lost_in_silence(convert, words, kind):
     source({"a.png": specimens.mask()})
-    assert "palette" in convert(*words)["warnings"][0]
+    assert "palette" in convert(*words)["warnings"][-1]
     shutil.rmtree(words[2])
     assert not any("palette" in each for each in convert(*words, "--palette-indices")["warnings"])
     assert np.array_equal(kind(words[2], unchanged=True)[0][..., 0], INDICES)

@@ -21,7 +21,7 @@ from imread_benchmark.layouts.recipe import Tiling, recipes
 from imread_benchmark.plans.matrix import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker import page_cache
-from imread_benchmark.worker.items import ContractError, Item
+from imread_benchmark.worker.items import ContractError, Item, joined
 from imread_benchmark.worker.storage_supply import StorageSupply
 from imread_benchmark.worker.subject import Subject
 from tests import images
@@ -203,7 +203,7 @@ def trial(made, cache="warm", **settings):
     container = made.recipe.container
     return StorageSupply(
         Subject(load_adapter("pillow").target, None),
-        [Item(checks[-1].key, b"", *checks[-1][1:]) for checks in made.checks],
+        [Item(c.key, b"", c.height, c.width, joined(c.checksums)) for *_, c in made.checks],
         0,
         dataset=container.dataset,
         roots=[str(root) for root in made.roots],

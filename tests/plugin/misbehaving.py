@@ -70,6 +70,12 @@ def upright(data):
     return np.array(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))
 
 
+def tiring_opener(_):
+    """Black after a process's 30th call, which only the timed passes reach."""
+    calls = count()
+    return lambda data: honest(data) * np.uint8(not MEASURED or next(calls) < 30)
+
+
 def spin_for_ever(_):
     def spin():
         while True:
@@ -152,7 +158,9 @@ deaf = adapter("deaf", honest, read_threads=lambda: 7)
 gated = adapter("gated", opener=wait_at_gate)
 twin = adapter("twin", honest)
 solitary = adapter("solitary", honest, in_dataloader=False)
-fork_shy = adapter("fork_shy", honest, fork_safe=False)
+fork_shy = adapter("fork_shy", on_poison(lambda data: 255 - honest(data)), fork_safe=False)
 traced = adapter("traced", trace)
 traced_too = adapter("traced_too", trace)
 listing = adapter("listing", list_modules)
+tiring = adapter("tiring", opener=tiring_opener)
+hanging_function = on_poison(hang)

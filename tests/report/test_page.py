@@ -115,7 +115,10 @@ def test_names_stay_text(desk, show):
     assert page.locator("b, script, img").count() == 0
     assert page.title() == f"imread-benchmark: main on {SCRIPT}"
     assert {NASTY, SCRIPT} <= set(page.locator("dt code").all_inner_texts())
-    assert page.locator("h2").first.inner_text() == "No verdict from one block"
+    assert (
+        page.locator("h2").first.inner_text()
+        == "No verdict from one block; the cautious choice is pillow"
+    )
 
 
 def test_holes_damage_and_wrong_pixels_show_and_are_never_the_answer(desk, show):

@@ -1,10 +1,14 @@
+import html
 import json
+import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, features
 from scipy import stats
 
 from imread_benchmark.cli.answer import answer_record
@@ -16,7 +20,7 @@ from imread_benchmark.workflows.run.job import run_job
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.stages import Stages, worker_counts
 from imread_benchmark.workflows.sampling import take_sample
-from tests import images
+from tests import images, specimens
 
 QUICK = ("--decode-only", "--blocks=2", "--decoder=simplejpeg")
 PILLOW_ALONE = ("--decode-only", "--blocks=1", "--decoder=pillow")
@@ -73,7 +77,9 @@ def test_from_a_folder_to_a_recommendation_whose_code_works(lab):
 def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_that_suit_them(lab):
     """One call for all of these, since each run in the loader imports torch."""
     lab.install("fork_shy", "solitary")
-    folder = lab.folder(images.plain() | {"cut.jpg": images.claiming(6000, 6000)[:700]})
+    # Without --all, its wrong pixels for the poisoned file would screen fork_shy out.
+    bad = {"cut.jpg": images.claiming(6000, 6000)[:700], "poisoned.jpg": images.poisoned()}
+    folder = lab.folder(images.plain() | bad)
     flags = ("--decoder=fork_shy", "--decoder=solitary", "--workers=0", "--workers=1")
     output = run(lab, folder, *flags, "--all", "--blocks=1")
     assert measured(output, "decode-memory") == {"pillow", "fork_shy", "solitary"}
@@ -301,3 +307,45 @@ def test_of_many_ties_only_the_fastest_go_on_and_the_answer_names_the_rest(lab, 
     }
     assert {rival, *answer.unmeasured_ties} == set(names[1:])
     assert "perhaps as good" in answer_record(answer)["recommendation"]["summary"]
+
+
+def test_one_block_gives_the_terminal_the_json_and_the_page_one_answer(lab):
+    flags = (
+        lab.folder(),
+        "--decode-only",
+        "--blocks=1",
+        "--decoder=simplejpeg",
+        "--decoder=opencv",
+    )
+    answer = run(lab, *flags).json
+    printed = " ".join(lab.cli("run", *flags, "--output", lab.root).stdout.split())
+    page = html.unescape(re.sub(r"\s*<[^>]+>\s*", " ", Path(answer["report"]).read_text()))
+    headline = (
+        f"No verdict from one block; the cautious choice is {answer['recommendation']['decoder']}"
+    )
+    for text in (printed, " ".join(page.split())):
+        assert f"{headline} {answer['recommendation']['summary']}" in text
+    rows = {row["decoder"]: row for row in answer["results"]}
+    assert rows["pillow"]["native_codec"] == f"libjpeg-turbo {features.version('libjpeg_turbo')}"
+    assert (rows["pillow"]["decoder_threads"], rows["opencv"]["decoder_threads"]) == (
+        None,
+        cv2.getNumThreads(),
+    )
+    assert f"opencv: {rows['opencv']['native_codec']}" in printed
+    assert f"opencv: {cv2.getNumThreads()}" in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "readers"), [("webp", {"pillow", "opencv"}), ("jxl", {"imagecodecs"})]
+)
+def test_other_formats_are_measured_with_the_decoders_that_read_them(lab, name, readers):
+    folder = lab.folder({f"a.{name}": specimens.plain()[name]})
+    flags = [f"--decoder={each}" for each in (*readers, "simplejpeg")]
+    output = run(lab, folder, *flags, "--decode-only", "--blocks=2")
+    assert measured(output, "decode-memory") == readers
+    assert (output.json["excluded"], output.json["results"][0]["native_codec"]) == ([], None)
+    exec(output.json["recommendation"]["python"], scope := {})
+    assert np.array_equal(scope["load_image"](folder / f"a.{name}"), specimens.RGB)
+    (folder / "bad.webp").write_bytes(b"RIFF")
+    with pytest.raises(ValueError, match=r"bad\.webp: "):
+        scope["load_image"](folder / "bad.webp")

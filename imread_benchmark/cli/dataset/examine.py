@@ -40,9 +40,9 @@ def check(
         typer.Option("--decoder", metavar="NAME", help="Repeatable. By default, all that work."),
     ] = None,
     workloads: Workloads = None,
-    csv: Annotated[Path, path_option("Where every finding is listed.", "FILE")] = Path(
-        "imread-results/dataset-check.csv"
-    ),
+    csv: Annotated[
+        Path | None, path_option("For every finding. By default in imread-results/.", "FILE")
+    ] = None,
     timeout: Annotated[
         int,
         typer.Option(
@@ -61,7 +61,9 @@ def check(
     from imread_benchmark.report.console import make_console
     from imread_benchmark.support.check import Checked
     from imread_benchmark.workflows.check import check_dataset
+    from imread_benchmark.workflows.outputs import results_path
 
+    csv = results_path(csv, [path], ConsoleProgress(), "dataset-check.csv")
     if csv.is_dir() or csv.suffix.lower() != ".csv":
         raise InputError(f"{csv}: not the name of a CSV file", "give --csv a name ending in .csv")
     checked, partial = Checked(), csv.with_suffix(".partial.csv")

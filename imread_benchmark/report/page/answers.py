@@ -6,15 +6,15 @@ from functools import partial
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.selection import distrusted, select
+from imread_benchmark.analysis.selection import distrusted
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import is_faithful
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.report.names import Labels, decoder_text
+from imread_benchmark.report.names import decoder_text
 from imread_benchmark.report.page.studies import Study
-from imread_benchmark.report.verdict import selection_sentences
+from imread_benchmark.report.verdict import choose_decoder
 
 _CAUTIONS = ("demonstration", "reader-fails")
 
@@ -93,23 +93,13 @@ def _answer(study: Study, panel: Panel, follow_ups: list[str]) -> PageAnswer:
     if len({cell.support_set_id for cell in cells}) > 1:
         cause = "The decoders were timed on different files, so they cannot be ranked."
         return PageAnswer(basis, "No answer", [cause], cautions)
-    label = Labels.of(panel.configs, workers=False)
-
-    def name(cell: Cell) -> str:
-        workers, decoder = cell.config.workers, decoder_text(cell.config)
-        count = "" if workers is None else f" with {plural(workers, 'worker')}"
-        return label(cell.config).replace(decoder, decoder + count, 1)
-
-    selection, scope = select(cells), SCOPES.get(claim_of(panel.protocol_id) or "", "")
-    if record.repetitions == 1:
-        said = f"One block gives no interval. In it, {name(selection.fastest)} was the fastest."
-        return PageAnswer(basis, "No verdict from one block", [said], cautions, scope)
-    [row] = [row for row in panel.rows if row.cell is selection.chosen]
-    same = note if note and note.recommended_config_id == row.cell.config.config_id else None
-    sentences = selection_sentences(
-        selection, row.ratio, name, note.unmeasured_ties if note else []
-    )
-    headline = f"Use {name(selection.chosen)}"
+    choice = choose_decoder(panel.rows, cells, note.unmeasured_ties if note else [])
+    is_noted = note and note.recommended_config_id == choice.selection.chosen.config.config_id
     return PageAnswer(
-        basis, headline, sentences + follow_ups, cautions, scope, same.python if same else None
+        basis,
+        choice.no_verdict or f"Use {choice.name}",
+        choice.sentences + follow_ups,
+        cautions,
+        SCOPES.get(claim_of(panel.protocol_id) or "", ""),
+        note.python if note and is_noted else None,
     )

@@ -4,18 +4,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.selection import Selection
-from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.status import Hole
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
+from imread_benchmark.report.verdict import DecoderChoice
 from imread_benchmark.workflows.sampling import Sampled
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    selection: Selection
-    ratio_to_baseline: Ratio | None
+    choice: DecoderChoice
     claim: str
     python: str
 

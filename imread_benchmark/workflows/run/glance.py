@@ -47,5 +47,5 @@ def glance(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
         brief = replace(stages, options=replace(stages.options, output=root.path, blocks=1))
         try:
             return run_campaign(brief.glance(found.names, few.support_set_id), aside).rows
-        except InterruptError as error:  # whose message names the scratch root
-            raise InterruptError("interrupted", error.fix) from None
+        except InterruptError:  # whose message names the scratch root
+            raise InterruptError("interrupted") from None

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import load_root, load_support_set
-from imread_benchmark.analysis.selection import contenders, near_best, select
+from imread_benchmark.analysis.selection import contenders, near_best
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.job import JobNote
+from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.progress import Progress
@@ -19,8 +20,9 @@ from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.report.verdict import choose_decoder
 from imread_benchmark.support.sets import exclusions
-from imread_benchmark.workflows.calls import campaign_label, incomplete, leave_report, resumable
+from imread_benchmark.workflows.calls import incomplete, leave_report, resumable
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
 from imread_benchmark.workflows.run.glance import glance
@@ -42,12 +44,16 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
     named += [load_adapter(f"{REFERENCE}@{name}").name for name in sorted(unused)]
     if options.path:
         check_source(options.path)
+    ArtifactRoot(options.output).check_report_is_ours()
     # No key can hold all that a function's speed rests on.
     unkeyed = any(load_adapter(name).is_function for name in named)
     options = replace(options, fresh=options.fresh or unkeyed)
-    with open_bench(
-        options.output, progress, worker_python=options.worker_python, audits_afresh=unkeyed
-    ) as bench:
+    with (
+        resumable(fresh=options.fresh, unkeyed=unkeyed) as campaign_label,
+        open_bench(
+            options.output, progress, worker_python=options.worker_python, audits_afresh=unkeyed
+        ) as bench,
+    ):
         bench.environments.add(options.environments, "--environment")
         pythons = {name: each.interpreter.python for name, each in bench.environments.named.items()}
         options = replace(options, environments=pythons)
@@ -70,11 +76,10 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
             crashed=any(audit.crashed for audit in found.audits.values()),
         )
         answer.warn(*sampled.warnings(), *found.warnings)
-        label = campaign_label(options.output, sampled.package, fresh=options.fresh)
-        with resumable(fresh=options.fresh, unkeyed=unkeyed):
-            _Job(bench, stages, found, label, answer).run(None if first else show_ranking)
-            assert answer.campaign_id  # the screen's, at least
-            leave_report(load_root(bench.root), answer.campaign_id, _note(options, answer))
+        label = campaign_label(options.output, sampled.package)
+        _Job(bench, stages, found, label, answer).run(None if first else show_ranking)
+        assert answer.campaign_id  # the screen's, at least
+        leave_report(load_root(bench.root), answer.campaign_id, _note(options, answer))
         return answer
 
 
@@ -86,7 +91,7 @@ def _note(options: Options, answer: Answer) -> JobNote:
         screened_out=answer.screened_out,
         unreadable=[each for each in answer.excluded if each.kind == "unreadable"],
         unmeasured_ties=answer.unmeasured_ties,
-        recommended_config_id=chosen.selection.chosen.config.config_id if chosen else None,
+        recommended_config_id=chosen.choice.selection.chosen.config.config_id if chosen else None,
         python=chosen.python if chosen else None,
     )
 
@@ -163,7 +168,8 @@ class _Job:
         answer.skipped += outcome.skipped
         said = {warning.kind for warning in answer.warnings} & _SAID_ONCE
         answer.warnings += [w for w in diagnose(outcome.campaign, rows) if w.kind not in said]
-        answer.warnings += incomplete(outcome.failed)
+        unkeyed = any(load_adapter(name).is_function for name in self.stages.options.decoders)
+        answer.warnings += incomplete(outcome.failed, unkeyed=unkeyed)
         return [row.cell for row in rows if row.is_whole]
 
     def _trusted(self, cells: list[Cell]) -> list[Cell]:
@@ -191,12 +197,13 @@ class _Job:
         return {name: cause for name, cause in causes.items() if name not in kept}
 
     def _recommend(self, cells: list[Cell]) -> None:
-        selection, audits = select(cells), self.candidates.audits
-        config = selection.chosen.config
-        [row] = [row for row in self.answer.rows if row.cell is selection.chosen]
+        protocol_id, audits = cells[0].config.protocol_id, self.candidates.audits
+        rows = [row for row in self.answer.rows if row.cell.config.protocol_id == protocol_id]
+        choice = choose_decoder(rows, cells, self.answer.unmeasured_ties)
+        selection, config = choice.selection, choice.selection.chosen.config
         python = python_for(config, audits[config.decoder].recipe, audits[REFERENCE].recipe or "")
-        claim = PROTOCOLS[config.protocol_id].claim
-        self.answer.recommendation = Recommendation(selection, row.ratio, claim, python)
+        claim = PROTOCOLS[protocol_id].claim
+        self.answer.recommendation = Recommendation(choice, claim, python)
         if selection.lead > 1 + MARGIN_PERCENT / 100:
             self.answer.warn(
                 Advice(

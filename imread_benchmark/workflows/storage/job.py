@@ -1,14 +1,16 @@
 """Sample, write a plan, run it, and choose a layout from its bundles."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.selection import distrusted
 from imread_benchmark.analysis.storage import load_projection
 from imread_benchmark.artifacts.job import JobNote
+from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.files import write_atomic
+from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
@@ -20,18 +22,18 @@ from imread_benchmark.plans.plan import Configuration, Plan
 from imread_benchmark.plans.schema import DecoderSection, Matrix, MeasurementSection, PlanFile
 from imread_benchmark.protocols.storage_supply import DEFAULT_CROP, StorageSupply
 from imread_benchmark.workflows.calls import (
-    campaign_label,
     incomplete,
     keep_plan,
     leave_report,
     resumable,
 )
 from imread_benchmark.workflows.crop_sample import HR, Request, Roots, are_plain_files, take_sample
+from imread_benchmark.workflows.outputs import results_path
 from imread_benchmark.workflows.storage.answer import Answer
 from imread_benchmark.workflows.storage.choice import recommend
 from imread_benchmark.workflows.storage.design import Design
 from imread_benchmark.workflows.storage.options import Options
-from imread_benchmark.workflows.storage.steps import DECODER, Application
+from imread_benchmark.workflows.storage.steps import DECODER, MARK, Application
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
 MODULES = ("layout_loader.py", "other_layout_loader.py")
@@ -40,10 +42,17 @@ _RESIZED_CROP = 224
 _FEW_IMAGES = 8
 
 
-def compare_storage(given: Options, progress: Progress) -> Answer:
+def compare_storage(given: Options, progress: Progress, *, output_is_given: bool = True) -> Answer:
     options, roots, trainer = _settle(given)
+    paths = [path for each in roots for path in each if path]
+    if not output_is_given:
+        options = replace(options, output=results_path(None, paths, progress))
+    _check_places(options, paths)
     is_exercise = not (given.path or given.options_file)
-    with open_bench(options.output, progress, worker_python=options.worker_python) as bench:
+    with (
+        resumable(fresh=options.fresh) as campaign_label,
+        open_bench(options.output, progress, worker_python=options.worker_python) as bench,
+    ):
         progress.stage("taking a sample")
         name = "exercise" if is_exercise else "sample"
         design = _design(options, roots, trainer, name, bench, options.sample)
@@ -51,9 +60,8 @@ def compare_storage(given: Options, progress: Progress) -> Answer:
             design = _design(options, roots, trainer, name, bench, design.images_wanted)
         sample, memory = design.sample, bench.resources.job_memory
         plan = _plan(design)
-        label = campaign_label(options.output, sample.package, fresh=options.fresh)
-        with resumable(fresh=options.fresh):
-            answer = _measure(plan, design, bench, label, is_exercise=is_exercise)
+        label = campaign_label(options.output, sample.package)
+        answer = _measure(plan, design, bench, label, is_exercise=is_exercise)
         own = [*_cautions(answer, trainer), *design.warnings]
 
         def apply(config: Configuration) -> Application:
@@ -103,13 +111,19 @@ def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
         raise InputError("--scale and --lr-name are for pairs", "give LR with --paired-with")
     if roots[0].lr and options.resized:
         raise InputError("a resized crop is of a single image", "leave out --resized, or the LR")
-    for path in (path for each in roots for path in each if path):
+    return options, roots, trainer
+
+
+def _check_places(options: Options, sources: list[Path]) -> None:
+    for path in sources:
         check_source(path)
         for written in (options.output, *options.disks):
             check_outside(written, path, "give --output and --disk directories outside it")
     for disk in options.disks:
         check_disk(disk)
-    return options, roots, trainer
+    ArtifactRoot(options.output).check_report_is_ours()
+    for name in MODULES:
+        check_ours(options.output / name, MARK, "move it, or give another --output")
 
 
 def _design(

@@ -5,16 +5,17 @@ from dataclasses import replace
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.loader import load_root
 from imread_benchmark.artifacts.job import JobNote
+from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.files import write_atomic
+from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, size_text
 from imread_benchmark.datasets.sources import check_outside, check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.support.sets import accepted, exclusions
-from imread_benchmark.workflows.calls import campaign_label, incomplete, leave_report, resumable
+from imread_benchmark.workflows.calls import incomplete, leave_report, resumable
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.crop_sample import (
     HR,
@@ -37,12 +38,14 @@ _OF_THE_LAST_STAGE = {"wide-interval", "outlier", "no-turns", "lengthened", "sho
 
 def compare_training(options: Options, progress: Progress) -> Answer:
     _check(options)
-    named = [options.model, options.present_decoder, *options.decoders]
-    unkeyed = any(":" in name for name in named if name)  # no key holds all that a function uses
+    unkeyed = _is_unkeyed(options)
     options = replace(options, fresh=options.fresh or unkeyed)
-    with open_bench(
-        options.output, progress, worker_python=options.worker_python, audits_afresh=unkeyed
-    ) as bench:
+    with (
+        resumable(fresh=options.fresh, unkeyed=unkeyed) as campaign_label,
+        open_bench(
+            options.output, progress, worker_python=options.worker_python, audits_afresh=unkeyed
+        ) as bench,
+    ):
         progress.stage("taking a sample")
         sample = _sample(options, bench)
         design, workload = Design(options, sample, bench), sample.package.workload(HR)
@@ -62,12 +65,17 @@ def compare_training(options: Options, progress: Progress) -> Answer:
             own_warnings=[*_cautions(options, sample, bench), *found.warnings],
         )
         trusted = _contenders(found, design.present_decoder, answer.own_warnings)
-        label = campaign_label(options.output, sample.package, fresh=options.fresh)
+        label = campaign_label(options.output, sample.package)
         (options.output / MODULE).unlink(missing_ok=True)  # it is ours, and must not outlive this
-        with resumable(fresh=options.fresh, unkeyed=unkeyed):
-            answer.finding = Stages(design, trusted, label, answer).find()
-            _conclude(answer, options, found, bench)
+        answer.finding = Stages(design, trusted, label, answer).find()
+        _conclude(answer, options, found, bench)
         return answer
+
+
+def _is_unkeyed(options: Options) -> bool:
+    """No run key holds all that a user's function uses."""
+    named = [options.model, options.present_decoder, *options.decoders]
+    return any(":" in name for name in named if name)
 
 
 def _check(options: Options) -> None:
@@ -81,10 +89,8 @@ def _check(options: Options) -> None:
     for path in filter(None, (options.path, options.paired_with)):
         check_source(path)
         check_outside(options.output, path, "give --output a directory outside it")
-    module = options.output / MODULE
-    if module.exists() and not module.read_bytes().startswith(MARK.encode()):
-        message = f"{module}: was not written by this program, and would be replaced"
-        raise InputError(message, "move it, or give another --output")
+    ArtifactRoot(options.output).check_report_is_ours()
+    check_ours(options.output / MODULE, MARK, "move it, or give another --output")
 
 
 def _sample(options: Options, bench: Bench) -> Sample:
@@ -157,7 +163,11 @@ def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench)
     }
     answer.own_warnings = list(dict.fromkeys(answer.own_warnings))
     failed = [hole for outcome in answer.outcomes for hole in outcome.failed]
-    answer.warnings = [*answer.own_warnings, *measured.values(), *incomplete(failed)]
+    answer.warnings = [
+        *answer.own_warnings,
+        *measured.values(),
+        *incomplete(failed, unkeyed=_is_unkeyed(options)),
+    ]
     note = JobNote(
         command=options.command,
         warnings=answer.own_warnings,

@@ -1,0 +1,32 @@
+"""Where a job's results go: never into the dataset, and never over a file of the user's."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from imread_benchmark.core import files
+from imread_benchmark.core.ids import hash_bytes
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import path_text
+from imread_benchmark.datasets.sources import lies_inside
+
+DEFAULT_FOLDER = Path("imread-results")
+
+
+def results_path(
+    given: Path | None, sources: Iterable[Path | None], progress: Progress, name: str = ""
+) -> Path:
+    """By default `name` in imread-results/. Inside a dataset, that would be a new class."""
+    path = given or DEFAULT_FOLDER / name
+    source = next((each for each in sources if each and lies_inside(path, each)), None)
+    if source is None:
+        return path
+    if given:
+        where = f"{path_text(given)} lies inside the dataset {path_text(source)}"
+        progress.note(f"warning: {where}, where ImageFolder takes a new folder for a class")
+        return given
+    real = Path(os.path.realpath(source))
+    own = f"{real.name[:60]}-{hash_bytes(os.fsencode(real))[:8]}"
+    path = files.writable_cache("give --output, or for a check --csv") / "results" / own / name
+    progress.note(f"This folder is inside the dataset, so the results go to {path_text(path)}")
+    return path
