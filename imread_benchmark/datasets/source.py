@@ -99,11 +99,13 @@ class Source(ABC):
         return heapq.nsmallest(count, self._images(files), key=lambda file: rank(file[0]))
 
     def _images(self, files: Iterator[Named]) -> Iterator[Named]:
+        first_skipped: dict[str, str] = {}
         try:
             for file in files:
                 name = file[0]
                 if kind := litter(name, self.suffixes, _start, file):
                     self.skipped[path_text(kind)] += 1
+                    first_skipped.setdefault(kind, name)
                     self.folders.setdefault(name.rpartition("/")[0])
                 else:
                     self.image_count += 1
@@ -118,8 +120,10 @@ class Source(ABC):
         if not self.image_count:
             others = f", only {self.skipped_text()}" if self.skipped else ""
             fix = f"give a folder, ZIP or tar with {', '.join(self.suffixes)} files in it"
-            if self.skipped.keys() & {".tar", ".zip", ".tgz"}:
-                fix = "give one of its archives as the path"
+            if archive := next(
+                filter(None, map(first_skipped.get, (".tar", ".zip", ".tgz"))), None
+            ):
+                fix = f"give one of its archives as the path, such as {self.path / archive}"
             raise InputError(f"{self.path}: no images{others}", fix)
 
     def skipped_text(self) -> str:

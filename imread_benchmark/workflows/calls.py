@@ -46,7 +46,8 @@ def resumable(
     try:
         yield label
     except (InterruptError, KeyboardInterrupt) as error:
-        fix = f"run the same command {'without --fresh' if fresh and is_labelled else 'again'} to resume"
+        how = "without --fresh" if fresh and is_labelled else "again"
+        fix = f"run the same command {how} to resume"
         if unkeyed:
             fix = "a module:function is measured afresh, so the next call starts again"
         raise InterruptError(getattr(error, "message", "interrupted"), fix) from None

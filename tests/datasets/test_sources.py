@@ -138,7 +138,7 @@ def test_an_unreadable_file_is_named_and_the_sample_goes_on(tmp_path):
 
 def test_no_images_is_a_clear_message(tmp_path):
     with pytest.raises(
-        InputError, match=r"no images, only 2 other files \(2 \.tar\)\n.*one of its archives"
+        InputError, match=r"no images, only 2 other files \(2 \.tar\)\n.*such as .*/[ab]\.tar"
     ):
         read(images.write_folder(tmp_path, {"a.tar": b"", "b.tar": b""}))
 
