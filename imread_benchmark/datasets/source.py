@@ -120,9 +120,7 @@ class Source(ABC):
         if not self.image_count:
             others = f", only {self.skipped_text()}" if self.skipped else ""
             fix = f"give a folder, ZIP or tar with {', '.join(self.suffixes)} files in it"
-            if archive := next(
-                filter(None, map(first_skipped.get, (".tar", ".zip", ".tgz"))), None
-            ):
+            if archive := first_skipped.get(".tar") or first_skipped.get(".zip"):
                 fix = f"give one of its archives as the path, such as {self.path / archive}"
             raise InputError(f"{self.path}: no images{others}", fix)
 

@@ -10,20 +10,15 @@ def _open(_threads: int | None) -> Decode:
     import imagecodecs
     import numpy as np
 
-    names = ("png", "webp", "avif", "tiff", "bmp", "gif", "jpegxl")
-    others = [
-        (getattr(imagecodecs, f"{n}_check"), getattr(imagecodecs, f"{n}_decode")) for n in names
-    ]
-    options = {imagecodecs.jpegxl_decode: {"keeporientation": True}}
-
     def decode(data: bytes) -> Pixels:
         if data.startswith(b"\xff\xd8"):
             image: Pixels = imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
-        elif read := next((read for check, read in others if check(data)), None):
-            image = np.atleast_3d(read(data, **options.get(read, {})))
-            image = image[..., :3] if image.shape[-1] > 2 else image[..., :1].repeat(3, -1)
         else:
-            raise ValueError("imagecodecs does not know this format")
+            codecs = ("png", "webp", "avif", "tiff", "bmp", "gif", "jpegxl")
+            name = next((n for n in codecs if getattr(imagecodecs, f"{n}_check")(data)), "jpeg8")
+            options = {"keeporientation": True} if name == "jpegxl" else {}
+            image = np.atleast_3d(getattr(imagecodecs, f"{name}_decode")(data, **options))
+            image = image[..., :3] if image.shape[-1] > 2 else image[..., :1].repeat(3, -1)
         if image.dtype != np.uint8 or image.ndim != 3:
             raise ValueError("imagecodecs keeps this file's depth, or its frames")
         return np.ascontiguousarray(image)

@@ -11,17 +11,15 @@ def _open(_threads: int | None) -> Decode:
     import kornia_rs
     import numpy as np
 
-    decode_jpeg, decode_png = kornia_rs.io.decode_image_jpegturbo, kornia_rs.io.decode_image_png_u8
-    png_modes = {b"\x08\x00": "mono", b"\x08\x02": "rgb", b"\x08\x06": "rgba"}
-
     def decode(data: bytes) -> Pixels:
         if not data.startswith(b"\x89PNG"):
-            image: Pixels = decode_jpeg(data, "rgb")
+            image: Pixels = kornia_rs.io.decode_image_jpegturbo(data, "rgb")
             return image
-        if data[24:26] not in png_modes:  # it must be told the size and the colours
+        modes = {b"\x08\x00": "mono", b"\x08\x02": "rgb", b"\x08\x06": "rgba"}
+        if data[24:26] not in modes:  # it must be told the size and the colours
             raise NotImplementedError("reads only PNGs of 8-bit grey, RGB or RGBA")
         size = int.from_bytes(data[20:24], "big"), int.from_bytes(data[16:20], "big")
-        image = np.atleast_3d(decode_png(data, size, png_modes[data[24:26]]))
+        image = np.atleast_3d(kornia_rs.io.decode_image_png_u8(data, size, modes[data[24:26]]))
         return np.ascontiguousarray(image[..., :3] if image.shape[2] > 1 else image.repeat(3, 2))
 
     return decode

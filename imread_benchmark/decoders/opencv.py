@@ -14,11 +14,11 @@ def _open(threads: int | None) -> Decode:
 
     if threads is not None:
         cv2.setNumThreads(threads)
-    direct = hasattr(cv2, "IMREAD_COLOR_RGB")  # older releases need a conversion
-    flags = (cv2.IMREAD_COLOR_RGB if direct else cv2.IMREAD_COLOR) | cv2.IMREAD_IGNORE_ORIENTATION
 
     def decode(data: bytes) -> Pixels:
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+        direct = hasattr(cv2, "IMREAD_COLOR_RGB")  # older releases need a conversion
+        colours = cv2.IMREAD_COLOR_RGB if direct else cv2.IMREAD_COLOR
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), colours | cv2.IMREAD_IGNORE_ORIENTATION)
         if image is None:
             raise ValueError("OpenCV cannot decode this file")
         return np.asarray(image if direct else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))

@@ -17,26 +17,32 @@ def load_image(path):  # RGB, uint8, (H, W, 3)
 _FALLBACK = """\
 def decode_any(data):
     try:
-        return decode(data)
+        return decode(data){guard}
     except Exception:  # Pillow reads some files that {decoder} refuses
         return decode_with_pillow(data)
 """
 
 
-def decode_parts(decoder: str, recipe: str | None, reference_recipe: str) -> tuple[list[str], str]:
+def decode_parts(
+    decoder: str, recipe: str | None, reference_recipe: str, *, only_jpeg: bool = False
+) -> tuple[list[str], str]:
     """The code, and the name of the function that it defines.
 
-    The fallback is always there: the files outside the sample have not been audited.
+    The fallback is always there: the files outside the sample have not been audited. A decoder
+    that was audited on `only_jpeg` is given no other file.
     """
     own = recipe or _through_adapter(decoder)
     if library_of(decoder) == REFERENCE:
         return [own], "decode"
     fallback = reference_recipe.replace("def decode(", "def decode_with_pillow(")
-    return [own, fallback, _FALLBACK.format(decoder=decoder)], "decode_any"
+    guard = ' if data[:2] == b"\\xff\\xd8" else decode_with_pillow(data)' if only_jpeg else ""
+    return [own, fallback, _FALLBACK.format(decoder=decoder, guard=guard)], "decode_any"
 
 
-def load_image(decoder: str, recipe: str | None, reference_recipe: str) -> list[str]:
-    parts, decode = decode_parts(decoder, recipe, reference_recipe)
+def load_image(
+    decoder: str, recipe: str | None, reference_recipe: str, *, only_jpeg: bool
+) -> list[str]:
+    parts, decode = decode_parts(decoder, recipe, reference_recipe, only_jpeg=only_jpeg)
     return [*parts, _LOAD.format(decode=decode)]
 
 

@@ -18,6 +18,7 @@ from imread_benchmark.formats.format import ImageError
 from imread_benchmark.formats.images import read_header, read_pixels, read_rgb
 from tests import images, specimens
 from tests.lab import PROJECT
+from tests.manual.pages import blocks
 from tests.specimens import GREY, INDICES, RGB, RGBA
 
 LOSSLESS, REFUSED, PLAIN = specimens.lossless(), specimens.refused(), specimens.plain()
@@ -115,24 +116,11 @@ def test_a_damaged_header_is_described_or_refused_and_never_raises_otherwise(nam
     assert type(found).model_validate_json(found.model_dump_json()) == found
 
 
-_QOI = """
-from imread_benchmark.formats.format import Format
-from imread_benchmark.formats.with_pillow import pillow_header, pillow_pixels
-
-
-def _qoi_header(file):
-    from PIL import Image
-
-    return pillow_header(Image.open(file))
-
-
-QOI = Format("qoi", "QOI", (".qoi",), b"qoif", _qoi_header, pillow_pixels)
-"""
-
-
 def test_a_new_format_is_one_file(lab):
     shutil.copytree(PROJECT / "imread_benchmark", lab.path / "copy/imread_benchmark")
-    (lab.path / "copy/imread_benchmark/formats/qoi.py").write_text(_QOI)
+    (lab.path / "copy/imread_benchmark/formats/qoi.py").write_text(
+        blocks(PROJECT / "CONTRIBUTING.md", "python")[1]
+    )
     lab.variables["PYTHONPATH"] = str(lab.path / "copy")
     folder = lab.folder({"a.qoi": specimens.saved(RGB, "QOI")})
     [found] = lab.cli("dataset", "inspect", folder, "--json").json["workloads"]

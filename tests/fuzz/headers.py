@@ -9,9 +9,9 @@ from pathlib import Path
 
 import atheris
 
-from tests import images
+from tests import images, specimens
 
-with atheris.instrument_imports(include=["imread_benchmark.datasets"]):
+with atheris.instrument_imports(include=["imread_benchmark.datasets", "imread_benchmark.formats"]):
     from imread_benchmark.datasets.builder import NewItem
     from imread_benchmark.datasets.census import Census
     from imread_benchmark.datasets.descriptor import ItemDescriptor, describe
@@ -25,6 +25,6 @@ def one_input(data):
 
 
 if __name__ == "__main__":
-    images.write_folder(Path(sys.argv[1]), images.awkward() | {"a.png": images.png()})
+    images.write_folder(Path(sys.argv[1]), images.awkward() | specimens.plain())
     atheris.Setup(sys.argv, one_input)
     atheris.Fuzz()

@@ -158,7 +158,7 @@ def test_gcp(reader, cloud):
 def test_layouts(reader, monkeypatch):
     reader.types(script("docs/layouts.md"))
     monkeypatch.chdir(reader.home)
-    exec(block("docs/layouts.md", "python"), scope := {})
+    exec(block("docs/layouts.md", "python"), scope := {"__name__": "__main__"})
     assert (scope["hr"].shape[1:], scope["lr"].shape[1:]) == ((3, 128, 128), (3, 32, 32))
 
 

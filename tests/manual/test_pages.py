@@ -74,7 +74,7 @@ def test_the_plan_of_pipelines_is_valid_and_the_loop_runs_on_its_module(lab, mon
     lab.folder().rename(lab.path / "IMAGES")
     monkeypatch.chdir(lab.path)
     monkeypatch.syspath_prepend(lab.path)
-    exec(block("docs/training.md", "python"), scope := {})
+    exec(block("docs/training.md", "python"), scope := {"__name__": "__main__"})
     assert scope["inputs"].shape[1:] == (3, 224, 224)
     assert " of 1 step" in capsys.readouterr().out
 

@@ -14,10 +14,13 @@ from scipy import stats
 from imread_benchmark.cli.answer import answer_record
 from imread_benchmark.cli.app import app
 from imread_benchmark.core.progress import Progress
+from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.workflows.run.job import run_job
 from imread_benchmark.workflows.run.options import Options
+from imread_benchmark.workflows.run.recipe import python_for
 from imread_benchmark.workflows.run.stages import Stages, worker_counts
 from imread_benchmark.workflows.sampling import take_sample
 from tests import images, specimens
@@ -349,3 +352,12 @@ def test_other_formats_are_measured_with_the_decoders_that_read_them(lab, name, 
     (folder / "bad.webp").write_bytes(b"RIFF")
     with pytest.raises(ValueError, match=r"bad\.webp: "):
         scope["load_image"](folder / "bad.webp")
+
+
+def test_the_printed_code_gives_a_decoder_only_the_format_that_it_was_audited_on(lab):
+    lab.plan(["opencv"])
+    [config] = read_plan(lab.path / "plan.yaml").configurations
+    recipes = (load_adapter(name).decoder.recipe() for name in ("opencv", "pillow"))
+    exec(python_for(config, *recipes, only_jpeg=True), scope := {})
+    data, expected = specimens.lossless()["white-15.ppm"]  # OpenCV would give it nearly black
+    assert np.array_equal(scope["load_image"](lab.folder({"a.jpg": data}) / "a.jpg"), expected)

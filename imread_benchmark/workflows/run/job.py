@@ -201,7 +201,9 @@ class _Job:
         rows = [row for row in self.answer.rows if row.cell.config.protocol_id == protocol_id]
         choice = choose_decoder(rows, cells, self.answer.unmeasured_ties)
         selection, config = choice.selection, choice.selection.chosen.config
-        python = python_for(config, audits[config.decoder].recipe, audits[REFERENCE].recipe or "")
+        items, own = self.answer.sampled.workload.items, audits[config.decoder]
+        only_jpeg = all(items[each].descriptor.format == "jpeg" for each in own.items("ok"))
+        python = python_for(config, own.recipe, audits[REFERENCE].recipe or "", only_jpeg=only_jpeg)
         claim = PROTOCOLS[protocol_id].claim
         self.answer.recommendation = Recommendation(choice, claim, python)
         if selection.lead > 1 + MARGIN_PERCENT / 100:

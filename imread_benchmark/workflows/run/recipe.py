@@ -7,9 +7,11 @@ from imread_benchmark.protocols.loader_supply import LoaderSettings
 from imread_benchmark.workflows import snippets
 
 
-def python_for(config: Configuration, recipe: str | None, reference_recipe: str) -> str:
+def python_for(
+    config: Configuration, recipe: str | None, reference_recipe: str, *, only_jpeg: bool = False
+) -> str:
     """Define `load_image(path)` and, for a loader, `make_loader(dataset)`."""
-    parts = snippets.load_image(config.decoder, recipe, reference_recipe)
+    parts = snippets.load_image(config.decoder, recipe, reference_recipe, only_jpeg=only_jpeg)
     if config.workers is not None:
         parts.append(_loader(LoaderSettings.model_validate(config.settings)))
     header = f"# In the environment '{config.environment}':\n" * bool(config.environment)
