@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.builder import build_package
-from imread_benchmark.datasets.sources import open_source
+from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.execution.bench import open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.plans.reader import read_plan

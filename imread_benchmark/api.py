@@ -7,7 +7,7 @@ from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.claims import claim_of
-from imread_benchmark.analysis.loader import check_whole, load_root
+from imread_benchmark.analysis.evidence import check_whole, load_root
 from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT, unpaired_ratio
 from imread_benchmark.artifacts.bundle import Bundle

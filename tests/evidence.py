@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.bundle import Bundle, commit_bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
 from imread_benchmark.artifacts.documents import Events, LayoutRecord, Phase, Reading, Stepping

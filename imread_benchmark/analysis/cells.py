@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from imread_benchmark.analysis.loader import Evidence, load_workload
+from imread_benchmark.analysis.evidence import Evidence, load_workload
 from imread_benchmark.analysis.statistics import Ratio, outliers, paired_ratio, unpaired_ratio
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
-from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.analysis.statistics import Ratio
-from imread_benchmark.analysis.status import Hole, holes
+from imread_benchmark.analysis.status import MissingRun, holes
 from imread_benchmark.analysis.sweep import NEXT_WORKERS
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
@@ -29,7 +29,7 @@ class Panel:
     configs: list[Configuration]
     """All that were planned, with runs or without."""
     rows: list[Row]
-    holes: list[Hole]
+    holes: list[MissingRun]
 
     @property
     def workload_id(self) -> str:

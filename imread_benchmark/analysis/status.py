@@ -4,13 +4,13 @@ import contextlib
 from dataclasses import dataclass
 from typing import Literal
 
-from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.artifacts.campaign import CampaignRecord, Failure, PlannedRun
 from imread_benchmark.core.documents import DocumentError, read_document
 
 
 @dataclass(frozen=True)
-class Hole:
+class MissingRun:
     """A planned run with no valid bundle."""
 
     run: PlannedRun
@@ -19,16 +19,16 @@ class Hole:
     log: str | None = None
 
 
-def holes(evidence: Evidence, record: CampaignRecord) -> list[Hole]:
+def holes(evidence: Evidence, record: CampaignRecord) -> list[MissingRun]:
     invalid = {each.path.name: each.cause for each in evidence.invalid}
 
-    def hole(run: PlannedRun) -> Hole:
+    def hole(run: PlannedRun) -> MissingRun:
         if run.run_key in invalid:
-            return Hole(run, "invalid", f"its bundle is invalid: {invalid[run.run_key]}")
+            return MissingRun(run, "invalid", f"its bundle is invalid: {invalid[run.run_key]}")
         with contextlib.suppress(DocumentError):
             failure = read_document(Failure, evidence.root.failure(run.run_key))
-            return Hole(run, "failed", failure.cause, failure.log)
-        return Hole(run, "missing")
+            return MissingRun(run, "failed", failure.cause, failure.log)
+        return MissingRun(run, "missing")
 
     return [hole(run) for run in record.runs if run.run_key not in evidence.bundles]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean, median
 
 from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.loader import load_workload
+from imread_benchmark.analysis.evidence import load_workload
 from imread_benchmark.analysis.selection import RUNNER_UP_SHARE, Selection, near_best
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT, variance
 from imread_benchmark.artifacts.documents import LayoutRecord, Reading

@@ -48,7 +48,7 @@ def is_faithful(cell: Cell) -> bool:
 
 
 @dataclass(frozen=True)
-class Standing:
+class PipelineResult:
     """A pipeline, and the ceiling that took turns with it."""
 
     cell: Cell
@@ -122,8 +122,8 @@ class Standing:
 class Finding:
     """From blocks that chose nothing, so no figure is flattered by having won."""
 
-    present: Standing
-    rival: Standing | None = None
+    present: PipelineResult
+    rival: PipelineResult | None = None
 
     @cached_property
     def gain(self) -> Ratio | None:
@@ -134,7 +134,7 @@ class Finding:
         return all(each.is_held_back for each in (self.present, self.rival) if each)
 
     @property
-    def recommended(self) -> Standing | None:
+    def recommended(self) -> PipelineResult | None:
         """None if training is held back, and nothing was shown to do better."""
         present, rival = self.present, self.rival
         if present.is_held_back:

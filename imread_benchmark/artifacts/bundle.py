@@ -18,7 +18,7 @@ from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.ids import hash_bytes, make_id
-from imread_benchmark.layouts.recipe import COLD_SHARE, WARM_SHARE
+from imread_benchmark.layouts.layout import COLD_SHARE, WARM_SHARE
 
 MARKER = "COMMITTED.json"
 RUN, SAMPLES, EVENTS = "run.json", "samples.json", "events.json"

@@ -3,7 +3,7 @@
 from typing import Literal, Self
 
 from imread_benchmark.core.documents import Document
-from imread_benchmark.datasets.makeup import Makeup, Tally
+from imread_benchmark.datasets.image_stats import ImageStats, Tally
 from imread_benchmark.datasets.package import Package, PackageDescriptor, Workload
 
 
@@ -12,7 +12,7 @@ class WorkloadRecord(Document):
     package: PackageDescriptor
     """Its ID follows from its contents, so the provenance that it declares cannot be edited."""
     workload_id: str
-    makeup: Makeup
+    makeup: ImageStats
 
     @classmethod
     def of(cls, package: Package, workload_id: str, workload: Workload) -> Self:

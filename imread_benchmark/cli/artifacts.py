@@ -13,7 +13,7 @@ app = command_group("Check and fetch stored evidence.")
 @app.command()
 def validate(artifact_root: RootPath) -> None:
     """Check every bundle: its marker, its hashes, and that its statistics follow."""
-    from imread_benchmark.analysis.loader import check_valid, load_root, unplanned
+    from imread_benchmark.analysis.evidence import check_valid, load_root, unplanned
     from imread_benchmark.analysis.status import missing_count
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.core.errors import BenchmarkError

@@ -107,7 +107,7 @@ def run(
 @app.command()
 def status(artifact_root: RootPath, as_json: AsJson = False) -> None:
     """Show the done, missing and failed runs of each campaign, and its results so far."""
-    from imread_benchmark.analysis.loader import check_not_empty, load_root
+    from imread_benchmark.analysis.evidence import check_not_empty, load_root
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.report.console import make_console
     from imread_benchmark.report.status import print_status, status_record

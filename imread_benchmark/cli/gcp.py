@@ -68,15 +68,15 @@ def launch(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the request only.")] = False,
 ) -> None:
     """Check a plan, make a VM that runs it and removes itself, follow it, and pull the bundles."""
-    from imread_benchmark.cli import launching
+    from imread_benchmark.cli import gcp_output
     from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
-    from imread_benchmark.fleet.gcp.launch import Order
+    from imread_benchmark.fleet.gcp.launch import LaunchOptions
     from imread_benchmark.fleet.gcp.machines import check_zone
     from imread_benchmark.fleet.gcp.request import Shape
 
     if not _several(machine_type) or math.isnan(max_hours or 0):
         raise typer.BadParameter("name a machine type, and give --max-hours a number")
-    order = Order(
+    order = LaunchOptions(
         plan=plan,
         project_root=project_root or PACKAGE_DIRECTORY.parent,
         groups=_several(groups),
@@ -92,9 +92,9 @@ def launch(
         ),
     )
     if dry_run:
-        launching.show(order)
+        gcp_output.show(order)
     else:
-        launching.launch(order, None if no_wait else download_dir)
+        gcp_output.launch(order, None if no_wait else download_dir)
 
 
 @app.command()

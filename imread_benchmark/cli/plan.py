@@ -92,7 +92,7 @@ def follow_up(
     overwrite: Overwrite = False,
 ) -> None:
     """Derive the 12-worker stage from the bundles, and the 16-worker stage once that has run."""
-    from imread_benchmark.analysis.loader import load_root
+    from imread_benchmark.analysis.evidence import load_root
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.plans.reader import read_plan
     from imread_benchmark.workflows.follow_up import FollowUp

@@ -17,7 +17,7 @@ def publish(
     ] = False,
 ) -> None:
     """Generate a spec's tables and figures from validated bundles, the same bytes every time."""
-    from imread_benchmark.analysis.loader import load_root
+    from imread_benchmark.analysis.evidence import load_root
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.core.errors import BenchmarkError
     from imread_benchmark.publication.folder import differences, write_folder

@@ -16,7 +16,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write one self-contained HTML page: the answer, and all that it rests on."""
-    from imread_benchmark.analysis.loader import check_not_empty, load_root
+    from imread_benchmark.analysis.evidence import check_not_empty, load_root
     from imread_benchmark.analysis.status import missing_count
     from imread_benchmark.artifacts.root import ArtifactRoot
     from imread_benchmark.core.errors import InputError

@@ -22,7 +22,7 @@ from imread_benchmark.cli.shared import (
     user_path,
 )
 from imread_benchmark.core.ids import DEFAULT_SEED
-from imread_benchmark.layouts.recipe import Tiling, recipes
+from imread_benchmark.layouts.layout import Tiling, recipes
 
 app = command_group("Compare storage layouts: files, tiles, NPY and LMDB.")
 

@@ -2,7 +2,7 @@
 
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES, claim_of
-from imread_benchmark.analysis.training import Finding, Share, Standing, worst_psnr
+from imread_benchmark.analysis.training import Finding, PipelineResult, Share, worst_psnr
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.execution.coordinator import run_counts
 from imread_benchmark.plans.plan import Configuration
@@ -58,7 +58,7 @@ def _row_record(row: Row) -> Json:
     return records.row_record(row) | {"name": training.pipeline_name(row.cell.config)}
 
 
-def _pipeline(own: Standing) -> Json:
+def _pipeline(own: PipelineResult) -> Json:
     ratio = own.ceiling and own.cell.ratio_to(own.ceiling)
     return records.config_record(own.cell.config) | {
         "name": training.pipeline_name(own.cell.config),
@@ -79,7 +79,7 @@ def _diagnosis(answer: Answer, finding: Finding) -> Json:
     }
 
 
-def _recommendation(answer: Answer, finding: Finding, chosen: Standing) -> Json:
+def _recommendation(answer: Answer, finding: Finding, chosen: PipelineResult) -> Json:
     gain = None if chosen is finding.present else finding.gain
     return _pipeline(chosen) | {
         "ratio_to_present": gain.value if gain else 1.0,

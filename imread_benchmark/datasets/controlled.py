@@ -21,7 +21,7 @@ from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.limits import check_byte_limit
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.datasets.source import Found, Source, UnreadableError
-from imread_benchmark.datasets.treatment import DESIGN, Treatment
+from imread_benchmark.datasets.variant import DESIGN, Variant
 from imread_benchmark.decoders.pillow import pillow_codec
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ _LISTED = 20
 
 
 @dataclass(frozen=True)
-class ControlledRecipe:
+class ControlledSettings:
     long_edges: list[int]
     qualities: list[int]
     include_native: bool
@@ -45,16 +45,14 @@ class ControlledRecipe:
     """The source's name, release, licence and address."""
 
     @property
-    def cells(self) -> list[Treatment]:
+    def cells(self) -> list[Variant]:
         edges = [*sorted(set(self.long_edges)), *([None] if self.include_native else [])]
-        return [
-            Treatment(edge, quality) for edge in edges for quality in sorted(set(self.qualities))
-        ]
+        return [Variant(edge, quality) for edge in edges for quality in sorted(set(self.qualities))]
 
 
 def build_controlled(
     source: Source,
-    recipe: ControlledRecipe,
+    recipe: ControlledSettings,
     output_root: Path,
     progress: Progress,
     *,
@@ -100,7 +98,7 @@ def _unchanged(source: Source, found: Found, checked: lossless.Lossless) -> NewI
 def _encode_all(
     source: Source,
     items: Iterable[NewItem],
-    recipe: ControlledRecipe,
+    recipe: ControlledSettings,
     spool: Path,
     at_once: int,
     progress: Progress,
@@ -109,7 +107,7 @@ def _encode_all(
     refused: list[InputError] = []
     sizes = dict.fromkeys(recipe.cells, 0)
 
-    def encode(numbered: tuple[int, NewItem]) -> dict[Treatment, int]:
+    def encode(numbered: tuple[int, NewItem]) -> dict[Variant, int]:
         number, item = numbered
         image = lossless.decode(item)
         return {
@@ -129,7 +127,7 @@ def _encode_all(
     _refuse(source, refused)
 
 
-def _versions(image: Image.Image, recipe: ControlledRecipe) -> Iterator[tuple[Treatment, bytes]]:
+def _versions(image: Image.Image, recipe: ControlledSettings) -> Iterator[tuple[Variant, bytes]]:
     resized, edge = image, None
     for cell in recipe.cells:
         if cell.long_edge != edge:  # always from the source, never from another size
@@ -151,7 +149,7 @@ def _fitted(size: tuple[int, int], long_edge: int | None) -> tuple[int, int]:
 
 
 def _items(
-    cell: Treatment, sources: list[lossless.Lossless], spool: Path, progress: Progress
+    cell: Variant, sources: list[lossless.Lossless], spool: Path, progress: Progress
 ) -> Iterator[NewItem]:
     for number, source in enumerate(sources):
         path = spool / f"{cell.workload_id}-{number}"
@@ -160,7 +158,7 @@ def _items(
         progress.advance()
 
 
-def _provenance(recipe: ControlledRecipe, sources: list[lossless.Lossless]) -> dict[str, str]:
+def _provenance(recipe: ControlledSettings, sources: list[lossless.Lossless]) -> dict[str, str]:
     return {
         **{key: path_text(value) for key, value in recipe.credit.items()},
         "design": DESIGN,

@@ -23,9 +23,9 @@ from imread_benchmark.datasets.fodb_scenes import (
     list_members,
 )
 from imread_benchmark.datasets.limits import check_byte_limit
+from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.datasets.source import UnreadableError
-from imread_benchmark.datasets.sources import open_source
 
 NATIVE, MIXED = "fodb-native", "fodb-mixed"
 _EXTRACTION = "files"
@@ -33,7 +33,7 @@ _DOWNLOAD_AGAIN = "download that part again"
 
 
 @dataclass(frozen=True)
-class FodbRecipe:
+class FodbSettings:
     scene_count: int
     device_count: int
     seed: int
@@ -50,7 +50,7 @@ class Fodb:
 
 
 def build_fodb(
-    archives: list[Path], recipe: FodbRecipe, output_root: Path, at_once: int, progress: Progress
+    archives: list[Path], recipe: FodbSettings, output_root: Path, at_once: int, progress: Progress
 ) -> Fodb:
     with ExitStack() as opened:
         members = list_members((_open_part(path, opened) for path in archives), progress)
@@ -86,7 +86,7 @@ def _open_part(path: Path, opened: ExitStack) -> ZipSource:
     return source
 
 
-def _workloads(chosen: list[Member], recipe: FodbRecipe) -> dict[str, list[Member]]:
+def _workloads(chosen: list[Member], recipe: FodbSettings) -> dict[str, list[Member]]:
     processed = [member for member in chosen if member.key.provenance != ORIGINAL]
     workloads = {
         NATIVE: [member for member in chosen if member.key.provenance == ORIGINAL],
@@ -128,7 +128,7 @@ def _items(members: list[Member], staged: Path, progress: Progress) -> Iterator[
         progress.advance()
 
 
-def _provenance(recipe: FodbRecipe, scenes: list[str]) -> dict[str, str]:
+def _provenance(recipe: FodbSettings, scenes: list[str]) -> dict[str, str]:
     return {
         "source": "Forchheim Image Database (FODB)",
         "terms": "FODB's own; do not redistribute",

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from imread_benchmark.core.documents import DocumentError
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.package import DESCRIPTOR, TAR, Package, Workload
 from imread_benchmark.datasets.source import Found, Source
-from imread_benchmark.datasets.sources import open_source
 from imread_benchmark.worker.items import read_item
 
 

@@ -19,15 +19,15 @@ from imread_benchmark.environments.platform import (
 )
 from imread_benchmark.environments.resources import MEMORY_FRACTION, Resources
 from imread_benchmark.environments.runner import Runner, capture_runner
+from imread_benchmark.execution.devices import Devices
 from imread_benchmark.execution.mirror import Mirror
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.execution.remote import Remote
-from imread_benchmark.execution.rigs import Rigs
 from imread_benchmark.protocols.protocol import TORCH_PROCESS_BYTES, WorkloadSize
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.store import Store
 from imread_benchmark.support.audit import Audit
-from imread_benchmark.support.audits import Audits
+from imread_benchmark.support.audit_cache import Audits
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Bench:
     resources: Resources
     progress: Progress
     audits: Audits
-    rigs: Rigs
+    devices: Devices
     remote: Remote | None
 
     @property
@@ -103,6 +103,6 @@ def open_bench(
             resources,
             progress,
             audits,
-            Rigs(environments),
+            Devices(environments),
             remote,
         )

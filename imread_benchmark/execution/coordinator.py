@@ -10,8 +10,8 @@ from typing import Any
 import psutil
 
 from imread_benchmark.analysis.cells import Row, campaign_rows
-from imread_benchmark.analysis.loader import Evidence, load_root
-from imread_benchmark.analysis.status import Hole, holes
+from imread_benchmark.analysis.evidence import Evidence, load_root
+from imread_benchmark.analysis.status import MissingRun, holes
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.artifacts.workload import WorkloadRecord
@@ -20,14 +20,14 @@ from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.text import plural
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import bind_disks
-from imread_benchmark.execution.group import GroupRunner
-from imread_benchmark.execution.groups import turn_groups
+from imread_benchmark.execution.group_runner import GroupRunner
+from imread_benchmark.execution.grouping import turn_groups
 from imread_benchmark.execution.inputs import Inputs
-from imread_benchmark.execution.pinning import check_installed, pin_support_sets, timed_size
+from imread_benchmark.execution.item_selection import check_installed, pin_support_sets, timed_size
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.support.sets import check_reference, exclusions
-from imread_benchmark.support.subjects import Audited, Subjects, find_subjects
+from imread_benchmark.support.usable_images import Audited, UsableImages, find_usable_images
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Outcome:
     record: CampaignRecord
     """What this call planned."""
     skipped: int
-    failed: list[Hole]
+    failed: list[MissingRun]
 
     @property
     def completed(self) -> int:
@@ -91,7 +91,7 @@ def run_campaign(
         timed_size(plan, workload, bench.root), execution.maximum_memory_fraction
     )
     preflight.check(plan)
-    plan = bench.rigs.bind(plan)
+    plan = bench.devices.bind(plan)
     decoders = list(plan.file.matrix.decoders)
     audits = bench.audit(workload, decoders, execution.run_timeout_seconds, preflight)
     audited = Audited(workload, audits)
@@ -110,7 +110,7 @@ def run_campaign(
     protocols = " and ".join(plan.file.matrix.protocols)
     sound = [run for run in missing if not audits[run.config.decoder].defect]
     for run in sound:
-        bench.rigs.try_model(run.config)
+        bench.devices.try_model(run.config)
     try:
         with runner.inputs.laid_out(sound, bench, preflight.memory_budget):
             bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))
@@ -130,7 +130,7 @@ def run_campaign(
     return Outcome(evidence, campaign, record, skipped, holes(evidence, record))
 
 
-def _subjects(plan: Plan, hr: Audited, bench: Bench, preflight: Preflight) -> Subjects | None:
+def _subjects(plan: Plan, hr: Audited, bench: Bench, preflight: Preflight) -> UsableImages | None:
     if not (placement := plan.placement):
         return None
     sides = [hr]
@@ -140,7 +140,7 @@ def _subjects(plan: Plan, hr: Audited, bench: Bench, preflight: Preflight) -> Su
         sides.append(Audited(lr, bench.audit(lr, list(hr.audits), timeout, preflight)))
     for side in sides:
         check_reference(side.workload, side.audits)
-    return find_subjects(placement, sides)
+    return find_usable_images(placement, sides)
 
 
 def _run_block(block: list[PlannedRun], runner: GroupRunner, preflight: Preflight) -> None:

@@ -16,12 +16,12 @@ from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.environments.disk import describe_disk
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import disk_directory, scratch
-from imread_benchmark.layouts.recipe import Recipe
+from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.plans.plan import Plan
-from imread_benchmark.support.subjects import Audited, Subjects
+from imread_benchmark.support.usable_images import Audited, UsableImages
 
 if TYPE_CHECKING:
-    from imread_benchmark.datasets.conversion.derived import Derived
+    from imread_benchmark.datasets.conversion.campaign_layouts import BuiltLayout
 
 
 _MADE_UP_CLASSES = 10
@@ -40,10 +40,10 @@ class Given(NamedTuple):
 class Inputs:
     plan: Plan
     audited: Audited
-    subjects: Subjects | None
+    subjects: UsableImages | None
     support_sets: Mapping[str, SupportSet]
     """By decoder."""
-    _built: dict[tuple[str, str | None, Recipe], tuple["Derived", LayoutRecord]] = field(
+    _built: dict[tuple[str, str | None, Layout], tuple["BuiltLayout", LayoutRecord]] = field(
         default_factory=dict
     )
 
@@ -81,7 +81,7 @@ class Inputs:
     @contextmanager
     def laid_out(self, runs: Sequence[PlannedRun], bench: Bench, memory: int) -> Iterator[None]:
         """Build and verify the layouts that these runs read. They are removed afterwards."""
-        wanted: dict[str, dict[tuple[str | None, Recipe], None]] = {}
+        wanted: dict[str, dict[tuple[str | None, Layout], None]] = {}
         for run in runs:
             if placement := run.config.placement:
                 wanted.setdefault(run.support_set_id, {})[placement.disk, placement.recipe] = None
@@ -93,12 +93,15 @@ class Inputs:
     def _build(
         self,
         support_set_id: str,
-        places: list[tuple[str | None, Recipe]],
+        places: list[tuple[str | None, Layout]],
         bench: Bench,
         memory: int,
         directories: ExitStack,
     ) -> None:
-        from imread_benchmark.datasets.conversion.derived import Deriver, Side  # OpenCV, LMDB
+        from imread_benchmark.datasets.conversion.campaign_layouts import (  # OpenCV, LMDB
+            LayoutBuilder,
+            Side,
+        )
 
         assert self.subjects
         support = next(s for s in self.support_sets.values() if s.support_set_id == support_set_id)
@@ -110,15 +113,17 @@ class Inputs:
             for entries in self.subjects.entries(support.item_ids)
         ]
         progress, count = bench.progress, plural(len(places), "layout")
-        deriver = Deriver(images, self.subjects.scale, bench.resources.cores, memory, progress)
+        builder = LayoutBuilder(
+            images, self.subjects.scale, bench.resources.cores, memory, progress
+        )
         progress.stage(f"building {count}", len(places) * len(images))
         layouts = [
-            deriver.build(recipe, directories.enter_context(scratch(directory)))
+            builder.build(recipe, directories.enter_context(scratch(directory)))
             for disk, recipe in places
             for directory in [disk_directory(self.plan, bench.root, disk)]
         ]
         progress.stage(f"checking the pixels of {count}", len(images))
-        deriver.verify(layouts)
+        builder.verify(layouts)
         for place, made in zip(places, layouts, strict=True):
             record = LayoutRecord(
                 layout_id=made.layout_id,

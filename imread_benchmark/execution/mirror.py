@@ -1,11 +1,11 @@
-"""Keep an artifact root and a store in step. Only what the one loader accepts goes either way."""
+"""Keep an artifact root and a store in step. Only what the one reader accepts goes either way."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from imread_benchmark.analysis import loader
+from imread_benchmark.analysis import evidence
 from imread_benchmark.artifacts.bundle import MARKER, place_bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.root import ArtifactRoot
@@ -37,37 +37,37 @@ class Mirror:
         return [name.removeprefix(f"{folder}/") for name in self.commits.names(folder)]
 
     def pull_support_set(self, support_set_id: str) -> None:
-        if found := self._find(f"{SUPPORT}/{support_set_id}", _set_loader(support_set_id)):
+        if found := self._find(f"{SUPPORT}/{support_set_id}", _set_reader(support_set_id)):
             self.root.pin(self.root.support_set(support_set_id), found)
 
     def push_support_set(self, support_set_id: str) -> None:
         document = {_DOCUMENT: self.root.support_set(support_set_id).read_bytes()}
-        self._push(f"{SUPPORT}/{support_set_id}", document, _set_loader(support_set_id))
+        self._push(f"{SUPPORT}/{support_set_id}", document, _set_reader(support_set_id))
 
     def pull_campaign(self, name: str) -> None:
         path = self.root.campaigns / f"{name}.json"
-        found = self._find(f"{CAMPAIGNS}/{name}", _loader(loader.parse_campaign, path))
-        if found and not self._stands(path, lambda: loader.load_campaign(path)):
+        found = self._find(f"{CAMPAIGNS}/{name}", _reader(evidence.parse_campaign, path))
+        if found and not self._stands(path, lambda: evidence.load_campaign(path)):
             files.write_atomic(path, found)
 
     def push_campaign(self, record: CampaignRecord) -> None:
         path = self.root.campaigns / record.file_name
         document = {_DOCUMENT: path.read_bytes()}
-        self._push(f"{CAMPAIGNS}/{path.stem}", document, _loader(loader.parse_campaign, path))
+        self._push(f"{CAMPAIGNS}/{path.stem}", document, _reader(evidence.parse_campaign, path))
 
     def pull_workload(self, name: str) -> None:
         path = self.root.workload(name)
-        if found := self._find(f"{WORKLOADS}/{name}", _loader(loader.parse_workload, path)):
+        if found := self._find(f"{WORKLOADS}/{name}", _reader(evidence.parse_workload, path)):
             files.write_atomic(path, found)
 
     def push_workload(self, name: str) -> None:
         path = self.root.workload(name)
         document = {_DOCUMENT: path.read_bytes()}
-        self._push(f"{WORKLOADS}/{name}", document, _loader(loader.parse_workload, path))
+        self._push(f"{WORKLOADS}/{name}", document, _reader(evidence.parse_workload, path))
 
     def pull_run(self, run_key: str) -> bool:
         """Whether a bundle was added to the root. A valid local one is never replaced."""
-        found = self._find(f"{RUNS}/{run_key}", self._run_loader(run_key))
+        found = self._find(f"{RUNS}/{run_key}", self._run_reader(run_key))
         if found is None:
             return False
         if self._stands(self.root.runs / run_key, lambda: self._local(run_key)):
@@ -79,7 +79,7 @@ class Mirror:
 
     def push_run(self, run_key: str) -> bool:
         """Whether a commit was added to the store. Of two machines' bundles, the first stays."""
-        earlier = self._push(f"{RUNS}/{run_key}", self._local(run_key), self._run_loader(run_key))
+        earlier = self._push(f"{RUNS}/{run_key}", self._local(run_key), self._run_reader(run_key))
         if earlier:
             self._compare(run_key, earlier)
         return earlier is None
@@ -114,14 +114,14 @@ class Mirror:
             return False
 
     def _local(self, run_key: str) -> dict[str, bytes]:
-        return self._checked(run_key, loader.folder_reader(self.root.runs / run_key))
+        return self._checked(run_key, evidence.folder_reader(self.root.runs / run_key))
 
-    def _run_loader(self, run_key: str) -> Callable[[Commit], dict[str, bytes]]:
+    def _run_reader(self, run_key: str) -> Callable[[Commit], dict[str, bytes]]:
         return lambda commit: self._checked(run_key, commit.read)
 
     def _checked(self, run_key: str, read: Callable[[str], bytes]) -> dict[str, bytes]:
         contents: dict[str, bytes] = {}
-        loader.load_bundle(
+        evidence.load_bundle(
             self.root, run_key, lambda n: contents.setdefault(n, read(n)), self._support_sets
         )
         return contents
@@ -138,13 +138,13 @@ def rivalry_text(count: int) -> str:
     )
 
 
-def _set_loader(support_set_id: str) -> Callable[[Commit], SupportSet]:
-    return lambda commit: loader.parse_support_set(
+def _set_reader(support_set_id: str) -> Callable[[Commit], SupportSet]:
+    return lambda commit: evidence.parse_support_set(
         commit.read(_DOCUMENT), Path(_DOCUMENT), support_set_id
     )
 
 
-def _loader(parse: Callable[[bytes, Path], object], path: Path) -> Callable[[Commit], bytes]:
+def _reader(parse: Callable[[bytes, Path], object], path: Path) -> Callable[[Commit], bytes]:
     def load(commit: Commit) -> bytes:
         parse(data := commit.read(_DOCUMENT), Path(path.name))
         return data

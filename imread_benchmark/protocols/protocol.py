@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from imread_benchmark.core.typed import Section
 from imread_benchmark.decoders.contract import Contract
-from imread_benchmark.layouts.recipe import Recipe
+from imread_benchmark.layouts.layout import Layout
 
 Settings = Mapping[str, bool | int | str]
 """The settings that apply to one configuration: its trial's keyword arguments."""
@@ -52,7 +52,7 @@ class Footprint:
 class Placement:
     """A layout of the workload, on a disk, and how a run reads it."""
 
-    recipe: Recipe
+    recipe: Layout
     disk: str | None
     """As the plan names it. None is the artifact root's."""
     cold: bool

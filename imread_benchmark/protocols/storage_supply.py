@@ -11,12 +11,12 @@ from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.decoders.contract import Contract
 from imread_benchmark.decoders.registry import REFERENCE, lead, library_of, load_adapter
-from imread_benchmark.layouts.recipe import (
+from imread_benchmark.layouts.layout import (
     FILES,
     NPY,
     TILE_SIZE,
     TILE_STEP,
-    Recipe,
+    Layout,
     Tiling,
     recipes,
 )
@@ -66,7 +66,7 @@ class StorageSettings(PipelineSettings):
     scale: int | None = None
 
     @property
-    def recipe(self) -> Recipe:
+    def recipe(self) -> Layout:
         # Small images are kept, so that every layout holds the same ones.
         size, step = self.tile_size or TILE_SIZE, self.tile_step or TILE_STEP
         return recipes(Tiling(size, step, keep_small=True))[self.layout]

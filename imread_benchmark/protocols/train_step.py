@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from imread_benchmark.core.typed import OneOrMany, Word, mistake
 from imread_benchmark.decoders.contract import Contract
 from imread_benchmark.decoders.registry import is_function_name, lead, module_digest, normal_name
-from imread_benchmark.layouts.recipe import FILES, SMALL_SR
+from imread_benchmark.layouts.layout import FILES, SMALL_SR
 from imread_benchmark.protocols.loader import Crop
 from imread_benchmark.protocols.protocol import (
     Footprint,

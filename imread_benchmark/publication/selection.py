@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from imread_benchmark.analysis.claims import check_claims
-from imread_benchmark.analysis.loader import Evidence, check_whole
+from imread_benchmark.analysis.evidence import Evidence, check_whole
 from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.artifacts.campaign import rebuilt
 from imread_benchmark.core.errors import BenchmarkError, InputError

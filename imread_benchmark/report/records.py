@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.loader import Invalid
-from imread_benchmark.analysis.status import Hole
+from imread_benchmark.analysis.evidence import Invalid
+from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
@@ -46,7 +46,7 @@ def row_record(row: Row) -> Json:
     }
 
 
-def hole_record(hole: Hole) -> Json:
+def hole_record(hole: MissingRun) -> Json:
     return config_record(hole.run.config) | {
         "run_key": hole.run.run_key,
         "block": hole.run.block,

@@ -6,8 +6,8 @@ from rich.console import Console
 
 from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
-from imread_benchmark.analysis.loader import Evidence, unplanned
-from imread_benchmark.analysis.status import Hole, holes
+from imread_benchmark.analysis.evidence import Evidence, unplanned
+from imread_benchmark.analysis.status import MissingRun, holes
 from imread_benchmark.core.text import plural
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, paragraph
@@ -77,7 +77,7 @@ def print_status(console: Console, evidence: Evidence) -> None:
         paragraph(console, "Run their plan again to restore it; nothing is measured twice.")
 
 
-def _counts(planned: int, unfilled: list[Hole]) -> dict[str, int]:
+def _counts(planned: int, unfilled: list[MissingRun]) -> dict[str, int]:
     states = Counter(hole.state for hole in unfilled)
     return {
         "planned": planned,

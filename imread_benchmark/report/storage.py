@@ -9,7 +9,7 @@ from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.storage import LayoutFigures, percent_of_files
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural, size_text
-from imread_benchmark.layouts.recipe import FILES
+from imread_benchmark.layouts.layout import FILES
 from imread_benchmark.report.names import Labels, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.status import Hole
+from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural, printable
@@ -124,9 +124,9 @@ def print_exclusions(console: Console, excluded: Sequence[Exclusion]) -> None:
         paragraph(console, f"and {len(faults) - listed:,} more; the JSON output lists them all")
 
 
-def print_holes(console: Console, holes: Sequence[Hole]) -> None:
+def print_holes(console: Console, holes: Sequence[MissingRun]) -> None:
     """A line for each configuration and cause, with the latest log."""
-    alike: dict[tuple[str, str], list[Hole]] = {}
+    alike: dict[tuple[str, str], list[MissingRun]] = {}
     for hole in holes:
         alike.setdefault((str(hole.run.config), hole.cause or hole.state), []).append(hole)
     if holes:

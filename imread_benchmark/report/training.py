@@ -7,8 +7,8 @@ from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.training import (
     TOLERATED_LOSS,
     Finding,
+    PipelineResult,
     Share,
-    Standing,
     worst_psnr,
 )
 from imread_benchmark.artifacts.job import TrainingNote
@@ -26,7 +26,7 @@ _COLUMNS = (
 
 
 def step_record(row: Row) -> Json:
-    own = Standing(row.cell, row.baseline)
+    own = PipelineResult(row.cell, row.baseline)
     losses = own.losses
     return row_record(row) | {
         "name": pipeline_name(row.cell.config),
@@ -62,7 +62,7 @@ def _table(rows: list[Row]) -> Table:
     label, first = Labels.of(row.cell.config for row in rows), rows[0].cell
     body: list[list[Entry]] = []
     for row in rows:
-        own, ratio = Standing(row.cell, row.baseline), row.ratio
+        own, ratio = PipelineResult(row.cell, row.baseline), row.ratio
         of_ceiling: Entry = "1.00" if row.is_baseline else "no ceiling"
         if ratio:
             of_ceiling = ratio_text(ratio.value), f"({interval_text(ratio) or 'no interval'})"
@@ -140,7 +140,7 @@ def _parts(share: Share) -> tuple[str, str]:
     return f"{number(share.value)}%", interval
 
 
-def _standing(own: Standing, subject: str = "") -> str:
+def _standing(own: PipelineResult, subject: str = "") -> str:
     ratio = own.ceiling and own.cell.ratio_to(own.ceiling)
     return (
         f"{subject or pipeline_name(own.cell.config)} gives "
@@ -150,10 +150,10 @@ def _standing(own: Standing, subject: str = "") -> str:
     )
 
 
-def _slowing(own: Standing) -> list[str]:
+def _slowing(own: PipelineResult) -> list[str]:
     if not (own.is_slowed and own.ceiling):
         return []
-    steps = (1000 * each.compute_seconds for each in (own, Standing(own.ceiling, None)))
+    steps = (1000 * each.compute_seconds for each in (own, PipelineResult(own.ceiling, None)))
     return ["The step itself took {:,.1f} ms, against {:,.1f} ms at the ceiling.".format(*steps)]
 
 
@@ -168,7 +168,7 @@ def _workers(count: int, job: TrainingNote) -> str:
     )
 
 
-def _doubt(own: Standing) -> list[str]:
+def _doubt(own: PipelineResult) -> list[str]:
     if own.is_proven:
         return []
     limit = f"{'under' if own.is_held_back else 'over'} {TOLERATED_LOSS:.0%}"

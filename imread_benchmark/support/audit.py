@@ -9,7 +9,13 @@ from imread_benchmark.core.documents import Document, Id
 from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.support.examiner import Defect, DefectError, Examiner, Finding, Specimen
+from imread_benchmark.support.decode_check import (
+    DecodeCheck,
+    Defect,
+    DefectError,
+    Finding,
+    ItemLocation,
+)
 
 MAXIMUM_CRASHES = 3
 
@@ -42,7 +48,7 @@ class Audit(Document):
 
 
 def audit_workload(
-    examiner: Examiner, workload: Workload, reference: Callable[[], Mapping[str, Finding]]
+    examiner: DecodeCheck, workload: Workload, reference: Callable[[], Mapping[str, Finding]]
 ) -> Audit:
     """`reference` gives Pillow's findings. It is called late, so that imports can overlap."""
     findings: dict[str, Finding] = {}
@@ -50,7 +56,7 @@ def audit_workload(
         opened = examiner.start()
         known, crashes = reference(), 0
         for item_id, stored in workload.items.items():
-            specimen = Specimen(workload.names[item_id], item_id, workload.tar, stored)
+            specimen = ItemLocation(workload.names[item_id], item_id, workload.tar, stored)
             findings[item_id] = finding = examiner.examine(specimen, known.get(item_id))
             crashes += finding.status == "crashed"
             if crashes == MAXIMUM_CRASHES:

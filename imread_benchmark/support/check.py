@@ -21,14 +21,14 @@ from imread_benchmark.datasets.source import Found, Source, UnreadableError
 from imread_benchmark.decoders.registry import REFERENCE, Adapter
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.formats.images import format_by_suffix
-from imread_benchmark.support.examiner import (
+from imread_benchmark.support.decode_check import (
+    DecodeCheck,
     DefectError,
-    Examiner,
     Finding,
+    ItemLocation,
     OutOfMemoryError,
-    Specimen,
 )
-from imread_benchmark.support.referee import Referee
+from imread_benchmark.support.file_check import FileCheck
 from imread_benchmark.support.sets import file_exclusions
 
 CRASHES_IN_A_ROW = 20
@@ -89,16 +89,16 @@ class Checker:
     ) -> None:
         own.mkdir()
         (own / "referee").mkdir()
-        referee = Referee(supervisor, own / "referee")
+        file_check = FileCheck(supervisor, own / "referee")
         examiners = [
-            Examiner(
+            DecodeCheck(
                 each,
                 self.interpreter,
                 supervisor,
                 own / "log",
                 self.item_seconds,
                 log_is_kept=False,
-                referee=referee,
+                file_check=file_check,
             )
             for each in self.adapters
         ]
@@ -106,7 +106,7 @@ class Checker:
             workload_id, item = taken
             (own / "item").write_bytes(item.data)
             stored = StoredItem(offset=0, size=len(item.data), descriptor=describe(item.data)[0])
-            specimen = Specimen(item.name, hash_bytes(item.data), own / "item", stored)
+            specimen = ItemLocation(item.name, hash_bytes(item.data), own / "item", stored)
             findings: dict[str, Finding] = {}
             for examiner in examiners:
                 if finding := self._examine(examiner, specimen, findings.get(REFERENCE)):
@@ -114,7 +114,7 @@ class Checker:
             self._record(workload_id, specimen, findings)
         for examiner in examiners:
             examiner.close()
-        referee.close()
+        file_check.close()
 
     def _take(
         self, queue: Iterator[tuple[str | None, Source, Found]]
@@ -128,7 +128,7 @@ class Checker:
         return None
 
     def _examine(
-        self, examiner: Examiner, specimen: Specimen, reference: Finding | None
+        self, examiner: DecodeCheck, specimen: ItemLocation, reference: Finding | None
     ) -> Finding | None:
         name = examiner.adapter.name
         if name in self.checked.given_up:
@@ -151,7 +151,7 @@ class Checker:
         self.checked.given_up.setdefault(name, cause)
 
     def _record(
-        self, workload_id: str | None, specimen: Specimen, findings: Mapping[str, Finding]
+        self, workload_id: str | None, specimen: ItemLocation, findings: Mapping[str, Finding]
     ) -> None:
         excused = self._excused(specimen, findings)
         found = file_exclusions(specimen.name, specimen.stored.descriptor.format, findings)
@@ -169,7 +169,7 @@ class Checker:
             checked.other_format.update(excused)
             self._add(faults)
 
-    def _excused(self, specimen: Specimen, findings: Mapping[str, Finding]) -> list[str]:
+    def _excused(self, specimen: ItemLocation, findings: Mapping[str, Finding]) -> list[str]:
         """Those that lack its format, unless the file's name would have a loader give it them."""
         if all(finding.status == "other-format" for finding in findings.values()):
             return []
@@ -190,7 +190,9 @@ class Checker:
         self.progress.advance()
 
 
-def _examine_twice(examiner: Examiner, specimen: Specimen, reference: Finding | None) -> Finding:
+def _examine_twice(
+    examiner: DecodeCheck, specimen: ItemLocation, reference: Finding | None
+) -> Finding:
     """The kernel may have killed an idle process, so one such death does not convict a file."""
     with suppress(OutOfMemoryError):
         return examiner.examine(specimen, reference)

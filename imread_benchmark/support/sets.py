@@ -8,7 +8,7 @@ from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.support.audit import Audit
-from imread_benchmark.support.examiner import OF_THE_FILE, Finding
+from imread_benchmark.support.decode_check import OF_THE_FILE, Finding
 
 
 def check_reference(workload: Workload, audits: Mapping[str, Audit]) -> None:

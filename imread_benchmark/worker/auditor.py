@@ -50,7 +50,7 @@ class Auditor:
     ) -> dict[str, object]:
         """`expected` is the reference's height, width and checksum, if it read the item.
 
-        Where our Pillow cannot judge them, other pixels go to the file `keep`, for the referee.
+        Where our Pillow cannot judge them, other pixels go to the file `keep`, for `FileCheck`.
         """
         data = read_item(tar, item_id, offset, size)
         try:

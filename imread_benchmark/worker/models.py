@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from imread_benchmark.layouts.recipe import SMALL_SR
+from imread_benchmark.layouts.layout import SMALL_SR
 from imread_benchmark.worker.serve import load
 
 _CLASSES = 1000

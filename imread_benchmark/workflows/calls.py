@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from imread_benchmark.analysis.loader import Evidence
-from imread_benchmark.analysis.status import Hole
+from imread_benchmark.analysis.evidence import Evidence
+from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InterruptError
@@ -33,7 +33,7 @@ def _campaign_label(output: Path, package: Package, *, fresh: bool) -> str | Non
 
 @contextmanager
 def resumable(
-    *, fresh: bool, unkeyed: bool = False
+    *, fresh: bool, always_fresh: bool = False
 ) -> Iterator[Callable[[Path, Package], str | None]]:
     """Say truly what the next call will do. It gives the function that finds the job's label."""
     is_labelled = False
@@ -48,7 +48,7 @@ def resumable(
     except (InterruptError, KeyboardInterrupt) as error:
         how = "without --fresh" if fresh and is_labelled else "again"
         fix = f"run the same command {how} to resume"
-        if unkeyed:
+        if always_fresh:
             fix = "a module:function is measured afresh, so the next call starts again"
         raise InterruptError(getattr(error, "message", "interrupted"), fix) from None
 
@@ -61,8 +61,8 @@ def leave_report(evidence: Evidence, campaign_id: str, note: JobNote) -> None:
     write_atomic(evidence.root.report, render_page(evidence, campaign_id))
 
 
-def incomplete(failed: Iterable[Hole], *, unkeyed: bool = False) -> list[Advice]:
-    then = "all again" if unkeyed else "the rest; with --fresh, all take turns again"
+def incomplete(failed: Iterable[MissingRun], *, always_fresh: bool = False) -> list[Advice]:
+    then = "all again" if always_fresh else "the rest; with --fresh, all take turns again"
     advice = f"It may be the fastest. Fix the cause, and the same command measures {then}."
     return [
         Advice("incomplete", f"{config}: some of its runs failed, so it cannot be chosen.", advice)

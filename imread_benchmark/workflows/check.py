@@ -23,9 +23,9 @@ from imread_benchmark.protocols.protocol import (
     PLAIN_PROCESS_BYTES,
     TORCH_PROCESS_BYTES,
 )
-from imread_benchmark.support.audits import try_decoders
+from imread_benchmark.support.audit_cache import try_decoders
 from imread_benchmark.support.check import Checked, Checker, Fault
-from imread_benchmark.support.examiner import Defect
+from imread_benchmark.support.decode_check import Defect
 
 _LARGE_IMAGE_PIXELS = 25_000_000
 _FILES_PER_LANE = 8

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.loader import check_not_empty, check_whole, load_root
+from imread_benchmark.analysis.evidence import check_not_empty, check_whole, load_root
 from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.analysis.regression import Fault, Judgement, Timing
 from imread_benchmark.analysis.statistics import unpaired_ratio
@@ -15,7 +15,7 @@ from imread_benchmark.core.text import plural
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.report.names import platform_names
 from imread_benchmark.support.audit import Audit
-from imread_benchmark.support.audits import make_audit_id, stored_audit
+from imread_benchmark.support.audit_cache import make_audit_id, stored_audit
 from imread_benchmark.workflows.agreement import lost_files, other_pixels
 
 _UNPAIRED = Advice(

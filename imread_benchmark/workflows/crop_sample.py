@@ -32,10 +32,10 @@ from imread_benchmark.datasets.conversion.origins import (
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.formats.format import Header
 from imread_benchmark.formats.images import format_by_suffix, format_of
+from imread_benchmark.layouts.layout import LMDB, Layout
 from imread_benchmark.layouts.meta import is_lmdb
 from imread_benchmark.layouts.pairs import nearest_scale
 from imread_benchmark.layouts.pixels import NPY_MAGIC
-from imread_benchmark.layouts.recipe import LMDB, Recipe
 
 HR, LR = "images", "lr"
 DEFAULT_IMAGES = 256
@@ -187,5 +187,5 @@ def _as_a_file(sample: Sample, picture: Picture) -> Picture:
     if not picture.data.startswith(NPY_MAGIC):
         return picture
     sample.was_pre_decoded = True
-    [[entry]] = Encoder(Recipe(LMDB)).entries("", [picture])
+    [[entry]] = Encoder(Layout(LMDB)).entries("", [picture])
     return Picture("image.png", entry.data)

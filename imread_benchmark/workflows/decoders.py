@@ -7,8 +7,8 @@ from imread_benchmark.decoders.registry import decoder_names, load_adapters
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.protocols.registry import PROTOCOLS
-from imread_benchmark.support.audits import try_decoders
-from imread_benchmark.support.examiner import Defect
+from imread_benchmark.support.audit_cache import try_decoders
+from imread_benchmark.support.decode_check import Defect
 
 
 class Survey(Record):

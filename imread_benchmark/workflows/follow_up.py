@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell, campaign_rows
-from imread_benchmark.analysis.loader import Evidence, load_support_set
+from imread_benchmark.analysis.evidence import Evidence, load_support_set
 from imread_benchmark.analysis.status import holes
 from imread_benchmark.analysis.sweep import FIRST_TOP, NEXT_WORKERS, goes_on, sweep_of
 from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt

@@ -12,8 +12,8 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError, if_interrupted
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
+from imread_benchmark.datasets.open_path import check_source
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.datasets.sources import check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.execution.bench import Bench, open_bench

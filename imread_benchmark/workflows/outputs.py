@@ -8,7 +8,7 @@ from imread_benchmark.core import files
 from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text
-from imread_benchmark.datasets.sources import lies_inside
+from imread_benchmark.datasets.open_path import lies_inside
 
 DEFAULT_FOLDER = Path("imread-results")
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from imread_benchmark.analysis.loader import Evidence, load_root
+from imread_benchmark.analysis.evidence import Evidence, load_root
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import ID_PATTERN

@@ -9,9 +9,9 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural, size_text
 from imread_benchmark.datasets.builder import build_package
 from imread_benchmark.datasets.demonstration import demonstration_folder
+from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.package import Package, Workload
 from imread_benchmark.datasets.sample import Sample
-from imread_benchmark.datasets.sources import open_source
 from imread_benchmark.formats.images import format_title
 
 WORKLOAD_ID = "sample"

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.api import load_runs
 from imread_benchmark.artifacts.bundle import make_bundle_id
 from imread_benchmark.artifacts.root import ArtifactRoot

@@ -3,14 +3,14 @@ import shutil
 import subprocess
 import sys
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.bundle import commit_bundle
 from imread_benchmark.artifacts.root import ArtifactRoot
 
 KILLED_COMMIT = """
 import itertools, os, sys
 from pathlib import Path
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.bundle import commit_bundle
 from imread_benchmark.artifacts.root import ArtifactRoot
 

@@ -9,7 +9,7 @@ from importlib import import_module
 
 import pytest
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.report.page.render import render_page
 from tests.publication.desk import rate

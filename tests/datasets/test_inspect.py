@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from imread_benchmark.datasets.makeup import percentiles
+from imread_benchmark.datasets.image_stats import percentiles
 from tests import images
 
 FILES = {

@@ -8,10 +8,10 @@ import pytest
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.datasets import sources
+from imread_benchmark.datasets import open_path
+from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.sample import Sample
 from imread_benchmark.datasets.source import MAXIMUM_FILE_BYTES
-from imread_benchmark.datasets.sources import open_source
 from tests import images
 
 LITTER = [".DS_Store", "cats/._a.jpg", "__MACOSX/cats/a.jpg", "Thumbs.db", "labels.csv"]
@@ -110,8 +110,8 @@ def test_a_sample_is_seeded_and_a_larger_one_holds_it(tmp_path):
 
 def test_files_outside_the_sample_are_never_opened(tmp_path, monkeypatch):
     folder = images.write_folder(tmp_path, images.plain(40))
-    opened, real = [], sources.read_regular
-    monkeypatch.setattr(sources, "read_regular", lambda path: opened.append(path) or real(path))
+    opened, real = [], open_path.read_regular
+    monkeypatch.setattr(open_path, "read_regular", lambda path: opened.append(path) or real(path))
     names, _ = sample(folder, files=30, pixel_limit=20 * 80 * 56)
     assert len(names) == 20
     assert opened == [str(folder / name) for name in names]

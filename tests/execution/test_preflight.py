@@ -6,7 +6,7 @@ import pytest
 from imread_benchmark.artifacts.campaign import PlannedRun
 from imread_benchmark.core.child import ChildError
 from imread_benchmark.environments.resources import Resources
-from imread_benchmark.execution.groups import turn_groups
+from imread_benchmark.execution.grouping import turn_groups
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.execution.process import _explain
 from imread_benchmark.plans.reader import read_plan

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from imread_benchmark.analysis.cells import campaign_rows
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.fleet.cluster.serve import is_exposed
 from tests.lab import Lab, wait_until

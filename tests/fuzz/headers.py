@@ -13,15 +13,15 @@ from tests import images, specimens
 
 with atheris.instrument_imports(include=["imread_benchmark.datasets", "imread_benchmark.formats"]):
     from imread_benchmark.datasets.builder import NewItem
-    from imread_benchmark.datasets.census import Census
     from imread_benchmark.datasets.descriptor import ItemDescriptor, describe
+    from imread_benchmark.datasets.inspection import Inspection
 
 
 def one_input(data):
     descriptor, tables = describe(data)
     assert ItemDescriptor.model_validate_json(descriptor.model_dump_json()) == descriptor
     assert all(len(table) == 64 for table in tables)
-    Census(Counter()).add(NewItem("a.jpg", None, data))
+    Inspection(Counter()).add(NewItem("a.jpg", None, data))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import pytest
 import torch
 import yaml
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.cli.app import app
 from imread_benchmark.core.errors import InputError

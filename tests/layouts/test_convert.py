@@ -19,7 +19,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.formats.images import read_pixels
 from imread_benchmark.layouts.errors import LayoutError
-from imread_benchmark.layouts.recipe import FILES, Recipe, Tiling
+from imread_benchmark.layouts.layout import FILES, Layout, Tiling
 from tests import images, specimens
 from tests.lab import wait_until
 from tests.layouts import shelf
@@ -63,7 +63,7 @@ def test_overlapping_tiles_cover_every_pixel_and_none_beyond(length, size, data)
     tiling = Tiling(size, data.draw(st.integers(1, size)), keep_small=True)
     covered = {x for box in tiling.boxes(1, length) for x in range(box.left, box.left + box.width)}
     assert covered == set(range(length))
-    assert Recipe(FILES, tiling).extent(1, length)[0] == len(set(tiling.boxes(1, length)))
+    assert Layout(FILES, tiling).extent(1, length)[0] == len(set(tiling.boxes(1, length)))
 
 
 def test_a_2k_pair_gives_forty_tiles_of_the_same_regions_whatever_the_threshold(convert):

@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.builder import NewItem, build_package
-from imread_benchmark.datasets.conversion.derived import Deriver, Side
+from imread_benchmark.datasets.conversion.campaign_layouts import LayoutBuilder, Side
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.execution.disks import bind_disks, why_not_cold
-from imread_benchmark.layouts.recipe import Tiling, recipes
+from imread_benchmark.layouts.layout import Tiling, recipes
 from imread_benchmark.plans.matrix import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker import page_cache
@@ -185,15 +185,15 @@ def test_a_campaign_of_pairs_cold_and_warm(lab):
     assert "% of files" in lab.cli("campaign", "status", lab.root).stdout
 
 
-def deriver(lab):
+def builder(lab):
     workload = lab.package({"a.png": png(noise(0)), "b.jpg": images.jpeg()}).workload("main")
-    return Deriver(
+    return LayoutBuilder(
         [[Side(workload, entry, 0)] for entry in workload.entries], 1, 2, 2**30, Progress()
     )
 
 
 def derived(lab, name, folder="built"):
-    making = deriver(lab)
+    making = builder(lab)
     made = making.build(recipes(Tiling(16, 16, keep_small=True))[name], lab.path / folder)
     making.verify([made])
     return made
@@ -234,7 +234,7 @@ def test_a_layout_with_one_wrong_value_is_caught_when_built_and_in_the_run(lab):
     last = max(made.roots[0].iterdir())
     last.write_bytes((data := last.read_bytes())[:-1] + bytes([data[-1] ^ 1]))
     with pytest.raises(BenchmarkError, match=f"{last.name}: does not hold its source's pixels"):
-        deriver(lab).verify([made])
+        builder(lab).verify([made])
     with pytest.raises(ContractError, match="other pixels than its source's"):
         trial(made).validate()
 

@@ -11,7 +11,7 @@ import yaml
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.workflows.crop_sample import Request, take_sample
-from imread_benchmark.workflows.storage.steps import Application
+from imread_benchmark.workflows.storage.steps import Instructions
 from imread_benchmark.workflows.storage.trainer_file import read_trainer_file
 from tests.layouts import shelf
 from tests.training import gym
@@ -195,7 +195,7 @@ def application(lab, trainer, layout):
     paired = {"lr_workload": "lr", "scale": 4} if trainer.roots[0].lr else None
     section = {"layouts": [layout], "paired": paired, "crop": 16, "tiles": {"size": 32, "step": 32}}
     [config] = gym.plan(lab, "storage-supply", ["opencv"], **section).configurations
-    return Application(config, trainer.roots, None, trainer, False, True)
+    return Instructions(config, trainer.roots, None, trainer, False, True)
 
 
 @pytest.mark.parametrize(

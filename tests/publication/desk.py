@@ -9,7 +9,7 @@ import random
 import pytest
 import yaml
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.publication.generate import generate

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.datasets.builder import NewItem, build_package

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.cli.app import app
 from imread_benchmark.environments.environment import capture_environment

@@ -15,8 +15,8 @@ from skimage.metrics import peak_signal_noise_ratio
 from imread_benchmark.data import FileDataset
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.layouts.pipeline import ThreadLoader
+from imread_benchmark.worker.devices import DeviceCheck
 from imread_benchmark.worker.models import ModelError, Step
-from imread_benchmark.worker.rig import Rig
 from imread_benchmark.worker.subject import Subject
 from tests.layouts.shelf import noise, png
 from tests.training import gym
@@ -137,4 +137,4 @@ def test_the_small_network_learns_hr_from_lr():
 )
 def test_a_model_that_cannot_train_is_told_why(model, message):
     with pytest.raises(ModelError, match=message):
-        Rig().step(model=model, device="cpu", scale=None, crop=8, batch_size=2, folder=".")
+        DeviceCheck().step(model=model, device="cpu", scale=None, crop=8, batch_size=2, folder=".")

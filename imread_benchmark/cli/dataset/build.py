@@ -38,7 +38,7 @@ def package(
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.core.text import path_text
     from imread_benchmark.datasets.builder import build_package
-    from imread_benchmark.datasets.sources import open_source
+    from imread_benchmark.datasets.open_path import open_source
 
     with ExitStack() as opened, ConsoleProgress() as progress:
         sources = {
@@ -71,10 +71,10 @@ def fodb_package(
 ) -> None:
     """Package the paper's workloads, fodb-native and fodb-mixed, from FODB's ZIP parts."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.datasets.fodb import FodbRecipe, build_fodb
+    from imread_benchmark.datasets.fodb import FodbSettings, build_fodb
     from imread_benchmark.environments.resources import Resources
 
-    recipe = FodbRecipe(
+    recipe = FodbSettings(
         scene_count, device_count, seed, mixed_with_originals, compressed_byte_limit
     )
     with ConsoleProgress() as progress:
@@ -107,8 +107,8 @@ def controlled_package(
 ) -> None:
     """Package the same PNGs as JPEGs at every long edge and quality, for an ablation."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.datasets.controlled import ControlledRecipe, build_controlled
-    from imread_benchmark.datasets.sources import open_source
+    from imread_benchmark.datasets.controlled import ControlledSettings, build_controlled
+    from imread_benchmark.datasets.open_path import open_source
     from imread_benchmark.environments.resources import Resources
 
     subsampling = choice("--subsampling", subsampling, _SUBSAMPLINGS)
@@ -117,7 +117,7 @@ def controlled_package(
         if not text.strip():
             raise InputError(f"--source-{key} is empty", "the package must credit its source")
     credit |= {"url": source_url} if source_url else {}
-    recipe = ControlledRecipe(
+    recipe = ControlledSettings(
         long_edges=long_edge or [512, 1024, 2048],
         qualities=quality or [50, 75, 90, 95],
         include_native=include_native,

@@ -17,8 +17,8 @@ from imread_benchmark.cli.shared import (
     print_json,
 )
 from imread_benchmark.core.errors import InputError, if_interrupted
-from imread_benchmark.layouts import recipe
-from imread_benchmark.layouts.recipe import Recipe, Tiling
+from imread_benchmark.layouts import layout as layouts
+from imread_benchmark.layouts.layout import Layout, Tiling
 
 Images = Annotated[
     Path, path_argument("A folder, ZIP or tar of images or NPY files; or an LMDB.", "IMAGES_PATH")
@@ -36,8 +36,8 @@ PaletteIndices = Annotated[
 ]
 MetaInfo = Annotated[Path | None, path_option("Only the images that this list names.", "FILE")]
 
-_FORMATS = {"png": recipe.FILES} | {each.name: each for each in recipe.CONTAINERS[1:]}
-_ENCODINGS = {"png": recipe.LMDB, "raw": recipe.LMDB_RAW}
+_FORMATS = {"png": layouts.FILES} | {each.name: each for each in layouts.CONTAINERS[1:]}
+_ENCODINGS = {"png": layouts.LMDB, "raw": layouts.LMDB_RAW}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def tiles(
     output: Annotated[Path, path_argument("A new folder.", "OUTPUT")],
     size: Annotated[
         int, typer.Option(min=1, metavar="N", help="A tile's side, in HR pixels.")
-    ] = recipe.TILE_SIZE,
+    ] = layouts.TILE_SIZE,
     step: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Between tiles. By default half a tile.")
     ] = None,
@@ -85,7 +85,7 @@ def tiles(
 ) -> None:
     """Cut images into overlapping tiles, so that a crop does not cost a whole image."""
     tiling = Tiling(size, step or max(1, size // 2), threshold, keep_small)
-    layout = Recipe(_FORMATS[choice("--format", stored_as, _FORMATS)], tiling)
+    layout = Layout(_FORMATS[choice("--format", stored_as, _FORMATS)], tiling)
     if paired_with and not paired_output:
         raise InputError("--paired-with has no --paired-output", "say where the LR tiles go")
     paired = _Paired(paired_with, paired_output, scale, lr_name)
@@ -112,7 +112,7 @@ def npy(
     paired = _Paired(paired_with, paired_output, scale, lr_name)
     output = output or _beside(images_path, "_npy")
     reading = _Reading(skip_bad, channel_order, palette_indices, meta_info)
-    _convert(images_path, output, Recipe(recipe.NPY), paired, reading)
+    _convert(images_path, output, Layout(layouts.NPY), paired, reading)
 
 
 def lmdb(
@@ -134,7 +134,7 @@ def lmdb(
     meta_info: MetaInfo = None,
 ) -> None:
     """Pack images into an LMDB."""
-    layout = Recipe(_ENCODINGS[choice("--encoding", encoding, _ENCODINGS)])
+    layout = Layout(_ENCODINGS[choice("--encoding", encoding, _ENCODINGS)])
     paired_output = paired_output or (paired_with and _beside(paired_with, ".lmdb"))
     paired = _Paired(paired_with, paired_output, scale, lr_name)
     output = lmdb_path or _beside(images_path, ".lmdb")
@@ -148,7 +148,7 @@ def _beside(source: Path, ending: str) -> Path:
     return source.parent / f"{name.removesuffix('.lmdb')}{ending}"
 
 
-def _convert(path: Path, output: Path, layout: Recipe, paired: _Paired, reading: _Reading) -> None:
+def _convert(path: Path, output: Path, layout: Layout, paired: _Paired, reading: _Reading) -> None:
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.core.text import plural
     from imread_benchmark.datasets.conversion.convert import Conversion, check_outputs

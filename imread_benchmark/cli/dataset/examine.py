@@ -18,10 +18,10 @@ def inspect(path: DatasetPath, workloads: Workloads = None, as_json: AsJson = Fa
     """Show what a dataset holds: resolutions, estimated quality, subsampling, odd files."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.core.text import path_text
-    from imread_benchmark.datasets.census import take_census
+    from imread_benchmark.datasets.inspection import take_census
     from imread_benchmark.datasets.parts import open_parts
-    from imread_benchmark.report.census import census_record, print_census
     from imread_benchmark.report.console import make_console
+    from imread_benchmark.report.inspection import census_record, print_census
 
     with open_parts(path, workloads or []) as parts, ConsoleProgress() as progress:
         censuses = {key: take_census(source, progress) for key, source in parts.items()}

@@ -33,19 +33,19 @@ from imread_benchmark.datasets.conversion.writers import (
     keep_empty_classes,
     write_layout,
 )
-from imread_benchmark.datasets.sources import check_outside
+from imread_benchmark.datasets.open_path import check_outside
 from imread_benchmark.formats.format import Header
 from imread_benchmark.layouts.errors import listed
+from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.listing import NPY_SUFFIXES
 from imread_benchmark.layouts.meta import portable_key
 from imread_benchmark.layouts.pairs import nearest_scale
-from imread_benchmark.layouts.recipe import Recipe
 
 _PILOT_IMAGES = 16
 _MEND = "mend or remove each, or leave them out with --skip-bad"
 
 
-def check_outputs(outputs: list[Path], sources: list[Path], recipe: Recipe) -> None:
+def check_outputs(outputs: list[Path], sources: list[Path], recipe: Layout) -> None:
     resolved = [Path(os.path.realpath(output)) for output in outputs]
     for output in outputs:
         if os.path.lexists(output):
@@ -62,7 +62,7 @@ def check_outputs(outputs: list[Path], sources: list[Path], recipe: Recipe) -> N
 @dataclass
 class Conversion:
     origin: Origin
-    recipe: Recipe
+    recipe: Layout
     outputs: list[Path]
     scale: int | None
     skip_bad: bool

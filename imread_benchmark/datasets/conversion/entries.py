@@ -13,10 +13,10 @@ import numpy as np
 from imread_benchmark.formats.format import Array, ImageError
 from imread_benchmark.formats.images import read_pixels
 from imread_benchmark.formats.png import PNG_START
+from imread_benchmark.layouts.layout import LMDB_RAW, NPY, Layout
 from imread_benchmark.layouts.meta import png_line, portable_key, raw_line
 from imread_benchmark.layouts.pairs import scale_mismatch
 from imread_benchmark.layouts.pixels import NPY_MAGIC, channel_count, load_npy, swapped
-from imread_benchmark.layouts.recipe import LMDB_RAW, NPY, Recipe
 
 _OUR_PNG_LEVEL = 1
 """OpenCV's default settings, which are also the quickest to decode."""
@@ -46,7 +46,7 @@ class BadImageError(Exception):
 
 @dataclass(frozen=True)
 class Encoder:
-    recipe: Recipe
+    recipe: Layout
     scale: int = 1
     npy_order: str = "BGR"
     palette_indices: bool = False

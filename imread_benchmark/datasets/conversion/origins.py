@@ -15,8 +15,8 @@ import numpy as np
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.conversion.meta_info import read_listing
+from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.source import Found, Source
-from imread_benchmark.datasets.sources import open_source
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, read_pixels
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError, listed

@@ -8,7 +8,7 @@ from pathlib import Path
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import size_text
 from imread_benchmark.formats.format import Header
-from imread_benchmark.layouts.recipe import Recipe
+from imread_benchmark.layouts.layout import Layout
 
 _PAGE = 4096
 """An entry is rounded up to a block or a page, and has a header or a line."""
@@ -28,7 +28,7 @@ class Need:
         return int(self.raw_bytes * share_of_raw) + _PAGE * self.entries
 
 
-def needs(recipe: Recipe, units: Sequence[Sequence[Header]], scale: int) -> list[Need]:
+def needs(recipe: Layout, units: Sequence[Sequence[Header]], scale: int) -> list[Need]:
     sizes, entries = [0] * len(units[0]), 0
     for headers in units:
         count, pixels = recipe.extent(*headers[0].size)
@@ -39,7 +39,7 @@ def needs(recipe: Recipe, units: Sequence[Sequence[Header]], scale: int) -> list
 
 
 def thread_count(
-    recipe: Recipe, units: Sequence[Sequence[Header]], scale: int, cores: int, memory: int
+    recipe: Layout, units: Sequence[Sequence[Header]], scale: int, cores: int, memory: int
 ) -> int:
     """As many as there are cores, unless the largest image's entries would not fit that often."""
     largest = max(units, key=lambda sides: sides[0].raw_bytes)
@@ -59,7 +59,7 @@ def existing_parent(path: Path) -> Path:
     return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
 
 
-def check_space(wanted: Mapping[Path, Need], recipe: Recipe, pilot: Callable[[], float]) -> None:
+def check_space(wanted: Mapping[Path, Need], recipe: Layout, pilot: Callable[[], float]) -> None:
     """`pilot` encodes a few images for their share of the raw size, if the raw size will not do."""
     by_disk: dict[int, list[Path]] = {}
     for path in wanted:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.analysis.status import holes
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
@@ -20,7 +20,7 @@ from imread_benchmark.execution.remote import Remote
 from imread_benchmark.fleet.assignment import Assignment, travelling_plan
 from imread_benchmark.fleet.cluster.dispatch import Dispatcher, Share
 from imread_benchmark.fleet.cluster.serve import check_address, require_dask
-from imread_benchmark.fleet.gathering import gather, record_failures
+from imread_benchmark.fleet.fetch import gather, record_failures
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.store import Store

@@ -15,7 +15,7 @@ from imread_benchmark.environments.provision import Provisioner
 from imread_benchmark.environments.venv import BasePython
 from imread_benchmark.fleet.assignment import Result
 from imread_benchmark.fleet.gcp.libturbojpeg import fetch_libturbojpeg
-from imread_benchmark.fleet.gcp.news import NewsProgress
+from imread_benchmark.fleet.gcp.progress import UploadedProgress
 from imread_benchmark.fleet.gcp.records import LOG, LaunchFolder
 from imread_benchmark.stores.uri import open_store
 
@@ -24,7 +24,7 @@ _ORIGINS = {"cache": "here already", "store": "restored from the store", "built"
 
 def prepare_vm(results_store: str, name: str, zone: str, home: Path) -> NoReturn:
     folder = LaunchFolder(open_store(results_store), name)
-    launch, progress = folder.launch(), NewsProgress(folder, home / LOG)
+    launch, progress = folder.launch(), UploadedProgress(folder, home / LOG)
     progress.stage(f"preparing {name} in {zone}")
     if launch.needs_libturbojpeg:
         os.environ[VARIABLE] = str(fetch_libturbojpeg(home))
@@ -44,7 +44,7 @@ def work_on_vm(results_store: str, name: str, zone: str, home: Path) -> Result:
     from imread_benchmark.fleet.work import carry_out
 
     folder = LaunchFolder(open_store(results_store), name)
-    launch, progress = folder.launch(), NewsProgress(folder, home / LOG)
+    launch, progress = folder.launch(), UploadedProgress(folder, home / LOG)
     platform = capture_platform(launch.machine_type, zone, "gcp")
     # Its bundles would go with it, so it waits for the store until its maximum run duration.
     result = carry_out(launch.assignment, home, platform, progress, math.inf)

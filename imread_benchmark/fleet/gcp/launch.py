@@ -28,7 +28,7 @@ _WORD = re.compile(r"[a-z0-9][-a-z0-9.:@_]{0,199}")
 
 
 @dataclass(frozen=True)
-class Order:
+class LaunchOptions:
     """What the user asks of `gcp launch`."""
 
     plan: Path
@@ -52,7 +52,7 @@ class Prepared:
 
 
 def prepare(
-    order: Order, describe: Callable[[Machine], Machine] | None, progress: Progress
+    order: LaunchOptions, describe: Callable[[Machine], Machine] | None, progress: Progress
 ) -> list[Prepared]:
     """Only reads. Without `describe` it is a dry run, offline if the package is here."""
     datasets, results, environments = (

@@ -30,7 +30,7 @@ class Launch(Document):
     needs_libturbojpeg: bool
 
 
-class News(Document):
+class ProgressRecord(Document):
     """A part of the log, and how far the campaign had got. Objects are never overwritten."""
 
     kind: Literal["news"] = "news"
@@ -66,7 +66,7 @@ class LaunchFolder:
         key = self.key(_LAUNCH)
         return parse_document(Launch, self.store.get(key), self.store.where(key))
 
-    def add_news(self, news: News) -> None:
+    def add_news(self, news: ProgressRecord) -> None:
         """Named by the time, so that a VM which has restarted goes on after its own."""
         self.store.put(self.key(f"{_NEWS}/{time.time_ns():020}.json"), news.to_bytes())
 
@@ -76,8 +76,8 @@ class LaunchFolder:
         ending = next((end for end in (DONE, CANCELLED, FAILED) if self.key(end) in keys), None)
         return ending, [key for key in keys if key.startswith(self.key(f"{_NEWS}/"))]
 
-    def news(self, key: str) -> News:
-        return parse_document(News, self.store.get(key), self.store.where(key))
+    def news(self, key: str) -> ProgressRecord:
+        return parse_document(ProgressRecord, self.store.get(key), self.store.where(key))
 
     def result(self, ending: str) -> Result | None:
         """None if the VM failed before its campaign ended."""

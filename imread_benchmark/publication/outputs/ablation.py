@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.contrasts import Arm, advantage_contrast, rate_contrast
-from imread_benchmark.analysis.loader import load_workload
+from imread_benchmark.analysis.evidence import load_workload
 from imread_benchmark.analysis.panels import Panel, config_order
 from imread_benchmark.analysis.statistics import Ratio
-from imread_benchmark.datasets.treatment import DESIGN, Treatment
+from imread_benchmark.datasets.variant import DESIGN, Variant
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.publication.outputs import output
 from imread_benchmark.publication.outputs.output import Output
@@ -46,16 +46,16 @@ _MEASURES: dict[str, tuple[Callable[[Arm, Arm], Ratio | None], str, str]] = {
 @dataclass(frozen=True)
 class _Factor:
     name: str
-    level: Callable[[Treatment], str]
-    held: Callable[[Treatment], str]
-    order: Callable[[Treatment], tuple[int, ...]]
+    level: Callable[[Variant], str]
+    held: Callable[[Variant], str]
+    order: Callable[[Variant], tuple[int, ...]]
 
 
-def _size(treatment: Treatment) -> str:
+def _size(treatment: Variant) -> str:
     return f"long edge {treatment.long_edge}" if treatment.long_edge else "native size"
 
 
-def _quality(treatment: Treatment) -> str:
+def _quality(treatment: Variant) -> str:
     return f"quality {treatment.quality}"
 
 
@@ -84,9 +84,9 @@ def ablation_output(selection: Selection) -> Output:
     return made
 
 
-def _grids(selection: Selection) -> Iterator[dict[Treatment, Panel]]:
+def _grids(selection: Selection) -> Iterator[dict[Variant, Panel]]:
     """One for each platform and protocol, from the smallest size and the lowest quality up."""
-    grids: dict[tuple[str, str], dict[Treatment, Panel]] = {}
+    grids: dict[tuple[str, str], dict[Variant, Panel]] = {}
     for panel in selection.first_stages():
         place = (selection.title(panel)[0], panel.protocol_id)
         grids.setdefault(place, {})[_treatment(selection, panel)] = panel
@@ -99,10 +99,10 @@ def _grids(selection: Selection) -> Iterator[dict[Treatment, Panel]]:
         yield dict(sorted(grid.items(), key=lambda pair: pair[0].order))
 
 
-def _treatment(selection: Selection, panel: Panel) -> Treatment:
+def _treatment(selection: Selection, panel: Panel) -> Variant:
     """The package's own provenance decides. Any workload could be named like a controlled one."""
     known = load_workload(selection.evidence.root, panel.record.dataset)
-    treatment = Treatment.parse(panel.workload_id)
+    treatment = Variant.parse(panel.workload_id)
     if not (known and treatment and known.package.provenance.get("design") == DESIGN):
         cause = "is not of a controlled package" if known else "has no record of its package here"
         message = f"ablation is refused: {panel.workload_id} {cause}, so no cause may be claimed"
@@ -118,13 +118,13 @@ def _treatment(selection: Selection, panel: Panel) -> Treatment:
     return treatment
 
 
-def _configs(grid: dict[Treatment, Panel]) -> list[Configuration]:
+def _configs(grid: dict[Variant, Panel]) -> list[Configuration]:
     unique = {config.config_id: config for panel in grid.values() for config in panel.configs}
     return sorted(unique.values(), key=config_order)
 
 
 def _contrast(
-    made: Output, selection: Selection, grid: dict[Treatment, Panel], factor: _Factor, measure: str
+    made: Output, selection: Selection, grid: dict[Variant, Panel], factor: _Factor, measure: str
 ) -> None:
     _, words, proviso = _MEASURES[measure]
     spec, configs, first = selection.spec, _configs(grid), next(iter(grid.values()))
@@ -193,7 +193,7 @@ def _hosts(panels: Iterable[Panel]) -> set[str]:
     return {host for panel in panels for host in panel.hosts}
 
 
-def _plots(selection: Selection, grid: dict[Treatment, Panel]) -> list[tuple[str, list[Line]]]:
+def _plots(selection: Selection, grid: dict[Variant, Panel]) -> list[tuple[str, list[Line]]]:
     first, label = next(iter(grid.values())), Labels.of(_configs(grid))
     plots: dict[str, dict[str, list[Point]]] = {}
     for treatment, panel in grid.items():

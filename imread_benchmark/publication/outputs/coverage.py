@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from imread_benchmark.analysis.loader import load_workload
+from imread_benchmark.analysis.evidence import load_workload
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.text import plural

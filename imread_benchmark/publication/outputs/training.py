@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.training import Standing, worst_psnr
+from imread_benchmark.analysis.training import PipelineResult, worst_psnr
 from imread_benchmark.publication.outputs import output
 from imread_benchmark.publication.outputs.output import Output
 from imread_benchmark.publication.selection import Selection
@@ -46,7 +46,7 @@ def _dot(row: Row, label: Labels) -> Dot:
 
 
 def _record(selection: Selection, panel: Panel, row: Row) -> output.Record:
-    own, config = Standing(row.cell, row.baseline), row.cell.config
+    own, config = PipelineResult(row.cell, row.baseline), row.cell.config
     low, high = own.td_share.interval or (None, None)
     return {
         **output.place_columns(selection, panel),

@@ -7,19 +7,19 @@ import jinja2
 
 from imread_benchmark import __version__
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.loader import Evidence, load_workload, unplanned
+from imread_benchmark.analysis.evidence import Evidence, load_workload, unplanned
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.artifacts.documents import Pass
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural, printable, size_text
-from imread_benchmark.report import census, names
+from imread_benchmark.report import inspection, names
 from imread_benchmark.report.exclusions import by_file
 from imread_benchmark.report.page.answers import study_answers
 from imread_benchmark.report.page.layout_answers import layout_answers
 from imread_benchmark.report.page.plots import RatioAxis, worker_curves
-from imread_benchmark.report.page.reproduce import campaign_recipe
+from imread_benchmark.report.page.reproduce import campaign_rerun
 from imread_benchmark.report.page.studies import Study, load_studies
 from imread_benchmark.report.page.training_answers import training_answers
 from imread_benchmark.report.storage import storage_tables
@@ -46,7 +46,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "plural": plural,
         "shell": shlex.join,
         "pass_rate": _pass_rate,
-        "shares": census.shares_text,
+        "shares": inspection.shares_text,
     }
     root = evidence.root
     templates.globals |= {
@@ -63,12 +63,12 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
             training_answers(study) + layout_answers(study) + study_answers(study)
         ),
         "worker_curves": worker_curves,
-        "spread_rows": census.spread_rows,
+        "spread_rows": inspection.spread_rows,
         "workload": lambda study: load_workload(root, study.panels[0].record.dataset),
         "excluded": _excluded,
         "listed_files": _LISTED_FILES,
         "warnings": _warnings,
-        "recipe": lambda record: campaign_recipe(root, record),
+        "recipe": lambda record: campaign_rerun(root, record),
     }
     page = templates.get_template("page.html").render(
         studies=load_studies(evidence, first_campaign_id),

@@ -16,14 +16,14 @@ _AGAIN = "measured-again"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Rerun:
     file_name: str
     plan: str
     commands: list[str]
     package_is_here: bool
 
 
-def campaign_recipe(root: ArtifactRoot, record: CampaignRecord) -> Recipe | None:
+def campaign_rerun(root: ArtifactRoot, record: CampaignRecord) -> Rerun | None:
     """The plan has the record's own ID. None for a protocol of a later release."""
     configs = [run.config for run in record.runs if run.block == 0]
     if any(config.protocol_id not in PROTOCOLS for config in configs):
@@ -47,4 +47,4 @@ def campaign_recipe(root: ArtifactRoot, record: CampaignRecord) -> Recipe | None
     descriptor = path_text(root.path.absolute() / package if here else "data" / package)
     flags = ["--package-descriptor", descriptor, "--artifact-root", _AGAIN]
     commands.append(["imread-benchmark", "campaign", "run", name, *flags])
-    return Recipe(name, plan_text(file), list(map(shlex.join, commands)), here)
+    return Rerun(name, plan_text(file), list(map(shlex.join, commands)), here)

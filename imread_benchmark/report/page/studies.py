@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
-from imread_benchmark.analysis.loader import Evidence
+from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.analysis.storage import load_projection
 from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt

@@ -3,7 +3,7 @@
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.training import Finding, Standing
+from imread_benchmark.analysis.training import Finding, PipelineResult
 from imread_benchmark.report.page.answers import PageAnswer, choosable
 from imread_benchmark.report.page.studies import Study
 from imread_benchmark.report.training import finding_sentences, headline
@@ -20,7 +20,7 @@ def _answers(study: Study, panel: Panel) -> list[PageAnswer]:
     basis, scope = study.heading(panel), SCOPES[claim_of(panel.protocol_id) or ""]
     note = study.notes.get(panel.record.campaign_id)
     standings = {
-        row.cell.config.config_id: Standing(row.cell, row.baseline)
+        row.cell.config.config_id: PipelineResult(row.cell, row.baseline)
         for row in panel.rows
         if not row.cell.config.is_ceiling and row.is_whole
         if note or any(row.cell is cell for cell in cells)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.status import Hole
+from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.report.verdict import DecoderChoice
@@ -38,7 +38,7 @@ class Answer:
     """Those of them that tied for the fastest decoding."""
     excluded: list[Exclusion] = field(default_factory=list)
     warnings: list[Advice] = field(default_factory=list)
-    failed: list[Hole] = field(default_factory=list)
+    failed: list[MissingRun] = field(default_factory=list)
     crashed: bool = False
     completed: int = 0
     skipped: int = 0

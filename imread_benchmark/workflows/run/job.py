@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
-from imread_benchmark.analysis.loader import load_root, load_support_set
+from imread_benchmark.analysis.evidence import load_root, load_support_set
 from imread_benchmark.analysis.selection import contenders, near_best
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.artifacts.campaign import CampaignRecord
@@ -14,7 +14,7 @@ from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.datasets.sources import check_source
+from imread_benchmark.datasets.open_path import check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
@@ -25,9 +25,9 @@ from imread_benchmark.support.sets import exclusions
 from imread_benchmark.workflows.calls import incomplete, leave_report, resumable
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.run.answer import Answer, Recommendation
-from imread_benchmark.workflows.run.glance import glance
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.recipe import python_for
+from imread_benchmark.workflows.run.preview import preview
+from imread_benchmark.workflows.run.snippet import python_for
 from imread_benchmark.workflows.run.stages import Stages
 from imread_benchmark.workflows.sampling import Sampled, take_sample
 
@@ -46,12 +46,15 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         check_source(options.path)
     ArtifactRoot(options.output).check_report_is_ours()
     # No key can hold all that a function's speed rests on.
-    unkeyed = any(load_adapter(name).is_function for name in named)
-    options = replace(options, fresh=options.fresh or unkeyed)
+    always_fresh = any(load_adapter(name).is_function for name in named)
+    options = replace(options, fresh=options.fresh or always_fresh)
     with (
-        resumable(fresh=options.fresh, unkeyed=unkeyed) as campaign_label,
+        resumable(fresh=options.fresh, always_fresh=always_fresh) as campaign_label,
         open_bench(
-            options.output, progress, worker_python=options.worker_python, audits_afresh=unkeyed
+            options.output,
+            progress,
+            worker_python=options.worker_python,
+            audits_afresh=always_fresh,
         ) as bench,
     ):
         bench.environments.add(options.environments, "--environment")
@@ -63,7 +66,7 @@ def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> 
         memory = bench.resources.job_memory
         sampled = take_sample(options.path, options.output, options.seed, options.sample, memory)
         stages = Stages(options, sampled, bench.preflight(sampled.workload.size))
-        if first := glance(named, bench, stages):
+        if first := preview(named, bench, stages):
             show_ranking(first)
         found = find_candidates(named, bench, sampled.workload, stages.preflight)
         answer = Answer(
@@ -168,8 +171,8 @@ class _Job:
         answer.skipped += outcome.skipped
         said = {warning.kind for warning in answer.warnings} & _SAID_ONCE
         answer.warnings += [w for w in diagnose(outcome.campaign, rows) if w.kind not in said]
-        unkeyed = any(load_adapter(name).is_function for name in self.stages.options.decoders)
-        answer.warnings += incomplete(outcome.failed, unkeyed=unkeyed)
+        always_fresh = any(load_adapter(name).is_function for name in self.stages.options.decoders)
+        answer.warnings += incomplete(outcome.failed, always_fresh=always_fresh)
         return [row.cell for row in rows if row.is_whole]
 
     def _trusted(self, cells: list[Cell]) -> list[Cell]:

@@ -48,14 +48,14 @@ class Stages:
         )
         return self._write("screen", self._screen_matrix(decoders), measurement, SCREEN_BLOCKS)
 
-    def glance(self, decoders: list[str], support_set_id: str) -> Plan:
+    def preview(self, decoders: list[str], support_set_id: str) -> Plan:
         measurement = MeasurementSection(
             schedule="turns",
             warmup_passes=0,
             minimum_timed_seconds=0.02,
             support_set_id=support_set_id,
         )
-        return self._write("glance", self._screen_matrix(decoders), measurement, 1)
+        return self._write("preview", self._screen_matrix(decoders), measurement, 1)
 
     def loader(self, decoders: list[str], support_set_id: str) -> tuple[Plan | None, list[Advice]]:
         """The plan, shrunk until it fits; what the user has set is never shrunk."""

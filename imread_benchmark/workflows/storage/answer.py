@@ -10,7 +10,7 @@ from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.execution.coordinator import Outcome
 from imread_benchmark.workflows.crop_sample import Roots, Sample
-from imread_benchmark.workflows.storage.steps import Application
+from imread_benchmark.workflows.storage.steps import Instructions
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Recommendation:
     audience: str
     eligible: list[str]
     selection: Selection
-    application: Application
+    application: Instructions
 
     def note(self) -> LayoutChoice:
         return LayoutChoice(

@@ -7,18 +7,18 @@ from imread_benchmark.analysis.storage import LayoutFigures, choose_layout
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import size_text
 from imread_benchmark.datasets.conversion.space import free_bytes
-from imread_benchmark.layouts.recipe import TRAINNER
+from imread_benchmark.layouts.layout import TRAINNER
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.report.names import Labels
 from imread_benchmark.workflows.storage.answer import Answer, Recommendation
-from imread_benchmark.workflows.storage.steps import Application
+from imread_benchmark.workflows.storage.steps import Instructions
 from imread_benchmark.workflows.storage.trainers import can_read
 
 _OURS = "with the Datasets of imread_benchmark.data"
 
 
 def recommend(
-    answer: Answer, trainer: str | None, memory: int, apply: Callable[[Configuration], Application]
+    answer: Answer, trainer: str | None, memory: int, apply: Callable[[Configuration], Instructions]
 ) -> list[Advice]:
     """Fill in the answer's recommendations. A trainer that was named comes first."""
     whole = [row.cell for row in answer.rows if row.is_whole]
@@ -46,12 +46,12 @@ def recommend(
     return warnings
 
 
-def _fits(cell: Cell, answer: Answer, application: Application) -> bool:
+def _fits(cell: Cell, answer: Answer, application: Instructions) -> bool:
     size = LayoutFigures(cell, answer.projection).projected_bytes or 0
     return application.stays or size <= free_bytes(application.outputs[0].hr)
 
 
-def _eligible(cells: list[Cell], apply: Callable[[Configuration], Application]) -> list[Cell]:
+def _eligible(cells: list[Cell], apply: Callable[[Configuration], Instructions]) -> list[Cell]:
     """Copying the files is no choice unless it beats leaving them."""
     selection = choose_layout(cells)
     if any(apply(cell.config).stays for cell in (selection.chosen, *selection.tied_with)):

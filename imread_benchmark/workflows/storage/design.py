@@ -14,7 +14,7 @@ from imread_benchmark.datasets.conversion.space import needs
 from imread_benchmark.environments.disk import describe_disk
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.disks import why_not_cold
-from imread_benchmark.layouts.recipe import FILES, TILE_SIZE, Recipe, Tiling, recipes
+from imread_benchmark.layouts.layout import FILES, TILE_SIZE, Layout, Tiling, recipes
 from imread_benchmark.protocols.pipeline import PipelineProfile
 from imread_benchmark.protocols.storage_supply import Cache, Disk, Paired, StorageSection, Tiles
 from imread_benchmark.workflows.crop_sample import LR, Roots, Sample
@@ -74,7 +74,7 @@ class Design:
             }
         )
 
-    def _layouts(self, tiling: Tiling) -> list[Recipe]:
+    def _layouts(self, tiling: Tiling) -> list[Layout]:
         every, named = recipes(tiling), self.options.layouts
         if named:
             chosen = [each for name, each in every.items() if name in (FILES.name, *named)]
@@ -85,7 +85,7 @@ class Design:
         tiled = not self.options.resized and area >= _LEAST_TILES_AN_IMAGE * tiling.size**2
         return [each for each in every.values() if tiled or not each.tiling]
 
-    def _cache(self, layouts: list[Recipe]) -> Cache:
+    def _cache(self, layouts: list[Layout]) -> Cache:
         """Cold where training would be: when a layout outgrows the memory. Or to compare disks."""
         if self.options.cache:
             return "cold" if self.options.cache == "cold" else "warm"

@@ -14,7 +14,7 @@ from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
-from imread_benchmark.datasets.sources import check_outside, check_source
+from imread_benchmark.datasets.open_path import check_outside, check_source
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.execution.disks import check_disk
@@ -33,7 +33,7 @@ from imread_benchmark.workflows.storage.answer import Answer
 from imread_benchmark.workflows.storage.choice import recommend
 from imread_benchmark.workflows.storage.design import Design
 from imread_benchmark.workflows.storage.options import Options
-from imread_benchmark.workflows.storage.steps import DECODER, MARK, Application
+from imread_benchmark.workflows.storage.steps import DECODER, MARK, Instructions
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
 MODULES = ("layout_loader.py", "other_layout_loader.py")
@@ -64,10 +64,10 @@ def compare_storage(given: Options, progress: Progress, *, output_is_given: bool
         answer = _measure(plan, design, bench, label, is_exercise=is_exercise)
         own = [*_cautions(answer, trainer), *design.warnings]
 
-        def apply(config: Configuration) -> Application:
+        def apply(config: Configuration) -> Instructions:
             plain = are_plain_files(roots) and not sample.was_pre_decoded
             bad = bool(sample.bad or answer.outcome.record.exclusions)
-            return Application(config, roots, options.lr_name, trainer, bad, plain, sample.formats)
+            return Instructions(config, roots, options.lr_name, trainer, bad, plain, sample.formats)
 
         own += recommend(answer, trainer.trainer if trainer else None, memory, apply)
         _leave_modules(answer)

@@ -12,8 +12,8 @@ from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.conversion.meta_info import listing_lines, names_a_pair
 from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.layouts.layout import FILES, LMDB_RAW, NPY, TRAINNER, Layout
 from imread_benchmark.layouts.meta import META
-from imread_benchmark.layouts.recipe import FILES, LMDB_RAW, NPY, TRAINNER, Recipe
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.protocols.storage_supply import StorageSettings
 from imread_benchmark.workflows.crop_sample import Roots
@@ -28,7 +28,7 @@ MARK = '"""Written by imread-benchmark storage compare'
 
 
 @dataclass(frozen=True)
-class Application:
+class Instructions:
     """Paths are absolute, so that it works from any directory."""
 
     config: Configuration
@@ -47,7 +47,7 @@ class Application:
         return StorageSettings.model_validate(self.config.settings)
 
     @property
-    def _recipe(self) -> Recipe:
+    def _recipe(self) -> Layout:
         return self.settings.recipe
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from imread_benchmark.layouts.recipe import BASICSR, FILES, TRAINNER, Container
+from imread_benchmark.layouts.layout import BASICSR, FILES, TRAINNER, Container
 from imread_benchmark.workflows.crop_sample import Roots
 
 REAL_ESRGAN, REDUX, NEOSR = "Real-ESRGAN", "traiNNer-redux", "neosr"

@@ -55,7 +55,7 @@ class Design:
         """None for a simulated step."""
         if self.options.step_ms or self.options.device:
             return self.options.device
-        return "cuda" if self.bench.rigs.gpus(self.bench.environment.interpreter) else "cpu"
+        return "cuda" if self.bench.devices.gpus(self.bench.environment.interpreter) else "cpu"
 
     @property
     def is_on_gpu(self) -> bool:

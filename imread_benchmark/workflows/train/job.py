@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from imread_benchmark.analysis.diagnostics import diagnose
-from imread_benchmark.analysis.loader import load_root
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.advice import Advice
@@ -11,7 +11,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, size_text
-from imread_benchmark.datasets.sources import check_outside, check_source
+from imread_benchmark.datasets.open_path import check_outside, check_source
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.support.sets import accepted, exclusions
@@ -38,12 +38,15 @@ _OF_THE_LAST_STAGE = {"wide-interval", "outlier", "no-turns", "lengthened", "sho
 
 def compare_training(options: Options, progress: Progress) -> Answer:
     _check(options)
-    unkeyed = _is_unkeyed(options)
-    options = replace(options, fresh=options.fresh or unkeyed)
+    always_fresh = _is_always_fresh(options)
+    options = replace(options, fresh=options.fresh or always_fresh)
     with (
-        resumable(fresh=options.fresh, unkeyed=unkeyed) as campaign_label,
+        resumable(fresh=options.fresh, always_fresh=always_fresh) as campaign_label,
         open_bench(
-            options.output, progress, worker_python=options.worker_python, audits_afresh=unkeyed
+            options.output,
+            progress,
+            worker_python=options.worker_python,
+            audits_afresh=always_fresh,
         ) as bench,
     ):
         progress.stage("taking a sample")
@@ -72,7 +75,7 @@ def compare_training(options: Options, progress: Progress) -> Answer:
         return answer
 
 
-def _is_unkeyed(options: Options) -> bool:
+def _is_always_fresh(options: Options) -> bool:
     """No run key holds all that a user's function uses."""
     named = [options.model, options.present_decoder, *options.decoders]
     return any(":" in name for name in named if name)
@@ -166,7 +169,7 @@ def _conclude(answer: Answer, options: Options, found: Candidates, bench: Bench)
     answer.warnings = [
         *answer.own_warnings,
         *measured.values(),
-        *incomplete(failed, unkeyed=_is_unkeyed(options)),
+        *incomplete(failed, always_fresh=_is_always_fresh(options)),
     ]
     note = JobNote(
         command=options.command,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.analysis.training import LEAST_PSNR, Finding, Standing, is_faithful
+from imread_benchmark.analysis.training import LEAST_PSNR, Finding, PipelineResult, is_faithful
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import REFERENCE
@@ -134,11 +134,11 @@ class Stages:
         return [row for row in outcome.rows if row.is_whole]
 
 
-def _standings(rows: list[Row]) -> list[Standing]:
+def _standings(rows: list[Row]) -> list[PipelineResult]:
     """Of the pipelines that have a ceiling with every block."""
     whole = {row.cell.config.setting: row.cell for row in rows if row.is_baseline}
     return [
-        Standing(row.cell, ceiling)
+        PipelineResult(row.cell, ceiling)
         for row in rows
         if not row.is_baseline and (ceiling := whole.get(row.cell.config.baseline_setting))
     ]

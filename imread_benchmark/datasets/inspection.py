@@ -8,13 +8,13 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.builder import NewItem
 from imread_benchmark.datasets.descriptor import describe
-from imread_benchmark.datasets.makeup import Tally
+from imread_benchmark.datasets.image_stats import Tally
 from imread_benchmark.datasets.oddities import ODDITIES, oddities
 from imread_benchmark.datasets.source import Source, UnreadableError
 
 
 @dataclass
-class Census:
+class Inspection:
     skipped: Counter[str]
     tally: Tally = field(default_factory=Tally)
     odd_files: dict[str, list[str]] = field(default_factory=lambda: {k: [] for k in ODDITIES})
@@ -32,9 +32,9 @@ class Census:
         self._digests.add(digest)
 
 
-def take_census(source: Source, progress: Progress) -> Census:
+def take_census(source: Source, progress: Progress) -> Inspection:
     listed = source.in_stored_order()
-    census = Census(source.skipped)
+    census = Inspection(source.skipped)
     census.odd_files["empty-class"] += map(path_text, source.empty_classes)
     census.odd_files["unreadable"] += source.unreadable_folders
     progress.stage(f"reading {plural(len(listed), 'file')}", len(listed))

@@ -7,7 +7,7 @@ DESIGN = "controlled"
 """In a package's provenance. Only the controlled builder writes it."""
 
 
-class Treatment(NamedTuple):
+class Variant(NamedTuple):
     long_edge: int | None
     """None is the source's own size."""
     quality: int

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 
-from imread_benchmark.analysis.loader import load_support_set
+from imread_benchmark.analysis.evidence import load_support_set
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import Exclusion, SupportSet
 from imread_benchmark.core.documents import DocumentError
@@ -15,8 +15,8 @@ from imread_benchmark.execution.bench import Bench
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.protocols.protocol import WorkloadSize
 from imread_benchmark.support.audit import Audit
-from imread_benchmark.support.audits import try_decoders
-from imread_benchmark.support.examiner import Defect
+from imread_benchmark.support.audit_cache import try_decoders
+from imread_benchmark.support.decode_check import Defect
 from imread_benchmark.support.sets import accepted, check_reference, shortfall, support_set
 
 

@@ -23,7 +23,7 @@ class _Gpus(Record):
 
 
 @dataclass(frozen=True)
-class Rigs:
+class Devices:
     """Each question costs an import of torch, so none is asked twice."""
 
     environments: Environments
@@ -71,5 +71,7 @@ class Rigs:
 
 def _ask(interpreter: Interpreter, method: str, reply: type[R], **arguments: object) -> R:
     with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
-        worker = interpreter.start(supervisor, "rig:Rig", Path(scratch, "log"), _ALLOWANCE_SECONDS)
+        worker = interpreter.start(
+            supervisor, "devices:DeviceCheck", Path(scratch, "log"), _ALLOWANCE_SECONDS
+        )
         return worker.call(method, reply, **arguments)

@@ -15,7 +15,7 @@ from imread_benchmark.datasets.package import StoredItem
 from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter, Worker, WorkerError
 from imread_benchmark.formats.images import MAXIMUM_PIXELS, format_title
-from imread_benchmark.support.referee import Inspection, Referee
+from imread_benchmark.support.file_check import FileCheck, FileFacts
 
 ITEM_SECONDS = 20
 OF_THE_FILE = ("too-large", "unsuitable", "damaged")
@@ -73,7 +73,7 @@ class OutOfMemoryError(BenchmarkError):
     """It may be a fact about the machine, and not about the file."""
 
 
-class Specimen(NamedTuple):
+class ItemLocation(NamedTuple):
     """An item, and the file in which it lies."""
 
     name: str
@@ -88,7 +88,7 @@ class Specimen(NamedTuple):
 
 
 @dataclass
-class Examiner:
+class DecodeCheck:
     """After a crash, the next file gets a new process."""
 
     adapter: Adapter
@@ -97,7 +97,7 @@ class Examiner:
     log: Path
     item_seconds: float = ITEM_SECONDS
     log_is_kept: bool = True
-    referee: Referee | None = None
+    file_check: FileCheck | None = None
     _worker: Worker | None = field(default=None, init=False)
 
     def start(self) -> Opened:
@@ -129,54 +129,58 @@ class Examiner:
         self.close()
         raise DefectError(defect)
 
-    def examine(self, specimen: Specimen, reference: Finding | None) -> Finding:
+    def examine(self, item: ItemLocation, reference: Finding | None) -> Finding:
         """`reference` is Pillow's finding on the same item."""
-        descriptor = specimen.stored.descriptor
+        descriptor = item.stored.descriptor
         if descriptor.too_large:
             size = f"{descriptor.width}x{descriptor.height}"
             detail = f"its header claims {size}, over the limit of {MAXIMUM_PIXELS:,} pixels"
             return Finding(status="too-large", detail=detail)
         if reference and reference.status in OF_THE_FILE:
             return reference
-        assert self.referee
+        assert self.file_check
         allowance = self.item_seconds + descriptor.pixels / _SLOWEST_PIXELS_PER_SECOND
-        seen = Inspection() if reference else self.referee.inspect(specimen.place, allowance)
+        seen = FileFacts() if reference else self.file_check.inspect(item.place, allowance)
         if seen.refusal:
             return Finding(status="unsuitable", detail=seen.refusal)
         known = reference if reference and reference.status == "ok" else None
         if reference is None:
-            is_refereed = not seen.is_ordinary
+            needs_file_check = not seen.is_ordinary
         else:
-            is_refereed = bool(self.adapter.environment) if known else reference.status != "crashed"
-        found = self._decode(specimen, allowance, known, self.referee.file if is_refereed else None)
+            needs_file_check = (
+                bool(self.adapter.environment) if known else reference.status != "crashed"
+            )
+        found = self._decode(
+            item, allowance, known, self.file_check.file if needs_file_check else None
+        )
         if found.status == "refused" and descriptor.format not in ("empty", "unknown"):
             if self.adapter.contract.reads(descriptor.format):
                 return found
             detail = f"does not read {format_title(descriptor.format)} files"
             return Finding(status="other-format", detail=detail)
         if found.status != "ok":
-            self.referee.file.unlink(missing_ok=True)
+            self.file_check.file.unlink(missing_ok=True)
             return found
         if seen.damage:
             return Finding(status="damaged", detail=seen.damage)
-        if not self.referee.file.exists():
+        if not self.file_check.file.exists():
             return found.model_copy(update={"verified": bool(known or not reference)})
-        ruling = self.referee.judge(specimen.place, allowance)
-        if wrong := ruling.violation if ruling else known and "gives other pixels than Pillow":
+        verdict = self.file_check.judge(item.place, allowance)
+        if wrong := verdict.violation if verdict else known and "gives other pixels than Pillow":
             return Finding(status="wrong-pixels", detail=wrong)
-        return found.model_copy(update={"verified": bool(ruling or not reference)})
+        return found.model_copy(update={"verified": bool(verdict or not reference)})
 
     def _decode(
-        self, specimen: Specimen, allowance: float, known: Finding | None, keep: Path | None
+        self, item: ItemLocation, allowance: float, known: Finding | None, keep: Path | None
     ) -> Finding:
         if self._worker is None:
             self.start()
         assert self._worker is not None
-        self._worker.allowance, name = allowance, printable(specimen.name)
+        self._worker.allowance, name = allowance, printable(item.name)
         expected = known and [known.height, known.width, known.checksum]
         try:
             return self._worker.call(
-                "check", Finding, **specimen.place, expected=expected, keep=keep and str(keep)
+                "check", Finding, **item.place, expected=expected, keep=keep and str(keep)
             )
         except ChildError as error:
             self.close()

@@ -9,7 +9,7 @@ import torch
 from imread_benchmark.worker.models import Step
 
 
-class Rig:
+class DeviceCheck:
     def gpus(self) -> dict[str, object]:
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
         return {"names": [torch.cuda.get_device_name(index) for index in range(count)]}

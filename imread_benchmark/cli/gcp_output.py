@@ -5,17 +5,17 @@ from pathlib import Path
 from imread_benchmark.cli.progress import ConsoleProgress
 from imread_benchmark.cli.shared import print_json
 from imread_benchmark.core.errors import BenchmarkError
-from imread_benchmark.fleet.gcp import conduct
+from imread_benchmark.fleet.gcp import lifecycle
 from imread_benchmark.fleet.gcp.compute import ComputeError
 from imread_benchmark.fleet.gcp.follow import Watched
-from imread_benchmark.fleet.gcp.launch import Order, Prepared
+from imread_benchmark.fleet.gcp.launch import LaunchOptions, Prepared
 from imread_benchmark.fleet.gcp.machines import DEFAULT_ZONE
 from imread_benchmark.report.records import Json
 
 
-def show(order: Order) -> None:
+def show(order: LaunchOptions) -> None:
     with ConsoleProgress() as progress:
-        planned = conduct.rehearse(order, progress)
+        planned = lifecycle.rehearse(order, progress)
     zone = (order.zones or [DEFAULT_ZONE])[0]
     place = {"project": planned.project, "zone": zone}
     launches = [
@@ -25,9 +25,9 @@ def show(order: Order) -> None:
     print_json({"dry_run": True, "launches": launches})
 
 
-def launch(order: Order, download_dir: Path | None) -> None:
+def launch(order: LaunchOptions, download_dir: Path | None) -> None:
     with ConsoleProgress() as progress:
-        launched = conduct.launch(order, download_dir, progress)
+        launched = lifecycle.launch(order, download_dir, progress)
     watched, errors = launched.watched, launched.errors
     print_json(
         {

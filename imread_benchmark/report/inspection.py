@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from rich.console import Console
 
 from imread_benchmark.core.text import plural, printable, size_text
-from imread_benchmark.datasets.census import Census
-from imread_benchmark.datasets.makeup import POINTS, Makeup
+from imread_benchmark.datasets.image_stats import POINTS, ImageStats
+from imread_benchmark.datasets.inspection import Inspection
 from imread_benchmark.datasets.oddities import ODDITIES
 from imread_benchmark.report.console import heading, line, make_table, paragraph, show
 
@@ -15,7 +15,7 @@ _COMMONEST = 5
 _EXAMPLES = 3
 
 
-def census_record(census: Census) -> dict[str, object]:
+def census_record(census: Inspection) -> dict[str, object]:
     return {
         **census.tally.makeup().model_dump(),
         "skipped_files": dict(census.skipped),
@@ -32,7 +32,7 @@ def census_record(census: Census) -> dict[str, object]:
     }
 
 
-def print_census(console: Console, title: str, census: Census) -> None:
+def print_census(console: Console, title: str, census: Inspection) -> None:
     makeup = census.tally.makeup()
     heading(
         console, f"{title}: {plural(makeup.file_count, 'image file')}, {size_text(makeup.bytes)}"
@@ -59,7 +59,7 @@ def print_census(console: Console, title: str, census: Census) -> None:
     _print_odd_files(console, census)
 
 
-def spread_rows(makeup: Makeup) -> list[list[str]]:
+def spread_rows(makeup: ImageStats) -> list[list[str]]:
     rows = (
         ("long edge", makeup.long_edge, 0),
         ("megapixels", makeup.megapixels, 3),
@@ -82,11 +82,11 @@ def shares_text(counts: Mapping[str, int]) -> str:
     return ", ".join(parts)
 
 
-def _resolutions(census: Census) -> list[tuple[tuple[int, int], int]]:
+def _resolutions(census: Inspection) -> list[tuple[tuple[int, int], int]]:
     return sorted(census.tally.resolutions.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
-def _print_odd_files(console: Console, census: Census) -> None:
+def _print_odd_files(console: Console, census: Inspection) -> None:
     odd = {kind: paths for kind, paths in census.odd_files.items() if paths}
     count = len({path for paths in odd.values() for path in paths})
     heading(console, f"Odd files: {count:,}" if odd else "No odd files")

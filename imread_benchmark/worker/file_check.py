@@ -13,7 +13,7 @@ from imread_benchmark.worker.items import read_item
 from imread_benchmark.worker.pixels import difference
 
 
-class Referee:
+class FileCheck:
     def inspect(self, *, tar: str, item_id: str, offset: int, size: int) -> dict[str, object]:
         data = read_item(tar, item_id, offset, size)
         try:

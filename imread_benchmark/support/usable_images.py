@@ -27,7 +27,7 @@ class Audited:
 
 
 @dataclass
-class Subjects:
+class UsableImages:
     sides: list[Audited]
     """HR, then LR."""
     scale: int
@@ -43,8 +43,8 @@ class Subjects:
         return [[entry, self.partners[entry.name]] if self.partners else [entry] for entry in own]
 
 
-def find_subjects(placement: Placement, sides: list[Audited]) -> Subjects:
-    subjects, (hr, *lr) = Subjects(sides, placement.scale), sides
+def find_usable_images(placement: Placement, sides: list[Audited]) -> UsableImages:
+    subjects, (hr, *lr) = UsableImages(sides, placement.scale), sides
     if lr:
         high, low = hr.by_key(), lr[0].by_key()
         pairing = match_pairs(high, low, scale=placement.scale)
@@ -61,7 +61,7 @@ def find_subjects(placement: Placement, sides: list[Audited]) -> Subjects:
 
 
 def _cause(
-    subjects: Subjects, placement: Placement, entry: ManifestEntry, size: tuple[int, int]
+    subjects: UsableImages, placement: Placement, entry: ManifestEntry, size: tuple[int, int]
 ) -> str | None:
     for lr in subjects.sides[1:]:
         if (partner := subjects.partners.get(entry.name)) is None:

@@ -15,19 +15,19 @@ R = TypeVar("R", bound=Record)
 _START_SECONDS = 30
 
 
-class Inspection(Record):
+class FileFacts(Record):
     refusal: str | None = None
     """Why the file is not one picture."""
     damage: str | None = None
     is_ordinary: bool = True
 
 
-class Ruling(Record):
+class PixelVerdict(Record):
     violation: str | None
 
 
 @dataclass
-class Referee:
+class FileCheck:
     """It judges where a worker's own Pillow cannot: on odd files, and in another environment."""
 
     supervisor: Supervisor
@@ -39,14 +39,14 @@ class Referee:
         """A decoder's process leaves the pixels that are to be judged here."""
         return self.scratch / "pixels.npy"
 
-    def inspect(self, place: Mapping[str, object], seconds: float) -> Inspection:
-        return self._ask("inspect", Inspection, seconds, place) or Inspection()
+    def inspect(self, place: Mapping[str, object], seconds: float) -> FileFacts:
+        return self._ask("inspect", FileFacts, seconds, place) or FileFacts()
 
-    def judge(self, place: Mapping[str, object], seconds: float) -> Ruling | None:
+    def judge(self, place: Mapping[str, object], seconds: float) -> PixelVerdict | None:
         """None if it cannot read the item itself."""
-        ruling = self._ask("judge", Ruling, seconds, {**place, "kept": str(self.file)})
+        verdict = self._ask("judge", PixelVerdict, seconds, {**place, "kept": str(self.file)})
         self.file.unlink()
-        return ruling
+        return verdict
 
     def close(self) -> None:
         if self._worker:
@@ -58,7 +58,7 @@ class Referee:
     ) -> R | None:
         if self._worker is None:
             own, log = Interpreter.find(None), self.scratch / "log"
-            self._worker = own.start(self.supervisor, "referee:Referee", log, 0)
+            self._worker = own.start(self.supervisor, "file_check:FileCheck", log, 0)
         self._worker.allowance = seconds + _START_SECONDS
         try:
             return self._worker.call(method, reply, **arguments)
@@ -69,11 +69,11 @@ class Referee:
 
 
 @contextmanager
-def open_referee(supervisor: Supervisor) -> Iterator[Referee]:
+def open_file_check(supervisor: Supervisor) -> Iterator[FileCheck]:
     """Its process starts with the first question."""
     with tempfile.TemporaryDirectory() as scratch:
-        referee = Referee(supervisor, Path(scratch))
+        file_check = FileCheck(supervisor, Path(scratch))
         try:
-            yield referee
+            yield file_check
         finally:
-            referee.close()
+            file_check.close()

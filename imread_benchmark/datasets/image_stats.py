@@ -15,7 +15,7 @@ POINTS = {"min": 0, "p10": 10, "median": 50, "p90": 90, "max": 100}
 Spread = dict[str, int | float] | None
 
 
-class Makeup(Record):
+class ImageStats(Record):
     file_count: int
     bytes: int
     formats: dict[str, int]
@@ -52,9 +52,9 @@ class Tally:
             self.subsampling[descriptor.subsampling] += 1
             self.progressive_count += bool(descriptor.progressive)
 
-    def makeup(self) -> Makeup:
+    def makeup(self) -> ImageStats:
         jpegs = self.subsampling.total()
-        return Makeup(
+        return ImageStats(
             file_count=self.formats.total(),
             bytes=self.byte_count,
             formats=dict(self.formats.most_common()),

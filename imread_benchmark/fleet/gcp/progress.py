@@ -8,14 +8,14 @@ from pathlib import Path
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import printable
-from imread_benchmark.fleet.gcp.records import LaunchFolder, News
+from imread_benchmark.fleet.gcp.records import LaunchFolder, ProgressRecord
 from imread_benchmark.stores import google
 
 _SENDS_A_RETRY_PERIOD = 2
 _PAUSES_AFTER_A_FAILURE = 20
 
 
-class NewsProgress(Progress):
+class UploadedProgress(Progress):
     def __init__(self, folder: LaunchFolder, log: Path) -> None:
         self._folder, self._log, self._sent = folder, log, log.with_name("log-sent")
         self._stage, self._done = "", 0
@@ -49,7 +49,7 @@ class NewsProgress(Progress):
             log.seek(int(self._sent.read_text()) if self._sent.exists() else 0)
             text = log.read().decode(errors="replace")
             self._folder.add_news(
-                News(log=text, stage=self._stage, done=self._done, total=self._total)
+                ProgressRecord(log=text, stage=self._stage, done=self._done, total=self._total)
             )
             self._sent.write_text(str(log.tell()))
             self._paused_until = 0

@@ -20,7 +20,7 @@ _SHARE_OF_ITEMS = 0.2
 _FEWEST_ITEMS = 4
 
 
-def glance(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
+def preview(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
     """One block of the light decoders on a few items. Nothing, if the screen will be as quick.
 
     Its bundles are not kept: they would stand beside the screen's, and be taken for evidence.
@@ -46,6 +46,6 @@ def glance(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
         aside = replace(bench, root=root, attempts=Attempts(root.path / "attempts"))
         brief = replace(stages, options=replace(stages.options, output=root.path, blocks=1))
         try:
-            return run_campaign(brief.glance(found.names, few.support_set_id), aside).rows
+            return run_campaign(brief.preview(found.names, few.support_set_id), aside).rows
         except InterruptError:  # whose message names the scratch root
             raise InterruptError("interrupted") from None

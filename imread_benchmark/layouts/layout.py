@@ -69,7 +69,7 @@ class Tiling:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Layout:
     container: Container
     tiling: Tiling | None = None
 
@@ -99,7 +99,7 @@ class Recipe:
         return {f"{key}_s{number:03}": box for number, box in enumerate(boxes, start=1)}
 
 
-def recipes(tiling: Tiling) -> dict[str, Recipe]:
+def recipes(tiling: Tiling) -> dict[str, Layout]:
     """Every layout, by name."""
-    every = (Recipe(container, each) for each in (None, tiling) for container in CONTAINERS)
+    every = (Layout(container, each) for each in (None, tiling) for container in CONTAINERS)
     return {recipe.name: recipe for recipe in every}

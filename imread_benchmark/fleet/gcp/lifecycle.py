@@ -9,10 +9,10 @@ from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
 from imread_benchmark.execution.mirror import CAMPAIGNS, rivalry_text
-from imread_benchmark.fleet.gathering import record_failures
+from imread_benchmark.fleet.fetch import record_failures
 from imread_benchmark.fleet.gcp.compute import Compute, ComputeError, named_project
 from imread_benchmark.fleet.gcp.follow import Watched, follow
-from imread_benchmark.fleet.gcp.launch import Order, Prepared, create, prepare, upload
+from imread_benchmark.fleet.gcp.launch import LaunchOptions, Prepared, create, prepare, upload
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.workflows.pull import pull
 
@@ -30,7 +30,7 @@ class Launched:
     pulled: int | None = None
 
 
-def rehearse(order: Order, progress: Progress) -> Launched:
+def rehearse(order: LaunchOptions, progress: Progress) -> Launched:
     """Make nothing."""
     project = named_project(order.shape.project) or "your-project"
     prepared = prepare(_in_project(order, project), None, progress)
@@ -41,7 +41,7 @@ def rehearse(order: Order, progress: Progress) -> Launched:
     return Launched(project, prepared)
 
 
-def launch(order: Order, download_dir: Path | None, progress: Progress) -> Launched:
+def launch(order: LaunchOptions, download_dir: Path | None, progress: Progress) -> Launched:
     """Without a directory to pull into, the VMs are not followed."""
     compute = Compute(order.shape.project)
     prepared = prepare(_in_project(order, compute.project), compute.describe, progress)
@@ -94,7 +94,7 @@ def _pull(
     return pulled.bundle_count
 
 
-def _in_project(order: Order, project: str) -> Order:
+def _in_project(order: LaunchOptions, project: str) -> LaunchOptions:
     return replace(order, shape=replace(order.shape, project=project))
 
 

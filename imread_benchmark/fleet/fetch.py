@@ -1,6 +1,6 @@
 """Bring one campaign's evidence home from a store, and the causes of its failures."""
 
-from imread_benchmark.analysis.loader import load_campaign
+from imread_benchmark.analysis.evidence import load_campaign
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.workload import workload_name
 from imread_benchmark.core.errors import BenchmarkError

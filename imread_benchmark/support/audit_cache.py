@@ -19,15 +19,15 @@ from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.environments.named import Environments
 from imread_benchmark.support.audit import Audit, audit_workload
-from imread_benchmark.support.examiner import (
+from imread_benchmark.support.decode_check import (
     ITEM_SECONDS,
+    DecodeCheck,
     Defect,
     DefectError,
-    Examiner,
     Opened,
     OutOfMemoryError,
 )
-from imread_benchmark.support.referee import open_referee
+from imread_benchmark.support.file_check import open_file_check
 
 _SHORTEST_ITEM_SECONDS = 5
 
@@ -65,11 +65,11 @@ class Audits:
         def audit(name: str) -> Audit:
             with (
                 self.attempts.begin(f"audit-{ids[name]}", f"audit of {name}") as attempt,
-                self._examiner(name, supervisor, attempt.log, seconds) as examiner,
+                self._decode_check(name, supervisor, attempt.log, seconds) as check,
             ):
                 try:
                     found = audit_workload(
-                        examiner,
+                        check,
                         workload,
                         lambda: {} if name == REFERENCE else reference.result().findings,
                     )
@@ -112,12 +112,12 @@ class Audits:
         return {audit.decoder for audit in self._known.values() if not audit.defect}
 
     @contextlib.contextmanager
-    def _examiner(
+    def _decode_check(
         self, name: str, supervisor: Supervisor, log: Path, seconds: float
-    ) -> Iterator[Examiner]:
+    ) -> Iterator[DecodeCheck]:
         adapter, interpreter = load_adapter(name), self.environments.of(name).interpreter
-        with open_referee(supervisor) as referee:
-            yield Examiner(adapter, interpreter, supervisor, log, seconds, referee=referee)
+        with open_file_check(supervisor) as file_check:
+            yield DecodeCheck(adapter, interpreter, supervisor, log, seconds, file_check=file_check)
 
     def _recall(self, audit_id: str) -> bool:
         unread = self.trusts_stored and audit_id not in self._known
@@ -153,12 +153,12 @@ def try_decoders(
 
         def attempt_one(adapter: Adapter) -> Defect | Opened:
             log = Path(scratch, "log")
-            examiner = Examiner(adapter, interpreter, supervisor, log, log_is_kept=False)
+            check = DecodeCheck(adapter, interpreter, supervisor, log, log_is_kept=False)
             try:
-                return examiner.start()
+                return check.start()
             except DefectError as error:
                 return error.defect
             finally:
-                examiner.close()
+                check.close()
 
         return supervisor.map(attempt_one, adapters, at_once)

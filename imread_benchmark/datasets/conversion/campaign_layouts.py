@@ -26,9 +26,9 @@ from imread_benchmark.formats.format import Array, Header, ImageError
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, read_header, read_pixels
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.folders import FileReader, NpyReader
+from imread_benchmark.layouts.layout import FILES, NPY, Layout
 from imread_benchmark.layouts.pixels import swapped, to_rgb
 from imread_benchmark.layouts.reader import Reader, View
-from imread_benchmark.layouts.recipe import FILES, NPY, Recipe
 from imread_benchmark.worker.items import checksum, read_item
 from imread_benchmark.worker.pixels import difference
 
@@ -61,8 +61,8 @@ class Check(NamedTuple):
 
 
 @dataclass
-class Derived:
-    recipe: Recipe
+class BuiltLayout:
+    recipe: Layout
     roots: list[Path]
     """HR's, then LR's."""
     entry_count: int = 0
@@ -77,7 +77,7 @@ class Derived:
 
 
 @dataclass
-class Deriver:
+class LayoutBuilder:
     """For one set of images, or of pairs."""
 
     images: Sequence[Sequence[Side]]
@@ -92,9 +92,9 @@ class Deriver:
         self._keys = [f"{n:06}-{re.sub(r'[^0-9A-Za-z]', '_', s)[:60]}" for n, s in enumerate(stems)]
         self._headers = [[_header(side.picture()) for side in sides] for sides in self.images]
 
-    def build(self, recipe: Recipe, directory: Path) -> Derived:
+    def build(self, recipe: Layout, directory: Path) -> BuiltLayout:
         names = ("hr", "lr")[: len(self.images[0])]
-        made = Derived(recipe, [directory / name for name in names])
+        made = BuiltLayout(recipe, [directory / name for name in names])
         needs = space.needs(recipe, self._headers, self.scale)
         space.check_space(dict(zip(made.roots, needs, strict=True)), recipe, lambda: 1)
         for root in made.roots:
@@ -108,7 +108,7 @@ class Deriver:
         made.entry_count, made.seconds = written.entries, time.perf_counter() - began
         return made
 
-    def verify(self, layouts: Sequence[Derived]) -> None:
+    def verify(self, layouts: Sequence[BuiltLayout]) -> None:
         """Read every entry back, and hold it against its source. Then give each layout its ID."""
         readers = [[_reader(made.recipe, root) for root in made.roots] for made in layouts]
         digests = [hashlib.sha256() for _ in layouts]
@@ -145,14 +145,14 @@ class Deriver:
     def _pictures(self, number: int) -> list[Picture]:
         return [side.picture() for side in self.images[number]]
 
-    def _threads(self, recipe: Recipe) -> int:
+    def _threads(self, recipe: Layout) -> int:
         return space.thread_count(recipe, self._headers, self.scale, self.cores, self.memory)
 
     def _source(self, side: Side) -> Array:
         """The converter's pixels, which must themselves be the reference's."""
         picture = side.picture()
         try:
-            pixels = Encoder(Recipe(FILES)).pixels(picture)
+            pixels = Encoder(Layout(FILES)).pixels(picture)
         except BadImageError as error:
             _refuse(error)
         rgb = to_rgb(pixels, "BGR")
@@ -163,7 +163,7 @@ class Deriver:
         return pixels
 
     def _compare(
-        self, recipe: Recipe, readers: list[Reader], number: int, sources: list[Array]
+        self, recipe: Layout, readers: list[Reader], number: int, sources: list[Array]
     ) -> tuple[list[Check], bytes]:
         checks, hashes = [], b""
         ordinary = [header.is_ordinary for header in self._headers[number]]
@@ -185,7 +185,7 @@ def _are_equal(view: View, expected: Array) -> bool:
     return held.dtype == expected.dtype and np.array_equal(*np.atleast_3d(held, expected))
 
 
-def _reader(recipe: Recipe, root: Path) -> Reader:
+def _reader(recipe: Layout, root: Path) -> Reader:
     if recipe.container.is_lmdb:
         return LmdbReader(str(root), read_pixels, readahead=True)
     return NpyReader(str(root)) if recipe.container == NPY else FileReader(str(root), read_pixels)
