@@ -39,7 +39,7 @@ def alternate(process, start, count, lead_in=0):
     run, config = process.planned, process.planned.config
     if run.run_key not in scripts:
         names[run.run_key] = settings_parts(config)[0]
-        kind = config.placement.recipe.container.name + " mmap" * config.settings.get("mmap", 0)
+        kind = config.on_disk.stored_as.container.name + " mmap" * config.settings.get("mmap", 0)
         words = [kind, process.given.arguments["roots"][0], config.workers]
         words += [config.settings["batch_size"], 2 * count]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

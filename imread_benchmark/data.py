@@ -1,6 +1,182 @@
 """The public Python API for training: a torch Dataset for each storage layout."""
 
-from imread_benchmark.layouts.datasets import FileDataset, LmdbDataset, NpyDataset
+from __future__ import annotations
+
+import io
+import os
+import warnings
+from functools import cache, partial
+from typing import Any, Literal, TypeAlias
+
+import cv2  # noqa: F401 - imported before workers are forked, or each would import it every epoch
+from torch.utils.data import Dataset
+
+from imread_benchmark.decoders import opencv
+from imread_benchmark.formats.format import Array, Decode
+from imread_benchmark.formats.images import read_header, read_pixels, read_rgb
+from imread_benchmark.layouts.classes import number_classes
+from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError
+from imread_benchmark.layouts.folders import FileReader
+from imread_benchmark.layouts.npy_files import NpyReader
+from imread_benchmark.layouts.pixels import to_rgb, to_unchanged
+from imread_benchmark.layouts.reader import Reader
+from imread_benchmark.pipeline.datasets import Pairs, Singles
+from imread_benchmark.pipeline.transforms.patch import random_patch
+from imread_benchmark.pipeline.transforms.resize import resize_shorter_side
+from imread_benchmark.pipeline.transforms.resized_crop import random_resized_crop
 
 __all__ = ["FileDataset", "LayoutError", "LmdbDataset", "NpyDataset"]
+
+Root: TypeAlias = "str | os.PathLike[str]"
+
+
+class LayoutDataset(Dataset[Any]):
+    """An item is a `uint8` tensor (H, W, 3) in RGB; for pairs, `{"hr": ..., "lr": ...}`."""
+
+    def __init__(
+        self,
+        root: Root,
+        lr_root: Root | None = None,
+        *,
+        crop: int | None = None,
+        crop_mode: Literal["patch", "resized"] = "patch",
+        resize: int | None = None,
+        scale: int | None = None,
+        lr_name: str | None = None,
+        unchanged: bool = False,
+        palette_indices: bool = False,
+        labelled: bool = False,
+    ) -> None:
+        if crop_mode not in ("patch", "resized"):
+            raise LayoutError(f"crop_mode is '{crop_mode}'", "give 'patch' or 'resized'")
+        if crop_mode == "resized" and (lr_root is not None or crop is None):
+            raise LayoutError("a resized crop needs a crop, and is for single images")
+        if resize is not None and (lr_root is not None or crop_mode == "resized"):
+            raise LayoutError("resize is for a patch of a single image")
+        if resize is not None and resize < (crop or 1):
+            raise LayoutError(
+                f"resize is {resize} and crop is {crop}", "resize to the crop or more"
+            )
+        if any(value is not None and value < 1 for value in (crop, scale)):
+            raise LayoutError(f"crop is {crop} and scale is {scale}", "give 1 or more")
+        if palette_indices and (not unchanged or resize or crop_mode == "resized"):
+            fix = "give unchanged=True, and no resize, which would blend them"
+            raise LayoutError("palette_indices gives stored values", fix)
+        self._unchanged, self._indices = unchanged, palette_indices
+        transforms = [partial(resize_shorter_side, side=resize)] if resize else []
+        if crop:
+            cut = random_resized_crop if crop_mode == "resized" else random_patch
+            transforms.append(partial(cut, side=crop))
+        hr, finish = self._open(_absolute(root)), to_unchanged if unchanged else to_rgb
+        if lr_root is None:
+            self._samples = Singles(hr, transforms, finish)
+        else:
+            lr = self._open(_absolute(lr_root))
+            self._samples = Pairs(hr, lr, transforms, finish, scale=scale, lr_name=lr_name)
+        self.keys, self.scale = self._samples.keys, self._samples.scale
+        if crop and crop % self.scale:
+            raise LayoutError(f"a crop of {crop} is not a multiple of the scale, {self.scale}")
+        self.classes, self._labels = list[str](), list[int]()
+        if labelled:
+            self.classes, labels = number_classes(hr.root, *hr.tree())
+            by_key = dict(zip(hr.keys, labels, strict=True))
+            self._labels = [by_key[key] for key in self.keys]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: int) -> Any:
+        sample = self._samples[index]
+        return (sample, self._labels[index]) if self._labels else sample
+
+    def close(self) -> None:
+        """Let go of what this process holds open. The next read opens it again."""
+        for reader in self._samples.readers:
+            reader.release()
+
+    def _open(self, root: str) -> Reader:
+        raise NotImplementedError
+
+
+class FileDataset(LayoutDataset):
+    """Image files, or their tiles. `decode` makes RGB of a file's bytes."""
+
+    def __init__(
+        self, root: Root, lr_root: Root | None = None, *, decode: Decode | None = None, **more: Any
+    ) -> None:
+        self._decode = decode
+        super().__init__(root, lr_root, **more)
+
+    def _open(self, root: str) -> Reader:
+        return FileReader(root, _decoder(self, root, self._decode))
+
+
+class NpyDataset(LayoutDataset):
+    """NPY files. With `mmap`, only the crop's rows are read."""
+
+    def __init__(
+        self,
+        root: Root,
+        lr_root: Root | None = None,
+        *,
+        mmap: bool = False,
+        channel_order: Literal["BGR", "RGB"] = "BGR",
+        **more: Any,
+    ) -> None:
+        self._mapped, self._order = mmap, channel_order.upper()
+        if self._order not in ("BGR", "RGB"):
+            raise LayoutError(f"channel_order is '{channel_order}'", "give 'BGR' or 'RGB'")
+        super().__init__(root, lr_root, **more)
+
+    def _open(self, root: str) -> Reader:
+        return NpyReader(root, mapped=self._mapped, order=self._order)
+
+
+class LmdbDataset(LayoutDataset):
+    """An LMDB of PNGs or of raw pixels, with any number of workers and any start method."""
+
+    def __init__(
+        self,
+        root: Root,
+        lr_root: Root | None = None,
+        *,
+        readahead: bool = False,
+        decode: Decode | None = None,
+        **more: Any,
+    ) -> None:
+        self._readahead, self._decode = readahead, decode
+        super().__init__(root, lr_root, **more)
+
+    def _open(self, root: str) -> Reader:
+        return LmdbReader(root, _decoder(self, root, self._decode), readahead=self._readahead)
+
+
+def _decoder(dataset: LayoutDataset, root: str, given: Decode | None) -> Decode:
+    if not dataset._unchanged:
+        return given or partial(read_rgb, decode=decode_with_opencv)
+    if given:
+        raise LayoutError("a decode function gives 8-bit RGB", "leave it out, or unchanged")
+    return (
+        partial(read_pixels, palette_indices=True) if dataset._indices else partial(_stored, root)
+    )
+
+
+def _stored(root: str, data: bytes) -> Array:
+    if read_header(io.BytesIO(data)).colour == "palette":
+        message = f"{root}: a palette becomes colours; for a mask, give palette_indices=True"
+        warnings.warn(message, stacklevel=2)
+    return read_pixels(data)
+
+
+def decode_with_opencv(data: bytes) -> Array:
+    return _opencv()(data)
+
+
+@cache
+def _opencv() -> Decode:
+    return opencv.DECODER.open(None)
+
+
+def _absolute(root: Root) -> str:
+    return os.path.abspath(os.path.expanduser(root))

@@ -11,7 +11,7 @@ from imread_benchmark.artifacts.support_set import SupportSet
 from imread_benchmark.artifacts.workload import WorkloadRecord
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.environments.disk import Disk
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from tests.lab import PROJECT
 
 
@@ -71,13 +71,13 @@ def invent(
                 "turn_group": [key],
                 "started_at": f"2026-01-01T00:{minute(config, block):02}:00+00:00",
                 "platform": platform,
-                "layout": config.placement and _layout(config, size(config)),
+                "layout": config.on_disk and _layout(config, size(config)),
             }
             name = {"experiment_name": plan.file.experiment_name}
             run = model.run.model_copy(update=dict(plan.identity) | dict(runs[-1]) | facts | name)
             run.__dict__.pop("plan_id", None)  # cached from the model
             bundle = _bundle(model, run, value)
-            bundle = _with_steps(bundle, td_share(config)) if config.training else bundle
+            bundle = _with_steps(bundle, td_share(config)) if config.step else bundle
             if config.settings.get("reduced_decode"):
                 errors = {"squared_errors": [255**2 / 10 ** (psnr / 10)] * run.item_count}
                 bundle = replace(bundle, runtime=bundle.runtime.model_copy(update=errors))
@@ -96,7 +96,7 @@ def invent(
 
 
 def _on_an_ssd(config):
-    return Configuration(**config.model_dump() | {"medium": config.placement and "ext4/ssd"})
+    return Configuration(**config.model_dump() | {"medium": config.on_disk and "ext4/ssd"})
 
 
 def _layout(config, size):
@@ -104,7 +104,7 @@ def _layout(config, size):
         layout_id=make_id("layout", {"name": config.settings["layout"]}),
         entry_count=1,
         bytes_on_disk=size,
-        conversion_seconds=2 if config.placement.recipe.converts else None,
+        conversion_seconds=2 if config.on_disk.stored_as.converts else None,
         disk=Disk(filesystem="ext4", kind="ssd"),
     )
 
@@ -114,7 +114,7 @@ def _with_steps(bundle, td_share):
     run, steps = bundle.run, 100
     count = steps * run.config.settings["batch_size"]
     step = round(1e9 * count / steps / bundle.summary.images_per_second)
-    wait, has_model = int(td_share * step), bool(run.config.training.model)
+    wait, has_model = int(td_share * step), bool(run.config.model)
     turn = {
         "turn_items": [count],
         "turn_nanoseconds": [steps * step],
@@ -137,7 +137,7 @@ def _with_steps(bundle, td_share):
 
 
 def _bundle(model, run, rate):
-    cold = bool(run.config.placement and run.config.placement.cold)
+    cold = bool(run.config.on_disk and run.config.on_disk.is_cold)
     repeats = 10_000
     nanoseconds = round(1e9 * repeats * run.item_count / rate)
     turn = {"turn_items": [repeats * run.item_count], "turn_nanoseconds": [nanoseconds]}

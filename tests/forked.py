@@ -13,7 +13,7 @@ from pathlib import Path
 import imread_benchmark
 from imread_benchmark.cli import main
 
-_OF_WORKERS = ("worker", "layouts", "formats", "decoders", "data", "pytest_plugin")
+_OF_WORKERS = ("worker", "pipeline", "layouts", "formats", "decoders", "data", "pytest_plugin")
 _LIBRARIES = ("scipy.special", "google.cloud.storage", "google.cloud.compute_v1")
 _FOLDER = Path(imread_benchmark.__file__).parent
 _OURS = [

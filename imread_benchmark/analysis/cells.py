@@ -10,7 +10,7 @@ from imread_benchmark.analysis.statistics import Ratio, outliers, paired_ratio, 
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.decoders.registry import library_of
-from imread_benchmark.plans.plan import Configuration, baseline_decoders
+from imread_benchmark.plans.configuration import Configuration, baseline_decoders
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,8 @@ class Cell:
     @property
     def native_codec(self) -> str | None:
         """The JPEG codec, where it was at work."""
-        placement = self.config.placement
-        if not (self.has_jpegs and self.config.decodes) or (
-            placement and placement.recipe.converts
-        ):
+        source = self.config.on_disk
+        if not (self.has_jpegs and self.config.decodes) or (source and source.stored_as.converts):
             return None
         codecs = next(iter(self.blocks.values())).run.environment.native_codecs
         return codecs.get(library_of(self.config.decoder))

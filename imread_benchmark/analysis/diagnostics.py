@@ -11,7 +11,6 @@ from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.documents import Provenance
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
-from imread_benchmark.protocols.registry import PROTOCOLS
 
 # Shorter than this, the kernel's 10 ms ticks are too coarse to show a disturbance.
 _SHORTEST_DISTURBANCE_SECONDS = 0.1
@@ -39,9 +38,7 @@ def _protocols(rows: list[Row]) -> str:
 
 def _subject(row: Row) -> str:
     config = row.cell.config
-    if not config.placement:
-        return config.decoder
-    return PROTOCOLS[config.protocol_id].describe(config.settings).partition(", ")[0]
+    return (config.pipeline and config.pipeline.name) or config.decoder
 
 
 def _latecomers(rows: list[Row]) -> list[Row]:
@@ -164,7 +161,7 @@ def _costs(rows: list[Row]) -> Iterator[Advice]:
         for row in rows
         # With workers, shared memory and pipes cause faults that no allocator setting removes.
         # So does reading a disk.
-        if not (row.cell.config.workers or row.cell.config.placement)
+        if not (row.cell.config.workers or row.cell.config.on_disk)
         and (row.cell.system_share or 0) > _SYSTEM_SHARE
         and (row.cell.page_faults_per_image or 0) > _PAGE_FAULTS
     }
@@ -184,7 +181,8 @@ def _costs(rows: list[Row]) -> Iterator[Advice]:
         runs = row.cell.blocks.values()
         fixed = sum(b.samples.calibration.fixed_seconds * len(b.samples.passes) for b in runs)
         share = fixed / sum(bundle.summary.timed_seconds for bundle in runs)
-        if share > _LOST_SHARE and row.cell.config.settings.get("persistent_workers") is False:
+        engine = row.cell.config.pipeline.engine if row.cell.config.pipeline else None
+        if share > _LOST_SHARE and engine and engine.processes and not engine.is_persistent:
             yield Advice(
                 "start-up",
                 f"{row.cell.config}: starting the workers took about {share:.0%} of each pass.",
@@ -193,7 +191,7 @@ def _costs(rows: list[Row]) -> Iterator[Advice]:
 
 
 def _cold(rows: list[Row]) -> Iterator[Advice]:
-    cold = [row.cell for row in rows if (place := row.cell.config.placement) and place.cold]
+    cold = [row.cell for row in rows if (place := row.cell.config.on_disk) and place.is_cold]
     layouts = [bundle.run.layout for cell in cold for bundle in cell.blocks.values()]
     disks = {layout.disk for layout in layouts if layout}
     if shared := sorted(str(disk) for disk in disks if disk.virtual or disk.kind == "network"):
@@ -205,11 +203,12 @@ def _cold(rows: list[Row]) -> Iterator[Advice]:
         )
     for cell in cold:
         config = cell.config
-        if cell.item_count < (needed := int(config.settings["batch_size"]) * (config.workers or 1)):
+        batch_size = config.pipeline.engine.batch_size if config.pipeline else 1
+        if cell.item_count < (needed := batch_size * (config.workers or 1)):
             yield Advice(
                 "partial-batches",
                 f"A cold turn has only {plural(cell.item_count, 'sample')}, so its batches were "
-                f"smaller than the {config.settings['batch_size']} asked for. td needs full ones.",
+                f"smaller than the {batch_size} asked for. td needs full ones.",
                 f"Measure at least {needed} images.",
             )
             break

@@ -15,7 +15,7 @@ from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.environments.platform import PlatformDescriptor
-from imread_benchmark.plans.plan import Configuration, baseline_decoders
+from imread_benchmark.plans.configuration import Configuration, baseline_decoders
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,11 @@ class Panel:
 
     @property
     def reads_layouts(self) -> bool:
-        return self.configs[0].placement is not None
+        return self.configs[0].on_disk is not None
 
     @property
     def trains(self) -> bool:
-        return self.configs[0].training is not None
+        return self.configs[0].step is not None
 
     def narrowed(self, keep: Callable[[Configuration], bool]) -> "Panel":
         kept = {config.config_id: config for config in self.configs if keep(config)}

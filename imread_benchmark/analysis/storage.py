@@ -11,8 +11,8 @@ from imread_benchmark.analysis.selection import RUNNER_UP_SHARE, Selection, near
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT, variance
 from imread_benchmark.artifacts.documents import LayoutRecord, Reading
 from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.pipeline.sources.on_disk import OnDisk
 from imread_benchmark.plans.plan import DatasetIdentity
-from imread_benchmark.protocols.protocol import Placement
 
 SAMPLE_OF = "sample_of"
 """In a package's provenance: how many usable images the dataset has that it is a sample of."""
@@ -35,9 +35,9 @@ class LayoutFigures:
     """The full dataset's images over the sample's. None if the workload is no sample."""
 
     @property
-    def placement(self) -> Placement:
-        assert self.cell.config.placement
-        return self.cell.config.placement
+    def source(self) -> OnDisk:
+        assert self.cell.config.on_disk
+        return self.cell.config.on_disk
 
     @cached_property
     def builds(self) -> list[LayoutRecord]:
@@ -125,7 +125,7 @@ def choose_layout(cells: list[Cell]) -> Selection:
     def cost(cell: Cell) -> tuple[bool, float, int]:
         figures = LayoutFigures(cell)
         size = round(math.log(max(figures.bytes_on_disk, 1), 1.25))  # like sizes count as one
-        return figures.placement.recipe.converts, size, cell.config.workers or 0
+        return figures.source.stored_as.converts, size, cell.config.workers or 0
 
     chosen = min(close, key=cost)
     return Selection(chosen, [cell for cell in ties if cell is not chosen], ties[0])

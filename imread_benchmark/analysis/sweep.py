@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.protocols.loader import with_workers
+from imread_benchmark.plans.configuration import Configuration
 
 NEXT_WORKERS = {8: 12, 12: 16}
 """From the top of a stage to the top of the next."""
@@ -21,7 +20,8 @@ def sweep_of(top: Configuration, configs: list[Configuration]) -> list[Configura
         == (top.protocol_id, top.decoder, top.threads)
         and config.workers is not None
         and config.workers < (top.workers or 0)
-        and config.settings == with_workers(top.settings, config.workers)
+        and top.pipeline
+        and config.pipeline == top.pipeline.with_workers(config.workers)
     ]
 
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.statistics import Ratio, mean_interval
 from imread_benchmark.artifacts.bundle import Bundle
-from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.protocols.pipeline import CHOICES
+from imread_benchmark.plans.configuration import Configuration
 
 TOLERATED_LOSS = 0.1
 """A pipeline that costs less of the time is no bottleneck. On a CPU, even loading that nothing
@@ -146,11 +145,12 @@ class Finding:
 
 def _has_only_fewer_workers(config: Configuration, other: Configuration) -> bool:
     """Pinning comes and goes with the workers."""
-    own, theirs = (
-        (each.decoder, [each.settings.get(key) for key in CHOICES if key != "pin_memory"])
-        for each in (config, other)
-    )
-    return own == theirs and (config.workers or 0) < (other.workers or 0)
+    choices = [
+        (one.decoder, {**one.pipeline.choices, "pin_memory": None})
+        for one in (config, other)
+        if one.pipeline
+    ]
+    return choices[0] == choices[1] and (config.workers or 0) < (other.workers or 0)
 
 
 def _waits(run: Bundle) -> list[int]:

@@ -18,7 +18,8 @@ from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.ids import hash_bytes, make_id
-from imread_benchmark.layouts.layout import COLD_SHARE, WARM_SHARE
+from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.pipeline.sources.on_disk import COLD_SHARE, WARM_SHARE
 
 MARKER = "COMMITTED.json"
 RUN, SAMPLES, EVENTS = "run.json", "samples.json", "events.json"
@@ -75,7 +76,7 @@ class Bundle:
                 yield "a turn lacks its count or its time"
             # A turn of steps goes on to the end of its round.
             repeats, rest = divmod(sum(each.turn_items), run.item_count)
-            if repeats != each.logical_repeats or (rest and not run.config.training):
+            if repeats != each.logical_repeats or (rest and not run.config.step):
                 yield "a pass is not a whole number of traversals of the support set"
             if each.logical_repeats < run.dataset.logical_repeat_factor:
                 yield "a pass has fewer repeats than the plan asks for"
@@ -89,17 +90,17 @@ class Bundle:
         probes = self.runtime.workers or [self.runtime.process]
         if run.config.threads and {p.decoder_threads for p in probes} != {run.config.threads}:
             yield "the probes do not show the configuration's thread count"
-        if placement := run.config.placement:
-            yield from self._storage_contradictions(cold=placement.cold)
-            if placement.reduced_side and len(self.runtime.squared_errors or ()) != run.item_count:
+        if (pipeline := run.config.pipeline) and (source := pipeline.on_disk):
+            yield from self._storage_contradictions(cold=source.is_cold)
+            if pipeline.reduced_side and len(self.runtime.squared_errors or ()) != run.item_count:
                 yield "its decode is reduced, and it does not say how each image differs"
-        if bool(run.config.gpu) != bool(run.config.accelerator) and run.config.placement:
+        if bool(run.config.gpu) != bool(run.config.accelerator) and run.config.on_disk:
             yield "it does not name the GPU that it used"
-        if training := run.config.training:
-            yield from self._step_contradictions(has_model=bool(training.model))
+        if pipeline and pipeline.step:
+            yield from self._step_contradictions(pipeline)
 
-    def _step_contradictions(self, *, has_model: bool) -> Iterator[str]:
-        batch_size = int(self.run.config.settings["batch_size"])
+    def _step_contradictions(self, pipeline: Pipeline) -> Iterator[str]:
+        batch_size, has_model = pipeline.engine.batch_size, bool(pipeline.model)
         for each in self.samples.passes:
             waits = each.reading.batch_wait_nanoseconds if each.reading else []
             computes = each.stepping.compute_nanoseconds if each.stepping else []

@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.documents import Document, Id, Record
 from imread_benchmark.core.ids import make_id
-from imread_benchmark.plans.plan import Configuration, PlanIdentity
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.plan import PlanIdentity
 
 
 def make_run_key(

@@ -9,7 +9,8 @@ from imread_benchmark.environments.disk import Disk
 from imread_benchmark.environments.environment import EnvironmentDescriptor
 from imread_benchmark.environments.platform import PlatformDescriptor
 from imread_benchmark.environments.runner import Runner
-from imread_benchmark.plans.plan import Configuration, PlanIdentity
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.plan import PlanIdentity
 
 Seconds = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=0)]

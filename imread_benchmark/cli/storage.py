@@ -22,7 +22,7 @@ from imread_benchmark.cli.shared import (
     user_path,
 )
 from imread_benchmark.core.ids import DEFAULT_SEED
-from imread_benchmark.layouts.layout import Tiling, recipes
+from imread_benchmark.layouts.layout import Tiling, layouts
 
 app = command_group("Compare storage layouts: files, tiles, NPY and LMDB.")
 
@@ -97,7 +97,7 @@ def compare(
         scale=scale,
         cache=None if cache is None else choice("--cache", cache, ("cold", "warm")),
         disks=disk or [],
-        layouts=[choice("--layout", name, recipes(Tiling())) for name in layout or ()],
+        layouts=[choice("--layout", name, layouts(Tiling())) for name in layout or ()],
         workers=workers,
         batch_size=batch_size,
         sample=sample,

@@ -3,7 +3,7 @@
 from imread_benchmark.analysis.claims import SCOPES
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.execution.coordinator import run_counts
-from imread_benchmark.protocols.storage_supply import StorageSupply
+from imread_benchmark.protocols.registry import STORAGE_SUPPLY
 from imread_benchmark.report import records, storage, terminal
 from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.names import Labels
@@ -49,8 +49,8 @@ def answer_record(answer: Answer) -> Json:
 def _recommendation_record(answer: Answer, recommendation: Recommendation) -> Json:
     selection, application = recommendation.selection, recommendation.application
     return records.config_record(selection.chosen.config) | {
-        "layout": application.settings.layout,
-        "name": application.settings.layout_text,
+        "layout": application.source.layout,
+        "name": application.source.name,
         "audience": recommendation.audience,
         "tied_with": [records.config_record(cell.config) for cell in selection.tied_with],
         "summary": " ".join(storage.layout_sentences(selection, answer.rows)),
@@ -59,8 +59,8 @@ def _recommendation_record(answer: Answer, recommendation: Recommendation) -> Js
         "python": application.python,
         "standalone_python": application.standalone_python,
         "module": application.module,
-        "claim": StorageSupply.claim,
-        "scope": SCOPES[StorageSupply.claim],
+        "claim": STORAGE_SUPPLY.claim,
+        "scope": SCOPES[STORAGE_SUPPLY.claim],
     }
 
 
@@ -87,7 +87,7 @@ def print_answer(answer: Answer) -> None:
     if not answer.recommendations:
         heading(console, "No recommendation: no layout has all its runs")
     console.print()
-    paragraph(console, SCOPES[StorageSupply.claim], indent=0)
+    paragraph(console, SCOPES[STORAGE_SUPPLY.claim], indent=0)
     terminal.print_evidence(
         console, outcome.completed, outcome.skipped, answer.artifact_root, answer.report
     )

@@ -5,7 +5,7 @@ from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.training import Finding, PipelineResult, Share, worst_psnr
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.execution.coordinator import run_counts
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report import records, terminal, training
 from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.records import Json
@@ -29,10 +29,10 @@ def answer_record(answer: Answer) -> Json:
             "sampled_files": len(sample.headers),
         },
         "run_counts": run_counts(answer.outcomes),
-        "model": step.settings.get("model"),
-        "device": step.settings.get("device"),
+        "model": step.model and step.model.model,
+        "device": step.model and step.model.device,
         "accelerator": step.accelerator,
-        "simulated": "model" not in step.settings,
+        "simulated": not step.model,
         "claim": claim,
         "scope": SCOPES[claim],
         "diagnosis": finding and _diagnosis(answer, finding),
@@ -53,7 +53,7 @@ def _step(answer: Answer) -> Configuration:
 
 
 def _row_record(row: Row) -> Json:
-    if row.cell.config.training:
+    if row.cell.config.step:
         return training.step_record(row)
     return records.row_record(row) | {"name": training.pipeline_name(row.cell.config)}
 
@@ -99,7 +99,7 @@ def print_answer(answer: Answer) -> None:
     for stage in answer.stages:
         heading(console, f"{stage.name}: {PURPOSES[stage.name]}")
         rows = stage.outcome.rows
-        steps = all(row.cell.config.training for row in rows)
+        steps = all(row.cell.config.step for row in rows)
         tables = training.training_tables(rows) if steps else [training.supply_table(rows)]
         notes |= dict.fromkeys(note for table in tables for note in table.notes)
         for table in tables:

@@ -12,7 +12,7 @@ from imread_benchmark.core.documents import D, Document, Id, Record, parse_docum
 from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.ids import hash_bytes, hash_file, make_id
 from imread_benchmark.datasets.descriptor import ItemDescriptor, Tables
-from imread_benchmark.protocols.protocol import WorkloadSize
+from imread_benchmark.pipeline.memory import WorkloadSize
 
 DESCRIPTOR = "package.json"
 INDEX = "index.json"

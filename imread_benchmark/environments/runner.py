@@ -11,8 +11,14 @@ from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
 _MEASURING_SOURCE = (
-    *("worker/*.py", "layouts/*.py", "formats/*.py", "decoders/*.py"),
-    *("execution/turns.py", "execution/process.py"),
+    *(
+        "worker/**/*.py",
+        "pipeline/**/*.py",
+        "layouts/**/*.py",
+        "formats/**/*.py",
+        "decoders/**/*.py",
+    ),
+    *("plugins.py", "execution/turns.py", "execution/process.py"),
 )
 
 

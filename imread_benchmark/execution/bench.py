@@ -23,7 +23,7 @@ from imread_benchmark.execution.devices import Devices
 from imread_benchmark.execution.mirror import Mirror
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.execution.remote import Remote
-from imread_benchmark.protocols.protocol import TORCH_PROCESS_BYTES, WorkloadSize
+from imread_benchmark.pipeline.memory import TORCH_PROCESS_BYTES, WorkloadSize
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.store import Store
 from imread_benchmark.support.audit import Audit

@@ -95,10 +95,10 @@ def run_campaign(
     decoders = list(plan.file.matrix.decoders)
     audits = bench.audit(workload, decoders, execution.run_timeout_seconds, preflight)
     audited = Audited(workload, audits)
-    subjects = _subjects(plan, audited, bench, preflight)
-    unsuitable = subjects.unsuitable if subjects else {}
+    usable = _subjects(plan, audited, bench, preflight)
+    unsuitable = usable.unsuitable if usable else {}
     support_sets = pin_support_sets(plan, workload, audits, bench.root, unsuitable)
-    runner = GroupRunner(bench, plan, label, Inputs(plan, audited, subjects, support_sets))
+    runner = GroupRunner(bench, plan, label, Inputs(plan, audited, usable, support_sets))
     record = _record(runner, [*exclusions(workload, audits, decoders), *unsuitable.values()])
     described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
     bench.root.pin(bench.root.workload(described.name), described)
@@ -131,16 +131,16 @@ def run_campaign(
 
 
 def _subjects(plan: Plan, hr: Audited, bench: Bench, preflight: Preflight) -> UsableImages | None:
-    if not (placement := plan.placement):
+    if not (pipeline := plan.disk_pipeline):
         return None
     sides = [hr]
-    if placement.lr_workload:
-        lr = plan.package.workload(placement.lr_workload)
+    if pipeline.on_disk and pipeline.on_disk.lr_workload:
+        lr = plan.package.workload(pipeline.on_disk.lr_workload)
         timeout = plan.file.execution.run_timeout_seconds
         sides.append(Audited(lr, bench.audit(lr, list(hr.audits), timeout, preflight)))
     for side in sides:
         check_reference(side.workload, side.audits)
-    return find_usable_images(placement, sides)
+    return find_usable_images(pipeline, sides)
 
 
 def _run_block(block: list[PlannedRun], runner: GroupRunner, preflight: Preflight) -> None:

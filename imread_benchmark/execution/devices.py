@@ -12,7 +12,8 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import plural, printable
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.environments.named import Environments
-from imread_benchmark.plans.plan import Configuration, Plan
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.plan import Plan
 
 R = TypeVar("R", bound=Record)
 _ALLOWANCE_SECONDS = 600
@@ -36,7 +37,7 @@ class Devices:
                 self._gpus[interpreter.python] = _ask(interpreter, "gpus", _Gpus).names
             except ChildError as error:
                 message = f"{interpreter.python}: cannot look for a GPU: {printable(str(error))}"
-                raise InputError(message, "install torch in it, or mend that") from error
+                raise InputError(message, "install torch in it, or fix that") from error
         return self._gpus[interpreter.python]
 
     def bind(self, plan: Plan) -> Plan:
@@ -44,18 +45,22 @@ class Devices:
         return replace(plan, configurations=tuple(map(self._bound, plan.configurations)))
 
     def try_model(self, config: Configuration) -> None:
-        if not (config.training and config.training.model):
+        if not (config.pipeline and config.model):
             return
-        interpreter = self.environments.of(config.decoder).interpreter
-        keys = ("model", "device", "scale", "crop", "batch_size")
-        given = {key: config.settings.get(key) for key in keys}
+        interpreter, pipeline = self.environments.of(config.decoder).interpreter, config.pipeline
+        given = {
+            "model": config.model.model,
+            "device": config.model.device,
+            "scale": pipeline.scale,
+        }
+        given |= {"crop": pipeline.crop, "batch_size": pipeline.engine.batch_size}
         if (question := str([interpreter.python, given])) not in self._tried:
             try:
                 _ask(interpreter, "step", Record, **given, folder=os.getcwd())
             except ChildError as error:
                 cause = printable(str(error).removeprefix("ModelError: "))
                 fix = "check the model's name, and that it suits the crop and the batch size"
-                raise InputError(f"the model {config.training.model}: {cause}", fix) from error
+                raise InputError(f"the model {config.model.model}: {cause}", fix) from error
             self._tried.add(question)
 
     def _bound(self, config: Configuration) -> Configuration:

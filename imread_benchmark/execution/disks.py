@@ -10,7 +10,8 @@ from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.environments.disk import describe_disk
-from imread_benchmark.plans.plan import Configuration, Plan
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.plan import Plan
 
 
 def disk_directory(plan: Plan, root: ArtifactRoot, disk: str | None) -> Path:
@@ -45,11 +46,11 @@ def why_not_cold(directory: Path) -> str | None:
 
 def bind_disks(plan: Plan, root: ArtifactRoot) -> Plan:
     """The plan, with this machine's kind of disk in each configuration that reads one."""
-    placements = list(filter(None, (config.placement for config in plan.configurations)))
-    directories = {each.disk: disk_directory(plan, root, each.disk) for each in placements}
+    sources = list(filter(None, (config.on_disk for config in plan.configurations)))
+    directories = {each.disk: disk_directory(plan, root, each.disk) for each in sources}
     for directory in directories.values():
         check_disk(directory)
-    for disk in dict.fromkeys(each.disk for each in placements if each.cold):
+    for disk in dict.fromkeys(each.disk for each in sources if each.is_cold):
         if plan.dataset.logical_repeat_factor > 1:
             message = f"{plan.path}: a cold pass cannot be repeated: only its first read is cold"
             raise InputError(message, "write logical_repeat_factor: 1")
@@ -58,10 +59,10 @@ def bind_disks(plan: Plan, root: ArtifactRoot) -> Plan:
     media = {disk: describe_disk(directory).medium for disk, directory in directories.items()}
 
     def bound(config: Configuration) -> Configuration:
-        if not config.placement:
+        if not config.on_disk:
             return config
         return Configuration(
-            **config.model_dump(exclude={"medium"}), medium=media[config.placement.disk]
+            **config.model_dump(exclude={"medium"}), medium=media[config.on_disk.disk]
         )
 
     return replace(plan, configurations=tuple(map(bound, plan.configurations)))

@@ -45,8 +45,8 @@ def turn_groups(
 
 
 def _company(run: PlannedRun) -> Hashable:
-    placement = run.config.placement
-    return run.config.protocol_id, run.support_set_id, placement and placement.cold
+    source = run.config.on_disk
+    return run.config.protocol_id, run.support_set_id, source and source.is_cold
 
 
 def _split(

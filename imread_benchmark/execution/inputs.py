@@ -40,7 +40,7 @@ class Given(NamedTuple):
 class Inputs:
     plan: Plan
     audited: Audited
-    subjects: UsableImages | None
+    usable: UsableImages | None
     support_sets: Mapping[str, SupportSet]
     """By decoder."""
     _built: dict[tuple[str, str | None, Layout], tuple["BuiltLayout", LayoutRecord]] = field(
@@ -48,9 +48,9 @@ class Inputs:
     )
 
     def given(self, run: PlannedRun) -> Given:
-        decoder, placement = run.config.decoder, run.config.placement
+        decoder, source = run.config.decoder, run.config.on_disk
         item_ids = self.support_sets[decoder].item_ids
-        if placement is None or self.subjects is None:
+        if source is None or self.usable is None:
             workload, findings = self.audited.workload, self.audited.audits[decoder].findings
             rows: list[tuple[object, ...]] = [
                 (workload.names[i], i, item.offset, item.size, f.height, f.width, f.checksum)
@@ -60,31 +60,29 @@ class Inputs:
             return Given(str(workload.tar), rows)
         from imread_benchmark.worker.items import joined
 
-        made, record = self._built[run.support_set_id, placement.disk, placement.recipe]
+        made, record = self._built[run.support_set_id, source.disk, source.stored_as]
         rows = []
-        for entries, checks in zip(self.subjects.entries(item_ids), made.checks, strict=True):
+        for entries, checks in zip(self.usable.entries(item_ids), made.checks, strict=True):
             check = min(checks, key=lambda each: seeded_rank(run.block, each.key))
             checksums = list(check.checksums)
-            for number, (side, entry) in enumerate(zip(self.subjects.sides, entries, strict=True)):
-                if check.are_ordinary[number] and not made.recipe.converts:
+            for number, (side, entry) in enumerate(zip(self.usable.sides, entries, strict=True)):
+                if check.are_ordinary[number] and not made.layout.converts:
                     # Its own decoder's pixels, which may honestly differ.
                     checksums[number] = side.audits[decoder].findings[entry.item_id].checksum
             rows.append((check.key, "", 0, 0, check.height, check.width, joined(checksums)))
-        container, roots = made.recipe.container, [str(root.absolute()) for root in made.roots]
-        reader = {"dataset": container.dataset, "decodes": not container.pre_decoded}
-        reader |= {"roots": roots, "reduced_side": placement.reduced_side}
-        if run.config.training:
-            images = [entries[0] for entries in self.subjects.entries(item_ids)]
-            reader |= {"labels": _labels(images), "folder": os.getcwd()}
-        return Given(None, rows, reader, record)
+        arguments: dict[str, object] = {"roots": [str(root.absolute()) for root in made.roots]}
+        if run.config.step:
+            images = [entries[0] for entries in self.usable.entries(item_ids)]
+            arguments |= {"labels": _labels(images), "folder": os.getcwd()}
+        return Given(None, rows, arguments, record)
 
     @contextmanager
     def laid_out(self, runs: Sequence[PlannedRun], bench: Bench, memory: int) -> Iterator[None]:
         """Build and verify the layouts that these runs read. They are removed afterwards."""
         wanted: dict[str, dict[tuple[str | None, Layout], None]] = {}
         for run in runs:
-            if placement := run.config.placement:
-                wanted.setdefault(run.support_set_id, {})[placement.disk, placement.recipe] = None
+            if source := run.config.on_disk:
+                wanted.setdefault(run.support_set_id, {})[source.disk, source.stored_as] = None
         with ExitStack() as directories:
             for support_set_id, places in wanted.items():
                 self._build(support_set_id, list(places), bench, memory, directories)
@@ -103,23 +101,21 @@ class Inputs:
             Side,
         )
 
-        assert self.subjects
+        assert self.usable
         support = next(s for s in self.support_sets.values() if s.support_set_id == support_set_id)
         images = [
             [
                 Side(side.workload, entry, side.audits[REFERENCE].findings[entry.item_id].checksum)
-                for side, entry in zip(self.subjects.sides, entries, strict=True)
+                for side, entry in zip(self.usable.sides, entries, strict=True)
             ]
-            for entries in self.subjects.entries(support.item_ids)
+            for entries in self.usable.entries(support.item_ids)
         ]
         progress, count = bench.progress, plural(len(places), "layout")
-        builder = LayoutBuilder(
-            images, self.subjects.scale, bench.resources.cores, memory, progress
-        )
+        builder = LayoutBuilder(images, self.usable.scale, bench.resources.cores, memory, progress)
         progress.stage(f"building {count}", len(places) * len(images))
         layouts = [
-            builder.build(recipe, directories.enter_context(scratch(directory)))
-            for disk, recipe in places
+            builder.build(layout, directories.enter_context(scratch(directory)))
+            for disk, layout in places
             for directory in [disk_directory(self.plan, bench.root, disk)]
         ]
         progress.stage(f"checking the pixels of {count}", len(images))
@@ -129,7 +125,7 @@ class Inputs:
                 layout_id=made.layout_id,
                 entry_count=made.entry_count,
                 bytes_on_disk=made.bytes_on_disk,
-                conversion_seconds=made.seconds if made.recipe.converts else None,
+                conversion_seconds=made.seconds if made.layout.converts else None,
                 disk=describe_disk(made.roots[0]),
             )
             self._built[support_set_id, *place] = made, record

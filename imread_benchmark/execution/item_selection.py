@@ -12,8 +12,8 @@ from imread_benchmark.core.text import printable
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.execution.bench import Bench
+from imread_benchmark.pipeline.memory import WorkloadSize
 from imread_benchmark.plans.plan import Plan
-from imread_benchmark.protocols.protocol import WorkloadSize
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.audit_cache import try_decoders
 from imread_benchmark.support.decode_check import Defect

@@ -8,9 +8,9 @@ from imread_benchmark.core.text import printable, size_text
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.environment import Environment
 from imread_benchmark.environments.resources import Resources
-from imread_benchmark.plans.plan import Configuration, Plan
-from imread_benchmark.protocols.protocol import Footprint, WorkloadSize
-from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.pipeline.memory import Footprint, WorkloadSize
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -28,23 +28,22 @@ class Preflight:
         return int(self.resources.memory * self.memory_fraction)
 
     def footprint(self, config: Configuration) -> Footprint:
-        contract = load_adapter(config.decoder).contract
-        return PROTOCOLS[config.protocol_id].footprint(
-            config.settings, contract, self.workload, self._host(config).default_start_method
-        )
+        return config.footprint(self.workload, self._host(config).default_start_method)
 
     def _host(self, config: Configuration) -> "Environment | Preflight":
         return self.named.get(config.environment or "", self)
 
     def obstacle(self, config: Configuration) -> InputError | None:
-        protocol, contract = PROTOCOLS[config.protocol_id], load_adapter(config.decoder).contract
         need, have, host = self.footprint(config), self.resources, self._host(config)
-        for module, distribution in protocol.requirements(config.settings).items():
-            if module not in host.modules:
-                message = f"the worker's interpreter has no {module}"
-                return InputError(message, f"install {distribution} in it")
-        if conflict := protocol.conflict(config.settings, contract, host.default_start_method):
-            return InputError(conflict)
+        if pipeline := config.pipeline:
+            for module, distribution in pipeline.requirements.items():
+                if module not in host.modules:
+                    message = f"the worker's interpreter has no {module}"
+                    return InputError(message, f"install {distribution} in it")
+            contract = load_adapter(config.decoder).contract
+            if pipeline.engine.forks(host.default_start_method) and not contract.fork_safe:
+                fix = "set multiprocessing_start_method to spawn"
+                return InputError(f"{contract.name} hangs after fork: {fix}")
         if need.memory > self.memory_budget:
             fix = "allow more memory, or use fewer files, fewer workers or smaller batches"
             if 4 * self.workload.decoding_bytes > self.memory_budget:

@@ -23,10 +23,11 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.interpreter import Interpreter, Worker
 from imread_benchmark.execution.inputs import Given
 from imread_benchmark.plans.plan import Plan
-from imread_benchmark.protocols.registry import PROTOCOLS
 from imread_benchmark.worker.pauses import PausedError
 
 # Small messages: freeing a large one would change how glibc serves the worker afterwards.
+_DECODE_TRIAL = "imread_benchmark.worker.decode_trial:DecodeTrial"
+_PIPELINE_TRIAL = "imread_benchmark.worker.pipeline_trial:PipelineTrial"
 _ROWS_PER_MESSAGE = 128
 _EXIT_SECONDS = 10
 
@@ -77,17 +78,18 @@ class RunProcess:
         timeout = file.execution.run_timeout_seconds
         self.worker = interpreter.start(supervisor, "harness:Harness", self.attempt.log, timeout)
         with self._watched():
-            decoder, trial = load_adapter(config.decoder), PROTOCOLS[config.protocol_id].trial
-            self.worker.call(
-                "open", Record, decoder=decoder.target, threads=config.threads, trial=trial
-            )
+            target = load_adapter(config.decoder).target
+            trial, arguments = _DECODE_TRIAL, self.given.arguments
+            if config.pipeline:
+                trial, arguments = _PIPELINE_TRIAL, {"settings": config.settings, **arguments}
+            self.worker.call("open", Record, decoder=target, threads=config.threads, trial=trial)
             for start in range(0, self.item_count, _ROWS_PER_MESSAGE):
                 rows = self.given.rows[start : start + _ROWS_PER_MESSAGE]
                 self.worker.call("load", Record, tar=self.given.tar, rows=rows)
             self.idles = self.worker.call(
                 "prepare",
                 _Prepared,
-                settings={**config.settings, **self.given.arguments},
+                arguments=arguments,
                 seed=int.from_bytes(seeded_rank(file.seed, self.planned.block)[:8]),
                 warmup_passes=file.measurement.warmup_passes,
                 repeats=file.dataset.logical_repeat_factor,

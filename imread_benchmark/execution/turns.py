@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.execution.disturbance import stolen_seconds
 from imread_benchmark.execution.process import RunProcess, live
-from imread_benchmark.protocols.registry import PROTOCOLS
 
 TURN_SECONDS = 0.01
 """Of the fastest process. The shorter the turns, the better the drift cancels."""
@@ -61,8 +60,8 @@ class Turns:
         """
         settings = itertools.groupby(self._shuffled(self.group), lambda p: p.planned.config.setting)
         for alike in (list(processes) for _, processes in settings):
-            config = alike[0].planned.config
-            if unit := PROTOCOLS[config.protocol_id].turn_unit(config.settings):
+            pipeline = alike[0].planned.config.pipeline
+            if unit := pipeline.turn_unit if pipeline else 1:
                 self._share_pass(alike, unit)
             else:
                 self._whole_passes(alike)
@@ -81,7 +80,7 @@ class Turns:
 
     def _share_traversals(self, alike: list[RunProcess], count: int, unit: int) -> None:
         fastest = unit * min(process.calibration.seconds_per_item for process in alike)
-        is_loader = PROTOCOLS[alike[0].planned.config.protocol_id].needs_torch
+        is_loader = alike[0].planned.config.pipeline is not None
         is_short = len(alike) > 1 and not is_loader and fastest < NO_LEAD_IN_FROM_SECONDS
         leads_in = is_short or (len(alike) > 1 and is_loader)
         scale = LOADER_SCALE if is_loader else 1

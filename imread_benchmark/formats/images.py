@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 import io
-import pkgutil
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from types import ModuleType
 from typing import BinaryIO
 
-from imread_benchmark import formats
 from imread_benchmark.formats.format import Array, Decode, Format, Header, ImageError
 from imread_benchmark.formats.jpeg_markers import JPEG_START
+from imread_benchmark.plugins import instances_in
 
 MAXIMUM_PIXELS = 178_956_970
 """Pillow, the reference, refuses more. No decoder is shown a file that claims more."""
 SIGNATURE_BYTES = 64
 
 
-def format_modules() -> list[ModuleType]:
-    names = (f"{formats.__name__}.{each.name}" for each in pkgutil.iter_modules(formats.__path__))
-    return [import_module(name) for name in names if name != __name__]
-
-
-FORMATS = tuple(v for m in format_modules() for v in vars(m).values() if isinstance(v, Format))
+FORMATS = tuple(instances_in("imread_benchmark.formats", Format))
 IMAGE_SUFFIXES = tuple(suffix for each in FORMATS for suffix in each.suffixes)
 SIGNATURES = tuple(each.signature for each in FORMATS)
 
@@ -97,6 +89,10 @@ def read_rgb(data: bytes, decode: Decode | None = None) -> Array:
     """`uint8`, (H, W, 3). `decode` is given only the files that all libraries read alike."""
     if decode and data.startswith(JPEG_START):
         return decode(data)
+    return _other_rgb(data, decode)
+
+
+def _other_rgb(data: bytes, decode: Decode | None) -> Array:
     if decode and read_header(io.BytesIO(data)).is_ordinary:
         try:
             return decode(data)

@@ -1,17 +1,16 @@
-"""Read a folder with a file for each image: encoded, or NPY."""
+"""Read a folder with a file for each image."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
-from imread_benchmark.formats.format import Decode, ImageError
+from imread_benchmark.formats.format import Array, Decode
 from imread_benchmark.formats.images import IMAGE_SUFFIXES
-from imread_benchmark.layouts.listing import NPY_SUFFIXES, keyed, list_images
-from imread_benchmark.layouts.pixels import load_npy
-from imread_benchmark.layouts.reader import DecodingReader, Reader, View
+from imread_benchmark.layouts.listing import keyed, list_images
+from imread_benchmark.layouts.reader import DecodingReader, Reader, undecodable
 
 
-class _Folder(Reader):
+class FolderReader(Reader):
     def __init__(self, root: str, suffixes: tuple[str, ...]) -> None:
         names, self._folders = list_images(root, suffixes)
         self._names = keyed(names, root)
@@ -20,27 +19,26 @@ class _Folder(Reader):
     def tree(self) -> tuple[list[str], Collection[str]]:
         return self.keys, self._folders
 
-    def where(self, key: str) -> str:
-        return f"{self.root}/{self._names[key]}"
+    def name_of(self, key: str) -> str:
+        return self._names[key]
 
     def stored(self, key: str) -> bytes:
         with open(self.where(key), "rb", buffering=0) as file:
             return file.read()
 
 
-class FileReader(_Folder, DecodingReader):
+class FileReader(FolderReader, DecodingReader):
     def __init__(self, root: str, decode: Decode) -> None:
         super().__init__(root, IMAGE_SUFFIXES)
         self.decode = decode
 
 
-class NpyReader(_Folder):
-    def __init__(self, root: str, *, mapped: bool = False, order: str = "BGR") -> None:
-        super().__init__(root, NPY_SUFFIXES)
-        self._mapped, self._order = mapped, order
-
-    def view(self, key: str) -> View:
-        try:
-            return View(load_npy(self.where(key), mapped=self._mapped), self._order)
-        except ImageError as error:
-            raise self.named(key, error) from error
+def read_image(path: str, decode: Decode) -> Array:
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        return decode(data)
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has kinds of its own
+        raise undecodable(path, error) from error

@@ -5,32 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-TRAINNER, BASICSR = "traiNNer", "BasicSR"
+from imread_benchmark.layouts.container import Container
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.plugins import instances_in
+
 TILE_SIZE, TILE_STEP = 480, 240
-SMALL_SR = "small-sr"
-"""The built-in model for pairs."""
-COLD_SHARE, WARM_SHARE = 0.01, 0.99
-"""The most of a cold layout that is in the page cache, and the least of a warm one."""
-
-
-class Container(NamedTuple):
-    name: str
-    dataset: str
-    """The name of the Dataset class that reads it."""
-    pre_decoded: bool
-    trainers: tuple[str, ...]
-    """Those that read it as they are."""
-
-    @property
-    def is_lmdb(self) -> bool:
-        return self.dataset == "LmdbDataset"
-
-
-FILES = Container("files", "FileDataset", False, (TRAINNER, BASICSR))
-NPY = Container("npy", "NpyDataset", True, (TRAINNER,))
-LMDB = Container("lmdb", "LmdbDataset", False, (TRAINNER, BASICSR))
-LMDB_RAW = Container("lmdb-raw", "LmdbDataset", True, ())
-CONTAINERS = (FILES, NPY, LMDB, LMDB_RAW)
+CONTAINERS = sorted(
+    instances_in("imread_benchmark.layouts.containers", Container),
+    key=lambda container: (container != FILES, container.is_lmdb, container.name),
+)
 
 
 class Box(NamedTuple):
@@ -99,7 +82,7 @@ class Layout:
         return {f"{key}_s{number:03}": box for number, box in enumerate(boxes, start=1)}
 
 
-def recipes(tiling: Tiling) -> dict[str, Layout]:
+def layouts(tiling: Tiling) -> dict[str, Layout]:
     """Every layout, by name."""
     every = (Layout(container, each) for each in (None, tiling) for container in CONTAINERS)
-    return {recipe.name: recipe for recipe in every}
+    return {layout.name: layout for layout in every}

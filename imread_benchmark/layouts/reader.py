@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import NamedTuple
 
 from imread_benchmark.formats.format import Array, Decode, ImageError
-from imread_benchmark.formats.images import orientation_of
 from imread_benchmark.layouts.errors import LayoutError
 
 
@@ -36,14 +34,15 @@ class Reader(ABC):
     def tree(self) -> tuple[list[str], Collection[str]]:
         """Each key as a path, and the folders, even the empty ones: what classes come from."""
 
-    def orientation(self, view: View) -> int:
-        return 1
-
     def release(self) -> None:  # noqa: B027
         """Let go of what this process holds open. The next read opens it again."""
 
+    def name_of(self, key: str) -> str:
+        """Below the root."""
+        return key
+
     def where(self, key: str) -> str:
-        return os.path.join(self.root, key)
+        return f"{self.root}/{self.name_of(key)}"
 
     def named(self, key: str, error: ImageError) -> LayoutError:
         return LayoutError(f"{self.where(key)}: {error.message}", error.fix)
@@ -60,11 +59,12 @@ class DecodingReader(Reader):
             return View(self.decode(data), "RGB", data)
         except MemoryError:
             raise
-        except ImageError as error:
-            raise self.named(key, error) from error
         except Exception as error:  # each library has kinds of its own
-            fix = "`imread-benchmark dataset check` finds such files"
-            raise LayoutError(f"{self.where(key)}: cannot be decoded: {error}", fix) from error
+            raise undecodable(self.where(key), error) from error
 
-    def orientation(self, view: View) -> int:
-        return orientation_of(view.file) if view.file else 1
+
+def undecodable(path: object, error: Exception) -> LayoutError:
+    if isinstance(error, ImageError):
+        return LayoutError(f"{path}: {error.message}", error.fix)
+    fix = "`imread-benchmark dataset check` finds such files"
+    return LayoutError(f"{path}: cannot be decoded: {error}", fix)

@@ -1,17 +1,13 @@
 """Read a plan's matrix, whose keys are the installed decoders and the known protocols."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import validate_section
 from imread_benchmark.core.yamlfile import Node, YamlFile
 from imread_benchmark.decoders.registry import environment_of, load_adapter, normal_name
-from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.plans.schema import DecoderSection, Matrix
-from imread_benchmark.protocols.protocol import DECODER, Settings
 from imread_benchmark.protocols.registry import PROTOCOLS
-
-MAXIMUM_CONFIGURATIONS = 2000
 
 
 def read_matrix(file: YamlFile) -> Matrix:
@@ -42,7 +38,8 @@ def read_matrix(file: YamlFile) -> Matrix:
         elif settings := validate_section(PROTOCOLS[name].section, value.plain(), file, *where):
             protocols[name] = settings
             for decoder in decoders:
-                is_foreign = environment_of(decoder) and not PROTOCOLS[name].mixes_environments
+                # Its own torch would run the step too, against our ceiling.
+                is_foreign = environment_of(decoder) and PROTOCOLS[name].step
                 if is_foreign or not PROTOCOLS[name].admits(load_adapter(decoder).contract):
                     message = f"{decoder} cannot be measured in {name}"
                     file.note(value.line, message, f"give {decoder} a plan without {name}")
@@ -74,51 +71,3 @@ def _named(file: YamlFile, matrix: Node, key: str) -> Iterator[tuple[str, tuple[
         else:
             seen[name] = value.line
             yield name, ("matrix", key, typed), value
-
-
-def configurations(matrix: Matrix) -> tuple[Configuration, ...]:
-    """Every combination, once: profiles that differ only in their workers' settings meet at 0."""
-    found: dict[str, Configuration] = {}
-    decoders = [
-        (decoder, None if threads == "default" else threads)
-        for decoder, options in matrix.decoders.items()
-        for threads in dict.fromkeys(options.threads)
-    ]
-    for protocol_id, section in matrix.protocols.items():
-        protocol = PROTOCOLS[protocol_id]
-        for settings in {str(each): each for each in section.expand()}.values():
-            for decoder, threads in protocol.readers(settings, decoders):
-                config = Configuration(
-                    protocol_id=protocol_id,
-                    method_version=protocol.version(settings),
-                    decoder=decoder,
-                    threads=threads,
-                    settings={key: value for key, value in settings.items() if key != DECODER},
-                    code_digest=load_adapter(decoder).code_digest,
-                    model_digest=protocol.code_digest(settings),
-                )
-                found[config.choice] = config
-                if len(found) > MAXIMUM_CONFIGURATIONS:
-                    message = f"over the limit of {MAXIMUM_CONFIGURATIONS:,} configurations"
-                    raise InputError(message, "split the plan")
-    return tuple(found.values())
-
-
-def matrix_of(configs: Iterable[Configuration]) -> Matrix:
-    """The smallest matrix that holds these. Without a layout, each decoder gets each setting."""
-    threads: dict[str, set[int]] = {}
-    settings: dict[str, list[Settings]] = {}
-    for config in configs:
-        threads.setdefault(config.decoder, set()).add(config.threads or 0)
-        named = {DECODER: config.decoder} if config.placement and config.decodes else {}
-        if (own := config.settings | named) not in (
-            known := settings.setdefault(config.protocol_id, [])
-        ):
-            known.append(own)
-    return Matrix(
-        decoders={
-            name: DecoderSection(threads=[count or "default" for count in sorted(counts)])
-            for name, counts in sorted(threads.items())
-        },
-        protocols={key: PROTOCOLS[key].section.of(each) for key, each in sorted(settings.items())},
-    )

@@ -1,132 +1,16 @@
 """A validated plan, its identity, and its expansion into runs."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import Field
-
 from imread_benchmark.core.documents import Id, Record
-from imread_benchmark.core.ids import canonical_json, make_id, seeded_rank
-from imread_benchmark.core.text import plural
+from imread_benchmark.core.ids import make_id, seeded_rank
 from imread_benchmark.datasets.package import Package
-from imread_benchmark.decoders.registry import REFERENCE, environment_of, lead, library_of
+from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import Measurement, PlanFile
-from imread_benchmark.protocols.protocol import Placement, Training
-from imread_benchmark.protocols.registry import PROTOCOLS
-
-
-class Configuration(Record):
-    protocol_id: str
-    method_version: int
-    decoder: str
-    threads: int | None
-    """None is the library's default."""
-    settings: dict[str, bool | int | str]
-    code_digest: str | None = None
-    model_digest: str | None = Field(default=None, exclude_if=lambda value: value is None)
-    medium: str | None = None
-    """The filesystem and the kind of disk that it reads, once a machine has the plan."""
-    accelerator: str | None = Field(default=None, exclude_if=lambda value: value is None)
-    """Likewise the kind of GPU that it uses."""
-
-    @cached_property
-    def choice(self) -> str:
-        """What the plan says of it, which neither our version nor an adapter's code changes."""
-        return canonical_json(
-            [self.protocol_id, self.decoder, self.threads, self.settings]
-        ).decode()
-
-    @cached_property
-    def config_id(self) -> str:
-        return make_id(
-            "configuration",
-            {
-                "protocol_id": self.protocol_id,
-                "method_version": self.method_version,
-                "decoder": self.decoder,
-                "threads": self.threads,
-                "settings": self.settings,
-                "code_digest": self.code_digest,
-                "model_digest": self.model_digest,
-                "medium": self.medium,
-                "accelerator": self.accelerator,
-            },
-        )
-
-    @cached_property
-    def setting(self) -> str:
-        """Equal for the configurations that differ only in their decoder and its threads."""
-        return canonical_json([self.protocol_id, self.settings]).decode()
-
-    @cached_property
-    def baseline_setting(self) -> str:
-        """The `setting` of the configuration that it is held against."""
-        protocol = PROTOCOLS.get(self.protocol_id)
-        settings = protocol.baseline_settings(self.settings) if protocol else self.settings
-        return canonical_json([self.protocol_id, settings]).decode()
-
-    @cached_property
-    def placement(self) -> Placement | None:
-        protocol = PROTOCOLS.get(self.protocol_id)
-        return protocol.placement(self.settings) if protocol else None
-
-    @cached_property
-    def training(self) -> Training | None:
-        protocol = PROTOCOLS.get(self.protocol_id)
-        return protocol.training(self.settings) if protocol else None
-
-    @property
-    def gpu(self) -> str | None:
-        protocol = PROTOCOLS.get(self.protocol_id)
-        return protocol.gpu(self.settings) if protocol else None
-
-    @property
-    def is_ceiling(self) -> bool:
-        return bool(self.training and self.training.is_ceiling)
-
-    @property
-    def library(self) -> str:
-        return library_of(self.decoder)
-
-    @property
-    def environment(self) -> str | None:
-        return environment_of(self.decoder)
-
-    @property
-    def decodes(self) -> bool:
-        pre_decoded = self.placement and self.placement.recipe.container.pre_decoded
-        return not (pre_decoded or self.is_ceiling)
-
-    @property
-    def workers(self) -> int | None:
-        workers = self.settings.get("workers")
-        return None if workers is None else int(workers)
-
-    @property
-    def worker_processes(self) -> int:
-        return 0 if self.settings.get("loader") == "threads" else self.workers or 0
-
-    def __str__(self) -> str:
-        protocol = PROTOCOLS.get(self.protocol_id)
-        parts = (
-            self.protocol_id,
-            self.decoder if self.decodes else "",
-            plural(self.threads, "thread") if self.threads and self.decodes else "",
-            protocol.describe(self.settings) if protocol else "",
-        )
-        return ", ".join(filter(None, parts))
-
-
-def baseline_decoders(configs: Iterable[Configuration]) -> dict[str, tuple[str, int | None]]:
-    """By protocol: Pillow. Layouts, though, are compared even where Pillow is not measured."""
-    found: dict[str, list[tuple[str, int | None]]] = {}
-    for config in configs:
-        own = (config.decoder, config.threads) if config.placement else (REFERENCE, None)
-        found.setdefault(config.protocol_id, []).append(own)
-    return {protocol_id: lead(decoders) for protocol_id, decoders in found.items()}
 
 
 class DatasetIdentity(Record):
@@ -195,10 +79,10 @@ class Plan:
         )
 
     @property
-    def placement(self) -> Placement | None:
-        """The one that asks most of an image. They all have one LR and one scale."""
-        placements = filter(None, (config.placement for config in self.configurations))
-        return max(placements, key=lambda each: each.least_side, default=None)
+    def disk_pipeline(self) -> Pipeline | None:
+        """Of those on a disk, the one that asks most of an image. All have one LR and one scale."""
+        pipelines = [c.pipeline for c in self.configurations if c.pipeline and c.on_disk]
+        return max(pipelines, key=lambda pipeline: pipeline.least_side, default=None)
 
     @property
     def run_count(self) -> int:

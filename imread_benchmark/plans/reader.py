@@ -11,7 +11,8 @@ from imread_benchmark.core.typed import validate_section
 from imread_benchmark.core.yamlfile import Node, YamlFile, read_yaml
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.plans.matrix import configurations, read_matrix
+from imread_benchmark.plans.expansion import configurations
+from imread_benchmark.plans.matrix import read_matrix
 from imread_benchmark.plans.plan import DatasetIdentity, Plan
 from imread_benchmark.plans.schema import DatasetSection, PlanFile
 from imread_benchmark.plans.unused import unused
@@ -64,12 +65,15 @@ def validate_plan(file: YamlFile, package: Package | None) -> Plan:
     if len(matrix) * typed.repetitions > MAXIMUM_RUNS:
         message = f"over the limit of {MAXIMUM_RUNS:,} runs"
         raise file.error(file.line_of("repetitions"), message, "split the plan")
-    if len({(each.lr_workload, each.scale) for c in matrix if (each := c.placement)}) > 1:
+    if len({(each.lr_workload, each.scale) for c in matrix if (each := c.on_disk)}) > 1:
         message = "the protocols differ in `paired`, so they would not read the same images"
         raise file.error(file.line_of("matrix", "protocols"), message, "give each its own plan")
     package = package or _open_package(file, typed.dataset)
     plan = Plan(file.path, typed, package, _match(file, typed.dataset, package), matrix, warnings)
-    lr, workloads = plan.placement and plan.placement.lr_workload, package.descriptor.workloads
+    lr, workloads = (
+        next((c.on_disk.lr_workload for c in plan.configurations if c.on_disk), None),
+        package.descriptor.workloads,
+    )
     if lr is not None and lr not in workloads:
         message = f"lr_workload '{lr}' is not a workload of {package.path}"
         raise file.error(file.line_of("matrix", "protocols"), message, suggest(str(lr), workloads))

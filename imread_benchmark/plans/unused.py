@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from imread_benchmark.core.yamlfile import YamlFile
 from imread_benchmark.decoders.registry import environment_of
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import PlanFile
-from imread_benchmark.protocols.protocol import Settings
 
 
 def unused(file: YamlFile, typed: PlanFile, configs: tuple[Configuration, ...]) -> tuple[str, ...]:
@@ -26,6 +25,6 @@ def _unused(
             cause = "no layout or profile of the plan can use it"
             yield ("matrix", "decoders", name), f"{name} is never measured: {cause}"
     for protocol_id, section in typed.matrix.protocols.items():
-        own: list[Settings] = [c.settings for c in configs if c.protocol_id == protocol_id]
-        for key, text in section.unused(own):
+        measured = [c.pipeline for c in configs if c.pipeline and c.protocol_id == protocol_id]
+        for key, text in section.unused(measured):
             yield ("matrix", "protocols", protocol_id, key), text

@@ -1,98 +1,33 @@
 """`storage-supply`: a real DataLoader delivers crops from a layout on a disk."""
 
 import itertools
-import math
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
-from imread_benchmark.decoders.contract import Contract
-from imread_benchmark.decoders.registry import REFERENCE, lead, library_of, load_adapter
-from imread_benchmark.layouts.layout import (
-    FILES,
-    NPY,
-    TILE_SIZE,
-    TILE_STEP,
-    Layout,
-    Tiling,
-    recipes,
-)
-from imread_benchmark.protocols.loader import (
-    Crop,
-    LoaderProtocol,
-    profiles_of,
-)
-from imread_benchmark.protocols.pipeline import CHOICES, PipelineProfile, PipelineSettings
-from imread_benchmark.protocols.protocol import (
-    DECODER,
-    Footprint,
-    Placement,
-    ProtocolSection,
-    Settings,
-    WorkloadSize,
-)
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.layout import TILE_SIZE, TILE_STEP, Tiling, layouts
+from imread_benchmark.pipeline.parts import Settings
+from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.pipeline.registry import TRANSFORMS, parts_in
+from imread_benchmark.pipeline.sources.on_disk import OnDisk
+from imread_benchmark.protocols.profiles import Crop, PipelineProfile, profiles_of
+from imread_benchmark.protocols.protocol import Planned, ProtocolSection
 
 DEFAULT_CROP = 128
 MAXIMUM_SCALE = 64
 
-LayoutName = Word[
-    Literal[
-        "files", "npy", "lmdb", "lmdb-raw", "tiles", "tiles-npy", "tiles-lmdb", "tiles-lmdb-raw"
-    ]
-]
+if TYPE_CHECKING:
+    LayoutName = str
+else:
+    LayoutName = Word[Literal[tuple(layouts(Tiling()))]]
 Cache = Word[Literal["warm", "cold"]]
 CropMode = Word[Literal["patch", "resized"]]
-
-_OF_THE_LAYOUT = ("tile_size", "tile_step", "mmap", "readahead")
-_SHORTEST_REGION = math.sqrt(0.08 * 3 / 4)
-"""Of a resized crop, as a share of the image's shorter side."""
-
-
-class StorageSettings(PipelineSettings):
-    layout: str
-    crop: int
-    crop_mode: str
-    cache: str
-    resize: int | None = None
-    disk: str | None = None
-    tile_size: int | None = None
-    tile_step: int | None = None
-    mmap: bool | None = None
-    readahead: bool | None = None
-    lr_workload: str | None = None
-    scale: int | None = None
-
-    @property
-    def recipe(self) -> Layout:
-        # Small images are kept, so that every layout holds the same ones.
-        size, step = self.tile_size or TILE_SIZE, self.tile_step or TILE_STEP
-        return recipes(Tiling(size, step, keep_small=True))[self.layout]
-
-    @property
-    def needed_side(self) -> int | None:
-        """A shorter side of this many pixels has all the detail that any crop can show."""
-        resized = math.ceil(self.crop / _SHORTEST_REGION)
-        return resized if self.crop_mode == "resized" else self.resize
-
-    @property
-    def description(self) -> str:
-        resize = f"resize {self.resize}" if self.resize else ""
-        crop = f"{'resized ' * (self.crop_mode == 'resized')}crop {self.crop}"
-        pairs = f"pairs at x{self.scale}" if self.scale else ""
-        disk = f"on {self.disk}" if self.disk else ""
-        conditions = self.describe(resize, crop, pairs, f"{self.cache} cache", disk)
-        return f"{self.layout_text}{self.choices_text}, {conditions}"
-
-    @property
-    def layout_text(self) -> str:
-        if self.image_folder:
-            return "ImageFolder"
-        usual = (self.tile_size, self.tile_step) in ((None, None), (TILE_SIZE, TILE_STEP))
-        tiles = "" if usual else f" {self.tile_size}/{self.tile_step}"
-        return self.layout + tiles + " mmap" * bool(self.mmap) + " readahead" * bool(self.readahead)
+_MOST_LAYOUTS = len(layouts(Tiling()))
+LayoutNames = Annotated[OneOrMany[LayoutName], Field(min_length=1, max_length=_MOST_LAYOUTS)]
 
 
 class Disk(Section):
@@ -115,9 +50,7 @@ class Tiles(Section):
 
 
 class StorageSection(ProtocolSection):
-    layouts: OneOrMany[LayoutName] = Field(
-        default=["files", "npy", "lmdb", "lmdb-raw"], min_length=1, max_length=8
-    )
+    layouts: LayoutNames = Field(default=["files", "npy", "lmdb", "lmdb-raw"])
     tiles: Tiles = Field(default_factory=Tiles)
     mmap: OneOrMany[bool] = Field(default=[False], min_length=1, max_length=2)
     readahead: OneOrMany[bool] = Field(default=[False], min_length=1, max_length=2)
@@ -146,7 +79,7 @@ class StorageSection(ProtocolSection):
             raise mistake(f"a crop of {self.crop} does not fit after resize", "raise resize")
         if tiled and self.crop > self.tiles.size:
             raise mistake(f"a crop of {self.crop} does not fit in a tile", "raise tiles.size")
-        sizes = [self.crop, *[self.tiles.size, self.tiles.step] * tiled]
+        sizes = [self.crop, self.tiles.size, self.tiles.step] if tiled else [self.crop]
         if self.paired and any(size % self.paired.scale for size in sizes):
             fix = f"make the crop and the tiles' size and step multiples of {self.paired.scale}"
             raise mistake("LR cannot be cut where HR is", fix)
@@ -163,165 +96,82 @@ class StorageSection(ProtocolSection):
                 raise mistake("a reduced decode would change what a patch shows", fix)
         return self
 
-    def expand(self) -> list[Settings]:
-        common = self.model_dump(include={"crop", "crop_mode", "resize"}) | dict(self.paired or ())
-        places = [(disk.path, cache) for disk in self.disks for cache in disk.cache or self.cache]
-        product = itertools.product(self._layouts(), places, self.worker_profiles)
+    def expand(self) -> list[Planned]:
+        transforms = tuple(parts_in(dict(self), TRANSFORMS))
         return [
-            {
-                **StorageSettings(**loader | layout | common, disk=disk, cache=cache).applying(),
-                **({DECODER: profile.decoder} if profile.decoder else {}),
-            }
-            for layout, (disk, cache), profile in product
-            if layout["layout"] == FILES.name or not profile.needs_files
-            for loader in profile.settings()
+            Planned(
+                Pipeline(
+                    source=source, decoding=profile.decoding, transforms=transforms, engine=engine
+                ),
+                profile.decoder,
+            )
+            for source, profile in itertools.product(self._sources(), self.worker_profiles)
+            if source.layout == FILES.name or not profile.needs_files
+            for engine in profile.engines()
         ]
 
-    def unused(self, measured: list[Settings]) -> Iterator[tuple[str, str]]:
+    def _sources(self) -> Iterator[OnDisk]:
+        places = [(disk.path, cache) for disk in self.disks for cache in disk.cache or self.cache]
         for name in self.layouts:
-            if all(each["layout"] != name for each in measured):
+            source = OnDisk(layout=name, cache="warm", **dict(self.paired or ()))
+            if source.stored_as.tiling:
+                source = replace(source, tile_size=self.tiles.size, tile_step=self.tiles.step)
+            switch = source.container.switch
+            ways: list[Any] = [{switch: on} for on in getattr(self, switch)] if switch else [{}]
+            for way, (disk, cache) in itertools.product(ways, places):
+                yield replace(source, disk=disk, cache=cache, **way)
+
+    def unused(self, measured: list[Pipeline]) -> Iterator[tuple[str, str]]:
+        sources = [pipeline.on_disk for pipeline in measured if pipeline.on_disk]
+        for name in self.layouts:
+            if all(source.layout != name for source in sources):
                 yield "layouts", f"the layout {name} is never measured: no profile can read it"
-        for key, is_set, setting in (
-            ("tiles", self.tiles != Tiles(), "tile_size"),
-            ("mmap", any(self.mmap), "mmap"),
-            ("readahead", any(self.readahead), "readahead"),
+        for key, is_set, applies in (
+            ("tiles", self.tiles != Tiles(), any(source.tile_size for source in sources)),
+            ("mmap", any(self.mmap), any(source.mmap for source in sources)),
+            ("readahead", any(self.readahead), any(source.readahead for source in sources)),
         ):
-            if is_set and all(setting not in each for each in measured):
+            if is_set and not applies:
                 yield key, f"{key} applies to none of the measured layouts"
 
-    def _layouts(self) -> Iterator[dict[str, Any]]:
-        for name in self.layouts:
-            recipe, own = recipes(Tiling())[name], dict[str, Any](layout=name)
-            if recipe.tiling:
-                own |= {"tile_size": self.tiles.size, "tile_step": self.tiles.step}
-            if recipe.container == NPY:
-                yield from (own | {"mmap": each} for each in self.mmap)
-            elif recipe.container.is_lmdb:
-                yield from (own | {"readahead": each} for each in self.readahead)
-            else:
-                yield own
+    @classmethod
+    def of(cls, planned: list[Planned]) -> Self:
+        return cls.model_validate(cls.content(planned))
 
     @classmethod
-    def of(cls, settings: list[Settings]) -> Self:
-        return cls.model_validate(cls.content(settings))
-
-    @classmethod
-    def content(cls, settings: list[Settings]) -> dict[str, Any]:
-        def values(key: str, among: list[Settings] = settings) -> list[Any]:
-            return sorted({each[key] for each in among if key in each})
-
-        first, disks = StorageSettings.model_validate(settings[0]), dict[object, list[Settings]]()
-        for each in sorted(settings, key=lambda each: str(each.get("disk"))):
-            disks.setdefault(each.get("disk"), []).append(each)
-        tiles = {key: found[0] for key in ("size", "step") if (found := values(f"tile_{key}"))}
+    def content(cls, planned: list[Planned]) -> dict[str, Any]:
+        sources = [one.pipeline.on_disk for one in planned if one.pipeline.on_disk]
+        first, tiled = sources[0], next((source for source in sources if source.tile_size), None)
+        transforms = planned[0].pipeline.transforms
         return {
-            "layouts": values("layout"),
-            "tiles": tiles,
-            "mmap": values("mmap") or [False],
-            "readahead": values("readahead") or [False],
-            "crop": first.crop,
-            "crop_mode": first.crop_mode,
-            "resize": first.resize,
+            **{key: value for part in transforms for key, value in part.settings.items()},
+            "layouts": _distinct(source.layout for source in sources),
+            "tiles": {"size": tiled.tile_size, "step": tiled.tile_step} if tiled else {},
+            "mmap": _distinct(source.mmap for source in sources) or [False],
+            "readahead": _distinct(source.readahead for source in sources) or [False],
             "paired": first.scale and {"lr_workload": first.lr_workload, "scale": first.scale},
-            "disks": [{"path": k, "cache": values("cache", own)} for k, own in disks.items()],
-            "worker_profiles": profiles_of(_profiles(settings)),
+            "disks": [
+                {"path": disk, "cache": _distinct(s.cache for s in sources if s.disk == disk)}
+                for disk in sorted({source.disk for source in sources}, key=str)
+            ],
+            "worker_profiles": profiles_of(_profiles(planned)),
         }
 
 
-def _profiles(settings: list[Settings]) -> list[Settings]:
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    return sorted(set(values) - {None})
+
+
+def _profiles(planned: list[Planned]) -> Iterator[Settings]:
     """A profile names its decoder only where some of the plan's were measured without it."""
-    readers: dict[tuple[tuple[str, Any], ...], set[object]] = {}
-    for each in settings:
-        loader = tuple(PipelineSettings.model_validate(each).applying().items())
-        readers.setdefault(loader, set()).add(each.get(DECODER))
-    every = set[object]().union(*readers.values()) - {None}
-    return [
-        dict(loader) | ({DECODER: str(name)} if name else {})
-        for loader, own in readers.items()
-        for name in (sorted(own - {None}, key=str) if every - own else ()) or [None]
-    ]
-
-
-class StorageSupply(LoaderProtocol):
-    name = "storage-supply"
-    method_version = 1
-    claim = "storage-supply"
-    trial = "imread_benchmark.worker.storage_supply:StorageSupply"
-    section: ClassVar[type[StorageSection]] = StorageSection
-    settings_model = StorageSettings
-
-    def footprint(
-        self, settings: Settings, contract: Contract, workload: WorkloadSize, default_start: str
-    ) -> Footprint:
-        own = StorageSettings.model_validate(settings)
-        sides = 2 if own.scale else 1
-        return own.footprint(
-            held=0,
-            decoding=sides * workload.decoding_bytes,
-            in_flight=sides * 3 * own.batches_in_flight * own.batch_size * own.crop**2,
-            tensors=sides * own.batches_in_flight,
-            default_start=default_start,
-        )
-
-    def version(self, settings: Settings) -> int:
-        """Version 1 made a resized crop with OpenCV."""
-        return self.method_version + (settings["crop_mode"] == "resized")
-
-    def requirements(self, settings: Settings) -> dict[str, str]:
-        is_lmdb = StorageSettings.model_validate(settings).recipe.container.is_lmdb
-        more = {"cv2": "opencv-python-headless"} | ({"lmdb": "lmdb"} if is_lmdb else {})
-        more |= {"torchvision": "torchvision"} if settings.get("image_folder") else {}
-        return super().requirements(settings) | more
-
-    def readers(
-        self, settings: Settings, decoders: list[tuple[str, int | None]]
-    ) -> list[tuple[str, int | None]]:
-        """A pre-decoded layout is measured once, and any other by those that can read it so."""
-        own, names = StorageSettings.model_validate(settings), [name for name, _ in decoders]
-        if (named := settings.get(DECODER)) and named not in names:
-            message = f"a profile names {named}, which is not among the plan's decoders"
-            raise InputError(message, suggest(str(named), names))
-        if own.recipe.container.pre_decoded:
-            return [lead(decoders)]
-        able = [each for each in decoders if named in (None, each[0]) and _reads(own, each[0])]
-        if able or (named and own.recipe.converts):
-            return able
-        if own.recipe.converts:
-            message = f"the layout {own.layout} holds PNGs, which none of the decoders reads"
-            raise InputError(message, "add opencv or pillow")
-        if own.image_folder:
-            raise InputError("image_folder decodes with Pillow", "give it the decoder pillow")
-        raise InputError("reduced_decode has no decoder", "give it pillow or simplejpeg")
-
-    def gpu(self, settings: Settings) -> str | None:
-        return "cuda" if settings.get("pin_memory") else None
-
-    def placement(self, settings: Settings) -> Placement:
-        own = StorageSettings.model_validate(settings)
-        return Placement(
-            recipe=own.recipe,
-            disk=own.disk,
-            cold=own.cache == "cold",
-            least_side=1 if own.needed_side else own.crop,
-            lr_workload=own.lr_workload,
-            scale=own.scale or 1,
-            reduced_side=own.needed_side if own.reduced_decode else None,
-        )
-
-    def baseline_settings(self, settings: Settings) -> Settings:
-        """The plain files on the same disk, through a plain DataLoader with as many workers."""
-        kept = {k: v for k, v in settings.items() if k not in (*_OF_THE_LAYOUT, *CHOICES)}
-        kept |= {"persistent_workers": True} if "loader" in settings else {}
-        return kept | {"layout": FILES.name}
-
-    def describe(self, settings: Settings) -> str:
-        return StorageSettings.model_validate(settings).description
-
-
-def _reads(settings: StorageSettings, name: str) -> bool:
-    decoder = load_adapter(name).decoder
-    if settings.image_folder:
-        return library_of(name) == REFERENCE
-    if settings.reduced_decode:
-        return bool(decoder.reduced_recipe)
-    return decoder.contract.reads("png") or not settings.recipe.converts
+    decoders: dict[tuple[tuple[str, Any], ...], list[str | None]] = {}
+    for pipeline, decoder in planned:
+        profile = pipeline.engine.settings | pipeline.decoding.settings
+        decoders.setdefault(tuple(profile.items()), []).append(decoder)
+    every = _distinct(one.decoder for one in planned)
+    for settings, measured in decoders.items():
+        names = _distinct(measured)
+        if names and names != every:
+            yield from (dict(settings) | {"decoder": name} for name in names)
+        else:
+            yield dict(settings)

@@ -8,15 +8,13 @@ from collections.abc import Callable
 from functools import partial
 
 from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.protocols.loader_supply import LoaderSettings
-from imread_benchmark.protocols.train_step import StepSettings
+from imread_benchmark.pipeline.registry import SETTING_NAMES
+from imread_benchmark.plans.configuration import Configuration
 
 Getter = Callable[[Panel, Configuration], object]
 
 MACHINE_FIELDS = ("platform.machine_type", "platform.cpu", "platform.architecture")
 _SHORTEST_PREFIX = 8
-_SETTINGS = LoaderSettings.model_fields | StepSettings.model_fields
 
 
 def _setting(name: str, _panel: Panel, config: Configuration) -> object:
@@ -52,7 +50,7 @@ FIELDS: dict[str, Getter] = {
     "config.workers": lambda _, config: config.workers,
     "config.accelerator": lambda _, config: config.accelerator,
     "config.config_id": lambda _, config: config.config_id,
-    **{f"config.settings.{key}": partial(_setting, key) for key in _SETTINGS},
+    **{f"config.settings.{key}": partial(_setting, key) for key in SETTING_NAMES},
 }
 
 

@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import mean_interval, variance
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.publication.outputs.output import Record, ratio_record
 from imread_benchmark.publication.selection import Selection
 from imread_benchmark.report import records

@@ -12,7 +12,7 @@ from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.artifacts.campaign import rebuilt
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import plural
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.publication.filters import MACHINE_FIELDS, field_text, is_hash, matches
 from imread_benchmark.publication.spec import Spec
 from imread_benchmark.report.names import decoder_text, platform_names

@@ -13,7 +13,7 @@ from imread_benchmark.core.typed import OneOrMany, Section, Word, validate_secti
 from imread_benchmark.core.yamlfile import Node, YamlFile, read_yaml
 from imread_benchmark.decoders.registry import REFERENCE, normal_name
 from imread_benchmark.plans.schema import SchemaVersion, Threads
-from imread_benchmark.protocols.loader import MAXIMUM_WORKERS
+from imread_benchmark.protocols.profiles import MAXIMUM_WORKERS
 from imread_benchmark.publication.filters import FIELDS
 
 Claim = Literal["decoder-capacity", "loader-supply", "storage-supply", "loader-sizing", "training"]

@@ -11,8 +11,7 @@ from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural
 from imread_benchmark.decoders.registry import REFERENCE
-from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.plans.configuration import Configuration
 
 
 def decoder_text(config: Configuration) -> str:
@@ -48,8 +47,7 @@ def library_notes(cells: Iterable[Cell]) -> list[str]:
 
 
 def settings_parts(config: Configuration, *, workers: bool = True) -> list[str]:
-    protocol = PROTOCOLS.get(config.protocol_id)
-    parts = protocol.describe(config.settings).split(", ") if protocol else []
+    parts = [config.pipeline.name, *config.pipeline.conditions] if config.pipeline else []
     left_out = None if workers else plural(config.workers or 0, "worker")
     return [part for part in parts if part and part != left_out]
 
@@ -66,15 +64,15 @@ class Labels:
         configs = list(configs)
         first, *others = [_conditions(config, workers=workers) for config in configs] or [[]]
         shared = [part for part in first if all(part in other for other in others)]
-        decoders = {decoder_text(each) for each in configs if each.placement and each.decodes}
+        decoders = {decoder_text(each) for each in configs if each.on_disk and each.decodes}
         return cls(shared + list(decoders) * (len(decoders) == 1), workers)
 
     def subject(self, config: Configuration) -> str:
         """What is chosen: a decoder; or a layout, with its decoder if there are several."""
         decoder = decoder_text(config)
-        if not config.placement:
+        if not (config.pipeline and config.on_disk):
             return decoder
-        implied = config.settings.get("image_folder") and decoder == REFERENCE
+        implied = config.pipeline.decoding.image_folder and decoder == REFERENCE
         told = config.decodes and decoder not in self.shared and not implied
         return settings_parts(config)[0] + f", {decoder}" * told
 
@@ -88,7 +86,7 @@ class Labels:
 
 def _conditions(config: Configuration, *, workers: bool) -> list[str]:
     """A protocol that reads a layout names it first."""
-    return settings_parts(config, workers=workers)[bool(config.placement) :]
+    return settings_parts(config, workers=workers)[bool(config.on_disk) :]
 
 
 def row_name(row: Row, label: Labels) -> tuple[str, ...]:
@@ -103,7 +101,7 @@ def row_name(row: Row, label: Labels) -> tuple[str, ...]:
 
 
 def subject_word(config: Configuration) -> str:
-    return "Pipeline" if config.training else "Layout" if config.placement else "Decoder"
+    return "Pipeline" if config.step else "Layout" if config.on_disk else "Decoder"
 
 
 def platform_names(panels: Iterable[Panel]) -> dict[str, str]:

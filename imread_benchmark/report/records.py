@@ -8,7 +8,7 @@ from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 
 Json = dict[str, object]
 

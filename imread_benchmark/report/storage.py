@@ -1,7 +1,7 @@
 """Layouts in tables, words and JSON: the same on the terminal, on the page and in a paper."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.selection import Selection
@@ -9,7 +9,7 @@ from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.storage import LayoutFigures, percent_of_files
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural, size_text
-from imread_benchmark.layouts.layout import FILES
+from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.report.names import Labels, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
@@ -28,12 +28,12 @@ _PROJECTED = (
 
 def layout_record(row: Row, projection: float | None) -> Json:
     figures, percent = LayoutFigures(row.cell, projection), percent_of_files(row)
-    settings, waits, build = row.cell.config.settings, figures.waits, figures.builds[0]
+    source, waits, build = figures.source, figures.waits, figures.builds[0]
     return row_record(row) | {
-        "layout": settings["layout"],
+        "layout": source.layout,
         "name": settings_parts(row.cell.config)[0],
-        "cache": settings["cache"],
-        "disk": {"path": settings.get("disk"), **build.disk.model_dump()},
+        "cache": source.cache,
+        "disk": {"path": source.disk, **build.disk.model_dump()},
         "layout_id": build.layout_id,
         "loop_seconds": {"mean": figures.loop_mean, "standard_deviation": figures.loop_deviation},
         "percent_of_files": percent and percent[0],
@@ -44,7 +44,7 @@ def layout_record(row: Row, projection: float | None) -> Json:
         "conversion_seconds": figures.conversion_seconds,
         "projected_bytes_on_disk": figures.projected_bytes,
         "projected_conversion_seconds": figures.projected_conversion_seconds,
-        "read_by": list(figures.placement.recipe.container.trainers),
+        "read_by": list(source.container.trainers),
     }
 
 
@@ -72,7 +72,7 @@ def _times(
         loop = _milliseconds(own.loop_mean), f"± {_milliseconds(deviation)}" if deviation else ""
         td = map(_milliseconds, (waits.mean, waits.median, waits.p95)) if waits else ["none"] * 3
         body.append([name, rate_text(row.cell.images_per_second), loop, _percent(row), *td])
-    count, paired = rows[0].cell.item_count, figures[0].placement.lr_workload
+    count, paired = rows[0].cell.item_count, figures[0].source.lr_workload
     facts = [plural(count, "pair" if paired else "image"), plural(rows[0].planned_blocks, "block")]
     caption = f"Time: {', '.join([*facts, *label.shared])}; {figures[0].builds[0].disk}."
     header: list[Entry] = ["Layout", "Samples/s", "Loop, ms", "% of files"]
@@ -81,14 +81,14 @@ def _times(
 
 
 def _costs(figures: list[LayoutFigures], names: list[Entry], projection: float | None) -> Table:
-    projects, cold = projection not in (None, 1), figures[0].placement.cold
+    projects, cold = projection not in (None, 1), figures[0].source.is_cold
     header: list[Entry] = ["Layout", "Also read by", "On disk", "Conversion"]
     if projects:
         header += [("Full dataset", "on disk"), "conversion"]
     header += ["Read a sample"] * cold
     body: list[list[Entry]] = []
     for own, name in zip(figures, names, strict=True):
-        trainers = ", ".join(own.placement.recipe.container.trainers) or "neither trainer"
+        trainers = ", ".join(own.source.container.trainers) or "neither trainer"
         entries = [size_text(own.bytes_on_disk), _duration(own.conversion_seconds)]
         if projects:
             entries += [size_text(own.projected_bytes or 0)]
@@ -101,21 +101,21 @@ def _costs(figures: list[LayoutFigures], names: list[Entry], projection: float |
 
 def disk_pairs(rows: Sequence[Row]) -> list[tuple[Cell, Cell]]:
     """Each cell on another disk, with the one on the first disk that differs in nothing else."""
-    cells = sorted((row.cell for row in rows), key=lambda c: str(c.config.settings.get("disk", "")))
-    caches: dict[object, set[object]] = {}
-    for cell in cells:
-        caches.setdefault(cell.config.settings.get("disk"), set()).add(
-            cell.config.settings["cache"]
-        )
-    # A disk that cannot be cold is held against the other as it was measured.
-    ignored = ("disk", "cache") if max(map(len, caches.values()), default=0) == 1 else ("disk",)
-    first: dict[str, Cell] = {}
+    figures = sorted((LayoutFigures(row.cell) for row in rows), key=lambda f: f.source.disk or "")
+    places = {(one.source.disk, one.source.cache) for one in figures}
+    # A disk that cannot be cold is compared with the other as it was measured.
+    has_one_cache_each = len(places) == len(dict(places))
+    first: dict[object, Cell] = {}
     pairs = []
-    for cell in cells:
-        config = cell.config
-        kept = sorted(pair for pair in config.settings.items() if pair[0] not in ignored)
-        other = first.setdefault(str([config.decoder, config.threads, kept]), cell)
-        pairs += [(cell, other)] * (other is not cell)
+    for one in figures:
+        config = one.cell.config
+        assert config.pipeline
+        anywhere = replace(
+            one.source, disk=None, cache="" if has_one_cache_each else one.source.cache
+        )
+        key = config.decoder, config.threads, replace(config.pipeline, source=anywhere)
+        if (other := first.setdefault(key, one.cell)) is not one.cell:
+            pairs.append((one.cell, other))
     return pairs
 
 
@@ -125,7 +125,8 @@ def _between_disks(rows: Sequence[Row]) -> list[Table]:
     for cell, other in disk_pairs(rows):
         if ratio := cell.ratio_to(other):
             against = label.conditions(other.config)
-            against += ["on the artifact root's disk"] * ("disk" not in other.config.settings)
+            if not LayoutFigures(other).source.disk:
+                against.append("on the artifact root's disk")
             verdict = (ratio.verdict() or "no verdict") + " [unpaired]" * (not ratio.paired)
             body.append([label(cell.config), ", ".join(against), times(ratio), verdict])
     header = ["Layout", "Against", "Speed (95% interval)", "Verdict"]
@@ -141,7 +142,7 @@ def layout_sentences(selection: Selection, rows: Sequence[Row]) -> list[str]:
     sentences = [f"{first}."]
     if (psnr := worst_psnr(chosen)) is not None:
         sentences.append(f"Its pixels differ: the worst image has a PSNR of {psnr:.1f} dB.")
-    if chosen.config.settings["layout"] == FILES.name:
+    if LayoutFigures(chosen).source.layout == FILES.name:
         sentences.append("No layout that can be chosen was shown to be worth converting to.")
     elif row.ratio and row.ratio.verdict() != "faster":
         sentences.append("That it is faster than the plain files is not proven.")

@@ -31,9 +31,9 @@ _LISTED = 20
 def print_results(console: Console, rows: Sequence[Row]) -> None:
     for protocol_id, group in itertools.groupby(rows, key=lambda r: r.cell.config.protocol_id):
         own = list(group)
-        if own[0].cell.config.training:
+        if own[0].cell.config.step:
             print_tables(console, training_tables(own))
-        elif own[0].cell.config.placement:
+        elif own[0].cell.config.on_disk:
             print_tables(console, storage_tables(own, None))
         else:
             _print_protocol(console, protocol_id, own)

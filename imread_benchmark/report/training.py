@@ -13,7 +13,7 @@ from imread_benchmark.analysis.training import (
 )
 from imread_benchmark.artifacts.job import TrainingNote
 from imread_benchmark.core.text import plural
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text, row_name
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
@@ -103,8 +103,7 @@ def headline(finding: Finding) -> str:
     elif present.is_held_back:
         said = f"Training waits on its input pipeline {percent(present.lost)} of the time"
     said += "" if present.is_proven else " (not proven)"
-    training = present.cell.config.training
-    return said if training and training.model else f"Simulated: {said[0].lower()}{said[1:]}"
+    return said if present.cell.config.model else f"Simulated: {said[0].lower()}{said[1:]}"
 
 
 def finding_sentences(finding: Finding, job: TrainingNote | None = None) -> list[str]:
@@ -182,6 +181,7 @@ def _cost(cell: Cell) -> list[str]:
             f"Its pixels differ from a full decode's: the worst image has a PSNR of {psnr:.1f} dB. "
             "What that does to a model's accuracy is not measured."
         )
-    if "allocator" in cell.config.settings and cell.config.settings.get("device") == "cpu":
+    pipeline = cell.config.pipeline
+    if pipeline and pipeline.decoding.allocator and pipeline.model and pipeline.model.is_on_cpu:
         found.append("Keeping freed memory speeds a model on the CPU up too, which counts here.")
     return found

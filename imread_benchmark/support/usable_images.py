@@ -8,7 +8,7 @@ from imread_benchmark.datasets.package import ManifestEntry, Workload
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.layouts.listing import keyed
 from imread_benchmark.layouts.pairs import match_pairs, scale_mismatch
-from imread_benchmark.protocols.protocol import Placement
+from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.support.audit import Audit
 
 
@@ -43,37 +43,37 @@ class UsableImages:
         return [[entry, self.partners[entry.name]] if self.partners else [entry] for entry in own]
 
 
-def find_usable_images(placement: Placement, sides: list[Audited]) -> UsableImages:
-    subjects, (hr, *lr) = UsableImages(sides, placement.scale), sides
+def find_usable_images(pipeline: Pipeline, sides: list[Audited]) -> UsableImages:
+    usable, (hr, *lr) = UsableImages(sides, pipeline.scale or 1), sides
     if lr:
         high, low = hr.by_key(), lr[0].by_key()
-        pairing = match_pairs(high, low, scale=placement.scale)
-        subjects.partners = {high[key].name: low[other] for key, other in pairing.partners.items()}
+        pairing = match_pairs(high, low, scale=usable.scale)
+        usable.partners = {high[key].name: low[other] for key, other in pairing.partners.items()}
     for entry in hr.workload.entries:
         reference, size = hr.audits[REFERENCE].findings[entry.item_id], hr.size(entry)
-        cause = _cause(subjects, placement, entry, size) if size else None
+        cause = _cause(usable, pipeline, entry, size) if size else None
         if reference.status == "other-format":
             cause = f"Pillow, which checks every layout, {reference.detail}"
         if cause:
             exclusion = Exclusion(path=entry.name, decoder=None, kind="unsuitable", reason=cause)
-            subjects.unsuitable.setdefault(entry.item_id, exclusion)
-    return subjects
+            usable.unsuitable.setdefault(entry.item_id, exclusion)
+    return usable
 
 
 def _cause(
-    subjects: UsableImages, placement: Placement, entry: ManifestEntry, size: tuple[int, int]
+    usable: UsableImages, pipeline: Pipeline, entry: ManifestEntry, size: tuple[int, int]
 ) -> str | None:
-    for lr in subjects.sides[1:]:
-        if (partner := subjects.partners.get(entry.name)) is None:
-            return f"has no LR in the workload {placement.lr_workload}"
+    for lr in usable.sides[1:]:
+        if (partner := usable.partners.get(entry.name)) is None:
+            return f"has no LR in the workload {pipeline.on_disk and pipeline.on_disk.lr_workload}"
         for name, audit in lr.audits.items():
             finding = audit.findings.get(partner.item_id)
-            measured = not subjects.sides[0].audits[name].defect
+            measured = not usable.sides[0].audits[name].defect
             if measured and not (finding and finding.status == "ok"):
                 detail = finding.detail if finding else "it was given up"
                 return f"{name} fails on its LR, {partner.name}: {detail}"
-        if cause := scale_mismatch(size, lr.size(partner) or (0, 0), placement.scale):
+        if cause := scale_mismatch(size, lr.size(partner) or (0, 0), usable.scale):
             return cause
-    if min(size) < placement.least_side:
-        return f"{size[1]}x{size[0]} is smaller than the crop of {placement.least_side}"
+    if min(size) < pipeline.least_side:
+        return f"{size[1]}x{size[0]} is smaller than the crop of {pipeline.least_side}"
     return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from imread_benchmark.worker.models import Step
+from imread_benchmark.pipeline.model_step import ModelStep
 
 
 class DeviceCheck:
@@ -23,4 +23,4 @@ class DeviceCheck:
         batch: Any = [images(crop), torch.zeros(batch_size, dtype=torch.long)]
         if scale:
             batch = {"hr": batch[0], "lr": images(crop // scale)}
-        Step(model, device, scale, folder)(batch)
+        ModelStep(model, device, scale, folder)(batch)

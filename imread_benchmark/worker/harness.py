@@ -6,12 +6,12 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 from imread_benchmark.worker import pauses
 from imread_benchmark.worker.cores import current_core, move_to
 from imread_benchmark.worker.items import Item, read_item
-from imread_benchmark.worker.serve import load
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Trial
 from imread_benchmark.worker.usage import SEES_WHOLE_TREE, Usage, settle, tree_usage
@@ -41,7 +41,7 @@ class Harness:
     def open(self, decoder: str, threads: int | None, trial: str) -> None:
         """Imports come before the data, as in any script: the heap's layout moves some rates."""
         with self._phase("import"):
-            self._trial_class = load(trial)
+            self._trial_class = resolve_name(trial)
             self._subject = Subject(decoder, threads)
             self._subject.open()
 
@@ -55,13 +55,13 @@ class Harness:
     def prepare(
         self,
         *,
-        settings: dict[str, object],
+        arguments: dict[str, object],
         seed: int,
         warmup_passes: int,
         repeats: int,
     ) -> dict[str, object]:
         with self._phase("validate"):
-            self._trial = self._trial_class(self._subject, self._items, seed, **settings)
+            self._trial = self._trial_class(self._subject, self._items, seed, **arguments)
             self._trial.validate()
         with self._phase("warm-up"):
             for _ in range(warmup_passes):

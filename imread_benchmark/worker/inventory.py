@@ -9,8 +9,7 @@ import re
 import sys
 from importlib.metadata import distributions
 from importlib.util import find_spec
-
-from imread_benchmark.worker.serve import load
+from pkgutil import resolve_name
 
 
 class Inventory:
@@ -35,7 +34,7 @@ class Inventory:
         }
 
     def native_codec(self, decoder: str) -> dict[str, object]:
-        adapter = load(decoder)
+        adapter = resolve_name(decoder)
         present = find_spec(adapter.contract.module) is not None
         codec = adapter.native_codec() if present and adapter.native_codec else None
         return {"present": present, "codec": codec}

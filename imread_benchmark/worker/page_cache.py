@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imread_benchmark.layouts.layout import COLD_SHARE, WARM_SHARE
+from imread_benchmark.pipeline.sources.on_disk import COLD_SHARE, WARM_SHARE
 from imread_benchmark.worker.items import ContractError
 from imread_benchmark.worker.usage import tree_read_bytes
 

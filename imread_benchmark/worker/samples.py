@@ -1,104 +1,98 @@
-"""What a trial that reads a layout gives its loader: a Dataset, and the keys that check it."""
+"""A source in the measured process: the Dataset that its loader is given, and how it is checked."""
 
 from __future__ import annotations
 
 import os
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
-import numpy as np
 from torch.utils.data import Dataset, default_collate, get_worker_info
 
-from imread_benchmark.decoders import pillow
-from imread_benchmark.decoders.contract import Decode, Pixels
-from imread_benchmark.layouts import pipeline
-from imread_benchmark.layouts.datasets import FileDataset, LayoutDataset
-from imread_benchmark.worker.items import ContractError, Item, checksum, joined
-from imread_benchmark.worker.loader import Verified
+from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.worker.items import Item
 from imread_benchmark.worker.subject import Subject
 
-CLOSE = "close"
+PROBE, CLOSE = "probe", "close"
 
 
-class SubjectDecode:
-    """The subject's function, opened again in a worker that is not forked."""
+class Verified(NamedTuple):
+    """The key of an item whose pixels are checked before it is delivered."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
-        self._decode: Decode = subject.open()
-
-    def __call__(self, data: bytes) -> Pixels:
-        return self._decode(data)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._subject,)
+    position: int
 
 
-class ImageFolderDataset(FileDataset):
-    """Its samples are torchvision's own, with the channels first."""
+class Spare(NamedTuple):
+    """The key of a sample that only keeps a worker busy, until the clock has stopped."""
 
-    def __init__(self, root: str, **options: Any) -> None:
-        from torchvision import transforms
-        from torchvision.datasets import ImageFolder
-
-        super().__init__(root, **options)
-        crop = transforms.RandomResizedCrop if self._resizes else transforms.RandomCrop
-        steps = [crop(self._crop), transforms.PILToTensor()]
-        steps[:0] = [transforms.Resize(self._side)] if self._side else []
-        # A derived layout is the one folder in its parent, with its files in the keys' order.
-        self._folder = ImageFolder(
-            os.path.dirname(root), transforms.Compose(steps), is_valid_file=os.path.isfile
-        )
-        if [path for path, _ in self._folder.samples] != list(map(self._hr.where, self.keys)):
-            raise ContractError("ImageFolder found other files than the layout's")
-
-    def __getitem__(self, index: int) -> Any:
-        return self._folder[index][0]
+    entry: int
 
 
-class Samples(Dataset[object]):
-    """An int asks the Dataset itself. The other keys are never timed."""
+class Samples(Dataset[object], ABC):
+    """An int asks for a sample. `Verified`, PROBE and CLOSE are never timed."""
 
-    def __init__(self, subject: Subject, dataset: LayoutDataset, items: list[Item]) -> None:
-        self._subject, self._dataset, self._items = subject, dataset, items
-        places = {key: index for index, key in enumerate(dataset.keys)}
-        self._indices = [places[item.name] for item in items]
+    is_cold = False
+    """Whether every turn starts with an empty page cache."""
+    clock_has_stopped: Any = None
+    """A flag that all workers share, where there are `Spare` keys."""
 
-    def __getitem__(self, key: int | Verified | str | None) -> object:
+    def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
+        self.pipeline, self.subject, self.items, self.seed = pipeline, subject, items, seed
+
+    def __getitem__(self, key: int | Spare | Verified | str) -> object:
         if isinstance(key, int):
-            return self._dataset[key]
+            return self.sample(key)
+        if isinstance(key, Spare):
+            return None if self.clock_has_stopped.value else self.sample(key.entry)
         if isinstance(key, Verified):
-            self._verify(self._items[key.position], index := self._indices[key.position])
-            return self[index]
+            return self.verified(key.position)
         if key == CLOSE:
-            self._dataset.close()
+            self.close()
             return {"pid": os.getpid()}
         if info := get_worker_info():
-            self._subject.open()  # sets its threads, where nothing is decoded
-        return self._subject.probe(info.id if info else None)
+            self.subject.open()  # sets its threads, where nothing is decoded
+        return self.subject.probe(info.id if info else None)
 
-    def squared_errors(self) -> list[float]:
-        """Of each reduced image against Pillow's whole one, both at the size that is needed."""
-        from PIL import Image
+    def collate(self, samples: list[Any]) -> Any:
+        if samples[-1] is None:
+            return []
+        is_answer = isinstance(samples[0], dict) and "pid" in samples[0]
+        return samples if is_answer else self.stack(samples)
 
-        errors, reference = [], pillow.DECODER.open(None)
-        for index in self._indices:
-            whole = Image.fromarray(reference(self._dataset._hr.stored(self._dataset.keys[index])))
-            side = min(self._subject.least_side or 1, *whole.size)
-            height, width = pipeline.with_shorter_side(whole.height, whole.width, side)
-            expected = np.asarray(whole.resize((width, height), Image.Resampling.BILINEAR), float)
-            reduced = pipeline.resize(self._dataset._whole(index)[0], height, width)
-            errors.append(float(np.mean((reduced - expected) ** 2)))
-        return errors
+    @abstractmethod
+    def sample(self, index: int) -> object: ...
 
-    def _verify(self, item: Item, index: int) -> None:
-        whole = self._dataset._whole(index)
-        found = (*whole[0].shape[:2], joined([checksum(image) for image in whole]))
-        least = self._subject.least_side
-        is_reduced = least and least <= min(found[:2]) < min(item.height, item.width)
-        if not is_reduced and found != (item.height, item.width, item.checksum):
-            raise ContractError(f"{item.name}: other pixels than its source's")
+    @abstractmethod
+    def verified(self, position: int) -> object:
+        """The item's sample. It raises if the item's pixels are not the audited ones."""
 
+    @abstractmethod
+    def are_sound(self, batch: Any, positions: list[int]) -> list[bool]:
+        """Whether each sample of a batch of these items has the right type and shape."""
 
-def collate(samples: list[Any]) -> Any:
-    is_probe = isinstance(samples[0], dict) and "pid" in samples[0]
-    return samples if is_probe else default_collate(samples)
+    @abstractmethod
+    def order(self, start: int, count: int) -> list[int]:
+        """A turn's keys, shuffled as in training.
+
+        In a fixed order the large images would always fall to the same worker, and that accident
+        would pass for a property of the worker count.
+        """
+
+    def stack(self, samples: list[Any]) -> Any:
+        return default_collate(samples)
+
+    def start_worker(self) -> None:
+        """First in each worker process."""
+
+    def begin_turn(self) -> None:
+        """Off the clock."""
+
+    def end_turn(self, waits: list[int]) -> dict[str, object]:
+        """What else was seen of a turn, given its wait for each full batch."""
+        return {}
+
+    def close(self) -> None:
+        """Let go of what this process holds open."""
+
+    def report(self) -> dict[str, object]:
+        """Last of all."""
+        return {}

@@ -8,8 +8,7 @@ import os
 import re
 import sys
 import traceback
-from importlib import import_module
-from typing import Any
+from pkgutil import resolve_name
 
 from imread_benchmark.worker.pauses import PausedError
 
@@ -19,15 +18,6 @@ _OUT_OF_MEMORY = re.compile(
     re.IGNORECASE,
 )
 _ADDRESS_OR_SOURCE_LINE = re.compile(r" ?<[^<>]* at 0x[0-9a-f]+>| /\S+\.(c|cc|cpp):\d+[,:]?")
-
-
-def load(target: str) -> Any:
-    """Import `module:attribute`."""
-    module, _, attributes = target.partition(":")
-    found = import_module(module)
-    for attribute in attributes.split("."):
-        found = getattr(found, attribute)
-    return found
 
 
 def describe_error(error: BaseException) -> str:
@@ -54,7 +44,7 @@ def serve(role: str, request_descriptor: int, reply_descriptor: int) -> None:
             arguments = json.loads(line)
             method = arguments.pop("method")
             try:
-                handler = handler or load(role)()
+                handler = handler or resolve_name(role)()
                 reply = {"result": getattr(handler, method)(**arguments) or {}}
             except Exception as error:
                 traceback.print_exc()

@@ -6,12 +6,12 @@ import os
 import sys
 from dataclasses import dataclass
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from imread_benchmark.decoders.contract import Decode, Decoder
 from imread_benchmark.decoders.function import function_decoder
 from imread_benchmark.worker.items import ContractError
-from imread_benchmark.worker.serve import load
 from imread_benchmark.worker.usage import peak_memory, thread_count
 
 
@@ -29,7 +29,9 @@ class Subject:
         target, _, folder = self.target.partition("@")
         if folder and folder not in sys.path:
             sys.path.append(folder)  # last, so that each environment's own copy is the one measured
-        decoder: Decoder = function_decoder(target, load) if folder else load(target)
+        decoder: Decoder = (
+            function_decoder(target, resolve_name) if folder else resolve_name(target)
+        )
         return decoder
 
     def open(self) -> Decode:

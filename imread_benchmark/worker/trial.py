@@ -1,4 +1,4 @@
-"""What a protocol does inside the measured process. The harness owns the clock."""
+"""What is measured: a decode, or a pipeline. The harness owns the clock."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 
 class Trial(ABC):
-    """Built as `Trial(subject, items, seed, **settings)`, with the configuration's settings."""
+    """Built as `Trial(subject, items, seed, **arguments)`."""
 
     smallest_turn = 1
     """The fewest items that give a fair estimate of the rate."""

@@ -9,8 +9,8 @@ from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.preflight import Preflight
-from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.protocols.decode_memory import DecodeMemory
+from imread_benchmark.plans.expansion import configuration
+from imread_benchmark.protocols.registry import DECODE_MEMORY
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import accepted, check_reference, shortfall
 from imread_benchmark.workflows.calls import START_SECONDS
@@ -49,10 +49,7 @@ def find_candidates(
     for name, error in load_adapters(names)[1].items():
         found.drop(name, error.message, f"To measure it, {error.fix}.")
     for name in found.names:
-        alone = Configuration(
-            protocol_id=DecodeMemory.name, method_version=0, decoder=name, threads=None, settings={}
-        )
-        if obstacle := preflight.obstacle(alone):
+        if obstacle := preflight.obstacle(configuration(DECODE_MEMORY.name, name)):
             if name == REFERENCE:
                 raise BenchmarkError(f"decoding the sample {obstacle.message}", obstacle.fix)
             found.drop(name, f"it {obstacle.message}", f"To measure it, {obstacle.fix}.")

@@ -18,7 +18,7 @@ from imread_benchmark.decoders.registry import (
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.environments.resources import Resources
-from imread_benchmark.protocols.protocol import (
+from imread_benchmark.pipeline.memory import (
     DECODE_BYTES_PER_PIXEL,
     PLAIN_PROCESS_BYTES,
     TORCH_PROCESS_BYTES,

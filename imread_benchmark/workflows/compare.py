@@ -12,7 +12,7 @@ from imread_benchmark.analysis.statistics import unpaired_ratio
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import platform_names
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.audit_cache import make_audit_id, stored_audit

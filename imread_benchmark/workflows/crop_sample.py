@@ -32,10 +32,11 @@ from imread_benchmark.datasets.conversion.origins import (
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.formats.format import Header
 from imread_benchmark.formats.images import format_by_suffix, format_of
-from imread_benchmark.layouts.layout import LMDB, Layout
+from imread_benchmark.layouts.containers.lmdb import LMDB
+from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.meta import is_lmdb
+from imread_benchmark.layouts.npy_files import NPY_MAGIC
 from imread_benchmark.layouts.pairs import nearest_scale
-from imread_benchmark.layouts.pixels import NPY_MAGIC
 
 HR, LR = "images", "lr"
 DEFAULT_IMAGES = 256

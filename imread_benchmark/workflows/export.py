@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 from imread_benchmark.formats import images
 from imread_benchmark.formats.format import Format
+from imread_benchmark.plugins import modules_in
 
 _PACKAGE = PACKAGE_DIRECTORY.name
 _BANNER = "# What follows is imread-benchmark's own source, as it was timed."
@@ -38,7 +39,7 @@ def _found_at_run_time(formats: Collection[str] | None) -> dict[str, str]:
     """`formats/` finds its formats by listing its folder, which copied code cannot."""
     found = {
         name: module.__name__
-        for module in images.format_modules()
+        for module in modules_in(images.__package__ or "")
         for name, value in vars(module).items()
         if isinstance(value, Format) and (formats is None or value.name in formats)
     }

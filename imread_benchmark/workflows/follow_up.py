@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell, campaign_rows
@@ -12,12 +12,13 @@ from imread_benchmark.analysis.sweep import FIRST_TOP, NEXT_WORKERS, goes_on, sw
 from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import path_text, plural
-from imread_benchmark.decoders.registry import REFERENCE, load_adapter
+from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.environments.platform import PlatformDescriptor
-from imread_benchmark.plans.matrix import matrix_of
-from imread_benchmark.plans.plan import Configuration, Plan
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.expansion import configuration, matrix_of
+from imread_benchmark.plans.plan import Plan
 from imread_benchmark.plans.writer import check_replaceable, write_plan
-from imread_benchmark.protocols.loader_supply import LoaderSupply
+from imread_benchmark.protocols.registry import LOADER_SUPPLY
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,7 @@ class FollowUp:
         items = load_support_set(self.evidence.root, cell.support_set_id).item_ids
         size = plan.package.workload(plan.dataset.workload_id).size_of(items)
         top = max(plan.configurations, key=lambda config: config.workers or 0)
-        contract = load_adapter(top.decoder).contract
-        need = LoaderSupply().footprint(top.settings, contract, size, "fork").memory
+        need = top.footprint(size, "fork").memory
         share = need / max(platform.memory_gib, 1) / 2**30
         if share > plan.file.execution.maximum_memory_fraction:
             self.warnings.append(
@@ -128,12 +128,9 @@ class FollowUp:
     def _write(self, plan: Plan, cells: list[Cell], workers: int, suffix: str) -> Plan:
         before, file = cells[0].config, plan.file
         wanted = [cell.config for cell in cells]
-        more = {
-            "decoder": REFERENCE,
-            "threads": None,
-            "settings": before.settings | {"workers": workers},
-        }
-        matrix = matrix_of([*wanted, Configuration.model_validate(before.model_dump() | more)])
+        assert before.pipeline  # it has workers
+        more = replace(before.pipeline, engine=replace(before.pipeline.engine, workers=workers))
+        matrix = matrix_of([*wanted, configuration(before.protocol_id, REFERENCE, None, more)])
         descriptor = {"descriptor": path_text(plan.package.path.absolute())}
         pinned = {"support_set_id": cells[0].support_set_id, "support_policy": "common"}
         # The name stays, so that one filter of a spec selects every stage.
@@ -167,7 +164,7 @@ def _are_alike(*records: CampaignRecord) -> bool:
 
 def _sweeps(planned: list[Configuration]) -> list[tuple[Configuration, list[Configuration]]]:
     """Each configuration with the plan's most workers, and those that it is held against."""
-    configs = [c for c in planned if c.protocol_id == LoaderSupply.name]
+    configs = [c for c in planned if c.protocol_id == LOADER_SUPPLY.name]
     most = max((config.workers or 0 for config in configs), default=0)
     return [
         (top, below)

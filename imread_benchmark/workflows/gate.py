@@ -25,8 +25,8 @@ from imread_benchmark.plans.schema import (
     MeasurementSection,
     PlanFile,
 )
-from imread_benchmark.protocols.decode_memory import DecodeMemory
 from imread_benchmark.protocols.protocol import ProtocolSection
+from imread_benchmark.protocols.registry import DECODE_MEMORY
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import accepted, check_reference, exclusions, shortfall
 from imread_benchmark.workflows.agreement import lost_files, other_pixels
@@ -172,7 +172,7 @@ def _measure(gate: Gate, pairs: list[Pair], sampled: Sampled, bench: Bench) -> O
         environments={CANDIDATE: path_text(python)} if environment_of(pairs[0].candidate) else None,
         matrix=Matrix(
             decoders=dict.fromkeys(names, DecoderSection()),
-            protocols={DecodeMemory.name: ProtocolSection()},
+            protocols={DECODE_MEMORY.name: ProtocolSection()},
         ),
         # No warm-up pass: validation has just sent every item the same way.
         measurement=MeasurementSection(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from imread_benchmark.cli.run import run
 from imread_benchmark.plans import schema
-from imread_benchmark.protocols import loader
+from imread_benchmark.protocols import profiles
 
 
 def test_the_script_and_the_module_are_the_same_program(lab):
@@ -54,8 +54,8 @@ def test_the_flags_of_run_allow_what_a_plan_allows():
     flags = inspect.signature(run).parameters
     names = ("workers", "batch_size", "crop", "blocks")
     assert [flags[name].annotation.__metadata__[0].max for name in names] == [
-        loader.MAXIMUM_WORKERS,
-        loader.MAXIMUM_BATCH_SIZE,
-        loader.MAXIMUM_CROP,
+        profiles.MAXIMUM_WORKERS,
+        profiles.MAXIMUM_BATCH_SIZE,
+        profiles.MAXIMUM_CROP,
         schema.MAXIMUM_REPETITIONS,
     ]

@@ -9,8 +9,8 @@ from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.grouping import turn_groups
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.execution.process import _explain
+from imread_benchmark.pipeline.memory import WorkloadSize
 from imread_benchmark.plans.reader import read_plan
-from imread_benchmark.protocols.protocol import WorkloadSize
 from imread_benchmark.workflows.sampling import take_sample
 from tests import images
 from tests.training import gym

@@ -58,7 +58,7 @@ def compare(tmp_path, monkeypatch, capsys, environment):
                 return rates[config.settings["layout"]] * gain * (1 + block / 10) / 100
 
             def size(config):
-                recipe = config.placement.recipe
+                recipe = config.on_disk.stored_as
                 return 2**20 * (3 if recipe.tiling else 1) * (1 + recipe.container.pre_decoded)
 
             record = invent(own_bench.root.path, plan, rate, size=size, excluded=excluded)

@@ -18,8 +18,9 @@ from PIL import Image
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.formats.images import read_pixels
+from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.errors import LayoutError
-from imread_benchmark.layouts.layout import FILES, Layout, Tiling
+from imread_benchmark.layouts.layout import Layout, Tiling
 from tests import images, specimens
 from tests.lab import wait_until
 from tests.layouts import shelf
@@ -181,7 +182,7 @@ def test_names_that_other_readers_cannot_open_are_mapped_and_said(convert):
     assert convert("npy", "in")["renamed"] == {}
     assert sorted(os.listdir("in_npy")) == sorted(name[:-3] + "npy" for name in names)
     source({"a%2Eb.png": png(noise(1))})
-    with pytest.raises(InputError, match=r"a%2Eb: cannot be stored .* the same key"):
+    with pytest.raises(LayoutError, match=r"a%2Eb: cannot be stored .* the same key"):
         convert("lmdb", "in", "other.lmdb")
 
 

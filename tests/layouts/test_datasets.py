@@ -15,8 +15,8 @@ import torch
 from torch.utils.data import DataLoader
 
 from imread_benchmark.data import FileDataset, LayoutError, LmdbDataset, NpyDataset
-from imread_benchmark.layouts import pipeline
 from imread_benchmark.layouts.pairs import match_pairs
+from imread_benchmark.pipeline.transforms.resized_crop import random_region
 from tests import images
 from tests.layouts import shelf
 from tests.layouts.shelf import noise, png
@@ -123,7 +123,7 @@ def test_resized_regions_are_distributed_as_torchvisions():
     random.seed(0)
     torch.manual_seed(0)
     image, limits = torch.empty(3, 375, 500), ((0.08, 1), (3 / 4, 4 / 3))
-    regions = (pipeline.random_region(375, 500) for _ in range(3000))
+    regions = (random_region(375, 500) for _ in range(3000))
     ours = np.array([(y.start, x.start, y.stop - y.start, x.stop - x.start) for y, x in regions])
     theirs = np.array([RandomResizedCrop.get_params(image, *limits) for _ in range(3000)])
     quartiles = [np.percentile(each, [25, 50, 75], axis=0) for each in (ours, theirs)]

@@ -17,12 +17,12 @@ from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.conversion.campaign_layouts import LayoutBuilder, Side
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.execution.disks import bind_disks, why_not_cold
-from imread_benchmark.layouts.layout import Tiling, recipes
-from imread_benchmark.plans.matrix import configurations, matrix_of
+from imread_benchmark.layouts.layout import Tiling, layouts
+from imread_benchmark.plans.expansion import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker import page_cache
 from imread_benchmark.worker.items import ContractError, Item, joined
-from imread_benchmark.worker.storage_supply import StorageSupply
+from imread_benchmark.worker.pipeline_trial import PipelineTrial
 from imread_benchmark.worker.subject import Subject
 from tests import images
 from tests.evidence import invent
@@ -194,21 +194,19 @@ def builder(lab):
 
 def derived(lab, name, folder="built"):
     making = builder(lab)
-    made = making.build(recipes(Tiling(16, 16, keep_small=True))[name], lab.path / folder)
+    made = making.build(layouts(Tiling(16, 16, keep_small=True))[name], lab.path / folder)
     making.verify([made])
     return made
 
 
 def trial(made, cache="warm", **settings):
-    container = made.recipe.container
-    return StorageSupply(
+    usual = {"layout": made.layout.name, "crop": 8, "crop_mode": "patch", "cache": cache}
+    return PipelineTrial(
         Subject(load_adapter("pillow").target, None),
         [Item(c.key, b"", c.height, c.width, joined(c.checksums)) for *_, c in made.checks],
         0,
-        dataset=container.dataset,
+        settings=usual | {"workers": 0, "batch_size": 2} | settings,
         roots=[str(root) for root in made.roots],
-        decodes=not container.pre_decoded,
-        **{"crop": 8, "cache": cache, "workers": 0, "batch_size": 2} | settings,
     )
 
 
@@ -219,7 +217,7 @@ def turn(measured, count=2):
     return measured.end_turn()["reading"]
 
 
-@pytest.mark.parametrize("name", recipes(Tiling()))
+@pytest.mark.parametrize("name", layouts(Tiling()))
 def test_every_layout_is_verified_and_read_and_has_an_id_of_its_contents(lab, name):
     made = derived(lab, name)
     assert made.layout_id == derived(lab, name, "again").layout_id

@@ -6,9 +6,8 @@ import yaml
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.reader import read_plan
-from imread_benchmark.protocols.registry import PROTOCOLS
 from imread_benchmark.worker.items import Item, checksum
-from imread_benchmark.worker.serve import load
+from imread_benchmark.worker.pipeline_trial import PipelineTrial
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.workflows.train.module import module_text
 from tests import images
@@ -55,11 +54,8 @@ def trial(lab, config, **changes):
     root, subject = folder(lab), Subject(load_adapter(config.decoder).target, None)
     decoded = [np.ascontiguousarray(subject.open()(data)) for data in LARGE.values()]
     items = [Item(f"{n:06}-x", b"", *p.shape[:2], checksum(p)) for n, p in enumerate(decoded)]
-    given = {"dataset": "FileDataset", "roots": [str(root)], "decodes": True}
-    given |= {"reduced_side": config.placement.reduced_side}
-    given |= {"labels": [0, 1] * 3, "folder": "."} if config.training else {}
-    kind = load(PROTOCOLS[config.protocol_id].trial)
-    return kind(subject, items, 0, **config.settings | given | changes)
+    given = {"roots": [str(root)], "labels": [0, 1] * 3 if config.step else None}
+    return PipelineTrial(subject, items, 0, settings=config.settings | changes, folder=".", **given)
 
 
 def turn(trial, count):

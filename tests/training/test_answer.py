@@ -43,7 +43,7 @@ def compare(lab, monkeypatch, capsys, environment):
 
             def rate(config, block):
                 mean = CEILING if config.is_ceiling else supply(config, stage)
-                mean = mean and min(mean, CEILING if config.training else math.inf)
+                mean = mean and min(mean, CEILING if config.step else math.inf)
                 drawn = random.Random(f"{config} {block}").gauss(0, noise)
                 return mean and mean * math.exp(drawn)
 

@@ -19,8 +19,10 @@ def test_the_step_gets_pinned_batches_when_asked_and_only_then(lab, loader, pins
     config = gym.config(lab, workers=2, loader=loader, pin_memory=pins, section=ON_GPU)
     trial, seen = gym.trial(lab, config), []
     trial.validate()
-    step = trial._step
-    trial._step = lambda batch: seen.extend(part.is_pinned() for part in batch) or step(batch)
+    step = trial._consumer._step
+    trial._consumer._step = lambda batch: (
+        seen.extend(part.is_pinned() for part in batch) or step(batch)
+    )
     assert len(gym.turn(trial, 8)["stepping"]["losses"]) == 4
     assert set(seen) == {pins}
 

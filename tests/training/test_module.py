@@ -39,7 +39,7 @@ def test_its_samples_are_the_measured_ones(lab, section, profile):
     if section == {"resize": None}:
         profile = profile | {"reduced_decode": False}
     config = gym.config(lab, section=section, **profile)
-    timed, module = gym.trial(lab, config)._examples, written(config)
+    timed, module = gym.trial(lab, config).samples, written(config)
     loader = module["make_loader"](gym.folder(lab))
     for index in range(6):
         assert torch.equal(seeded(loader.dataset, index)[0], seeded(timed, index)[0])

@@ -3,7 +3,7 @@
 import pytest
 
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.plans.matrix import configurations, matrix_of
+from imread_benchmark.plans.expansion import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
 from tests.training import gym
 

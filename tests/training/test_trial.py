@@ -14,9 +14,9 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from imread_benchmark.data import FileDataset
 from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.layouts.pipeline import ThreadLoader
+from imread_benchmark.pipeline.engines.threads import ThreadLoader
+from imread_benchmark.pipeline.model_step import ModelError, ModelStep
 from imread_benchmark.worker.devices import DeviceCheck
-from imread_benchmark.worker.models import ModelError, Step
 from imread_benchmark.worker.subject import Subject
 from tests.layouts.shelf import noise, png
 from tests.training import gym
@@ -46,8 +46,8 @@ def test_the_loader_is_in_full_flow_when_the_clock_starts_and_when_it_stops(lab)
     config = gym.config(lab, "simulated-step", workers=2, loader="threads", section={"step_ms": 1})
     trial, asked = gym.trial(lab, config), []
     trial.validate()
-    submit = trial._loader.pool.submit
-    trial._loader.pool.submit = lambda *call: asked.append(call) or submit(*call)
+    submit = trial.loader.loader.pool.submit
+    trial.loader.loader.pool.submit = lambda *call: asked.append(call) or submit(*call)
     trial.prepare(0, 12)
     ahead = len(asked) - 2  # less the round of steps that was taken off the clock
     trial.run()
@@ -59,7 +59,7 @@ def test_the_ceiling_reads_nothing_while_it_is_timed(lab):
     [*_, ceiling] = gym.plan(lab, model="tests.training.models:tiny", crop=32).configurations
     trial = gym.trial(lab, ceiling)
     trial.validate()
-    trial._dataset._hr.stored = None
+    trial.samples.images.readers[0].stored = None
     assert len(gym.turn(trial, 9)["stepping"]["losses"]) == 9
 
 
@@ -96,7 +96,14 @@ def test_threads_deliver_in_order_and_pass_on_an_error():
                 together.wait(60)
             return 1 / (9 - index)
 
-    batches = iter(ThreadLoader(Numbers(), [[n] for n in range(10)], sum, workers=3, ahead=2))
+    loader = ThreadLoader(
+        Numbers(),
+        batch_sampler=[[n] for n in range(10)],
+        collate_fn=sum,
+        num_workers=3,
+        prefetch_factor=2,
+    )
+    batches = iter(loader)
     assert [next(batches) for _ in range(9)] == [1 / (9 - n) for n in range(9)]
     with pytest.raises(ZeroDivisionError):
         next(batches)
@@ -105,7 +112,7 @@ def test_threads_deliver_in_order_and_pass_on_an_error():
 def test_kept_memory_is_not_faulted_in_again():
     code = """if True:
         import ctypes, resource
-        from imread_benchmark.layouts.pipeline import keep_freed_memory
+        from imread_benchmark.pipeline.decoding import keep_freed_memory
         def faults():
             before = resource.getrusage(0).ru_minflt
             for _ in range(8):
@@ -121,7 +128,7 @@ def test_kept_memory_is_not_faulted_in_again():
 def test_the_small_network_learns_hr_from_lr():
     torch.manual_seed(0)
     hr = torch.randint(100, 200, (2, 3, 12, 12), dtype=torch.uint8)
-    step = Step("small-sr", "cpu", 3, ".")
+    step = ModelStep("small-sr", "cpu", 3, ".")
     losses = [step({"hr": hr, "lr": hr[..., ::3, ::3]}) for _ in range(20)]
     assert losses[-1] < losses[0] / 2
 

@@ -129,7 +129,7 @@ def test_the_coordinator_needs_no_torch_for_a_decoder_that_does(lab):
 
 def test_the_printed_code_falls_back_to_pillow_for_what_the_decoder_refuses(lab):
     from imread_benchmark.decoders import pillow, simplejpeg
-    from imread_benchmark.plans.plan import Configuration
+    from imread_benchmark.plans.configuration import Configuration
     from imread_benchmark.workflows.run.snippet import python_for
 
     config = Configuration(

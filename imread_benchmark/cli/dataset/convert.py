@@ -17,8 +17,10 @@ from imread_benchmark.cli.shared import (
     print_json,
 )
 from imread_benchmark.core.errors import InputError, if_interrupted
-from imread_benchmark.layouts import layout as layouts
-from imread_benchmark.layouts.layout import Layout, Tiling
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.containers.lmdb import LMDB, LMDB_RAW
+from imread_benchmark.layouts.containers.npy import NPY
+from imread_benchmark.layouts.layout import CONTAINERS, TILE_SIZE, Layout, Tiling
 
 Images = Annotated[
     Path, path_argument("A folder, ZIP or tar of images or NPY files; or an LMDB.", "IMAGES_PATH")
@@ -36,8 +38,8 @@ PaletteIndices = Annotated[
 ]
 MetaInfo = Annotated[Path | None, path_option("Only the images that this list names.", "FILE")]
 
-_FORMATS = {"png": layouts.FILES} | {each.name: each for each in layouts.CONTAINERS[1:]}
-_ENCODINGS = {"png": layouts.LMDB, "raw": layouts.LMDB_RAW}
+_FORMATS = {"png": FILES} | {each.name: each for each in CONTAINERS[1:]}
+_ENCODINGS = {"png": LMDB, "raw": LMDB_RAW}
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def tiles(
     output: Annotated[Path, path_argument("A new folder.", "OUTPUT")],
     size: Annotated[
         int, typer.Option(min=1, metavar="N", help="A tile's side, in HR pixels.")
-    ] = layouts.TILE_SIZE,
+    ] = TILE_SIZE,
     step: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Between tiles. By default half a tile.")
     ] = None,
@@ -112,7 +114,7 @@ def npy(
     paired = _Paired(paired_with, paired_output, scale, lr_name)
     output = output or _beside(images_path, "_npy")
     reading = _Reading(skip_bad, channel_order, palette_indices, meta_info)
-    _convert(images_path, output, Layout(layouts.NPY), paired, reading)
+    _convert(images_path, output, Layout(NPY), paired, reading)
 
 
 def lmdb(

@@ -24,9 +24,8 @@ from imread_benchmark.datasets.package import ManifestEntry, Workload
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.formats.format import Array, Header, ImageError
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, read_header, read_pixels
-from imread_benchmark.layouts.database import LmdbReader
-from imread_benchmark.layouts.folders import FileReader, NpyReader
-from imread_benchmark.layouts.layout import FILES, NPY, Layout
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.pixels import swapped, to_rgb
 from imread_benchmark.layouts.reader import Reader, View
 from imread_benchmark.worker.items import checksum, read_item
@@ -62,7 +61,7 @@ class Check(NamedTuple):
 
 @dataclass
 class BuiltLayout:
-    recipe: Layout
+    layout: Layout
     roots: list[Path]
     """HR's, then LR's."""
     entry_count: int = 0
@@ -92,36 +91,39 @@ class LayoutBuilder:
         self._keys = [f"{n:06}-{re.sub(r'[^0-9A-Za-z]', '_', s)[:60]}" for n, s in enumerate(stems)]
         self._headers = [[_header(side.picture()) for side in sides] for sides in self.images]
 
-    def build(self, recipe: Layout, directory: Path) -> BuiltLayout:
+    def build(self, layout: Layout, directory: Path) -> BuiltLayout:
         names = ("hr", "lr")[: len(self.images[0])]
-        made = BuiltLayout(recipe, [directory / name for name in names])
-        needs = space.needs(recipe, self._headers, self.scale)
-        space.check_space(dict(zip(made.roots, needs, strict=True)), recipe, lambda: 1)
+        made = BuiltLayout(layout, [directory / name for name in names])
+        needs = space.needs(layout, self._headers, self.scale)
+        space.check_space(dict(zip(made.roots, needs, strict=True)), layout, lambda: 1)
         for root in made.roots:
             root.mkdir(parents=True)
         files.sync_filesystem(directory)  # or others' dirty pages would count as conversion
         units = ((key, self._pictures(n)) for n, key in enumerate(self._keys))
-        encoder, began = Encoder(recipe, self.scale), time.perf_counter()
+        encoder, began = Encoder(layout, self.scale), time.perf_counter()
         written = write_layout(
-            units, encoder, made.roots, self._threads(recipe), self.progress, _refuse
+            units, encoder, made.roots, self._threads(layout), self.progress, _refuse
         )
         made.entry_count, made.seconds = written.entries, time.perf_counter() - began
         return made
 
     def verify(self, layouts: Sequence[BuiltLayout]) -> None:
         """Read every entry back, and hold it against its source. Then give each layout its ID."""
-        readers = [[_reader(made.recipe, root) for root in made.roots] for made in layouts]
+        readers = [
+            [made.layout.container.reader(str(root), read_pixels, True) for root in made.roots]
+            for made in layouts
+        ]
         digests = [hashlib.sha256() for _ in layouts]
 
         def verify_image(number: int) -> list[tuple[list[Check], bytes]]:
             sources = [self._source(side) for side in self.images[number]]
             return [
-                self._compare(made.recipe, own, number, sources)
+                self._compare(made.layout, own, number, sources)
                 for made, own in zip(layouts, readers, strict=True)
             ]
 
         try:
-            threads = min(self._threads(made.recipe) for made in layouts)
+            threads = min(self._threads(made.layout) for made in layouts)
             for found in ordered_map(verify_image, range(len(self.images)), threads):
                 for made, digest, (checks, hashes) in zip(layouts, digests, found, strict=True):
                     made.checks.append(checks)
@@ -132,9 +134,9 @@ class LayoutBuilder:
                 reader.release()
         source = [[side.entry.item_id for side in sides] for sides in self.images]
         for made, digest in zip(layouts, digests, strict=True):
-            tiling = made.recipe.tiling and asdict(made.recipe.tiling)
+            tiling = made.layout.tiling and asdict(made.layout.tiling)
             recipe = {
-                "container": made.recipe.container.name,
+                "container": made.layout.container.name,
                 "tiling": tiling,
                 "scale": self.scale,
             }
@@ -145,8 +147,8 @@ class LayoutBuilder:
     def _pictures(self, number: int) -> list[Picture]:
         return [side.picture() for side in self.images[number]]
 
-    def _threads(self, recipe: Layout) -> int:
-        return space.thread_count(recipe, self._headers, self.scale, self.cores, self.memory)
+    def _threads(self, layout: Layout) -> int:
+        return space.thread_count(layout, self._headers, self.scale, self.cores, self.memory)
 
     def _source(self, side: Side) -> Array:
         """The converter's pixels, which must themselves be the reference's."""
@@ -163,11 +165,11 @@ class LayoutBuilder:
         return pixels
 
     def _compare(
-        self, recipe: Layout, readers: list[Reader], number: int, sources: list[Array]
+        self, layout: Layout, readers: list[Reader], number: int, sources: list[Array]
     ) -> tuple[list[Check], bytes]:
         checks, hashes = [], b""
         ordinary = [header.is_ordinary for header in self._headers[number]]
-        for key, box in recipe.cuts(self._keys[number], *sources[0].shape[:2]).items():
+        for key, box in layout.cuts(self._keys[number], *sources[0].shape[:2]).items():
             checksums = []
             for reader, pixels, scale in zip(readers, sources, (1, self.scale), strict=False):
                 expected = pixels[box.shrunk(scale).slices]
@@ -183,12 +185,6 @@ class LayoutBuilder:
 def _are_equal(view: View, expected: Array) -> bool:
     held = swapped(view.pixels) if view.order == "RGB" else view.pixels
     return held.dtype == expected.dtype and np.array_equal(*np.atleast_3d(held, expected))
-
-
-def _reader(recipe: Layout, root: Path) -> Reader:
-    if recipe.container.is_lmdb:
-        return LmdbReader(str(root), read_pixels, readahead=True)
-    return NpyReader(str(root)) if recipe.container == NPY else FileReader(str(root), read_pixels)
 
 
 def _header(picture: Picture) -> Header:

@@ -45,14 +45,14 @@ _PILOT_IMAGES = 16
 _MEND = "mend or remove each, or leave them out with --skip-bad"
 
 
-def check_outputs(outputs: list[Path], sources: list[Path], recipe: Layout) -> None:
+def check_outputs(outputs: list[Path], sources: list[Path], layout: Layout) -> None:
     resolved = [Path(os.path.realpath(output)) for output in outputs]
     for output in outputs:
         if os.path.lexists(output):
             raise InputError(f"{output}: exists already", "remove it, or give another path")
-        if recipe.container.is_lmdb != (output.suffix == ".lmdb"):
+        if layout.container.is_lmdb != (output.suffix == ".lmdb"):
             fix = "trainers know an LMDB by the .lmdb at the end of its name, and only an LMDB"
-            raise InputError(f"{output}: not a name for the layout {recipe.name}", fix)
+            raise InputError(f"{output}: not a name for the layout {layout.name}", fix)
         for source in sources:
             check_outside(output, source, "give a path beside it")
     if resolved[1:] and os.path.commonpath(resolved) in map(str, resolved):
@@ -62,7 +62,7 @@ def check_outputs(outputs: list[Path], sources: list[Path], recipe: Layout) -> N
 @dataclass
 class Conversion:
     origin: Origin
-    recipe: Layout
+    layout: Layout
     outputs: list[Path]
     scale: int | None
     skip_bad: bool
@@ -79,13 +79,13 @@ class Conversion:
         headers = self._survey(units)
         units = {key: units[key] for key in headers}
         encoder = Encoder(
-            self.recipe, self.scale or 1, self.npy_order or "BGR", self.palette_indices
+            self.layout, self.scale or 1, self.npy_order or "BGR", self.palette_indices
         )
         every = list(headers.values())
-        threads = space.thread_count(self.recipe, every, encoder.scale, cores, memory)
-        needs = space.needs(self.recipe, every, encoder.scale)
+        threads = space.thread_count(self.layout, every, encoder.scale, cores, memory)
+        needs = space.needs(self.layout, every, encoder.scale)
         wanted = dict(zip(self.outputs, needs, strict=True))
-        space.check_space(wanted, self.recipe, lambda: _pilot(units, headers, encoder))
+        space.check_space(wanted, self.layout, lambda: _pilot(units, headers, encoder))
         self.progress.stage(f"converting {plural(len(units), 'image')}", len(units))
         with _committed(self.outputs) as staged:
             written = write_layout(
@@ -119,7 +119,7 @@ class Conversion:
                     del headers[key]
         if problems and not (self.skip_bad and headers):
             raise refusal(problems, _MEND if headers else "no image is left to convert")
-        small = [key for key, (hr, *_) in headers.items() if not self.recipe.extent(*hr.size)[0]]
+        small = [key for key, (hr, *_) in headers.items() if not self.layout.extent(*hr.size)[0]]
         for key in small:
             height, width = headers.pop(key)[0].size
             cause = f"{width}x{height} is smaller than the tile"
@@ -130,7 +130,7 @@ class Conversion:
         return headers
 
     def _check_tiling(self, scale: int) -> None:
-        if (tiling := self.recipe.tiling) and (tiling.size % scale or tiling.step % scale):
+        if (tiling := self.layout.tiling) and (tiling.size % scale or tiling.step % scale):
             message = f"--size {tiling.size} and --step {tiling.step} cannot be cut from LR"
             raise InputError(message, f"give multiples of the scale, {scale}")
 
@@ -153,7 +153,7 @@ class Conversion:
         kept = (key for key, sides in units.items() if skipped.isdisjoint(m.name for m in sides))
         if empty := self.origin.sources[0].classes_without(kept):
             for directory in staged:
-                keep_empty_classes(directory, empty, is_lmdb=self.recipe.container.is_lmdb)
+                keep_empty_classes(directory, empty, is_lmdb=self.layout.container.is_lmdb)
             names = listed([path_text(name) for name in empty])
             self.warnings.append(f"these classes have no image, and keep their numbers: {names}")
 
@@ -181,7 +181,7 @@ class Conversion:
             self.warnings.append(turned)
 
     def _warn(self, units: dict[str, tuple[Member, ...]], written: Written) -> None:
-        container = self.recipe.container
+        container = self.layout.container
         for key, (hr, *_) in units.items():
             stored = portable_key(key) if container.is_lmdb else key
             if stored != posixpath.splitext(hr.found.name)[0]:
@@ -192,7 +192,7 @@ class Conversion:
                 f"keys must differ{why * container.is_lmdb}, so these have new names: "
                 + listed([f"{name} is {key}" for name, key in self.renamed.items()])
             )
-        if (tiling := self.recipe.tiling) and tiling.step > tiling.size:
+        if (tiling := self.layout.tiling) and tiling.step > tiling.size:
             self.warnings.append("--step is over --size, so the pixels between tiles are left out")
         if written.deep_images:
             self.warnings.append(
@@ -214,7 +214,7 @@ def _pilot(
         with suppress(BadImageError):  # the conversion itself reports it
             sides = encoder.entries(key, [picture_of(member) for member in units[key]])
             encoded += sum(len(entry.data) for side in sides for entry in side)
-            needs = space.needs(encoder.recipe, [headers[key]], encoder.scale)
+            needs = space.needs(encoder.layout, [headers[key]], encoder.scale)
             raw += sum(need.raw_bytes for need in needs)
     return encoded / raw if raw else 1
 

@@ -13,10 +13,12 @@ import numpy as np
 from imread_benchmark.formats.format import Array, ImageError
 from imread_benchmark.formats.images import read_pixels
 from imread_benchmark.formats.png import PNG_START
-from imread_benchmark.layouts.layout import LMDB_RAW, NPY, Layout
-from imread_benchmark.layouts.meta import png_line, portable_key, raw_line
+from imread_benchmark.layouts.container import Entry
+from imread_benchmark.layouts.layout import Layout
+from imread_benchmark.layouts.meta import png_line, portable_key
+from imread_benchmark.layouts.npy_files import NPY_MAGIC, load_npy
 from imread_benchmark.layouts.pairs import scale_mismatch
-from imread_benchmark.layouts.pixels import NPY_MAGIC, channel_count, load_npy, swapped
+from imread_benchmark.layouts.pixels import channel_count, swapped
 
 _OUR_PNG_LEVEL = 1
 """OpenCV's default settings, which are also the quickest to decode."""
@@ -31,14 +33,6 @@ class Picture(NamedTuple):
     """True for a raw LMDB's value. An NPY file cannot say."""
 
 
-class Entry(NamedTuple):
-    key: str
-    suffix: str
-    data: bytes
-    meta_line: str = ""
-    is_eight_bit: bool = True
-
-
 class BadImageError(Exception):
     def __init__(self, name: str, cause: str) -> None:
         self.name, self.cause = name, cause
@@ -46,20 +40,20 @@ class BadImageError(Exception):
 
 @dataclass(frozen=True)
 class Encoder:
-    recipe: Layout
+    layout: Layout
     scale: int = 1
     npy_order: str = "BGR"
     palette_indices: bool = False
 
     def entries(self, key: str, pictures: Sequence[Picture]) -> list[list[Entry]]:
         """For HR, then for LR under the same keys. The grid is HR's, so their tiles coincide."""
-        if not self.recipe.converts:
+        if not self.layout.converts:
             return [[Entry(key, posixpath.splitext(each.name)[1], each.data)] for each in pictures]
         decoded = [self.pixels(picture) for picture in pictures]
         if cause := decoded[1:] and scale_mismatch(decoded[0].shape, decoded[1].shape, self.scale):
             raise BadImageError(pictures[0].name, cause)
-        key = portable_key(key) if self.recipe.container.is_lmdb else key
-        cuts = self.recipe.cuts(key, *decoded[0].shape[:2])
+        key = portable_key(key) if self.layout.container.is_lmdb else key
+        cuts = self.layout.cuts(key, *decoded[0].shape[:2])
         return [
             [
                 self._entry(name, pixels[box.shrunk(scale).slices], picture, pixels.shape)
@@ -87,12 +81,8 @@ class Encoder:
     def _entry(self, key: str, pixels: Array, picture: Picture, whole: tuple[int, ...]) -> Entry:
         shape = (pixels.shape[0], pixels.shape[1], channel_count(pixels))
         plain = pixels.dtype == np.uint8
-        if self.recipe.container == NPY:
-            np.save(stream := io.BytesIO(), np.ascontiguousarray(pixels), allow_pickle=False)
-            return Entry(key, ".npy", stream.getvalue(), "", plain)
-        if self.recipe.container == LMDB_RAW:
-            data = pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
-            return Entry(key, "", data, raw_line(key, shape, pixels.dtype.name), plain)
+        if encode := self.layout.container.encode:
+            return encode(key, pixels)._replace(is_eight_bit=plain)
         is_mask = self.palette_indices and pixels.ndim == 2  # a copy would give its colours
         if pixels.shape == whole and picture.data.startswith(PNG_START) and not is_mask:
             # Another encoder's settings could double the cost of decoding it.

@@ -15,8 +15,8 @@ from imread_benchmark.datasets.source import UnreadableError
 from imread_benchmark.formats.format import Header, ImageError
 from imread_benchmark.formats.images import check_size, read_header
 from imread_benchmark.layouts.errors import listed
+from imread_benchmark.layouts.npy_files import NPY_MAGIC, check_form
 from imread_benchmark.layouts.pairs import scale_mismatch, turn_mismatch
-from imread_benchmark.layouts.pixels import NPY_MAGIC, check_form
 
 
 def header_of(member: Member) -> Header:

@@ -28,10 +28,10 @@ class Need:
         return int(self.raw_bytes * share_of_raw) + _PAGE * self.entries
 
 
-def needs(recipe: Layout, units: Sequence[Sequence[Header]], scale: int) -> list[Need]:
+def needs(layout: Layout, units: Sequence[Sequence[Header]], scale: int) -> list[Need]:
     sizes, entries = [0] * len(units[0]), 0
     for headers in units:
-        count, pixels = recipe.extent(*headers[0].size)
+        count, pixels = layout.extent(*headers[0].size)
         entries += count
         for side, header in enumerate(headers):
             sizes[side] += pixels * header.pixel_bytes // (scale**2 if side else 1)
@@ -39,11 +39,11 @@ def needs(recipe: Layout, units: Sequence[Sequence[Header]], scale: int) -> list
 
 
 def thread_count(
-    recipe: Layout, units: Sequence[Sequence[Header]], scale: int, cores: int, memory: int
+    layout: Layout, units: Sequence[Sequence[Header]], scale: int, cores: int, memory: int
 ) -> int:
     """As many as there are cores, unless the largest image's entries would not fit that often."""
     largest = max(units, key=lambda sides: sides[0].raw_bytes)
-    entries = sum(need.bytes_at(1) for need in needs(recipe, [largest], scale))
+    entries = sum(need.bytes_at(1) for need in needs(layout, [largest], scale))
     if entries > memory:
         message = f"one image would give {size_text(entries)}, and {size_text(memory)} may be used"
         raise InputError(message, "give a larger step between tiles, or allow more memory")
@@ -59,7 +59,7 @@ def existing_parent(path: Path) -> Path:
     return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
 
 
-def check_space(wanted: Mapping[Path, Need], recipe: Layout, pilot: Callable[[], float]) -> None:
+def check_space(wanted: Mapping[Path, Need], layout: Layout, pilot: Callable[[], float]) -> None:
     """`pilot` encodes a few images for their share of the raw size, if the raw size will not do."""
     by_disk: dict[int, list[Path]] = {}
     for path in wanted:
@@ -67,7 +67,7 @@ def check_space(wanted: Mapping[Path, Need], recipe: Layout, pilot: Callable[[],
     for paths in by_disk.values():
         own, free = [wanted[path] for path in paths], free_bytes(paths[0])
         size = sum(need.bytes_at(1) for need in own)
-        if size > free and not recipe.container.pre_decoded:
+        if size > free and not layout.container.pre_decoded:
             share = _PILOT_MARGIN * pilot()
             size = sum(need.bytes_at(share) for need in own)
         fix = "free some space, or write to another disk"
@@ -75,6 +75,6 @@ def check_space(wanted: Mapping[Path, Need], recipe: Layout, pilot: Callable[[],
             message = f"needs about {size_text(size)}, and its disk has {size_text(free)} free"
             raise InputError(f"{paths[0]}: {message}", fix)
         status, count = os.statvfs(existing_parent(paths[0])), sum(need.entries for need in own)
-        if status.f_files and status.f_favail < count and not recipe.container.is_lmdb:
+        if status.f_files and status.f_favail < count and not layout.container.is_lmdb:
             message = f"needs {count:,} files, and its disk has {status.f_favail:,} inodes free"
             raise InputError(f"{paths[0]}: {message}", f"{fix}, or write an LMDB")

@@ -7,9 +7,9 @@ from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.fleet.gcp.machines import Machine
 from imread_benchmark.fleet.gcp.snapshot import Snapshot
-from imread_benchmark.plans.plan import Configuration, Plan
-from imread_benchmark.protocols.protocol import WorkloadSize
-from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.pipeline.memory import WorkloadSize
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.plan import Plan
 
 OPEN_FILES = 65536
 """What the startup script sets."""
@@ -51,7 +51,7 @@ def check_runs_on_a_vm(plan: Plan, snapshot: Snapshot) -> None:
                 f"{plan.path}: the adapter of {name} is not in uv.lock, so no VM would have it"
             )
             raise InputError(message, "add its package to an extra with `uv add --optional`")
-    if any(config.placement and config.placement.disk for config in plan.configurations):
+    if any(config.on_disk and config.on_disk.disk for config in plan.configurations):
         raise InputError(f"{plan.path}: names a disk", "a VM has only its own: leave out disks")
 
 
@@ -64,14 +64,10 @@ def estimated_hours(plan: Plan, size: WorkloadSize, machine: Machine) -> float:
         once = traversal / max(1, min(config.workers or 1, machine.cpus or 1))
         repeated = once * plan.dataset.logical_repeat_factor
         timed = measurement.timed_passes_per_run * max(repeated, measurement.minimum_timed_seconds)
-        heavy = (
-            PROTOCOLS[config.protocol_id].needs_torch
-            or load_adapter(config.decoder).contract.is_heavy
-        )
+        heavy = config.pipeline or load_adapter(config.decoder).contract.is_heavy
         # A worker that is not forked imports again, and is sent its own copy of the items.
-        starts = 1 + (config.settings.get("multiprocessing_start_method", "fork") != "fork") * (
-            config.workers or 0
-        )
+        forks = config.pipeline and config.pipeline.engine.forks("fork")
+        starts = 1 if forks else 1 + config.worker_processes
         start = starts * (_HEAVY_IMPORT_SECONDS if heavy else _IMPORT_SECONDS)
         return start + once + measurement.warmup_passes * repeated + timed + _UPLOAD_SECONDS
 

@@ -8,7 +8,7 @@ from imread_benchmark.analysis.evidence import load_workload
 from imread_benchmark.analysis.panels import Panel, config_order
 from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.datasets.variant import DESIGN, Variant
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.publication.outputs import output
 from imread_benchmark.publication.outputs.output import Output
 from imread_benchmark.publication.selection import Selection

@@ -7,8 +7,7 @@ from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.core.text import plural
-from imread_benchmark.protocols.decode_memory import DecodeMemory
-from imread_benchmark.protocols.loader_supply import LoaderSupply
+from imread_benchmark.protocols.registry import DECODE_MEMORY, LOADER_SUPPLY
 from imread_benchmark.publication.outputs import output
 from imread_benchmark.publication.outputs.output import Output
 from imread_benchmark.publication.selection import Selection
@@ -47,8 +46,8 @@ def agreement_output(selection: Selection) -> Output:
             message = f"agreement: {workload} on {platform} has no two decoders in both protocols"
             raise selection.spec.error("outputs", message, "select more decoders, or leave it out")
         rows = [_row(name, each, decoding, loader, margin) for name, each in found.items()]
-        subject = output.with_settings(LoaderSupply.name, shared)
-        caption = f"Choosing by {DecodeMemory.name}, judged in {subject}: {workload}, {platform}."
+        subject = output.with_settings(LOADER_SUPPLY.name, shared)
+        caption = f"Choosing by {DECODE_MEMORY.name}, judged in {subject}: {workload}, {platform}."
         left_out = _left_out(decoding, loader, found.values())
         lacking += [f"In {workload}, {platform}: {text}" for text in left_out]
         notes = [f"{_RANKS} {_CURSE}", *left_out, *output.method_notes([decoding, loader])]
@@ -62,8 +61,8 @@ def agreement_output(selection: Selection) -> Output:
 
 
 def _pairs(selection: Selection) -> Iterator[tuple[Panel, Panel]]:
-    decoding = {selection.title(p): p for p in selection.first_stages(DecodeMemory.name)}
-    loaders = {selection.title(p): p for p in selection.first_stages(LoaderSupply.name)}
+    decoding = {selection.title(p): p for p in selection.first_stages(DECODE_MEMORY.name)}
+    loaders = {selection.title(p): p for p in selection.first_stages(LOADER_SUPPLY.name)}
     if not loaders or decoding.keys() != loaders.keys():
         raise selection.spec.error(
             "outputs",

@@ -7,7 +7,7 @@ from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.sweep import FIRST_TOP
 from imread_benchmark.artifacts.campaign import rebuilt
 from imread_benchmark.core.text import plural
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.publication.outputs import output
 from imread_benchmark.publication.outputs.output import Output
 from imread_benchmark.publication.selection import Selection

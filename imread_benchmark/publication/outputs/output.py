@@ -11,7 +11,7 @@ from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.publication.selection import Selection
 from imread_benchmark.report.charts import Chart, Point
 from imread_benchmark.report.names import interval_text, ratio_text, settings_parts

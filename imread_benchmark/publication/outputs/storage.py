@@ -44,8 +44,8 @@ def _record(
     return {
         **output.place_columns(selection, panel),
         **output.config_columns(config),
-        "layout": config.settings["layout"],
-        "cache": config.settings["cache"],
+        "layout": figures.source.layout,
+        "cache": figures.source.cache,
         "medium": config.medium,
         "loop_seconds": figures.loop_mean,
         "loop_standard_deviation": figures.loop_deviation,

@@ -30,7 +30,7 @@ def training_output(selection: Selection) -> Output:
         made.records += [_record(selection, panel, row) for row in rows]
         plots.append((place, [_dot(row, label) for row in rows]))
     shared = Labels.of(config for panel in panels for config in panel.configs).shared
-    steps = dict.fromkeys(c.training.text for p in panels for c in p.configs if c.training)
+    steps = dict.fromkeys(c.step.words[0] for p in panels for c in p.configs if c.step)
     subject = ", ".join(dict.fromkeys([*steps, *shared]))
     margin = selection.spec.file.practical_margin_percent
     note = " ".join([f"{subject}. Bars are 95% intervals.", *output.method_notes(panels)])
@@ -51,8 +51,8 @@ def _record(selection: Selection, panel: Panel, row: Row) -> output.Record:
     return {
         **output.place_columns(selection, panel),
         **output.config_columns(config),
-        "model": config.settings.get("model", "simulated"),
-        "device": config.accelerator or config.settings.get("device"),
+        "model": config.model.model if config.model else "simulated",
+        "device": config.accelerator or (config.model and config.model.device),
         "images_per_second": row.cell.images_per_second,
         **output.ratio_record(row.ratio, selection.spec.file.practical_margin_percent),
         "td_share": own.td_share.value,

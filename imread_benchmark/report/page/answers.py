@@ -11,7 +11,7 @@ from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import is_faithful
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import plural
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import decoder_text
 from imread_benchmark.report.page.studies import Study
 from imread_benchmark.report.verdict import choose_decoder
@@ -40,12 +40,16 @@ def study_answers(study: Study) -> list[PageAnswer]:
     return [
         _answer(study, panel.narrowed(partial(_has_crop, crop)), later)
         for panel in first
-        for crop in dict.fromkeys(config.settings.get("crop") for config in panel.configs)
+        for crop in dict.fromkeys(_crop(config) for config in panel.configs)
     ]
 
 
 def _has_crop(crop: object, config: Configuration) -> bool:
-    return config.settings.get("crop") == crop
+    return _crop(config) == crop
+
+
+def _crop(config: Configuration) -> int | None:
+    return config.pipeline.crop if config.pipeline else None
 
 
 def _follow_up(panel: Panel) -> str:

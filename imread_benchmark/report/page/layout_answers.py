@@ -6,7 +6,7 @@ from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.storage import choose_layout
 from imread_benchmark.artifacts.job import LayoutChoice
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import Labels
 from imread_benchmark.report.page.answers import PageAnswer, choosable
 from imread_benchmark.report.page.studies import Study
@@ -26,14 +26,14 @@ def layout_answers(study: Study) -> list[PageAnswer]:
 
 def _by_cache(panel: Panel) -> list[Panel]:
     """Whether the cache is warm in training is not ours to choose, where a disk has both."""
-    places = {(each.disk, each.cold) for config in panel.configs if (each := config.placement)}
+    places = {(each.disk, each.is_cold) for config in panel.configs if (each := config.on_disk)}
     if len(places) == len({disk for disk, _ in places}):
         return [panel]
     return [panel.narrowed(partial(_is_cold, cold)) for cold in (False, True)]
 
 
 def _is_cold(cold: bool, config: Configuration) -> bool:
-    return bool(config.placement and config.placement.cold) == cold
+    return bool(config.on_disk and config.on_disk.is_cold) == cold
 
 
 def _answer(study: Study, panel: Panel, choice: LayoutChoice | None) -> PageAnswer:

@@ -68,7 +68,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "excluded": _excluded,
         "listed_files": _LISTED_FILES,
         "warnings": _warnings,
-        "recipe": lambda record: campaign_rerun(root, record),
+        "rerun": lambda record: campaign_rerun(root, record),
     }
     page = templates.get_template("page.html").render(
         studies=load_studies(evidence, first_campaign_id),

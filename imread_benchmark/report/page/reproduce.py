@@ -7,7 +7,7 @@ from pathlib import Path
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.text import path_text
-from imread_benchmark.plans.matrix import matrix_of
+from imread_benchmark.plans.expansion import matrix_of
 from imread_benchmark.plans.schema import DatasetSection, MeasurementSection, PlanFile
 from imread_benchmark.plans.writer import plan_text
 from imread_benchmark.protocols.registry import PROTOCOLS

@@ -2,8 +2,8 @@
 
 import textwrap
 
-from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.protocols.loader_supply import LoaderSettings
+from imread_benchmark.pipeline.parts import Engine
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.workflows import snippets
 
 
@@ -12,26 +12,20 @@ def python_for(
 ) -> str:
     """Define `load_image(path)` and, for a loader, `make_loader(dataset)`."""
     parts = snippets.load_image(config.decoder, recipe, reference_recipe, only_jpeg=only_jpeg)
-    if config.workers is not None:
-        parts.append(_loader(LoaderSettings.model_validate(config.settings)))
-    header = f"# In the environment '{config.environment}':\n" * bool(config.environment)
+    if config.pipeline:
+        parts.append(_make_loader(config.pipeline.engine))
+    header = f"# In the environment '{config.environment}':\n" if config.environment else ""
     return header + snippets.joined(parts)
 
 
-def _loader(settings: LoaderSettings) -> str:
-    arguments = [f"batch_size={settings.batch_size}", "shuffle=True"]
-    arguments.append(f"num_workers={settings.workers}")
-    if settings.workers:
-        arguments.append("persistent_workers=True")
-    if settings.multiprocessing_start_method:
-        arguments.append(f'multiprocessing_context="{settings.multiprocessing_start_method}"')
+def _make_loader(engine: Engine) -> str:
+    loader = engine.loader
+    arguments = ["dataset", f"batch_size={engine.batch_size}", "shuffle=True", *loader.keywords]
     call = textwrap.fill(
-        f"DataLoader(dataset, {', '.join(arguments)})",
+        f"{loader.name}({', '.join(arguments)})".replace("'", '"'),
         width=80,
         initial_indent="    return ",
         subsequent_indent=" " * 22,
     )
-    return (
-        "from torch.utils.data import DataLoader\n"
-        f"def make_loader(dataset):  # its __getitem__ calls load_image\n{call}\n"
-    )
+    signature = "def make_loader(dataset):  # its __getitem__ calls load_image"
+    return f"{loader.import_line}{signature}\n{call}\n"

@@ -9,7 +9,7 @@ from imread_benchmark.core.text import path_text
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.preflight import Preflight
-from imread_benchmark.plans.matrix import configurations
+from imread_benchmark.plans.expansion import configurations
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.plans.schema import (
     DecoderSection,
@@ -18,9 +18,9 @@ from imread_benchmark.plans.schema import (
     MeasurementSection,
     PlanFile,
 )
-from imread_benchmark.protocols.decode_memory import DecodeMemory
-from imread_benchmark.protocols.loader_supply import LoaderSection, LoaderSupply, WorkerProfile
+from imread_benchmark.protocols.loader_supply import LoaderSection, WorkerProfile
 from imread_benchmark.protocols.protocol import ProtocolSection
+from imread_benchmark.protocols.registry import DECODE_MEMORY, LOADER_SUPPLY
 from imread_benchmark.worker.balance import balanced_repeats
 from imread_benchmark.workflows.calls import START_SECONDS, keep_plan
 from imread_benchmark.workflows.run.options import Options
@@ -101,7 +101,7 @@ class Stages:
         return batch_size
 
     def _screen_matrix(self, decoders: list[str]) -> Matrix:
-        return _matrix(decoders, DecodeMemory.name, ProtocolSection())
+        return _matrix(decoders, DECODE_MEMORY.name, ProtocolSection())
 
     def _loader_matrix(self, decoders: list[str], workers: list[int], batch_size: int) -> Matrix:
         # One start method for all, or a ratio would compare start methods.
@@ -115,7 +115,7 @@ class Stages:
         section = LoaderSection(
             worker_profiles=[profile], delivery="tensor", crop=self.options.crop
         )
-        return _matrix(decoders, LoaderSupply.name, section)
+        return _matrix(decoders, LOADER_SUPPLY.name, section)
 
     def _obstacle(self, matrix: Matrix) -> InputError | None:
         return next(filter(None, map(self.preflight.obstacle, configurations(matrix))), None)
@@ -124,9 +124,9 @@ class Stages:
         """Ample for the work, yet short enough that a hang does not cost the afternoon."""
         pixels = self.preflight.workload.pixel_counts
         items = max(
-            len(pixels) * balanced_repeats(1, len(pixels), int(batch_size), config.workers or 0)
+            len(pixels) * balanced_repeats(1, len(pixels), batch_size, config.workers or 0)
             for config in configurations(matrix)
-            for batch_size in [config.settings.get("batch_size", 1)]
+            for batch_size in [config.pipeline.engine.batch_size if config.pipeline else 1]
         )
         passes = measurement.timed_passes_per_run + 2  # validation and calibration
         seconds = passes * items * fmean(pixels) / _SLOWEST_PIXELS_PER_SECOND

@@ -7,8 +7,8 @@ from imread_benchmark.analysis.storage import LayoutFigures, choose_layout
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import size_text
 from imread_benchmark.datasets.conversion.space import free_bytes
-from imread_benchmark.layouts.layout import TRAINNER
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.layouts.container import TRAINNER
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import Labels
 from imread_benchmark.workflows.storage.answer import Answer, Recommendation
 from imread_benchmark.workflows.storage.steps import Instructions
@@ -61,9 +61,8 @@ def _eligible(cells: list[Cell], apply: Callable[[Configuration], Instructions])
 
 def _reads(trainer: str, cell: Cell, answer: Answer) -> bool:
     """As it was measured: no trainer maps an NPY, or reads ahead."""
-    container, settings = LayoutFigures(cell).placement.recipe.container, cell.config.settings
-    as_theirs = not (settings.get("mmap") or settings.get("readahead"))
-    return as_theirs and can_read(trainer, container, answer.roots)
+    source = LayoutFigures(cell).source
+    return not source.switch and can_read(trainer, source.container, answer.roots)
 
 
 def _outgrowing(figures: LayoutFigures, name: str, memory: int) -> list[Advice]:
@@ -72,10 +71,10 @@ def _outgrowing(figures: LayoutFigures, name: str, memory: int) -> list[Advice]:
     start = (
         f"As {name}, the full dataset takes {size_text(size)}, more than the page cache can keep"
     )
-    if not figures.placement.cold and figures.builds[0].disk.kind != "memory":
+    if not figures.source.is_cold and figures.builds[0].disk.kind != "memory":
         message = f"{start}, so training will not see these warm rates."
         return [Advice("outgrows-memory", message, "Measure it with --cache cold.")]
-    if figures.cell.config.settings.get("readahead"):
+    if figures.source.readahead:
         message = f"{start}. The sample gains from reading ahead into its own next images."
         return [Advice("readahead", message, "The full dataset gains less: try it both ways.")]
     return []

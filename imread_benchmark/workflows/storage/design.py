@@ -14,8 +14,9 @@ from imread_benchmark.datasets.conversion.space import needs
 from imread_benchmark.environments.disk import describe_disk
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.disks import why_not_cold
-from imread_benchmark.layouts.layout import FILES, TILE_SIZE, Layout, Tiling, recipes
-from imread_benchmark.protocols.pipeline import PipelineProfile
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.layout import TILE_SIZE, Layout, Tiling, layouts
+from imread_benchmark.protocols.profiles import PipelineProfile
 from imread_benchmark.protocols.storage_supply import Cache, Disk, Paired, StorageSection, Tiles
 from imread_benchmark.workflows.crop_sample import LR, Roots, Sample
 from imread_benchmark.workflows.storage.options import Options
@@ -57,13 +58,13 @@ class Design:
         fits = self.crop <= _LARGEST_CROP_OF_A_TILE * TILE_SIZE
         half = max(TILE_SIZE // 2 if fits else self.crop, self.least_tile / 2)
         step = scale * math.ceil(half / scale)
-        layouts = self._layouts(Tiling(2 * step, step, keep_small=True))
-        disks = self._disks(self._cache(layouts))
+        chosen = self._layouts(Tiling(2 * step, step, keep_small=True))
+        disks = self._disks(self._cache(chosen))
         cold = any(disk.cache == ["cold"] for disk in disks)
         return StorageSection.model_validate(
             {
-                "layouts": [recipe.name for recipe in layouts],
-                "tiles": Tiles(size=2 * step, step=step) if layouts[-1].tiling else Tiles(),
+                "layouts": [layout.name for layout in chosen],
+                "tiles": Tiles(size=2 * step, step=step) if chosen[-1].tiling else Tiles(),
                 "mmap": [False, True],
                 "readahead": [False, True] if cold else [False],  # it does nothing when warm
                 "crop": self.crop,
@@ -75,7 +76,7 @@ class Design:
         )
 
     def _layouts(self, tiling: Tiling) -> list[Layout]:
-        every, named = recipes(tiling), self.options.layouts
+        every, named = layouts(tiling), self.options.layouts
         if named:
             chosen = [each for name, each in every.items() if name in (FILES.name, *named)]
             if self.options.resized and chosen[-1].tiling:
@@ -85,14 +86,14 @@ class Design:
         tiled = not self.options.resized and area >= _LEAST_TILES_AN_IMAGE * tiling.size**2
         return [each for each in every.values() if tiled or not each.tiling]
 
-    def _cache(self, layouts: list[Layout]) -> Cache:
+    def _cache(self, chosen: list[Layout]) -> Cache:
         """Cold where training would be: when a layout outgrows the memory. Or to compare disks."""
         if self.options.cache:
             return "cold" if self.options.cache == "cold" else "warm"
         if self.options.disks[1:]:
             return "cold"
         sample, memory = self.sample, self.resources.job_memory
-        sizes = [sum(n.raw_bytes for n in needs(r, sample.headers, sample.scale)) for r in layouts]
+        sizes = [sum(n.raw_bytes for n in needs(r, sample.headers, sample.scale)) for r in chosen]
         if (largest := max(sizes) * sample.found / len(sample.headers)) <= memory:
             return "warm"
         message = (

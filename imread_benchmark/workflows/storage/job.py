@@ -18,9 +18,11 @@ from imread_benchmark.datasets.open_path import check_outside, check_source
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.execution.disks import check_disk
-from imread_benchmark.plans.plan import Configuration, Plan
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.plan import Plan
 from imread_benchmark.plans.schema import DecoderSection, Matrix, MeasurementSection, PlanFile
-from imread_benchmark.protocols.storage_supply import DEFAULT_CROP, StorageSupply
+from imread_benchmark.protocols.registry import STORAGE_SUPPLY
+from imread_benchmark.protocols.storage_supply import DEFAULT_CROP
 from imread_benchmark.workflows.calls import (
     incomplete,
     keep_plan,
@@ -166,7 +168,7 @@ def _plan(design: Design) -> Plan:
         seed=options.seed,
         repetitions=options.blocks,
         matrix=Matrix(
-            decoders={DECODER: DecoderSection()}, protocols={StorageSupply.name: design.section}
+            decoders={DECODER: DecoderSection()}, protocols={STORAGE_SUPPLY.name: design.section}
         ),
         # No warm-up pass: validation and calibration have just gone the same way.
         measurement=MeasurementSection(

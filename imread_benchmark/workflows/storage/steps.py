@@ -12,10 +12,12 @@ from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.conversion.meta_info import listing_lines, names_a_pair
 from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.layouts.layout import FILES, LMDB_RAW, NPY, TRAINNER, Layout
+from imread_benchmark.layouts.container import TRAINNER
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.meta import META
-from imread_benchmark.plans.plan import Configuration
-from imread_benchmark.protocols.storage_supply import StorageSettings
+from imread_benchmark.pipeline.sources.on_disk import OnDisk
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.workflows.crop_sample import Roots
 from imread_benchmark.workflows.export import standalone
 from imread_benchmark.workflows.storage.options_syntax import YAML, option_line
@@ -43,26 +45,27 @@ class Instructions:
     """Where `standalone_python` is written."""
 
     @property
-    def settings(self) -> StorageSettings:
-        return StorageSettings.model_validate(self.config.settings)
+    def source(self) -> OnDisk:
+        assert self.config.on_disk
+        return self.config.on_disk
 
     @property
-    def _recipe(self) -> Layout:
-        return self.settings.recipe
+    def _layout(self) -> Layout:
+        return self.source.stored_as
 
     @property
     def copies(self) -> bool:
         """Whether these are the plain files, but on another disk than the source's."""
-        disk, here = self.settings.disk, self.sources[0].hr.stat().st_dev
-        return not self._recipe.converts and disk is not None and os.stat(disk).st_dev != here
+        disk, here = self.source.disk, self.sources[0].hr.stat().st_dev
+        return not self._layout.converts and disk is not None and os.stat(disk).st_dev != here
 
     @property
     def stays(self) -> bool:
-        return not (self._recipe.converts or self.copies)
+        return not (self._layout.converts or self.copies)
 
     @property
     def _has_roots(self) -> bool:
-        return self._recipe.converts or self.are_plain_files
+        return self._layout.converts or self.are_plain_files
 
     @property
     def outputs(self) -> list[Roots]:
@@ -80,18 +83,18 @@ class Instructions:
     @property
     def _trainer_reads(self) -> bool:
         name = self.trainer.trainer if self.trainer else TRAINNER
-        return self._has_roots and can_read(name, self._recipe.container, self.sources)
+        return self._has_roots and can_read(name, self._layout.container, self.sources)
 
     @property
     def _new_listing(self) -> Path | None:
         """For a trainer that reads a list, since a conversion changes the names."""
-        is_folder = self._recipe.converts and not self._recipe.container.is_lmdb
+        is_folder = self._layout.converts and not self._layout.container.is_lmdb
         wanted = self.trainer and self.trainer.list_key and not self.sources[1:]
         return self.outputs[0].hr / META if wanted and is_folder and self._trainer_reads else None
 
     @property
     def commands(self) -> list[str]:
-        if self._recipe.converts:
+        if self._layout.converts:
             return [*map(self._command, self.sources, self.outputs), *self._listing_commands()]
         sides = zip(chain(*self.sources), chain(*self.outputs), strict=True)
         return [
@@ -112,7 +115,7 @@ class Instructions:
     @property
     def option_lines(self) -> list[str]:
         """For `datasets.train`. There are none for a layout that the trainer cannot read."""
-        trainer, is_lmdb = self.trainer, self._recipe.container.is_lmdb
+        trainer, is_lmdb = self.trainer, self._layout.container.is_lmdb
         if not self._trainer_reads:
             return []
         name = trainer.trainer if trainer else TRAINNER
@@ -126,31 +129,33 @@ class Instructions:
         if trainer and name != TRAINNER:
             if is_lmdb or trainer.has_backend:
                 values["io_backend"] = {"type": "lmdb" if is_lmdb else "disk"}
-            if trainer.lr_name and self._recipe.converts:
+            if trainer.lr_name and self._layout.converts:
                 values["filename_tmpl"] = "{}"
         return [option_line(trainer.syntax if trainer else YAML, *pair) for pair in values.items()]
 
     @property
     def python(self) -> str | None:
         """Our Datasets read no list, so there is none for files that only a list picks out."""
-        if not self._has_roots or (self._listing and not self._recipe.converts):
+        if not self._has_roots or (self._listing and not self._layout.converts):
             return None
-        own, name = self.settings, self._recipe.container.dataset
-        given = {
-            "crop": own.crop,
-            "crop_mode": own.crop_mode if own.crop_mode != "patch" else None,
-            "scale": own.scale,
-            "lr_name": None if self._recipe.converts else self.lr_name,
-            "mmap": own.mmap,
-            "readahead": own.readahead,
+        pipeline, name = self.config.pipeline, self.source.container.dataset
+        assert pipeline
+        given: dict[str, object] = {
+            key: value for part in pipeline.transforms for key, value in part.settings.items()
         }
-        more = [f"{key}={value!r}" for key, value in given.items() if value]
+        given |= {"scale": pipeline.scale, "lr_name": not self._layout.converts and self.lr_name}
+        if self.source.switch:
+            given[self.source.switch] = True
+        # A patch is what the Datasets take unless told otherwise.
+        more = [f"{key}={value!r}" for key, value in given.items() if value and value != "patch"]
         datasets = [
             f"{name}({', '.join([*(repr(str(path)) for path in roots if path), *more])})"
             for roots in self.outputs
         ]
-        loader = f"batch_size={own.batch_size}, shuffle=True, num_workers={own.workers}"
-        loader += ", persistent_workers=True" * bool(own.workers)
+        engine = pipeline.engine
+        loader = ", ".join(
+            [f"batch_size={engine.batch_size}, shuffle=True", *engine.loader.keywords]
+        )
         return (
             f"from imread_benchmark.data import {name}\nfrom torch.utils.data import DataLoader\n\n"
             f"dataset = {' + '.join(datasets)}\n"
@@ -164,7 +169,7 @@ class Instructions:
             return None
         imports, _, making = self.python.partition("\n\n")
         body = textwrap.indent(making.replace("loader = ", "return "), "    ")
-        formats = {"png"} if self._recipe.converts else self.formats
+        formats = {"png"} if self._layout.converts else self.formats
         recipe = load_adapter(DECODER).decoder.recipe
         decoding = recipe().replace("def decode(", "def decode_with_opencv(") if recipe else ""
         text = standalone(
@@ -174,7 +179,7 @@ class Instructions:
 
     def steps(self) -> list[Step]:
         who = self.trainer.trainer if self.trainer else TRAINNER
-        unskipped = self.skip_bad and not self._recipe.converts
+        unskipped = self.skip_bad and not self._layout.converts
         texts = {
             "First": "remove the files that were left out, which a Dataset refuses" * unskipped,
             "Copy" if self.copies else "Convert": "\n".join(self.commands),
@@ -196,30 +201,32 @@ class Instructions:
 
     def _output(self, source: Path, number: int, side: str) -> Path:
         """Beside the source, or on the disk that was measured; and never a name that is taken."""
-        source, container, disk = _absolute(source), self._recipe.container, self.settings.disk
+        source, container, disk = _absolute(source), self._layout.container, self.source.disk
         name = source.name.removesuffix(".lmdb") if source.is_dir() else source.stem
         names = [path.name for roots in self.sources for path in roots if path]
         if names.count(source.name) > 1:
             name += f"_{side}{number if self.sources[1:] else ''}"
-        name += "_tiles" * bool(self._recipe.tiling)
-        name += "_raw" if container == LMDB_RAW else "_npy" if container == NPY else ""
+        if self._layout.tiling:
+            name += "_tiles"
+        ending, dot, suffix = container.name_ending.partition(".")
         beside = source.parent if os.access(source.parent, os.W_OK) else Path.cwd()
-        folder, suffix = Path(disk) if disk else beside, ".lmdb" * container.is_lmdb
-        copies = (folder / f"{name}{f'_{n}' * (n > 1)}{suffix}" for n in range(1, 1000))
+        folder = Path(disk) if disk else beside
+        copies = (
+            folder / f"{name}{ending}{f'_{n}' * (n > 1)}{dot}{suffix}" for n in range(1, 1000)
+        )
         return next(path for path in copies if not os.path.lexists(path))
 
     def _command(self, source: Roots, output: Roots) -> str:
-        container, tiling = self._recipe.container, self._recipe.tiling
+        container, tiling = self._layout.container, self._layout.tiling
         words: list[object] = [_absolute(source.hr), output.hr]
         if tiling:
             words = ["tiles", *words, "--size", tiling.size, "--step", tiling.step, "--keep-small"]
             words += ["--format", container.name] * (container != FILES)
         else:
-            words = ["lmdb" if container.is_lmdb else "npy", *words]
-            words += ["--encoding", "raw"] * (container == LMDB_RAW)
+            words = [container.command[0], *words, *container.command[1:]]
         if source.lr:
             words += ["--paired-with", _absolute(source.lr), "--paired-output", output.lr]
-            words += ["--scale", self.settings.scale]
+            words += ["--scale", self.source.scale]
             words += [f"--lr-name={self.lr_name}"] * bool(self.lr_name)
         if self._listing:
             words += ["--meta-info", _absolute(self._listing)]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from imread_benchmark.core.yamlfile import Node, YamlFile
-from imread_benchmark.layouts.layout import BASICSR, TRAINNER
+from imread_benchmark.layouts.container import BASICSR, TRAINNER
 from imread_benchmark.layouts.meta import is_lmdb
-from imread_benchmark.protocols.loader import MAXIMUM_BATCH_SIZE, MAXIMUM_CROP, MAXIMUM_WORKERS
+from imread_benchmark.protocols.profiles import MAXIMUM_BATCH_SIZE, MAXIMUM_CROP, MAXIMUM_WORKERS
 from imread_benchmark.protocols.storage_supply import MAXIMUM_SCALE
 from imread_benchmark.workflows.crop_sample import Roots
 from imread_benchmark.workflows.storage.options_syntax import TOML, parse_options, syntax_of

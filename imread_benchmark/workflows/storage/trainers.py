@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from imread_benchmark.layouts.layout import BASICSR, FILES, TRAINNER, Container
+from imread_benchmark.layouts.container import BASICSR, TRAINNER, Container
+from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.workflows.crop_sample import Roots
 
 REAL_ESRGAN, REDUX, NEOSR = "Real-ESRGAN", "traiNNer-redux", "neosr"

@@ -11,11 +11,14 @@ from pydantic import ValidationError
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.execution.bench import Bench
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.pipeline.registry import ENGINES
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import DecoderSection, Matrix
-from imread_benchmark.protocols.pipeline import CHOICES, PipelineProfile
-from imread_benchmark.protocols.storage_supply import DEFAULT_CROP, StorageSettings, StorageSupply
-from imread_benchmark.protocols.train_step import CLASSIFIER_CROP, SimulatedStep, TrainStep
+from imread_benchmark.protocols.profiles import PipelineProfile
+from imread_benchmark.protocols.protocol import Protocol
+from imread_benchmark.protocols.registry import SIMULATED_STEP, STORAGE_SUPPLY, TRAIN_STEP
+from imread_benchmark.protocols.storage_supply import DEFAULT_CROP
+from imread_benchmark.protocols.train_step import CLASSIFIER_CROP
 from imread_benchmark.workflows.crop_sample import LR, Sample
 from imread_benchmark.workflows.train.options import Options
 
@@ -109,32 +112,34 @@ class Design:
 
     def loaders(self, supply: Configuration) -> list[PipelineProfile]:
         """Each way to bring those samples to the step."""
-        own = {key: value for key, value in supply.settings.items() if key in CHOICES}
+        assert supply.pipeline
+        own = supply.pipeline.choices
         return [
             self._profile(supply.decoder, workers, **own, loader=loader, pin_memory=pins)
             for workers in self.worker_counts
-            for loader in ["processes", *["threads"] * bool(workers)]
+            for loader in (ENGINES if workers else ["processes"])
             for pins in [False, *[True] * (self.is_on_gpu and bool(workers))]
         ]
 
     def again(self, config: Configuration) -> PipelineProfile:
-        own = {key: value for key, value in config.settings.items() if key in CHOICES}
+        assert config.pipeline
+        own = config.pipeline.choices
         return self._profile(config.decoder, config.workers or 0, **own)
 
     def supply_matrix(self, profiles: list[PipelineProfile]) -> Matrix:
         small = [each.model_copy(update={"batch_size": _CPU_BATCH}) for each in profiles]
-        return self._matrix(StorageSupply(), small, {})
+        return self._matrix(STORAGE_SUPPLY, small, {})
 
     def step_matrix(self, profiles: list[PipelineProfile], *, ceiling: bool = True) -> Matrix:
         options = self.options
         if options.step_ms:
             simulated = {"step_ms": options.step_ms, "ceiling": ceiling}
-            return self._matrix(SimulatedStep(), profiles, simulated)
+            return self._matrix(SIMULATED_STEP, profiles, simulated)
         real = {"model": options.model, "device": self.device, "ceiling": ceiling}
-        return self._matrix(TrainStep(), profiles, real)
+        return self._matrix(TRAIN_STEP, profiles, real)
 
     def _matrix(
-        self, protocol: StorageSupply, profiles: list[PipelineProfile], own: dict[str, Any]
+        self, protocol: Protocol, profiles: list[PipelineProfile], own: dict[str, Any]
     ) -> Matrix:
         geometry, scale = Geometry.of(self.options), self.sample.scale
         content = own | {
@@ -156,7 +161,7 @@ class Design:
         )
 
     def _profile(self, decoder: str, workers: int, **choices: Any) -> PipelineProfile:
-        forks = workers and choices.get("loader") != "threads"
+        forks = workers and choices.get("loader", "processes") == "processes"
         if forks and not load_adapter(decoder).contract.fork_safe:
             choices["multiprocessing_start_method"] = "spawn"
         return PipelineProfile(
@@ -165,8 +170,8 @@ class Design:
 
     def _reduces(self, decoder: str) -> bool:
         """Whether a JPEG of the sample is large enough to be halved."""
-        [profile] = self.supply_matrix([self._profile(decoder, 0)]).protocols.values()
-        side = StorageSettings.model_validate(profile.expand()[0]).needed_side
+        [section] = self.supply_matrix([self._profile(decoder, 0)]).protocols.values()
+        side = section.expand()[0].pipeline.needed_side
         if self.options.exact_pixels or not (side and load_adapter(decoder).decoder.reduced_recipe):
             return False
         found = (item.descriptor for item in self.sample.package.items().values())

@@ -13,10 +13,10 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.execution.coordinator import run_campaign
-from imread_benchmark.plans.matrix import configurations
-from imread_benchmark.plans.plan import Configuration
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.expansion import configurations
 from imread_benchmark.plans.schema import Matrix, MeasurementSection, PlanFile
-from imread_benchmark.protocols.pipeline import PipelineProfile
+from imread_benchmark.protocols.profiles import PipelineProfile
 from imread_benchmark.report.training import pipeline_name
 from imread_benchmark.workflows.calls import keep_plan
 from imread_benchmark.workflows.crop_sample import HR
@@ -149,7 +149,10 @@ def _simplest(cells: list[Cell], present: Configuration | None = None) -> Config
     floor = max(cell.images_per_second for cell in cells) * (1 - MARGIN_PERCENT / 100)
 
     def cost(config: Configuration) -> tuple[object, ...]:
-        changes = (key in config.settings for key in ("reduced_decode", "loader", "allocator"))
+        assert config.pipeline
+        changes = (
+            key in config.pipeline.choices for key in ("reduced_decode", "loader", "allocator")
+        )
         is_new = not present or config.choice != present.choice
         return is_new, *changes, config.workers, config.decoder != REFERENCE
 

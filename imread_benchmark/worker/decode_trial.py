@@ -7,7 +7,7 @@ from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Trial
 
 
-class DecodeMemory(Trial):
+class DecodeTrial(Trial):
     def __init__(self, subject: Subject, items: list[Item], _seed: int) -> None:
         self._decode = subject.open()
         self._items = items

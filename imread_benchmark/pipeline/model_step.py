@@ -1,4 +1,4 @@
-"""One step of training: transfer, forward, backward and optimiser. Or a sleep in its place."""
+"""One step of training: transfer, forward, backward and optimiser."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import difflib
 import inspect
 import math
 import sys
-import time
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import nn
 
-from imread_benchmark.layouts.layout import SMALL_SR
-from imread_benchmark.worker.serve import load
+from imread_benchmark.pipeline.consumers.model import SMALL_SR
 
 _CLASSES = 1000
 """As torchvision's classifiers have. A sample cannot tell how many the dataset has."""
@@ -23,13 +22,13 @@ class ModelError(Exception):
     """The model cannot be built or trained as it was asked for."""
 
 
-class Step:
+class ModelStep:
     """With a `scale`, it learns HR from LR; without, the class of an image."""
 
     def __init__(self, name: str, device: str, scale: int | None, folder: str):
         self._device = torch.device(device)
-        self.is_on_gpu = self._device.type == "cuda"
-        if self.is_on_gpu and self._device.index is not None:
+        self._is_on_gpu = self._device.type == "cuda"
+        if self._is_on_gpu and self._device.index is not None:
             torch.cuda.set_device(self._device)
         self._model = _build(name, scale, folder).to(self._device).train()
         weights = self._model.parameters()
@@ -48,30 +47,11 @@ class Step:
         self._optimiser.zero_grad()
         loss.backward()
         self._optimiser.step()
-        if self.is_on_gpu:  # or this step's kernels would pass for the next wait for data
+        if self._is_on_gpu:  # or this step's kernels would pass for the next wait for data
             torch.cuda.synchronize(self._device)
         if not math.isfinite(value := float(loss.detach())):
             raise ModelError(f"the loss is {value}: the model does not train")
         return value
-
-    def rest(self) -> None:
-        if self.is_on_gpu:
-            torch.cuda.empty_cache()
-
-
-class SimulatedStep:
-    """It takes neither the CPU nor the interpreter's lock, which a real step does."""
-
-    is_on_gpu = False
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-
-    def __call__(self, _batch: Any) -> None:
-        time.sleep(self._seconds)
-
-    def rest(self) -> None:
-        """It holds nothing."""
 
 
 def _loss(output: Any, target: torch.Tensor) -> Any:
@@ -104,7 +84,7 @@ def _build(name: str, scale: int | None, folder: str) -> nn.Module:
 def _users(name: str, offered: dict[str, int | None], folder: str) -> nn.Module:
     if folder not in sys.path:
         sys.path.append(folder)
-    function = load(name)
+    function = resolve_name(name)
     parameters = inspect.signature(function).parameters
     taken = [
         key for key, each in parameters.items() if each.default is each.empty or key == "scale"

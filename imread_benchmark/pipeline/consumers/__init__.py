@@ -1,0 +1,1 @@
+"""What takes the batches. A file for each."""

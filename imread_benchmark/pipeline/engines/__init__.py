@@ -1,0 +1,1 @@
+"""What loads samples in parallel and makes batches. A file for each."""

@@ -1,0 +1,32 @@
+"""Samples as a model takes them: the channels first, and a label unless they are pairs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch.utils.data import Dataset
+
+from imread_benchmark.layouts.classes import number_classes
+from imread_benchmark.pipeline.datasets import Singles
+
+
+class Examples(Dataset[Any]):
+    """Without `labels`, single images are labelled by folder, as ImageFolder does."""
+
+    def __init__(self, samples: Singles, labels: list[int] | None = None) -> None:
+        reader, self.samples = samples.readers[0], samples
+        self.names = [reader.name_of(key) for key in samples.keys]
+        self.classes, self.labels = [""], labels or [0] * len(samples)
+        is_paired = len(samples.readers) > 1
+        if not (labels or is_paired) and any("/" in name for name in self.names):
+            self.classes, self.labels = number_classes(reader.root, *reader.tree())
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Any:
+        sample = self.samples[index]
+        if isinstance(sample, dict):
+            return {side: image.permute(2, 0, 1) for side, image in sample.items()}
+        image = sample if self.samples.has_channels_first else sample.permute(2, 0, 1)
+        return image, self.labels[index]

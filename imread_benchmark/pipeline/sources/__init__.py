@@ -1,0 +1,1 @@
+"""Where the images lie. A file for each."""

@@ -1,0 +1,80 @@
+"""A layout of the workload on a disk, read through a warm or a cold page cache."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from imread_benchmark.layouts.container import Container
+from imread_benchmark.layouts.layout import TILE_SIZE, TILE_STEP, Layout, Tiling, layouts
+from imread_benchmark.pipeline.parts import Source
+
+COLD_SHARE, WARM_SHARE = 0.01, 0.99
+"""The most of a cold layout that is in the page cache, and the least of a warm one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnDisk(Source):
+    layout: str
+    cache: str
+    disk: str | None = None
+    """As the plan names it. None is the artifact root's."""
+    tile_size: int | None = None
+    tile_step: int | None = None
+    mmap: bool | None = None
+    readahead: bool | None = None
+    lr_workload: str | None = None
+    scale: int | None = None
+
+    @property
+    def stored_as(self) -> Layout:
+        # Small images are kept, so that every layout holds the same ones.
+        size, step = self.tile_size or TILE_SIZE, self.tile_step or TILE_STEP
+        return layouts(Tiling(size, step, keep_small=True))[self.layout]
+
+    @property
+    def container(self) -> Container:
+        return self.stored_as.container
+
+    @property
+    def is_cold(self) -> bool:
+        return self.cache == "cold"
+
+    @property
+    def switch(self) -> str | None:
+        """The container's second way to be read, if that is on."""
+        return self.container.switch if self.mmap or self.readahead else None
+
+    @property
+    def as_files(self) -> OnDisk:
+        """The same images in the same place, not converted."""
+        return OnDisk(
+            layout="files",
+            cache=self.cache,
+            disk=self.disk,
+            lr_workload=self.lr_workload,
+            scale=self.scale,
+        )
+
+    @property
+    def name(self) -> str:
+        words = [self.layout]
+        if (self.tile_size, self.tile_step) not in ((None, None), (TILE_SIZE, TILE_STEP)):
+            words.append(f"{self.tile_size}/{self.tile_step}")
+        if self.switch:
+            words.append(self.switch)
+        return " ".join(words)
+
+    @property
+    def images_per_sample(self) -> int:
+        return 2 if self.scale else 1
+
+    @property
+    def words(self) -> list[str]:
+        pairs = [f"pairs at x{self.scale}"] if self.scale else []
+        disk = [f"on {self.disk}"] if self.disk else []
+        return [*pairs, f"{self.cache} cache", *disk]
+
+    @property
+    def requirements(self) -> Mapping[str, str]:
+        return {"cv2": "opencv-python-headless", **self.container.requirements}

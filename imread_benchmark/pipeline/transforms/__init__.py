@@ -1,0 +1,1 @@
+"""What is done to a sample. A file for each."""

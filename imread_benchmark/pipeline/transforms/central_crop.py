@@ -1,0 +1,43 @@
+"""Cut the middle from an image, so that images of any size can be stacked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from imread_benchmark.formats.format import Array
+from imread_benchmark.pipeline.call import Call
+from imread_benchmark.pipeline.parts import Transform
+
+
+def central_crop(images: list[Array], side: int) -> list[Array]:
+    """A copy, so that the whole image is freed; zeros where there is no image."""
+    [pixels] = images
+    height, width = min(pixels.shape[0], side), min(pixels.shape[1], side)
+    top, left = (pixels.shape[0] - height) // 2, (pixels.shape[1] - width) // 2
+    middle = pixels[top : top + height, left : left + width]
+    if height == width == side:
+        return [middle.copy()]
+    import numpy as np
+
+    padded = np.zeros((side, side, 3), np.uint8)
+    top, left = (side - height) // 2, (side - width) // 2
+    padded[top : top + height, left : left + width] = middle
+    return [padded]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CentralCrop(Transform):
+    MARK = ("crop_mode", None)
+    crop: int
+
+    @property
+    def function(self) -> Call:
+        return Call.of(central_crop, side=self.crop)
+
+    @property
+    def output_side(self) -> int:
+        return self.crop
+
+    @property
+    def words(self) -> list[str]:
+        return [f"crop {self.crop}"]

@@ -1,0 +1,61 @@
+"""Scale a random region of an image to a square, as classifiers are trained."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from imread_benchmark.formats.format import Array
+from imread_benchmark.pipeline.call import Call
+from imread_benchmark.pipeline.draws import draws
+from imread_benchmark.pipeline.parts import Transform
+from imread_benchmark.pipeline.transforms.resize import resize
+
+_SHORTEST_REGION = math.sqrt(0.08 * 3 / 4)
+"""As a share of the image's shorter side."""
+
+
+def random_region(height: int, width: int) -> tuple[slice, slice]:
+    """As classifiers take it: 8% to all of the area, from 3:4 to 4:3; failing that, the middle."""
+    draw = draws()
+    for _ in range(10):
+        area, aspect = height * width * draw.uniform(0.08, 1), (4 / 3) ** draw.uniform(-1, 1)
+        rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
+        if 0 < rows <= height and 0 < columns <= width:
+            top, left = draw.randint(0, height - rows), draw.randint(0, width - columns)
+            return slice(top, top + rows), slice(left, left + columns)
+    rows, columns = min(height, round(width * 4 / 3)), min(width, round(height * 4 / 3))
+    top, left = (height - rows) // 2, (width - columns) // 2
+    return slice(top, top + rows), slice(left, left + columns)
+
+
+def random_resized_crop(images: list[Array], side: int) -> list[Array]:
+    [pixels] = images
+    return [resize(pixels[random_region(*pixels.shape[:2])], side, side)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizedCrop(Transform):
+    MARK = ("crop_mode", "resized")
+    REVISION = 1  # the first one resized with OpenCV
+    crop: int
+
+    @property
+    def function(self) -> Call:
+        return Call.of(random_resized_crop, side=self.crop)
+
+    @property
+    def in_torchvision(self) -> Call:
+        return Call("torchvision.transforms:RandomResizedCrop", {"size": self.crop})
+
+    @property
+    def output_side(self) -> int:
+        return self.crop
+
+    @property
+    def words(self) -> list[str]:
+        return [f"resized crop {self.crop}"]
+
+    @property
+    def needed_side(self) -> int:
+        return math.ceil(self.crop / _SHORTEST_REGION)

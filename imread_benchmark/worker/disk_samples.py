@@ -1,0 +1,158 @@
+"""Samples from a layout on a disk, through a page cache that is set before every turn."""
+
+from __future__ import annotations
+
+import os
+import random
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cv2  # noqa: F401 - imported before workers are forked, as the public Datasets do
+import numpy as np
+import torch
+
+from imread_benchmark.decoders import pillow
+from imread_benchmark.decoders.contract import Decode, Pixels
+from imread_benchmark.formats.images import read_rgb
+from imread_benchmark.layouts.listing import walk
+from imread_benchmark.layouts.meta import DATA, is_lmdb
+from imread_benchmark.layouts.reader import Reader
+from imread_benchmark.pipeline.datasets import Pairs, Singles
+from imread_benchmark.pipeline.examples import Examples
+from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.pipeline.transforms.resize import resize, with_shorter_side
+from imread_benchmark.worker import page_cache
+from imread_benchmark.worker.items import ContractError, Item, checksum, joined
+from imread_benchmark.worker.samples import Samples
+from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.usage import tree_read_bytes
+
+
+class DiskSamples(Samples):
+    """Its items hold no bytes: each is an entry of the layout, with its source's checksum."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        subject: Subject,
+        items: list[Item],
+        seed: int,
+        *,
+        roots: list[str],
+        labels: list[int] | None = None,
+    ) -> None:
+        super().__init__(pipeline, replace(subject, least_side=pipeline.reduced_side), items, seed)
+        source, decode = pipeline.on_disk, partial(read_rgb, decode=_Reopened(self.subject))
+        assert source
+        readers = [source.container.reader(root, decode, bool(source.switch)) for root in roots]
+        self.images = _dataset(pipeline, readers)
+        self._delivered: Singles | Examples = self.images
+        if labels:  # a built layout's key begins with the number of its image
+            by_key = [labels[int(key.partition("-")[0])] for key in self.images.keys]
+            self._delivered = Examples(self.images, by_key)
+        places = {key: index for index, key in enumerate(self.images.keys)}
+        self._indices = [places[item.name] for item in items]
+        self._paths = [path for root in roots for path in _data_files(root)]
+        self.is_cold, self._turns = source.is_cold, 0
+        random.seed(seed)
+        torch.manual_seed(seed)  # from which the DataLoader seeds its workers
+
+    def sample(self, index: int) -> object:
+        return self._delivered[index]
+
+    def verified(self, position: int) -> object:
+        item, index, least = self.items[position], self._indices[position], self.subject.least_side
+        whole = self.images.pixels(index, ())
+        found = (*whole[0].shape[:2], joined([checksum(image) for image in whole]))
+        is_reduced = least and least <= min(found[:2]) < min(item.height, item.width)
+        if not is_reduced and found != (item.height, item.width, item.checksum):
+            raise ContractError(f"{item.name}: other pixels than its source's")
+        return self.sample(index)
+
+    def are_sound(self, batch: Any, positions: list[int]) -> list[bool]:
+        is_for_a_step, crop = isinstance(self._delivered, Examples), self.pipeline.crop or 0
+        if isinstance(batch, dict):
+            sides = [(batch["hr"], crop), (batch["lr"], crop // self.images.scale)]
+        else:
+            sides = [(batch[0] if is_for_a_step else batch, crop)]
+        has_channels_first = is_for_a_step or self.images.has_channels_first
+        is_sound = all(
+            images.dtype == torch.uint8
+            and images.shape[1:] == ((3, side, side) if has_channels_first else (side, side, 3))
+            and len(images) == len(positions)
+            and (not self.pipeline.engine.pin_memory or images.is_pinned())
+            for images, side in sides
+        )
+        return [is_sound] * len(positions)
+
+    def order(self, start: int, count: int) -> list[int]:
+        """A traversal has as many samples as there are images, and other tiles in each turn."""
+        shuffler, order = random.Random(self.seed + start + self._turns), list[int]()
+        while len(order) < count:
+            order += shuffler.sample(range(len(self.images)), min(count, len(self.images)))
+        return order[:count]
+
+    def begin_turn(self) -> None:
+        make = page_cache.make_cold if self.is_cold else page_cache.make_warm
+        self._resident, self._read_before = make(self._paths), tree_read_bytes()
+
+    def end_turn(self, waits: list[int]) -> dict[str, object]:
+        read_bytes = max(0, tree_read_bytes() - self._read_before)
+        if self.is_cold:
+            page_cache.check_was_read(self._paths, self._resident, read_bytes)
+        self._turns += 1
+        seen = {"read_bytes": read_bytes, "resident_shares": [self._resident.share]}
+        return {"reading": {**seen, "batch_wait_nanoseconds": waits}}
+
+    def close(self) -> None:
+        for reader in self.images.readers:
+            reader.release()
+
+    def report(self) -> dict[str, object]:
+        """Not earlier, since whole images would change how glibc serves the reduced ones."""
+        side = self.subject.least_side
+        return {"squared_errors": [self._error(i, side) for i in self._indices] if side else None}
+
+    def _error(self, index: int, side: int) -> float:
+        """Of a reduced image against Pillow's whole one, both at the size that is needed."""
+        from PIL import Image
+
+        data = self.images.readers[0].stored(self.images.keys[index])
+        whole = Image.fromarray(pillow.DECODER.open(None)(data))
+        height, width = with_shorter_side(whole.height, whole.width, min(side, *whole.size))
+        expected = np.asarray(whole.resize((width, height), Image.Resampling.BILINEAR), float)
+        reduced = resize(self.images.pixels(index, ())[0], height, width)
+        return float(np.mean((reduced - expected) ** 2))
+
+
+def _dataset(pipeline: Pipeline, readers: list[Reader]) -> Singles:
+    if pipeline.decoding.image_folder:
+        from imread_benchmark.pipeline.image_folder import ImageFolderSingles  # torchvision
+
+        steps = [transform.in_torchvision.load() for transform in pipeline.transforms]
+        return ImageFolderSingles(readers[0], steps)
+    transforms = [transform.function.load() for transform in pipeline.transforms]
+    if pipeline.scale:
+        return Pairs(readers[0], readers[1], transforms, scale=pipeline.scale)
+    return Singles(readers[0], transforms)
+
+
+class _Reopened:
+    """The subject's function, opened again in a worker that is not forked."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._decode: Decode = subject.open()
+
+    def __call__(self, data: bytes) -> Pixels:
+        return self._decode(data)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._subject,)
+
+
+def _data_files(root: str) -> list[str]:
+    if is_lmdb(root):
+        return [os.path.join(root, DATA)]
+    return [path for _, path in walk(root, {})]

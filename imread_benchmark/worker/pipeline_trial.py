@@ -1,0 +1,87 @@
+"""The trial of a pipeline: its source's samples, through its engine, to its consumer."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import Any
+
+from imread_benchmark.pipeline.parts import Settings
+from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.pipeline.sources.in_memory import InMemory
+from imread_benchmark.pipeline.sources.on_disk import OnDisk
+from imread_benchmark.worker.drain import Draining
+from imread_benchmark.worker.items import ContractError, Item
+from imread_benchmark.worker.loader import Loader, set_allocator
+from imread_benchmark.worker.samples import CLOSE, Samples
+from imread_benchmark.worker.steps import Stepping
+from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.trial import Trial
+
+_SAMPLES = {
+    InMemory: "imread_benchmark.worker.memory_samples:MemorySamples",
+    OnDisk: "imread_benchmark.worker.disk_samples:DiskSamples",
+}
+"""By name, so that a run imports only the libraries of its own source."""
+
+
+class PipelineTrial(Trial):
+    """A user's model may be in `folder`. The other arguments are the source's."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        items: list[Item],
+        seed: int,
+        *,
+        settings: Settings,
+        folder: str = "",
+        **arguments: Any,
+    ) -> None:
+        pipeline = Pipeline.parse(settings)
+        kind = resolve_name(_SAMPLES[type(pipeline.source)])
+        set_allocator(pipeline)
+        self.samples: Samples = kind(pipeline, subject, items, seed, **arguments)
+        self.loader = Loader(self.samples)
+        self._consumer: Draining | Stepping = Draining(self.loader)
+        if pipeline.step:
+            step = pipeline.step.function(pipeline.scale, folder).load()()
+            self._consumer = Stepping(self.loader, step)
+        self.smallest_turn = self._consumer.smallest_turn
+        self.turn_multiple = self._consumer.turn_multiple
+        self._expected = 0
+
+    def run(self) -> None:
+        if (delivered := self._consumer.run()) != self._expected:
+            raise ContractError(f"delivered {delivered} images while timed, not {self._expected}")
+
+    def check_pixels(self) -> None:
+        self.loader.check_pixels()
+
+    def validate(self) -> None:
+        self.check_pixels()
+        self._consumer.start()
+
+    def prepare(self, start: int, count: int) -> None:
+        self._expected = self._consumer.prepare(start, count)
+
+    def prepare_empty(self) -> None:
+        self._expected = self._consumer.prepare_empty()
+
+    def fit_repeats(self, repeats: int) -> int:
+        return self._consumer.fit_repeats(repeats)
+
+    def begin_turn(self) -> None:
+        self._consumer.begin_turn()
+
+    def end_turn(self) -> dict[str, object]:
+        return self._consumer.end_turn()
+
+    def rest(self) -> None:
+        self._consumer.rest()
+        if self.samples.is_cold:  # a page that any process has mapped cannot be dropped
+            self.samples.close()
+            if self.loader.engine.is_persistent:
+                self.loader.ask_workers(CLOSE)
+
+    def finish(self) -> dict[str, object]:
+        return self.samples.report() | self.loader.finish() | self._consumer.report()
