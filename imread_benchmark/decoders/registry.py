@@ -36,7 +36,7 @@ class Adapter:
 
     @property
     def name(self) -> str:
-        return self.contract.name + (f"@{self.environment}" if self.environment else "")
+        return in_environment(self.contract.name, self.environment)
 
     @property
     def is_function(self) -> bool:
@@ -79,9 +79,14 @@ def environment_of(decoder: str) -> str | None:
     return decoder.partition("@")[2] or None
 
 
+def in_environment(name: str, environment: str | None) -> str:
+    """`NAME@ENV`, or the bare name for the campaign's interpreter."""
+    return f"{name}@{environment}" if environment else name
+
+
 def lead(decoders: Iterable[tuple[str, int | None]]) -> tuple[str, int | None]:
     """Of decoders with their threads, the one that stands for all: Pillow, or else the first."""
-    return min(decoders, key=lambda each: (each[0] != REFERENCE, each[0], each[1] or 0))
+    return min(decoders, key=lambda pair: (pair[0] != REFERENCE, pair[0], pair[1] or 0))
 
 
 def normal_name(typed: str) -> str:
@@ -124,7 +129,7 @@ def load_adapter(name: str) -> Adapter:
             f"decoder '{name}' is registered twice: {entry_point.value} and {rivals[0].value}",
             "uninstall or rename one of them",
         )
-    fix = "mend or uninstall the package that registers it"
+    fix = "fix or uninstall the package that registers it"
     try:
         decoder = entry_point.load()
     except Exception as error:

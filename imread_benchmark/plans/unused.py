@@ -1,9 +1,9 @@
-"""What a plan names, and no run of it would use. It is said, since a hole is easily overlooked."""
+"""What a plan names, and no run of it would use. A missing run is easily overlooked."""
 
 from collections.abc import Iterator
 
 from imread_benchmark.core.yamlfile import YamlFile
-from imread_benchmark.decoders.registry import environment_of
+from imread_benchmark.decoders.registry import REFERENCE, environment_of, in_environment
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import PlanFile
 
@@ -19,7 +19,8 @@ def _unused(
     named = {environment_of(decoder) for decoder in typed.matrix.decoders}
     for name in typed.environments or ():
         if name.strip().lower() not in named:
-            yield ("environments", name), f"no decoder is measured in {name}: add pillow@{name}"
+            example = in_environment(REFERENCE, name)
+            yield ("environments", name), f"no decoder is measured in {name}: add {example}"
     for name in typed.matrix.decoders:
         if all(config.decoder != name for config in configs):
             cause = "no layout or profile of the plan can use it"
