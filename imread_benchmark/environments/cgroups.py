@@ -1,11 +1,10 @@
 """Linux control groups, versions 1 and 2: the limits that a container puts on us."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from imread_benchmark.environments.kernel import kernel_text
+from imread_benchmark.environments.kernel import kernel_text, mounts
 
 
 @dataclass(frozen=True)
@@ -53,18 +52,16 @@ def _directories(proc: Path, controller: str) -> tuple[Path, ...]:
         _, controllers, path = line.split(":", 2)
         groups |= dict.fromkeys(controllers.split(","), Path(path))
     found: list[Path] = []
-    for line in kernel_text(proc / "mountinfo").splitlines():
-        mount, _, filesystem = (part.split() for part in line.partition(" - "))
-        if filesystem[:1] == ["cgroup2"] and "" in groups:
-            found += _upwards(groups[""], Path(mount[3]), Path(mount[4]))
-        elif filesystem[:1] == ["cgroup"] and controller in filesystem[-1].split(","):
-            found += _upwards(groups.get(controller, Path("/")), Path(mount[3]), Path(mount[4]))
+    for mount in mounts(proc):
+        if mount.filesystem == "cgroup2" and "" in groups:
+            group = groups[""]
+        elif mount.filesystem == "cgroup" and controller in mount.options:
+            group = groups.get(controller, Path("/"))
+        else:
+            continue
+        inside = group.relative_to(mount.root) if group.is_relative_to(mount.root) else Path()
+        found += [mount.point / folder for folder in (inside, *inside.parents)]
     return tuple(dict.fromkeys(found))
-
-
-def _upwards(group: Path, mount_root: Path, mount_point: Path) -> Iterator[Path]:
-    inside = group.relative_to(mount_root) if group.is_relative_to(mount_root) else Path()
-    return (mount_point / part for part in (inside, *inside.parents))
 
 
 def _words(path: Path) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.text import path_text
-from imread_benchmark.environments.kernel import kernel_text
+from imread_benchmark.environments.kernel import kernel_text, mounts
 
 Kind = Literal["rotational", "ssd", "network", "memory", "unknown"]
 
@@ -43,13 +43,19 @@ class Disk(Record):
 
 def describe_disk(path: Path, system: Path = Path("/")) -> Disk:
     """`system` holds proc/ and sys/."""
-    filesystem, source, number = _mount(Path(os.path.realpath(path)), system)
+    path = Path(os.path.realpath(path))
+    covering = [mount for mount in mounts(system / "proc/self") if path.is_relative_to(mount.point)]
+    if not covering:
+        return Disk(filesystem="unknown", kind="unknown")
+    mount = max(reversed(covering), key=lambda m: len(m.point.parts))  # the last hides the others
+    filesystem = path_text(mount.filesystem)
     if _IN_MEMORY.fullmatch(filesystem):
         return Disk(filesystem=filesystem, kind="memory")
     if _ON_A_NETWORK.fullmatch(filesystem):
         return Disk(filesystem=filesystem, kind="network")
     # btrfs gives its mounts numbers of their own, so the source's name is tried too.
-    names = (f"sys/dev/block/{number}", f"sys/class/block/{Path(os.path.realpath(source)).name}")
+    source = Path(os.path.realpath(mount.source)).name
+    names = (f"sys/dev/block/{mount.device_number}", f"sys/class/block/{source}")
     block = next((system / name for name in names if (system / name / "dev").exists()), None)
     if block is None:
         return Disk(filesystem=filesystem, kind="unknown")
@@ -61,19 +67,6 @@ def describe_disk(path: Path, system: Path = Path("/")) -> Disk:
         device=block.resolve().name,
         virtual=any(map(_is_virtual, leaves)),
     )
-
-
-def _mount(path: Path, system: Path) -> tuple[str, str, str]:
-    """The filesystem, source and device number of the last mount that covers the path."""
-    found = "unknown", "", ""
-    depth = -1
-    for line in kernel_text(system / "proc/self/mountinfo").split("\n")[:-1]:
-        own, _, rest = line.partition(" - ")
-        fields, (filesystem, source, *_) = own.split(" "), rest.split(" ")
-        point = Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), fields[4]))
-        if path.is_relative_to(point) and len(point.parts) >= depth:
-            found, depth = (path_text(filesystem), source, fields[2]), len(point.parts)
-    return found
 
 
 def _leaves(block: Path) -> list[Path]:

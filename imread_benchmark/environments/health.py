@@ -1,6 +1,5 @@
 """What on this machine would disturb a measurement, as far as can be seen without one."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -69,8 +68,7 @@ def observe_machine(
     limit, fix = resources.open_files, "many workers need more: ulimit -n 65536"
     yield Observation("open-files", f"{limit:,}", fix if limit < _OPEN_FILES else None)
 
-    cpuinfo = system / "proc/cpuinfo"
-    flags = cpuinfo.read_text(errors="replace").split() if os.path.exists(cpuinfo) else []
+    flags = kernel_text(system / "proc/cpuinfo").split()
     best = next((name for name in _VECTORS if name in flags), None)
     fix = "codecs run slower without AVX2: let the VM see the host's CPU"
     yield Observation("cpu-simd", best or "unknown", fix if best == "sse2" else None)

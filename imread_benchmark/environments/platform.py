@@ -2,7 +2,6 @@
 
 import os
 import platform
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -18,6 +17,8 @@ HOST = "IMREAD_BENCHMARK_HOST"
 
 
 class PlatformFacts(Record):
+    """Every field here is part of the ID."""
+
     cpu: str
     architecture: str
     usable_cores: int
@@ -28,16 +29,7 @@ class PlatformFacts(Record):
     machine_type: str
 
     def projection(self) -> dict[str, object]:
-        return {
-            "cpu": self.cpu,
-            "architecture": self.architecture,
-            "usable_cores": self.usable_cores,
-            "physical_cores": self.physical_cores,
-            "cpu_quota": self.cpu_quota,
-            "memory_gib": self.memory_gib,
-            "os_family": self.os_family,
-            "machine_type": self.machine_type,
-        }
+        return {name: getattr(self, name) for name in PlatformFacts.model_fields}
 
 
 class PlatformDescriptor(Document, PlatformFacts):
@@ -84,8 +76,7 @@ def capture_platform(
 
 def name_host_by_boot() -> None:
     """Nodes may share a name, and a VM may restart on other hardware. Neither is one host."""
-    with suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    if boot := kernel_text(Path("/proc/sys/kernel/random/boot_id")):
         os.environ.setdefault(HOST, f"{platform.node()}-{boot[:8]}")
 
 
@@ -115,9 +106,8 @@ def physical_cores(cpus: tuple[int, ...], system: Path = Path("/")) -> int:
 
 
 def _cpu_model() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
     fields: dict[str, str] = {}
-    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else ():
+    for line in kernel_text(Path("/proc/cpuinfo")).splitlines():
         key, _, value = line.partition(":")
         fields.setdefault(key.strip(), value.strip())
     # Hypervisors give whole generations one name, and Arm has none: the numbers tell them apart.

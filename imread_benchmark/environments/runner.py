@@ -10,16 +10,8 @@ from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
-_MEASURING_SOURCE = (
-    *(
-        "worker/**/*.py",
-        "pipeline/**/*.py",
-        "layouts/**/*.py",
-        "formats/**/*.py",
-        "decoders/**/*.py",
-    ),
-    *("plugins.py", "execution/turns.py", "execution/process.py"),
-)
+_MEASURING_FOLDERS = ("worker", "pipeline", "layouts", "formats", "decoders")
+_MEASURING_FILES = ("plugins.py", "execution/turns.py", "execution/process.py")
 
 
 class Runner(Record):
@@ -32,7 +24,7 @@ class Runner(Record):
 def capture_runner(revision: str | None = None) -> Runner:
     sources = {
         path.relative_to(PACKAGE_DIRECTORY).as_posix(): hash_file(path)
-        for pattern in _MEASURING_SOURCE
+        for pattern in (*_MEASURING_FILES, *(f"{name}/**/*.py" for name in _MEASURING_FOLDERS))
         for path in PACKAGE_DIRECTORY.glob(pattern)
     }
     runner_id = make_id("runner", sources)
