@@ -20,7 +20,7 @@ class WorkloadRecord(Document):
         for entry in workload.entries:
             item = workload.items[entry.item_id]
             tally.add(item.descriptor, item.size)
-        return cls(package=package.descriptor, workload_id=workload_id, makeup=tally.makeup())
+        return cls(package=package.descriptor, workload_id=workload_id, makeup=tally.stats())
 
     @property
     def name(self) -> str:

@@ -8,7 +8,7 @@ import threading
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from imread_benchmark.core.errors import BenchmarkError
@@ -24,9 +24,9 @@ from imread_benchmark.datasets.source import (
 
 class ZipSource(Source):
     def __init__(self, path: Path, resources: ExitStack) -> None:
-        super().__init__(path)
         self._resources = resources
         self._archives = {threading.get_ident(): resources.enter_context(zipfile.ZipFile(path))}
+        super().__init__(path, (found for found, _ in self.members()))
 
     @property
     def _archive(self) -> zipfile.ZipFile:
@@ -44,9 +44,6 @@ class ZipSource(Source):
             else:
                 yield Found(name, partial(self._read, member), member.header_offset), member
 
-    def _files(self) -> Iterator[Found]:
-        return (found for found, _ in self.members())
-
     def _read(self, member: zipfile.ZipInfo) -> bytes:
         """Reading a member to its end checks its CRC."""
         size = check_size(member.file_size)
@@ -56,11 +53,11 @@ class ZipSource(Source):
 
 class TarSource(Source):
     def __init__(self, path: Path, resources: ExitStack) -> None:
-        super().__init__(path)
+        super().__init__(path, self._list())
         self._resources = resources
         self._archive = resources.enter_context(tarfile.open(path))  # noqa: SIM115
 
-    def _files(self) -> Iterator[Found]:
+    def _list(self) -> Iterator[Found]:
         while member := self._archive.next():
             self._archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
             if member.isdir():
@@ -75,7 +72,7 @@ class TarSource(Source):
     def _read(self, member: tarfile.TarInfo) -> bytes:
         if member.islnk() or member.issym():
             # Its target is looked up by name, which needs the list of members after all.
-            file = self._listed().extractfile(self._listed().getmember(member.name))
+            file = self._with_members.extractfile(self._with_members.getmember(member.name))
         else:
             file = self._archive.extractfile(member)
         if file is None:
@@ -85,10 +82,9 @@ class TarSource(Source):
             file.seek(0)
             return file.read(size)
 
-    def _listed(self) -> tarfile.TarFile:
-        if not hasattr(self, "_with_members"):
-            self._with_members = self._resources.enter_context(tarfile.open(self.path))  # noqa: SIM115
-        return self._with_members
+    @cached_property
+    def _with_members(self) -> tarfile.TarFile:
+        return self._resources.enter_context(tarfile.open(self.path))
 
     def fetch(self, wanted: list[Found]) -> list[Found]:
         """A compressed tar starts again at every step back, so copy the files out in one pass."""

@@ -5,14 +5,17 @@ import os
 import re
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from imread_benchmark.core import files
 from imread_benchmark.core.documents import Document
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.parallel import ordered_map
+from imread_benchmark.core.text import size_text
 from imread_benchmark.datasets import package
 from imread_benchmark.datasets.descriptor import ItemDescriptor, Tables, describe
 from imread_benchmark.datasets.package import (
@@ -32,10 +35,25 @@ _EXAMINING_THREADS = 2
 """More would only wait: the tar is one stream, hashed and written in order."""
 
 
-class NewItem(NamedTuple):
+@dataclass(frozen=True)
+class NewItem:
     name: str
     label: str | None
     data: bytes
+
+    @cached_property
+    def description(self) -> tuple[ItemDescriptor, Tables]:
+        return describe(self.data)
+
+
+def check_byte_limit(workload_id: str, size: int, limit: int, shrink: str) -> None:
+    """Every run holds its workload in memory. `shrink` says how to make this one smaller."""
+    if size > limit:
+        raise InputError(
+            f"{workload_id} would hold at least {size:,} bytes ({size_text(size)}), over the "
+            f"--compressed-byte-limit of {limit:,}",
+            f"{shrink}, or raise the limit if every run has the memory for it",
+        )
 
 
 def build_package(
@@ -83,15 +101,8 @@ def commit_package(staged: Path, descriptor: PackageDescriptor, output_root: Pat
     return built
 
 
-class _Examined(NamedTuple):
-    item: NewItem
-    item_id: str
-    descriptor: ItemDescriptor
-    tables: Tables
-
-
-def _examine(batch: list[NewItem]) -> list[_Examined]:
-    return [_Examined(item, hash_bytes(item.data), *describe(item.data)) for item in batch]
+def _examine(batch: list[NewItem]) -> list[tuple[NewItem, str, ItemDescriptor, Tables]]:
+    return [(item, hash_bytes(item.data), *item.description) for item in batch]
 
 
 def _batches(items: Iterable[NewItem]) -> Iterator[list[NewItem]]:
@@ -118,10 +129,11 @@ class _Tar:
 
     def add_all(self, items: Iterable[NewItem]) -> list[ManifestEntry]:
         batches = ordered_map(_examine, _batches(items), _EXAMINING_THREADS)
-        return [self._add(examined) for batch in batches for examined in batch]
+        return [self._add(*examined) for batch in batches for examined in batch]
 
-    def _add(self, examined: _Examined) -> ManifestEntry:
-        item, item_id, descriptor, tables = examined
+    def _add(
+        self, item: NewItem, item_id: str, descriptor: ItemDescriptor, tables: Tables
+    ) -> ManifestEntry:
         if item_id not in self.items:
             if descriptor.quantisation_digest:
                 self.tables[descriptor.quantisation_digest] = tables

@@ -2,10 +2,11 @@
 
 import io
 import posixpath
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 import PIL
 from PIL import Image
@@ -17,15 +18,12 @@ from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets import lossless
-from imread_benchmark.datasets.builder import NewItem, build_package
-from imread_benchmark.datasets.limits import check_byte_limit
+from imread_benchmark.datasets.builder import NewItem, build_package, check_byte_limit
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.datasets.source import Found, Source, UnreadableError
 from imread_benchmark.datasets.variant import DESIGN, Variant
 from imread_benchmark.decoders.pillow import pillow_codec
-
-T = TypeVar("T")
-R = TypeVar("R")
+from imread_benchmark.formats.format import ImageError
 
 MAXIMUM_WORKLOADS = 400
 _BYTES_PER_PIXEL = 24
@@ -50,44 +48,53 @@ class ControlledSettings:
         return [Variant(edge, quality) for edge in edges for quality in sorted(set(self.qualities))]
 
 
+class _Checked(NamedTuple):
+    name: str
+    sha256: str
+    pixels: int
+
+
 def build_controlled(
     source: Source,
-    recipe: ControlledSettings,
+    settings: ControlledSettings,
     output_root: Path,
     progress: Progress,
-    *,
     cores: int,
     memory: int,
 ) -> Package:
-    if len(recipe.cells) > MAXIMUM_WORKLOADS:
-        message = f"{len(recipe.cells):,} workloads are over the limit of {MAXIMUM_WORKLOADS}"
+    if len(settings.cells) > MAXIMUM_WORKLOADS:
+        message = f"{len(settings.cells):,} workloads are over the limit of {MAXIMUM_WORKLOADS}"
         raise InputError(message, "give fewer --long-edge and --quality values")
-    ranked = source.fetch(source.ranked(recipe.seed))
-    sources = _check_headers(source, ranked, max(recipe.long_edges, default=0), progress)
+    ranked = source.fetch(source.ranked(settings.seed))
+    sources = _check_headers(source, ranked, max(settings.long_edges, default=0), progress)
     at_once = max(1, min(cores, memory // (_BYTES_PER_PIXEL * max(s.pixels for s in sources) + 1)))
     # Each source is decoded once, and a package is written workload by workload: so via the disk.
     with files.staging(output_root) as spool:
-        progress.stage(f"encoding {plural(len(recipe.cells), 'version')} of each", len(ranked))
+        progress.stage(f"encoding {plural(len(settings.cells), 'version')} of each", len(ranked))
         items = (_unchanged(source, *pair) for pair in zip(ranked, sources, strict=True))
-        _encode_all(source, items, recipe, spool, at_once, progress)
-        progress.stage("packaging", len(sources) * len(recipe.cells))
-        workloads = {c.workload_id: _items(c, sources, spool, progress) for c in recipe.cells}
-        return build_package("controlled", workloads, output_root, _provenance(recipe, sources))
+        _encode_all(source, items, settings, spool, at_once, progress)
+        progress.stage("packaging", len(sources) * len(settings.cells))
+        workloads = {c.workload_id: _items(c, sources, spool, progress) for c in settings.cells}
+        return build_package("controlled", workloads, output_root, _provenance(settings, sources))
 
 
 def _check_headers(
     source: Source, ranked: list[Found], longest: int, progress: Progress
-) -> list[lossless.Lossless]:
+) -> list[_Checked]:
     progress.stage(f"checking {plural(len(ranked), 'source')}", len(ranked))
-    results = []
+    checked, refused = [], list[InputError]()
     for found in ranked:
-        results.append(_attempt(lambda f: lossless.check_header(source.read(f), longest), found))
+        with _noting_refusal(source, path_text(found.name), refused):
+            item = source.read(found)
+            descriptor, _ = item.description
+            lossless.check_header(descriptor, longest)
+            checked.append(_Checked(item.name, hash_bytes(item.data), descriptor.pixels))
         progress.advance()
-    _refuse(source, [each for each in results if isinstance(each, InputError)])
-    return [each for each in results if not isinstance(each, InputError)]
+    _refuse(source, refused)
+    return checked
 
 
-def _unchanged(source: Source, found: Found, checked: lossless.Lossless) -> NewItem:
+def _unchanged(source: Source, found: Found, checked: _Checked) -> NewItem:
     item = source.read(found)
     if hash_bytes(item.data) != checked.sha256:
         message = f"{source.path / printable(item.name)}: changed while the package was built"
@@ -98,43 +105,41 @@ def _unchanged(source: Source, found: Found, checked: lossless.Lossless) -> NewI
 def _encode_all(
     source: Source,
     items: Iterable[NewItem],
-    recipe: ControlledSettings,
+    settings: ControlledSettings,
     spool: Path,
     at_once: int,
     progress: Progress,
 ) -> None:
     """After one source is refused the rest are only decoded, so that all are named at once."""
     refused: list[InputError] = []
-    sizes = dict.fromkeys(recipe.cells, 0)
+    sizes = dict.fromkeys(settings.cells, 0)
 
     def encode(numbered: tuple[int, NewItem]) -> dict[Variant, int]:
         number, item = numbered
-        image = lossless.decode(item)
-        return {
-            cell: (spool / f"{cell.workload_id}-{number}").write_bytes(data)
-            for cell, data in (() if refused else _versions(image, recipe))
-        }
+        written = {}
+        with _noting_refusal(source, item.name, refused):
+            image = lossless.decode(item.data)
+            for cell, data in () if refused else _versions(image, settings):
+                written[cell] = (spool / f"{cell.workload_id}-{number}").write_bytes(data)
+        return written
 
-    for result in ordered_map(lambda each: _attempt(encode, each), enumerate(items), at_once):
-        if isinstance(result, InputError):
-            refused.append(result)
-        else:
-            for cell, size in result.items():
-                sizes[cell] += size
-                shrink = "use fewer sources, or --no-native"
-                check_byte_limit(cell.workload_id, sizes[cell], recipe.byte_limit, shrink)
+    for written in ordered_map(encode, enumerate(items), at_once):
+        for cell, size in written.items():
+            sizes[cell] += size
+            shrink = "use fewer sources, or --no-native"
+            check_byte_limit(cell.workload_id, sizes[cell], settings.byte_limit, shrink)
         progress.advance()
     _refuse(source, refused)
 
 
-def _versions(image: Image.Image, recipe: ControlledSettings) -> Iterator[tuple[Variant, bytes]]:
+def _versions(image: Image.Image, settings: ControlledSettings) -> Iterator[tuple[Variant, bytes]]:
     resized, edge = image, None
-    for cell in recipe.cells:
+    for cell in settings.cells:
         if cell.long_edge != edge:  # always from the source, never from another size
             edge = cell.long_edge
             resized = image.resize(_fitted(image.size, edge), Image.Resampling.LANCZOS)
         stream = io.BytesIO()
-        options = {"quality": cell.quality, "subsampling": recipe.subsampling}
+        options = {"quality": cell.quality, "subsampling": settings.subsampling}
         resized.save(stream, "JPEG", **options, optimize=False, progressive=False)
         yield cell, stream.getvalue()
 
@@ -149,7 +154,7 @@ def _fitted(size: tuple[int, int], long_edge: int | None) -> tuple[int, int]:
 
 
 def _items(
-    cell: Variant, sources: list[lossless.Lossless], spool: Path, progress: Progress
+    cell: Variant, sources: list[_Checked], spool: Path, progress: Progress
 ) -> Iterator[NewItem]:
     for number, source in enumerate(sources):
         path = spool / f"{cell.workload_id}-{number}"
@@ -158,13 +163,13 @@ def _items(
         progress.advance()
 
 
-def _provenance(recipe: ControlledSettings, sources: list[lossless.Lossless]) -> dict[str, str]:
+def _provenance(settings: ControlledSettings, sources: list[_Checked]) -> dict[str, str]:
     return {
-        **{key: path_text(value) for key, value in recipe.credit.items()},
+        **{key: path_text(value) for key, value in settings.credit.items()},
         "design": DESIGN,
-        "seed": str(recipe.seed),
+        "seed": str(settings.seed),
         "resampling": "lanczos",
-        "subsampling": recipe.subsampling,
+        "subsampling": settings.subsampling,
         "encoding": "baseline, not optimised, metadata stripped",
         "encoder": f"Pillow {PIL.__version__}",
         "encoder_codec": pillow_codec(),
@@ -172,18 +177,20 @@ def _provenance(recipe: ControlledSettings, sources: list[lossless.Lossless]) ->
     }
 
 
-def _attempt(function: Callable[[T], R], value: T) -> R | InputError:
+@contextmanager
+def _noting_refusal(source: Source, name: str, refused: list[InputError]) -> Iterator[None]:
     try:
-        return function(value)
+        yield
     except UnreadableError as error:
-        return InputError(f"{printable(error.name)}: {error.cause}", error.fix)
-    except InputError as error:
-        return error
+        refused.append(InputError(error.message, error.fix))
+    except ImageError as error:
+        message = f"{source.path / printable(name)}: {error.message}"
+        refused.append(InputError(message, error.fix or lossless.MOVE_IT))
 
 
 def _refuse(source: Source, errors: list[InputError]) -> None:
-    named = sorted((f"{source.path}/{error.message}", error.fix) for error in errors)
-    if named[_LISTED:]:
-        named[_LISTED:] = [(f"{source.path}: and {len(named) - _LISTED:,} more sources", "")]
-    if named:
-        raise CombinedInputError(InputError(*each) for each in named)
+    shown = sorted(errors, key=str)[:_LISTED]
+    if more := len(errors) - len(shown):
+        shown.append(InputError(f"{source.path}: and {more:,} more sources"))
+    if shown:
+        raise CombinedInputError(shown)

@@ -32,7 +32,7 @@ class ItemDescriptor(Record):
     metadata_bytes: dict[str, int] | None = None
     quantisation_digest: str | None = None
     quality_estimate: int | None = None
-    """An estimate from the tables: the libjpeg setting whose own are nearest."""
+    """An estimate from the tables: the libjpeg setting whose tables are nearest."""
 
     @property
     def pixels(self) -> int:

@@ -14,7 +14,7 @@ from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural, printable
 from imread_benchmark.datasets.archives import ZipSource
-from imread_benchmark.datasets.builder import NewItem, build_package
+from imread_benchmark.datasets.builder import NewItem, build_package, check_byte_limit
 from imread_benchmark.datasets.fodb_scenes import (
     ORIGINAL,
     SCENE_RULE,
@@ -22,7 +22,6 @@ from imread_benchmark.datasets.fodb_scenes import (
     choose_scenes,
     list_members,
 )
-from imread_benchmark.datasets.limits import check_byte_limit
 from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.datasets.source import UnreadableError
@@ -50,24 +49,28 @@ class Fodb:
 
 
 def build_fodb(
-    archives: list[Path], recipe: FodbSettings, output_root: Path, at_once: int, progress: Progress
+    archives: list[Path],
+    settings: FodbSettings,
+    output_root: Path,
+    at_once: int,
+    progress: Progress,
 ) -> Fodb:
     with ExitStack() as opened:
         members = list_members((_open_part(path, opened) for path in archives), progress)
-        scenes = choose_scenes(members, recipe.scene_count, recipe.device_count, recipe.seed)
+        scenes = choose_scenes(members, settings.scene_count, settings.device_count, settings.seed)
         chosen = sorted(
             (member for key, member in members.items() if key.scene in scenes),
             key=lambda member: member.name,
         )
-        workloads = _workloads(chosen, recipe)
+        workloads = _workloads(chosen, settings)
         staged = opened.enter_context(files.staging(output_root))
         progress.stage(f"extracting {plural(len(chosen), 'file')}", len(chosen))
         for _ in ordered_map(lambda member: _extract(member, staged), chosen, at_once):
             progress.advance()
         _link_views(workloads, staged)
         progress.stage("packaging", sum(map(len, workloads.values())))
-        items = {key: _items(each, staged, progress) for key, each in workloads.items()}
-        package = build_package("fodb", items, output_root, _provenance(recipe, scenes))
+        items = {key: _items(taken, staged, progress) for key, taken in workloads.items()}
+        package = build_package("fodb", items, output_root, _provenance(settings, scenes))
         views = output_root / "views" / package.descriptor.package_id
         files.commit_unless_intact(staged, views, output_root, lambda: _same_files(staged, views))
     return Fodb(package, scenes, {key: views / key for key in workloads})
@@ -86,15 +89,15 @@ def _open_part(path: Path, opened: ExitStack) -> ZipSource:
     return source
 
 
-def _workloads(chosen: list[Member], recipe: FodbSettings) -> dict[str, list[Member]]:
+def _workloads(chosen: list[Member], settings: FodbSettings) -> dict[str, list[Member]]:
     processed = [member for member in chosen if member.key.provenance != ORIGINAL]
     workloads = {
         NATIVE: [member for member in chosen if member.key.provenance == ORIGINAL],
-        MIXED: chosen if recipe.mixed_with_originals else processed,
+        MIXED: chosen if settings.mixed_with_originals else processed,
     }
     for key, members in workloads.items():
         size = sum(member.size for member in members)
-        check_byte_limit(key, size, recipe.byte_limit, "lower --scene-count")
+        check_byte_limit(key, size, settings.byte_limit, "lower --scene-count")
     return workloads
 
 
@@ -128,16 +131,16 @@ def _items(members: list[Member], staged: Path, progress: Progress) -> Iterator[
         progress.advance()
 
 
-def _provenance(recipe: FodbSettings, scenes: list[str]) -> dict[str, str]:
+def _provenance(settings: FodbSettings, scenes: list[str]) -> dict[str, str]:
     return {
         "source": "Forchheim Image Database (FODB)",
         "terms": "FODB's own; do not redistribute",
         "design": "observational",
-        "seed": str(recipe.seed),
+        "seed": str(settings.seed),
         "scene_rule": SCENE_RULE,
         "scenes": " ".join(scenes),
-        "device_count": str(recipe.device_count),
-        "mixed_with_originals": str(recipe.mixed_with_originals).lower(),
+        "device_count": str(settings.device_count),
+        "mixed_with_originals": str(settings.mixed_with_originals).lower(),
     }
 
 

@@ -46,7 +46,7 @@ class Member:
 def list_members(archives: Iterable[ZipSource], progress: Progress) -> dict[Key, Member]:
     members: dict[Key, Member] = {}
     for archive in archives:
-        own = [
+        listed = [
             Member(
                 Key(*match.group("scene", "device", "provenance")),
                 path_text(match["name"]),
@@ -58,9 +58,9 @@ def list_members(archives: Iterable[ZipSource], progress: Progress) -> dict[Key,
             for found, info in archive.members()
             if (match := _MEMBER.fullmatch(found.name))
         ]
-        if not own:
+        if not listed:
             progress.note(f"warning: {archive.path}: holds no image of FODB's scenes")
-        for member in own:
+        for member in listed:
             other = members.setdefault(member.key, member)
             if (other.size, other.crc) != (member.size, member.crc):
                 raise InputError(
@@ -68,7 +68,7 @@ def list_members(archives: Iterable[ZipSource], progress: Progress) -> dict[Key,
                     f"{printable(other.name)} of {other.archive.path}",
                     "give the parts of one release, and download a damaged one again",
                 )
-            members[member.key] = min(other, member, key=lambda each: each.name)
+            members[member.key] = min(other, member, key=lambda copy: copy.name)
     if not members:
         fix = "members should be named like D07_<device>/orig/D07_img_orig_0042.jpg"
         raise InputError("no archive holds an image of FODB's scenes", fix)

@@ -52,7 +52,7 @@ class Tally:
             self.subsampling[descriptor.subsampling] += 1
             self.progressive_count += bool(descriptor.progressive)
 
-    def makeup(self) -> ImageStats:
+    def stats(self) -> ImageStats:
         jpegs = self.subsampling.total()
         return ImageStats(
             file_count=self.formats.total(),

@@ -1,24 +1,20 @@
-"""Open a folder, an image, a ZIP or a tar as a source."""
+"""Open a folder, an image, a ZIP, a tar or a package as a source of images."""
 
 import os
 import sys
 import tarfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import starmap
 from pathlib import Path
 
+from imread_benchmark.core.documents import DocumentError
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.archives import TarSource, ZipSource
-from imread_benchmark.datasets.source import (
-    READ_ERRORS,
-    Found,
-    Source,
-    cause_of,
-    read_regular,
-)
+from imread_benchmark.datasets.package import DESCRIPTOR, TAR, Package, Workload
+from imread_benchmark.datasets.source import READ_ERRORS, Found, Source, cause_of, read_regular
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, is_image
 from imread_benchmark.layouts.listing import file_start, walk
 
@@ -43,43 +39,70 @@ def check_outside(written: Path, source: Path, fix: str) -> None:
 @contextmanager
 def open_source(path: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Iterator[Source]:
     check_source(path)
-    fix = _GIVE_A_SOURCE
     with ExitStack() as resources:
-        source: Source
         try:
-            if path.is_dir():
-                source = _Tree(path)
-            elif path.name.lower().endswith(suffixes):
-                source = _OneFile(path)
-            elif tarfile.is_tarfile(path):  # first: a tar that ends with a ZIP looks like one
-                source = TarSource(path, resources)
-            elif zipfile.is_zipfile(path):
-                source = ZipSource(path, resources)
-            elif is_image(file_start(str(path))):
-                source = _OneFile(path)
-            else:
-                raise InputError(f"{path}: not a folder, nor a whole ZIP or tar", fix)
+            source = _open(path, suffixes, resources)
         except READ_ERRORS as error:
-            raise InputError(f"{path}: cannot be opened: {cause_of(error)}", fix) from error
+            message = f"{path}: cannot be opened: {cause_of(error)}"
+            raise InputError(message, _GIVE_A_SOURCE) from error
         source.suffixes = suffixes
         yield source
 
 
-class _OneFile(Source):
-    def _files(self) -> Iterator[Found]:
-        yield Found(self.path.name, partial(read_regular, str(self.path)))
+def _open(path: Path, suffixes: tuple[str, ...], resources: ExitStack) -> Source:
+    if path.is_dir():
+        return _Tree(path)
+    if not path.name.lower().endswith(suffixes):
+        if tarfile.is_tarfile(path):  # first: a tar that ends with a ZIP looks like one
+            return TarSource(path, resources)
+        if zipfile.is_zipfile(path):
+            return ZipSource(path, resources)
+        if not is_image(file_start(str(path))):
+            raise InputError(f"{path}: not a folder, nor a whole ZIP or tar", _GIVE_A_SOURCE)
+    return Source(path, [Found(path.name, partial(read_regular, str(path)))])
 
 
 class _Tree(Source):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, ())
+        self._walk = walk(str(path), self.folders)
+        self._files = starmap(_on_disk, self._walk)
+
     def ranked(self, seed: int, count: int = sys.maxsize) -> list[Found]:
         """Of a million files, only the few that are taken become objects."""
-        return list(
-            starmap(_own_file, self._first(walk(str(self.path), self.folders), seed, count))
-        )
-
-    def _files(self) -> Iterator[Found]:
-        return starmap(_own_file, walk(str(self.path), self.folders))
+        return list(starmap(_on_disk, self._first(self._walk, seed, count)))
 
 
-def _own_file(name: str, path: str) -> Found:
+def _on_disk(name: str, path: str) -> Found:
     return Found(name, partial(read_regular, path), path=path)
+
+
+@contextmanager
+def open_workloads(path: Path, workload_ids: list[str]) -> Iterator[dict[str | None, Source]]:
+    """A package gives a source for each workload. Anything else is one source, under None."""
+    if package := _as_package(path):
+        wanted = dict.fromkeys(workload_ids or sorted(package.descriptor.workloads))
+        yield {key: _packaged(package.workload(key)) for key in wanted}
+    elif workload_ids:
+        raise InputError(f"{path}: not a package, so it has no workloads", "leave out --workload")
+    else:
+        with open_source(path) as source:
+            yield {None: source}
+
+
+def _as_package(path: Path) -> Package | None:
+    if (path.is_file() and path.suffix.lower() == ".json") or (
+        (path / DESCRIPTOR).is_file() and (path / TAR).is_file()
+    ):
+        return Package.open(path)
+    with suppress(DocumentError):  # a folder of images may hold another tool's package.json
+        return Package.open(path) if (path / DESCRIPTOR).is_file() else None
+    return None
+
+
+def _packaged(workload: Workload) -> Source:
+    files = (
+        Found(entry.name, partial(workload.read, entry.item_id), position)
+        for position, entry in enumerate(workload.entries)
+    )
+    return Source(workload.tar.parent, files)

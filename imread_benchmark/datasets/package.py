@@ -13,6 +13,7 @@ from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.ids import hash_bytes, hash_file, make_id
 from imread_benchmark.datasets.descriptor import ItemDescriptor, Tables
 from imread_benchmark.pipeline.memory import WorkloadSize
+from imread_benchmark.worker.items import read_item
 
 DESCRIPTOR = "package.json"
 INDEX = "index.json"
@@ -103,6 +104,10 @@ class Workload:
     @cached_property
     def size(self) -> WorkloadSize:
         return self.size_of(entry.item_id for entry in self.entries)
+
+    def read(self, item_id: str) -> bytes:
+        stored = self.items[item_id]
+        return read_item(str(self.tar), item_id, stored.offset, stored.size)
 
     def size_of(self, item_ids: Iterable[str]) -> WorkloadSize:
         usable = [(i, self.items[i]) for i in item_ids if not self.items[i].descriptor.too_large]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from imread_benchmark.datasets.builder import NewItem
-from imread_benchmark.datasets.descriptor import describe
 from imread_benchmark.datasets.source import Source, UnreadableError
 
 _FEWEST_FILES = 16
@@ -36,7 +35,7 @@ class Sample:
             if taken and size > self.byte_limit:
                 self.cut_by_memory = True
                 break
-            descriptor, _ = describe(item.data)
+            descriptor, _ = item.description
             pixels += 0 if descriptor.too_large else descriptor.pixels
             taken += 1
             yield item

@@ -8,7 +8,6 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -40,7 +39,7 @@ class Found(NamedTuple):
     read: Callable[[], bytes]
     position: int = 0
     path: str | None = None
-    """Where it is a file of its own, so that its header can be read alone."""
+    """Set unless it lies in an archive, so that its header can be read alone."""
 
 
 Named = TypeVar("Named", Found, tuple[str, str])
@@ -48,7 +47,7 @@ Named = TypeVar("Named", Found, tuple[str, str])
 
 class UnreadableError(InputError):
     def __init__(self, source: Path, name: str, cause: str) -> None:
-        super().__init__(f"{source / printable(name)}: {cause}", "mend it, or move it away")
+        super().__init__(f"{source / printable(name)}: {cause}", "fix it, or move it away")
         self.name, self.cause = name, cause
 
 
@@ -56,11 +55,11 @@ class _TooLargeError(Exception):
     pass
 
 
-class Source(ABC):
+class Source:
     suffixes: tuple[str, ...] = IMAGE_SUFFIXES
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, files: Iterable[Found]) -> None:
+        self.path, self._files = path, files
         self.image_count = 0
         self.skipped: Counter[str] = Counter()
         """Other files, by their kind."""
@@ -88,17 +87,17 @@ class Source(ABC):
 
     def images(self) -> Iterator[Found]:
         """List the source, once. It is an error if there is no image."""
-        return self._images(self._files())
+        return self._images(self._files)
 
     def ranked(self, seed: int, count: int = sys.maxsize) -> list[Found]:
         """The first images by a hash of seed and name, so a tree and its archive give the same."""
-        return self._first(self._files(), seed, count)
+        return self._first(self._files, seed, count)
 
-    def _first(self, files: Iterator[Named], seed: int, count: int) -> list[Named]:
+    def _first(self, files: Iterable[Named], seed: int, count: int) -> list[Named]:
         rank = name_ranker(seed)
         return heapq.nsmallest(count, self._images(files), key=lambda file: rank(file[0]))
 
-    def _images(self, files: Iterator[Named]) -> Iterator[Named]:
+    def _images(self, files: Iterable[Named]) -> Iterator[Named]:
         first_skipped: dict[str, str] = {}
         try:
             for file in files:
@@ -156,9 +155,6 @@ class Source(ABC):
         for found in self.fetch(ordered):
             yield self.read(found)
             progress.advance()
-
-    @abstractmethod
-    def _files(self) -> Iterator[Found]: ...
 
 
 def _start(file: Found | tuple[str, str]) -> bytes:

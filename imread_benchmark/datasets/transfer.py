@@ -47,7 +47,7 @@ def materialize(
 
 
 def open_published(key: str, store: Store, directory: Path) -> Package:
-    """All but its images: enough to hold a plan against. Those are seen to be there."""
+    """All but its images: enough to check a plan. The images are only seen to be there."""
     data, descriptor, folder = _read_descriptor(key, store)
     for name in sorted(descriptor.files.keys() - {TAR}):
         _fetch(store, folder, descriptor, name, directory)

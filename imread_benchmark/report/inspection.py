@@ -7,8 +7,7 @@ from rich.console import Console
 
 from imread_benchmark.core.text import plural, printable, size_text
 from imread_benchmark.datasets.image_stats import POINTS, ImageStats
-from imread_benchmark.datasets.inspection import Inspection
-from imread_benchmark.datasets.oddities import ODDITIES
+from imread_benchmark.datasets.inspection import ODD_KINDS, Inspection
 from imread_benchmark.report.console import heading, line, make_table, paragraph, show
 
 _COMMONEST = 5
@@ -17,7 +16,7 @@ _EXAMPLES = 3
 
 def census_record(census: Inspection) -> dict[str, object]:
     return {
-        **census.tally.makeup().model_dump(),
+        **census.tally.stats().model_dump(),
         "skipped_files": dict(census.skipped),
         "resolutions": [
             {"width": width, "height": height, "count": count}
@@ -25,7 +24,7 @@ def census_record(census: Inspection) -> dict[str, object]:
         ],
         "quality_estimates": dict(sorted(census.tally.quality_estimates.items())),
         "odd_files": [
-            {"path": path, "kind": kind, "reason": ODDITIES[kind]}
+            {"path": path, "kind": kind, "reason": ODD_KINDS[kind]}
             for kind, paths in census.odd_files.items()
             for path in paths
         ],
@@ -33,7 +32,7 @@ def census_record(census: Inspection) -> dict[str, object]:
 
 
 def print_census(console: Console, title: str, census: Inspection) -> None:
-    makeup = census.tally.makeup()
+    makeup = census.tally.stats()
     heading(
         console, f"{title}: {plural(makeup.file_count, 'image file')}, {size_text(makeup.bytes)}"
     )
@@ -91,7 +90,7 @@ def _print_odd_files(console: Console, census: Inspection) -> None:
     count = len({path for paths in odd.values() for path in paths})
     heading(console, f"Odd files: {count:,}" if odd else "No odd files")
     for kind, paths in odd.items():
-        line(console, f"  {ODDITIES[kind]}: {len(paths):,}")
+        line(console, f"  {ODD_KINDS[kind]}: {len(paths):,}")
         for path in paths[:_EXAMPLES]:
             line(console, f"      {path}")
         if more := len(paths[_EXAMPLES:]):

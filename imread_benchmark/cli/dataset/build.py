@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import choice, path_option, print_json, user_path
+from imread_benchmark.cli.shared import choice, number_option, path_option, print_json, user_path
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import DEFAULT_SEED
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from imread_benchmark.datasets.package import Package
 
 OutputRoot = Annotated[Path, path_option("The package goes in packages/ under this.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Draws the ranking.")]
+Seed = Annotated[int, number_option(0, 2**63 - 1, "Draws the ranking.")]
 ByteLimit = Annotated[
     int, typer.Option(min=1, metavar="BYTES", help="The most JPEG bytes in one workload.")
 ]
@@ -57,28 +57,24 @@ def package(
 def fodb_package(
     archive: Annotated[list[Path], path_option("One of FODB's parts. Give them all.", "ZIP")],
     output_root: OutputRoot,
-    scene_count: Annotated[
-        int, typer.Option(min=1, max=10_000, metavar="N", help="Complete scenes to take.")
-    ] = 12,
+    scene_count: Annotated[int, number_option(1, 10_000, "Complete scenes to take.")] = 12,
     seed: Seed = DEFAULT_SEED,
     compressed_byte_limit: ByteLimit = _BYTE_LIMIT,
     mixed_with_originals: Annotated[
         bool, typer.Option("--mixed-with-originals", help="Add the originals to fodb-mixed.")
     ] = False,
-    device_count: Annotated[
-        int, typer.Option(min=1, max=99, metavar="N", help="Lower it only to use a part of FODB.")
-    ] = 27,
+    device_count: Annotated[int, number_option(1, 99, "Lower it only to use a part of FODB.")] = 27,
 ) -> None:
     """Package the paper's workloads, fodb-native and fodb-mixed, from FODB's ZIP parts."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.datasets.fodb import FodbSettings, build_fodb
     from imread_benchmark.environments.resources import Resources
 
-    recipe = FodbSettings(
+    settings = FodbSettings(
         scene_count, device_count, seed, mixed_with_originals, compressed_byte_limit
     )
     with ConsoleProgress() as progress:
-        built = build_fodb(archive, recipe, output_root, Resources.capture().cores, progress)
+        built = build_fodb(archive, settings, output_root, Resources.capture().cores, progress)
     views = {key: {"view": view} for key, view in built.views.items()}
     _print_package(built.package, views, scenes=built.scenes)
 
@@ -91,8 +87,7 @@ def controlled_package(
     source_license: Annotated[str, typer.Option(help="Its licence.")],
     source_url: Annotated[str | None, typer.Option(help="Where it is published.")] = None,
     long_edge: Annotated[
-        list[int] | None,
-        typer.Option(min=1, max=65500, metavar="N", help="Repeatable. By default 512, 1024, 2048."),
+        list[int] | None, number_option(1, 65500, "Repeatable. By default 512, 1024, 2048.")
     ] = None,
     quality: Annotated[
         list[int] | None,
@@ -117,7 +112,7 @@ def controlled_package(
         if not text.strip():
             raise InputError(f"--source-{key} is empty", "the package must credit its source")
     credit |= {"url": source_url} if source_url else {}
-    recipe = ControlledSettings(
+    settings = ControlledSettings(
         long_edges=long_edge or [512, 1024, 2048],
         qualities=quality or [50, 75, 90, 95],
         include_native=include_native,
@@ -127,10 +122,9 @@ def controlled_package(
         credit={f"source_{key}": text for key, text in credit.items()},
     )
     resources = Resources.capture()
-    memory = resources.job_memory
     with open_source(source_dir) as source, ConsoleProgress() as progress:
         built = build_controlled(
-            source, recipe, output_root, progress, cores=resources.cores, memory=memory
+            source, settings, output_root, progress, resources.cores, resources.job_memory
         )
         if source.skipped:
             progress.note(f"{source.path}: skipped {source.skipped_text()}")
@@ -157,6 +151,6 @@ def _workloads(arguments: list[str]) -> dict[str, Path]:
                 f"--workload {argument}: not NAME=DIR", "write, say, train=images/train"
             )
         if workload_id.lower() in map(str.lower, paths):  # some filesystems ignore case
-            raise InputError(f"--workload {workload_id}: named twice", "give each its own name")
+            raise InputError(f"--workload {workload_id}: named twice", "give each a different name")
         paths[workload_id] = user_path(path)
     return paths

@@ -18,19 +18,19 @@ def inspect(path: DatasetPath, workloads: Workloads = None, as_json: AsJson = Fa
     """Show what a dataset holds: resolutions, estimated quality, subsampling, odd files."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.core.text import path_text
-    from imread_benchmark.datasets.inspection import take_census
-    from imread_benchmark.datasets.parts import open_parts
+    from imread_benchmark.datasets.inspection import inspect_source
+    from imread_benchmark.datasets.open_path import open_workloads
     from imread_benchmark.report.console import make_console
     from imread_benchmark.report.inspection import census_record, print_census
 
-    with open_parts(path, workloads or []) as parts, ConsoleProgress() as progress:
-        censuses = {key: take_census(source, progress) for key, source in parts.items()}
+    with open_workloads(path, workloads or []) as parts, ConsoleProgress() as progress:
+        inspections = {key: inspect_source(source, progress) for key, source in parts.items()}
     if as_json:
-        records = [{"workload_id": key, **census_record(each)} for key, each in censuses.items()]
+        records = [{"workload_id": key, **census_record(inspections[key])} for key in parts]
         print_json({"path": path, "workloads": records})
         return
-    for key, census in censuses.items():
-        print_census(make_console(), key or path_text(path), census)
+    for key, inspection in inspections.items():
+        print_census(make_console(), key or path_text(path), inspection)
 
 
 def check(
@@ -54,9 +54,9 @@ def check(
 ) -> None:
     """Decode every file; list those that a decoder refuses, crashes on, hangs on or gets wrong."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.core.errors import InputError, InterruptError
+    from imread_benchmark.core.errors import InputError, if_interrupted
     from imread_benchmark.core.files import remove_empty_staging, staging, write_atomic
-    from imread_benchmark.datasets.parts import open_parts
+    from imread_benchmark.datasets.open_path import open_workloads
     from imread_benchmark.report.check import check_csv, check_record, print_check
     from imread_benchmark.report.console import make_console
     from imread_benchmark.support.check import Checked
@@ -67,20 +67,17 @@ def check(
     if csv.is_dir() or csv.suffix.lower() != ".csv":
         raise InputError(f"{csv}: not the name of a CSV file", "give --csv a name ending in .csv")
     checked, partial = Checked(), csv.with_suffix(".partial.csv")
-    with open_parts(path, workloads or []) as parts, ConsoleProgress() as progress:
+    with open_workloads(path, workloads or []) as parts, ConsoleProgress() as progress:
         with staging(csv.parent):  # an unwritable folder fails now, and not after hours of work
             pass
         remove_empty_staging(csv.parent)
         try:
-            check_dataset(parts, decoders or [], worker_python, timeout, checked, progress)
-        except BaseException as error:
+            with if_interrupted("a new check starts from the first file"):
+                check_dataset(parts, decoders or [], worker_python, timeout, checked, progress)
+        except BaseException:
             if checked.faults:
                 write_atomic(partial, check_csv(checked))
                 progress.note(f"the findings in {checked.done:,} files so far are in {partial}")
-            if isinstance(error, KeyboardInterrupt):
-                raise InterruptError(
-                    "interrupted", "a new check starts from the first file"
-                ) from None
             raise
     write_atomic(csv, check_csv(checked))
     partial.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, NoReturn
 
@@ -28,7 +29,7 @@ from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.pixels import swapped, to_rgb
 from imread_benchmark.layouts.reader import Reader, View
-from imread_benchmark.worker.items import checksum, read_item
+from imread_benchmark.worker.items import checksum
 from imread_benchmark.worker.pixels import difference
 
 
@@ -40,11 +41,10 @@ class Side(NamedTuple):
     reference_checksum: int
 
     def picture(self) -> Picture:
-        item_id, workload = self.entry.item_id, self.workload
-        stored = workload.items[item_id]
-        data = read_item(str(workload.tar), item_id, stored.offset, stored.size)
-        known = PurePosixPath(self.entry.name).suffix.lower() in IMAGE_SUFFIXES
-        return Picture(self.entry.name + ".png" * (not known), data)
+        name = self.entry.name
+        if PurePosixPath(name).suffix.lower() not in IMAGE_SUFFIXES:
+            name += ".png"
+        return Picture(name, self.workload.read(self.entry.item_id))
 
 
 class Check(NamedTuple):
@@ -99,7 +99,8 @@ class LayoutBuilder:
         for root in made.roots:
             root.mkdir(parents=True)
         files.sync_filesystem(directory)  # or others' dirty pages would count as conversion
-        units = ((key, self._pictures(n)) for n, key in enumerate(self._keys))
+        pictures = ([side.picture() for side in sides] for sides in self.images)
+        units = zip(self._keys, pictures, strict=True)
         encoder, began = Encoder(layout, self.scale), time.perf_counter()
         written = write_layout(
             units, encoder, made.roots, self._threads(layout), self.progress, _refuse
@@ -108,7 +109,7 @@ class LayoutBuilder:
         return made
 
     def verify(self, layouts: Sequence[BuiltLayout]) -> None:
-        """Read every entry back, and hold it against its source. Then give each layout its ID."""
+        """Read every entry back, and compare it with its source. Then give each layout its ID."""
         readers = [
             [made.layout.container.reader(str(root), read_pixels, True) for root in made.roots]
             for made in layouts
@@ -118,8 +119,8 @@ class LayoutBuilder:
         def verify_image(number: int) -> list[tuple[list[Check], bytes]]:
             sources = [self._source(side) for side in self.images[number]]
             return [
-                self._compare(made.layout, own, number, sources)
-                for made, own in zip(layouts, readers, strict=True)
+                self._compare(made.layout, sides, number, sources)
+                for made, sides in zip(layouts, readers, strict=True)
             ]
 
         try:
@@ -130,22 +131,14 @@ class LayoutBuilder:
                     digest.update(hashes)
                 self.progress.advance()
         finally:
-            for reader in (reader for own in readers for reader in own):
+            for reader in chain.from_iterable(readers):
                 reader.release()
         source = [[side.entry.item_id for side in sides] for sides in self.images]
         for made, digest in zip(layouts, digests, strict=True):
             tiling = made.layout.tiling and asdict(made.layout.tiling)
-            recipe = {
-                "container": made.layout.container.name,
-                "tiling": tiling,
-                "scale": self.scale,
-            }
-            made.layout_id = make_id(
-                "layout", {"source": source, "recipe": recipe, "outputs": digest.hexdigest()}
-            )
-
-    def _pictures(self, number: int) -> list[Picture]:
-        return [side.picture() for side in self.images[number]]
+            form = {"container": made.layout.container.name, "tiling": tiling, "scale": self.scale}
+            projection = {"source": source, "recipe": form, "outputs": digest.hexdigest()}
+            made.layout_id = make_id("layout", projection)
 
     def _threads(self, layout: Layout) -> int:
         return space.thread_count(layout, self._headers, self.scale, self.cores, self.memory)

@@ -42,7 +42,7 @@ from imread_benchmark.layouts.meta import portable_key
 from imread_benchmark.layouts.pairs import nearest_scale
 
 _PILOT_IMAGES = 16
-_MEND = "mend or remove each, or leave them out with --skip-bad"
+_FIX_OR_SKIP = "fix or remove each, or leave them out with --skip-bad"
 
 
 def check_outputs(outputs: list[Path], sources: list[Path], layout: Layout) -> None:
@@ -73,35 +73,41 @@ class Conversion:
     warnings: list[str] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)
     """Keys that are not their file's name less its suffix, by that name."""
+    _units: dict[str, tuple[Member, ...]] = field(default_factory=dict)
+    _headers: dict[str, list[Header]] = field(default_factory=dict)
+    """Of the units that can be converted."""
 
     def run(self, cores: int, memory: int) -> Written:
-        units = self.origin.fetched(list(self.origin.units))
-        headers = self._survey(units)
-        units = {key: units[key] for key in headers}
+        self.warnings += self.origin.notes
+        self._survey()
         encoder = Encoder(
             self.layout, self.scale or 1, self.npy_order or "BGR", self.palette_indices
         )
-        every = list(headers.values())
+        every = list(self._headers.values())
         threads = space.thread_count(self.layout, every, encoder.scale, cores, memory)
         needs = space.needs(self.layout, every, encoder.scale)
         wanted = dict(zip(self.outputs, needs, strict=True))
-        space.check_space(wanted, self.layout, lambda: _pilot(units, headers, encoder))
-        self.progress.stage(f"converting {plural(len(units), 'image')}", len(units))
+        space.check_space(wanted, self.layout, lambda: self._pilot(encoder))
+        self.progress.stage(f"converting {plural(len(every), 'image')}", len(every))
         with _committed(self.outputs) as staged:
             written = write_layout(
-                self._read(units), encoder, staged, threads, self.progress, self._on_bad_image
+                self._read(), encoder, staged, threads, self.progress, self._on_bad_image
             )
             if not written.entries:
                 raise refusal(self.skipped, "no image is left to convert")
-            self._keep_classes(units, staged)
-        self._warn(units, written)
-        self._warn_of_sources(units, headers)
+            self._keep_classes(staged)
+        self._warn_of_output(written)
+        self._warn_of_sources()
+        if self.skipped:
+            causes = listed([f"{name}: {cause}" for name, cause in self.skipped], "; ")
+            self.warnings.append(f"left out {plural(len(self.skipped), 'image')}: {causes}")
         return written
 
-    def _survey(self, units: dict[str, tuple[Member, ...]]) -> dict[str, list[Header]]:
-        """The headers of what can be converted. All that cannot is refused at once."""
+    def _survey(self) -> None:
+        """Keep what can be converted. All that cannot is refused at once."""
+        units = self.origin.fetched(list(self.origin.units))
         self.progress.stage(f"reading {plural(len(units), 'header')}", len(units))
-        problems, headers = list(self.origin.problems), {}
+        problems, headers = list(self.origin.problems), self._headers
         for key, members in units.items():
             try:
                 headers[key] = [header_of(member) for member in members]
@@ -118,7 +124,7 @@ class Conversion:
                     problems.append(Problem(units[key][0].name, cause))
                     del headers[key]
         if problems and not (self.skip_bad and headers):
-            raise refusal(problems, _MEND if headers else "no image is left to convert")
+            raise refusal(problems, _FIX_OR_SKIP if headers else "no image is left to convert")
         small = [key for key, (hr, *_) in headers.items() if not self.layout.extent(*hr.size)[0]]
         for key in small:
             height, width = headers.pop(key)[0].size
@@ -127,15 +133,26 @@ class Conversion:
         if not headers:
             raise refusal(problems, "give a smaller --size, or keep such images with --keep-small")
         self.skipped += problems
-        return headers
+        self._units = {key: units[key] for key in headers}
 
     def _check_tiling(self, scale: int) -> None:
         if (tiling := self.layout.tiling) and (tiling.size % scale or tiling.step % scale):
             message = f"--size {tiling.size} and --step {tiling.step} cannot be cut from LR"
             raise InputError(message, f"give multiples of the scale, {scale}")
 
-    def _read(self, units: dict[str, tuple[Member, ...]]) -> Iterator[Unit]:
-        for key, members in units.items():
+    def _pilot(self, encoder: Encoder) -> float:
+        """The share of their raw size that a few images take once encoded."""
+        encoded = raw = 0
+        for key in list(self._units)[:: max(1, len(self._units) // _PILOT_IMAGES)]:
+            with suppress(BadImageError):  # the conversion itself reports it
+                sides = encoder.entries(key, [picture_of(member) for member in self._units[key]])
+                encoded += sum(len(entry.data) for side in sides for entry in side)
+                needs = space.needs(self.layout, [self._headers[key]], encoder.scale)
+                raw += sum(need.raw_bytes for need in needs)
+        return encoded / raw if raw else 1
+
+    def _read(self) -> Iterator[Unit]:
+        for key, members in self._units.items():
             try:
                 yield key, [picture_of(member) for member in members]
             except BadImageError as error:
@@ -145,21 +162,20 @@ class Conversion:
     def _on_bad_image(self, error: BadImageError) -> None:
         problem = Problem(error.name, error.cause)
         if not self.skip_bad:
-            raise refusal([problem], _MEND)
+            raise refusal([problem], _FIX_OR_SKIP)
         self.skipped.append(problem)
 
-    def _keep_classes(self, units: dict[str, tuple[Member, ...]], staged: list[Path]) -> None:
+    def _keep_classes(self, staged: list[Path]) -> None:
         skipped = {problem.name for problem in self.skipped}
-        kept = (key for key, sides in units.items() if skipped.isdisjoint(m.name for m in sides))
+        kept = (k for k, sides in self._units.items() if skipped.isdisjoint(m.name for m in sides))
         if empty := self.origin.sources[0].classes_without(kept):
             for directory in staged:
                 keep_empty_classes(directory, empty, is_lmdb=self.layout.container.is_lmdb)
             names = listed([path_text(name) for name in empty])
             self.warnings.append(f"these classes have no image, and keep their numbers: {names}")
 
-    def _warn_of_sources(
-        self, units: dict[str, tuple[Member, ...]], headers: dict[str, list[Header]]
-    ) -> None:
+    def _warn_of_sources(self) -> None:
+        units, headers = self._units, self._headers
         every = [pair for key in units for pair in zip(units[key], headers[key], strict=True)]
         palettes = [member.name for member, header in every if header.colour == "palette"]
         if palettes and not self.palette_indices:
@@ -180,18 +196,18 @@ class Conversion:
         if turned := turned_pairs((units[key][0].name, sides) for key, sides in headers.items()):
             self.warnings.append(turned)
 
-    def _warn(self, units: dict[str, tuple[Member, ...]], written: Written) -> None:
+    def _warn_of_output(self, written: Written) -> None:
         container = self.layout.container
-        for key, (hr, *_) in units.items():
+        for key, (hr, *_) in self._units.items():
             stored = portable_key(key) if container.is_lmdb else key
             if stored != posixpath.splitext(hr.found.name)[0]:
                 self.renamed[path_text(hr.found.name)] = path_text(stored)
         if self.renamed:
-            why = ", and traiNNer and BasicSR take no dot, space or non-ASCII in one"
-            self.warnings.append(
-                f"keys must differ{why * container.is_lmdb}, so these have new names: "
-                + listed([f"{name} is {key}" for name, key in self.renamed.items()])
-            )
+            why = "keys must differ"
+            if container.is_lmdb:
+                why += ", and traiNNer and BasicSR take no dot, space or non-ASCII in one"
+            names = listed([f"{name} is {key}" for name, key in self.renamed.items()])
+            self.warnings.append(f"{why}, so these have new names: {names}")
         if (tiling := self.layout.tiling) and tiling.step > tiling.size:
             self.warnings.append("--step is over --size, so the pixels between tiles are left out")
         if written.deep_images:
@@ -203,20 +219,6 @@ class Conversion:
             self.warnings.append(
                 "traiNNer and BasicSR cannot read a raw LMDB; imread_benchmark.data.LmdbDataset can"
             )
-
-
-def _pilot(
-    units: dict[str, tuple[Member, ...]], headers: dict[str, list[Header]], encoder: Encoder
-) -> float:
-    """The share of their raw size that a few images take once encoded."""
-    encoded = raw = 0
-    for key in list(units)[:: max(1, len(units) // _PILOT_IMAGES)]:
-        with suppress(BadImageError):  # the conversion itself reports it
-            sides = encoder.entries(key, [picture_of(member) for member in units[key]])
-            encoded += sum(len(entry.data) for side in sides for entry in side)
-            needs = space.needs(encoder.layout, [headers[key]], encoder.scale)
-            raw += sum(need.raw_bytes for need in needs)
-    return encoded / raw if raw else 1
 
 
 @contextmanager

@@ -3,13 +3,15 @@
 import io
 import posixpath
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from imread_benchmark.datasets.source import UnreadableError
 from imread_benchmark.formats.format import Array, ImageError
 from imread_benchmark.formats.images import read_pixels
 from imread_benchmark.formats.png import PNG_START
@@ -38,6 +40,16 @@ class BadImageError(Exception):
         self.name, self.cause = name, cause
 
 
+@contextmanager
+def as_bad_image(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableError as error:
+        raise BadImageError(name, error.cause) from error
+    except ImageError as error:
+        raise BadImageError(name, error.message) from error
+
+
 @dataclass(frozen=True)
 class Encoder:
     layout: Layout
@@ -48,7 +60,7 @@ class Encoder:
     def entries(self, key: str, pictures: Sequence[Picture]) -> list[list[Entry]]:
         """For HR, then for LR under the same keys. The grid is HR's, so their tiles coincide."""
         if not self.layout.converts:
-            return [[Entry(key, posixpath.splitext(each.name)[1], each.data)] for each in pictures]
+            return [[Entry(key, posixpath.splitext(name)[1], data)] for name, data, _ in pictures]
         decoded = [self.pixels(picture) for picture in pictures]
         if cause := decoded[1:] and scale_mismatch(decoded[0].shape, decoded[1].shape, self.scale):
             raise BadImageError(pictures[0].name, cause)
@@ -64,15 +76,13 @@ class Encoder:
 
     def pixels(self, picture: Picture) -> Array:
         """As every layout stores them: grey, BGR or BGRA."""
-        try:
+        with as_bad_image(picture.name):
             if picture.data.startswith(NPY_MAGIC):
                 pixels = load_npy(io.BytesIO(picture.data))
                 order = "BGR" if picture.is_bgr else self.npy_order
             else:
                 pixels = read_pixels(picture.data, palette_indices=self.palette_indices)
                 order = "RGB"
-        except ImageError as error:
-            raise BadImageError(picture.name, error.message) from error
         pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
         if channel_count(pixels) == 1:
             return pixels.reshape(pixels.shape[:2])

@@ -3,15 +3,13 @@
 import io
 import math
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import numpy as np
 
-from imread_benchmark.datasets.conversion.entries import BadImageError, Picture
+from imread_benchmark.datasets.conversion.entries import Picture, as_bad_image
 from imread_benchmark.datasets.conversion.origins import Member
-from imread_benchmark.datasets.source import UnreadableError
 from imread_benchmark.formats.format import Header, ImageError
 from imread_benchmark.formats.images import check_size, read_header
 from imread_benchmark.layouts.errors import listed
@@ -20,15 +18,15 @@ from imread_benchmark.layouts.pairs import scale_mismatch, turn_mismatch
 
 
 def header_of(member: Member) -> Header:
-    with _as_bad_image(member):
+    with as_bad_image(member.name):
         if (path := member.found.path) and os.path.isfile(path) and os.access(path, os.R_OK):
             with open(path, "rb") as file:
-                return image_or_npy_header(file)
-        return image_or_npy_header(io.BytesIO(member.source.read(member.found).data))
+                return _header(file)
+        return _header(io.BytesIO(member.source.read(member.found).data))
 
 
 def picture_of(member: Member) -> Picture:
-    with _as_bad_image(member):
+    with as_bad_image(member.name):
         return Picture(member.name, member.source.read(member.found).data, member.is_in_lmdb)
 
 
@@ -50,23 +48,11 @@ def turned_pairs(images: Iterable[tuple[str, list[Header]]]) -> str | None:
     return f"check these pairs: {listed([name for name, _ in found])}. In the first, {found[0][1]}."
 
 
-@contextmanager
-def _as_bad_image(member: Member) -> Iterator[None]:
-    try:
-        yield
-    except UnreadableError as error:
-        raise BadImageError(member.name, error.cause) from error
-    except ImageError as error:
-        raise BadImageError(member.name, error.message) from error
-
-
-def image_or_npy_header(file: BinaryIO) -> Header:
+def _header(file: BinaryIO) -> Header:
     is_npy = file.read(len(NPY_MAGIC)) == NPY_MAGIC
     file.seek(0)
-    return _npy(file) if is_npy else read_header(file)
-
-
-def _npy(file: BinaryIO) -> Header:
+    if not is_npy:
+        return read_header(file)
     try:
         first = np.lib.format.read_magic(file) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0

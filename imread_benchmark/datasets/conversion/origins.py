@@ -68,7 +68,7 @@ def open_origin(
     path: Path, lr_path: Path | None, scale: int | None, lr_name: str | None, listing: Path | None
 ) -> Iterator[Origin]:
     with ExitStack() as opened:
-        sources = [opened.enter_context(_open(each)) for each in filter(None, (path, lr_path))]
+        sources = [_open(root, opened) for root in (path, lr_path) if root]
         hr, *lr = [_members(source) for source in sources]
         origin = Origin({key: (member,) for key, member in hr.items()}, sources)
         for source in sources:
@@ -97,18 +97,16 @@ def _keep_listed(origin: Origin, lr: list[dict[str, Member]], listing: Path) -> 
     keys = {member.found.name: key for key, (member,) in origin.units.items()}
     partners = {member.found.name: member for side in lr for member in side.values()}
     lines, units = list(read_listing(listing, roots, keys)), {}
-    is_paired, cause = (
-        bool(lr and lines[0].lr),
-        f"is in {path_text(listing)}, and is no image there",
-    )
+    is_paired = bool(lr and lines[0].lr)
+    cause = f"is in {path_text(listing)}, and is no image there"
     for line in lines:
         if line.hr not in keys:
             origin.problems.append(Problem(path_text(roots[0] / line.hr), cause))
         elif is_paired and line.lr not in partners:
             origin.problems.append(Problem(path_text(roots[1] / (line.lr or line.hr)), cause))
         else:
-            own = origin.units[keys[line.hr]]
-            units[keys[line.hr]] = (*own, partners[line.lr]) if is_paired and line.lr else own
+            hr = origin.units[keys[line.hr]]
+            units[keys[line.hr]] = (*hr, partners[line.lr]) if is_paired and line.lr else hr
     if not units:
         raise refusal(origin.problems, f"its lines must be paths below {roots[0]}")
     origin.units = dict(sorted(units.items()))
@@ -146,13 +144,13 @@ def _pair(
 
 def _members(source: Source) -> dict[str, Member]:
     found = _without_caches(source, list(source.images()))
-    by_name = {each.name: Member(source, each) for each in found}
+    by_name = {file.name: Member(source, file) for file in found}
     return {key: by_name[name] for key, name in keyed((f.name for f in found), source.path).items()}
 
 
 def _without_caches(source: Source, found: list[Found]) -> list[Found]:
     """Some trainers keep an image's pixels beside it, as 1.npy or 1.jpg.npy."""
-    images = {each.name for each in found if not each.name.lower().endswith(NPY_SUFFIXES)}
+    images = {file.name for file in found if not file.name.lower().endswith(NPY_SUFFIXES)}
     taken = images | {posixpath.splitext(name)[0] for name in images}
     kept = [f for f in found if f.name in images or posixpath.splitext(f.name)[0] not in taken]
     if caches := len(found) - len(kept):
@@ -160,17 +158,12 @@ def _without_caches(source: Source, found: list[Found]) -> list[Found]:
     return kept
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[Source]:
+def _open(path: Path, opened: ExitStack) -> Source:
     if not is_lmdb(path):
-        with open_source(path, IMAGE_SUFFIXES + NPY_SUFFIXES) as source:
-            yield source
-        return
+        return opened.enter_context(open_source(path, IMAGE_SUFFIXES + NPY_SUFFIXES))
     reader = LmdbReader(str(path), read_pixels)
-    try:
-        yield _LmdbSource(path, reader)
-    finally:
-        reader.release()
+    opened.callback(reader.release)
+    return _LmdbSource(path, reader)
 
 
 class _LmdbSource(Source):
@@ -179,13 +172,13 @@ class _LmdbSource(Source):
     suffixes = (".png", *NPY_SUFFIXES)
 
     def __init__(self, path: Path, reader: LmdbReader) -> None:
-        super().__init__(path)
+        super().__init__(path, self._list())
         self._reader = reader
         self.folders = dict.fromkeys(map(portable_key, read_empty_classes(str(path))))
         if unsafe := [name for name in self.folders if _leaves_folder(name)]:
             raise LayoutError(f"{path}: the class {unsafe[0]} cannot be a folder's name")
 
-    def _files(self) -> Iterator[Found]:
+    def _list(self) -> Iterator[Found]:
         for key, form in self._reader.forms.items():
             if _leaves_folder(key):
                 raise LayoutError(f"the key {key} cannot be a file's name")

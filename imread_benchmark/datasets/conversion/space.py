@@ -1,6 +1,7 @@
 """Check, before a conversion, that it will fit."""
 
 import os
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,12 +52,11 @@ def thread_count(
 
 
 def free_bytes(path: Path) -> int:
-    status = os.statvfs(existing_parent(path))
-    return status.f_bavail * status.f_frsize
+    return shutil.disk_usage(existing_parent(path)).free
 
 
 def existing_parent(path: Path) -> Path:
-    return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+    return next(filter(Path.exists, (path.absolute(), *path.absolute().parents)))
 
 
 def check_space(wanted: Mapping[Path, Need], layout: Layout, pilot: Callable[[], float]) -> None:
@@ -65,16 +65,16 @@ def check_space(wanted: Mapping[Path, Need], layout: Layout, pilot: Callable[[],
     for path in wanted:
         by_disk.setdefault(existing_parent(path).stat().st_dev, []).append(path)
     for paths in by_disk.values():
-        own, free = [wanted[path] for path in paths], free_bytes(paths[0])
-        size = sum(need.bytes_at(1) for need in own)
+        here, free = [wanted[path] for path in paths], free_bytes(paths[0])
+        size = sum(need.bytes_at(1) for need in here)
         if size > free and not layout.container.pre_decoded:
             share = _PILOT_MARGIN * pilot()
-            size = sum(need.bytes_at(share) for need in own)
+            size = sum(need.bytes_at(share) for need in here)
         fix = "free some space, or write to another disk"
         if size > free:
             message = f"needs about {size_text(size)}, and its disk has {size_text(free)} free"
             raise InputError(f"{paths[0]}: {message}", fix)
-        status, count = os.statvfs(existing_parent(paths[0])), sum(need.entries for need in own)
+        status, count = os.statvfs(existing_parent(paths[0])), sum(need.entries for need in here)
         if status.f_files and status.f_favail < count and not layout.container.is_lmdb:
             message = f"needs {count:,} files, and its disk has {status.f_favail:,} inodes free"
             raise InputError(f"{paths[0]}: {message}", f"{fix}, or write an LMDB")
