@@ -9,7 +9,7 @@ from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.claims import claim_of
 from imread_benchmark.analysis.evidence import check_whole, load_root
 from imread_benchmark.analysis.panels import Panel, load_panels
-from imread_benchmark.analysis.statistics import MARGIN_PERCENT, unpaired_ratio
+from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import BenchmarkError
@@ -74,7 +74,7 @@ def load_runs(artifact_root: str | os.PathLike[str], *, allow_missing: bool = Fa
     evidence = load_root(ArtifactRoot(Path(artifact_root).expanduser()))
     check_whole(evidence)
     panels = load_panels(evidence)
-    if (missing := sum(len(panel.holes) for panel in panels)) and not allow_missing:
+    if (missing := sum(len(panel.missing_runs) for panel in panels)) and not allow_missing:
         message = f"{evidence.root.path}: {plural(missing, 'planned run')} without a bundle"
         raise BenchmarkError(message, "finish the campaign, or pass allow_missing=True")
     ids = evidence.bundle_ids
@@ -87,7 +87,7 @@ def load_runs(artifact_root: str | os.PathLike[str], *, allow_missing: bool = Fa
 def tidy_rows(runs: Iterable[Run]) -> list[dict[str, object]]:
     """A flat row for each run, all with the same keys, as pandas or `csv` takes them."""
     runs = list(runs)
-    names = [each.name for each in fields(Run) if each.name not in ("settings", "_bundle")]
+    names = [item.name for item in fields(Run) if item.name not in ("settings", "_bundle")]
     settings = sorted({key for run in runs for key in run.settings} - set(names))
     return [
         {name: getattr(run, name) for name in names} | {k: run.settings.get(k) for k in settings}
@@ -113,9 +113,7 @@ def compare(
     together = first.campaign_id == second.campaign_id
     if together and first.config_id == second.config_id:
         raise BenchmarkError("both sides are the same configuration of one campaign")
-    ratio = (together and ours.ratio_to(theirs)) or unpaired_ratio(
-        ours.rates(ours.blocks), theirs.rates(theirs.blocks)
-    )
+    ratio = (together and ours.ratio_to(theirs)) or ours.unpaired_ratio_to(theirs)
     fewest = min(len(ours.blocks), len(theirs.blocks))
     return Comparison(
         ratio=ratio.value,
@@ -130,8 +128,8 @@ def compare(
 def _cell(side: Iterable[Run], name: str) -> tuple[Cell, Run]:
     if not (runs := list(side)):
         raise BenchmarkError(f"the {name} has no runs")
-    telling = ("protocol", "decoder", "threads", "workers", "workload_id", "platform_id")
-    for key in (*telling, "config_id", "campaign_id"):
+    plain_keys = ("protocol", "decoder", "threads", "workers", "workload_id", "platform_id")
+    for key in (*plain_keys, "config_id", "campaign_id"):
         if len(values := {str(getattr(run, key)) for run in runs}) > 1:
             message = f"the {name} pools unlike runs: their {key} is {', '.join(sorted(values))}"
             raise BenchmarkError(message, "narrow it to one configuration of one campaign")

@@ -1,11 +1,12 @@
 """A campaign's results: one cell for each configuration, and its ratio to the baseline."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
 from imread_benchmark.analysis.evidence import Evidence, load_workload
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.statistics import Ratio, outliers, paired_ratio, unpaired_ratio
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
@@ -89,11 +90,21 @@ class Cell:
             return None
         if pairs := self.pairs(other):
             return paired_ratio(self.rates(pairs), other.rates(pairs))
+        return self.unpaired_ratio_to(other)
+
+    def unpaired_ratio_to(self, other: "Cell") -> Ratio:
+        """For runs that no block pairs, so that the machine's drift counts as a difference."""
         return unpaired_ratio(self.rates(self.blocks), other.rates(other.blocks))
+
+    def compared_blocks(self, other: "Cell") -> int:
+        """How many blocks their ratio rests on: the pairs, or without any, the smaller side."""
+        return len(self.pairs(other)) or min(len(self.blocks), len(other.blocks))
 
 
 @dataclass(frozen=True)
 class Row:
+    """A cell beside its baseline. Every table, chart and JSON takes its ratio from here."""
+
     cell: Cell
     baseline: Cell | None
     """Pillow, with the same settings; or for a layout, the plain files."""
@@ -112,12 +123,33 @@ class Row:
         return self.cell.ratio_to(self.baseline) if self.baseline and not self.is_baseline else None
 
     @property
-    def outlier_blocks(self) -> list[int]:
-        if not (self.baseline and self.ratio):
-            return []
+    def block_ratios(self) -> dict[int, float]:
+        """The ratio in each block that pairs the two."""
+        if self.baseline is None or self.is_baseline:
+            return {}
         pairs = self.cell.pairs(self.baseline)
-        rates = zip(self.cell.rates(pairs), self.baseline.rates(pairs), strict=True)
-        return [pairs[index] for index in outliers([rate / base for rate, base in rates])]
+        rates = zip(pairs, self.cell.rates(pairs), self.baseline.rates(pairs), strict=True)
+        return {block: rate / base for block, rate, base in rates}
+
+    @property
+    def outlier_blocks(self) -> list[int]:
+        ratios = self.block_ratios if self.ratio else {}
+        return [list(ratios)[index] for index in outliers(list(ratios.values()))]
+
+
+def find_baselines(
+    configs: Sequence[Configuration], decoder: tuple[str, int | None]
+) -> dict[str, Configuration]:
+    """By configuration ID: this decoder with the same settings, or reading the plain files."""
+    found = {c.setting: c for c in configs if (c.decoder, c.threads) == decoder}
+    return {c.config_id: found[c.baseline_setting] for c in configs if c.baseline_setting in found}
+
+
+def make_rows(cells: Sequence[Cell], decoder: tuple[str, int | None], blocks: int) -> list[Row]:
+    by_id = {cell.config.config_id: cell for cell in cells}
+    configs = find_baselines([cell.config for cell in cells], decoder)
+    baselines = {key: by_id[config.config_id] for key, config in configs.items()}
+    return [Row(cell, baselines.get(key), blocks) for key, cell in by_id.items()]
 
 
 def campaign_rows(evidence: Evidence, record: CampaignRecord) -> list[Row]:
@@ -129,14 +161,13 @@ def campaign_rows(evidence: Evidence, record: CampaignRecord) -> list[Row]:
         if bundle := evidence.bundles.get(run.run_key):
             empty = Cell(run.config, run.support_set_id, {}, has_jpegs)
             cells.setdefault(run.config.config_id, empty).blocks[run.block] = bundle
-    leads = baseline_decoders(run.config for run in record.runs if run.block == 0)
-    baselines = {
-        config.setting: cell
-        for cell in cells.values()
-        if ((config := cell.config).decoder, config.threads) == leads[config.protocol_id]
-    }
+    decoders = baseline_decoders(run.config for run in record.runs if run.block == 0)
     ordered = sorted(cells.values(), key=lambda c: (c.config.protocol_id, -c.images_per_second))
-    return [Row(c, baselines.get(c.config.baseline_setting), record.repetitions) for c in ordered]
+    return [
+        row
+        for protocol_id, group in group_by(ordered, lambda cell: cell.config.protocol_id).items()
+        for row in make_rows(group, decoders[protocol_id], record.repetitions)
+    ]
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -48,7 +48,7 @@ def check_claims(claims: Collection[str], bundle_counts: Mapping[str, int]) -> N
         for protocol_id, claim in supported.items()
     )
     for claim in claims:
-        if not any(bundle_counts[key] for key, own in supported.items() if own == claim):
+        if not any(bundle_counts[key] for key, name in supported.items() if name == claim):
             message = f"the claim '{claim}' is refused: the selection has {evidence}"
             raise InputError(message, "claim what was measured, or select other bundles")
     if any(claim not in claims for claim in supported.values()):

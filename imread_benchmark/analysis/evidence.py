@@ -84,7 +84,7 @@ def load_root(root: ArtifactRoot) -> Evidence:
 
 def unplanned(evidence: Evidence) -> list[str]:
     """The keys of the bundles that no campaign record lists."""
-    planned = {run.run_key for each in evidence.campaigns.values() for run in each.runs}
+    planned = {run.run_key for record in evidence.campaigns.values() for run in record.runs}
     return sorted(evidence.bundles.keys() - planned)
 
 
@@ -96,7 +96,7 @@ def check_not_empty(evidence: Evidence) -> None:
 
 def check_valid(evidence: Evidence) -> None:
     if evidence.invalid:
-        causes = "\nerror: ".join(f"{each.path}: {each.cause}" for each in evidence.invalid)
+        causes = "\nerror: ".join(f"{bad.path}: {bad.cause}" for bad in evidence.invalid)
         raise BenchmarkError(
             causes, "run the campaign again to replace its own; move any other away"
         )

@@ -90,7 +90,7 @@ def outliers(values: Sequence[float]) -> list[int]:
         return []
     logs = [math.log(value) for value in values]
     middle = median(logs)
-    distances = [abs(each - middle) for each in logs]
+    distances = [abs(log - middle) for log in logs]
     limit = max(3.5 * median(distances) / 0.6745, math.log(1.1))
     return [index for index, distance in enumerate(distances) if distance > limit]
 

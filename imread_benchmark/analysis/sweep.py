@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.plans.configuration import Configuration
 
 NEXT_WORKERS = {8: 12, 12: 16}
@@ -37,14 +38,12 @@ def goes_on(top: Cell, below: Mapping[int, Cell]) -> bool:
 
 def sweeps(configs: list[Configuration]) -> list[list[Configuration]]:
     """Those that differ only in their workers, from the fewest up. 0 workers may start several."""
-    by_decoder: dict[tuple[str, int | None], list[Configuration]] = {}
-    for config in configs:
-        by_decoder.setdefault((config.decoder, config.threads), []).append(config)
+    by_decoder = group_by(configs, lambda config: (config.decoder, config.threads))
     found, taken = [], set[str]()
     for config in sorted(configs, key=lambda config: -(config.workers or 0)):
         if config.config_id not in taken:
             below = sweep_of(config, by_decoder[config.decoder, config.threads])
-            found.append([*sorted(below, key=lambda each: each.workers or 0), config])
-            taken.update(each.config_id for each in below)
+            found.append([*sorted(below, key=lambda config: config.workers or 0), config])
+            taken.update(fewer.config_id for fewer in below)
     places = {config.config_id: place for place, config in enumerate(configs)}
     return sorted(found, key=lambda sweep: places[sweep[-1].config_id])

@@ -31,7 +31,7 @@ def publish(
     record: dict[str, object] = {
         "output_dir": output_dir,
         "bundle_count": sum(len(panel.bundles) for panel in selection.panels),
-        "missing_run_count": sum(len(panel.holes) for panel in selection.panels),
+        "missing_run_count": sum(len(panel.missing_runs) for panel in selection.panels),
         "files": sorted(generated),
     }
     if not check:

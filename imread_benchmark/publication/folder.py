@@ -1,4 +1,4 @@
-"""Write a publication's files to a folder, or hold the folder against them."""
+"""Write a publication's files to a folder, or compare the folder with them."""
 
 import contextlib
 import json

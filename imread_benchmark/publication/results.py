@@ -3,7 +3,8 @@
 import math
 from statistics import fmean, median
 
-from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.panels import Panel, by_campaign
 from imread_benchmark.analysis.statistics import mean_interval, variance
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.publication.outputs.output import Record, ratio_record
@@ -12,23 +13,23 @@ from imread_benchmark.report import records
 
 
 def results(selection: Selection) -> Record:
-    campaigns: dict[str, list[Panel]] = {}
-    for panel in selection.panels:
-        campaigns.setdefault(panel.record.campaign_id, []).append(panel)
     return {
         "statistic": selection.spec.file.statistic,
-        "practical_margin_percent": selection.spec.file.practical_margin_percent,
-        "groups": [_group(selection, p, config) for p in selection.panels for config in p.configs],
-        "campaigns": [_campaign(selection, panels) for panels in campaigns.values()],
+        "practical_margin_percent": selection.margin,
+        "groups": [group for panel in selection.panels for group in _groups(selection, panel)],
+        "campaigns": [_campaign(selection, panels) for panels in by_campaign(selection.panels)],
     }
 
 
-def _group(selection: Selection, panel: Panel, config: Configuration) -> Record:
+def _groups(selection: Selection, panel: Panel) -> list[Record]:
+    rows = selection.rows(panel)
+    return [_group(panel, c, rows.get(c.config_id), selection.margin) for c in panel.configs]
+
+
+def _group(panel: Panel, config: Configuration, row: Row | None, margin: float) -> Record:
     cell = panel.cell(config)
     blocks = sorted(cell.blocks.items()) if cell else []
     values = [bundle.summary.images_per_second for _, bundle in blocks]
-    ratio = panel.ratio(config, panel.twin(config, *selection.baseline_decoder(panel)))
-    margin = selection.spec.file.practical_margin_percent
     return {
         "campaign_id": panel.record.campaign_id,
         "platform_id": panel.record.platform_id,
@@ -43,7 +44,7 @@ def _group(selection: Selection, panel: Panel, config: Configuration) -> Record:
         "interval": mean_interval(values),
         "geometric_mean": cell and cell.images_per_second,
         "geometric_interval": cell and cell.rate.interval,
-        "to_baseline": ratio and ratio_record(ratio, margin),
+        "to_baseline": row and row.ratio and ratio_record(row.ratio, margin),
         "samples": [
             {
                 "block": block,
@@ -79,10 +80,10 @@ def _campaign(selection: Selection, panels: list[Panel]) -> Record:
         "runner_revisions": sorted({bundle.run.runner.revision or "unknown" for bundle in bundles}),
         # A crash's reason ends with the path of its log, which is no part of a result.
         "excluded": [
-            each.model_dump() | {"reason": each.reason.partition("; log: ")[0]}
-            for each in record.exclusions
+            exclusion.model_dump() | {"reason": exclusion.reason.partition("; log: ")[0]}
+            for exclusion in record.exclusions
         ],
-        "warnings": [records.advice_record(each) for each in warnings],
+        "warnings": [records.advice_record(warning) for warning in warnings],
     }
 
 
@@ -93,7 +94,7 @@ class Exact(float):
 def rounded(value: object) -> object:
     """To ten digits: the last bits of a logarithm or a quantile depend on the machine."""
     if isinstance(value, dict):
-        return {key: rounded(each) for key, each in value.items()}
+        return {key: rounded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [rounded(each) for each in value]
+        return [rounded(item) for item in value]
     return float(f"{value:.10g}") if type(value) is float else value

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from imread_benchmark.analysis.cells import Row, find_baselines, make_rows
 from imread_benchmark.analysis.claims import check_claims
 from imread_benchmark.analysis.evidence import Evidence, check_whole
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.artifacts.campaign import rebuilt
 from imread_benchmark.core.errors import BenchmarkError, InputError
@@ -19,7 +21,7 @@ from imread_benchmark.report.names import decoder_text, platform_names
 
 _LISTED = 5
 # What tells two campaigns apart, the plainest first.
-_TELLING = (
+_CAMPAIGN_FIELDS = (
     "experiment_name",
     "dataset.package_id",
     "environment.environment_id",
@@ -46,8 +48,18 @@ class Selection:
     def protocols(self) -> list[str]:
         return sorted({panel.protocol_id for panel in self.panels})
 
+    @property
+    def margin(self) -> float:
+        return self.spec.file.practical_margin_percent
+
     def title(self, panel: Panel) -> tuple[str, str]:
         return self.platforms[panel.record.platform_id], panel.workload_id
+
+    def place(self, panel: Panel) -> str:
+        return ", ".join(reversed(self.title(panel)))
+
+    def of_protocol(self, protocol_id: str) -> list[Panel]:
+        return [panel for panel in self.panels if panel.protocol_id == protocol_id]
 
     def first_stages(self, protocol_id: str | None = None) -> list[Panel]:
         return [p for p in self.panels if not p.stage and protocol_id in (None, p.protocol_id)]
@@ -56,10 +68,15 @@ class Selection:
         named = {"baseline", "baseline_threads"} & self.spec.file.model_fields_set
         return self.spec.baseline if named else panel.baseline_decoder
 
-    def baseline(self, panel: Panel, config: Configuration) -> Configuration:
+    def rows(self, panel: Panel) -> dict[str, Row]:
+        """By configuration ID, with the spec's baseline."""
+        rows = make_rows(panel.cells, self.baseline_decoder(panel), panel.record.repetitions)
+        return {row.cell.config.config_id: row for row in rows}
+
+    def check_baseline(self, panel: Panel) -> None:
         (platform, workload), (name, threads) = self.title(panel), self.baseline_decoder(panel)
-        if found := panel.twin(config, name, threads):
-            return found
+        if len(find_baselines(panel.configs, (name, threads))) == len(panel.configs):
+            return
         name = f"the layout files read by {name}" if panel.reads_layouts else name
         has = "; ".join(dict.fromkeys(map(decoder_text, panel.configs)))
         raise self.spec.error(
@@ -69,8 +86,8 @@ class Selection:
             f"let it pass the filters, or set baseline and baseline_threads to one of: {has}",
         )
 
-    def unlike(self, where: str, panels: Iterable[Panel], fields: Iterable[str]) -> None:
-        """Refuse panels that differ in any of these fields, and say which filter parts them."""
+    def check_alike(self, where: str, panels: Iterable[Panel], fields: Iterable[str]) -> None:
+        """Refuse panels that differ in any of these fields, and name a filter to choose by."""
         panels = list(panels)
         values = {
             name: sorted({field_text(name, p, config) for p in panels for config in p.configs})
@@ -109,7 +126,7 @@ def select(spec: Spec, evidence: Evidence) -> Selection:
         check_claims(spec.claims, counts)
     except InputError as error:
         raise spec.error("claim_scope", error.message, error.fix) from None
-    _check_alike(selection)
+    _check_one_campaign_a_cell(selection)
     if not spec.file.accept_missing_blocks:
         _check_complete(selection)
     return selection
@@ -138,30 +155,26 @@ def _check_filters(
                 raise spec.error(name, message, f"it has: {_listed(present, 20)}")
 
 
-def _check_alike(selection: Selection) -> None:
+def _check_one_campaign_a_cell(selection: Selection) -> None:
     """Each place in a table takes one campaign. A follow-up stage is a place of its own."""
-    places = defaultdict(list)
-    for panel in selection.panels:
-        record = panel.record
-        stage = panel.stage and (
-            panel.stage,
-            record.runs[0].support_set_id,
-            panel.configs[0].setting,
-        )
-        places[record.platform_id, panel.workload_id, panel.protocol_id, stage].append(panel)
-    for first, *others in places.values():
+
+    def place(panel: Panel) -> tuple[object, ...]:
+        stage = (panel.stage, panel.record.runs[0].support_set_id, panel.configs[0].setting)
+        return panel.record.platform_id, panel.workload_id, panel.protocol_id, panel.stage and stage
+
+    for first, *others in group_by(selection.panels, place).values():
         if others:
             platform, workload = selection.title(first)
             where = f"one cell ({first.protocol_id} on {workload} and {platform})"
-            selection.unlike(where, [first, *others], _TELLING)
+            selection.check_alike(where, [first, *others], _CAMPAIGN_FIELDS)
 
 
 def _check_complete(selection: Selection) -> None:
     missing: dict[str, list[int]] = defaultdict(list)
     for panel in selection.panels:
         platform, workload = selection.title(panel)
-        for hole in panel.holes:
-            missing[f"{hole.run.config} on {workload} and {platform}"].append(hole.run.block)
+        for absent in panel.missing_runs:
+            missing[f"{absent.run.config} on {workload} and {platform}"].append(absent.run.block)
     if missing:
         lines = [f"{key}: block {', '.join(map(str, blocks))}" for key, blocks in missing.items()]
         if lines[_LISTED:]:

@@ -93,13 +93,13 @@ def read_spec(path: Path) -> Spec:
         _flatten(node.value, "", filters, file)
     elif node and node.value:
         file.note(node.line, "filters must hold 'field: value' lines", "remove the dashes")
-    values = {name: _values(name, each, file) for name, each in filters.items()}
+    values = {name: _values(name, node, file) for name, node in filters.items()}
     typed = validate_section(SpecFile, content | {"filters": values}, file)
     file.raise_mistakes()
     assert typed is not None
     if "outputs" not in typed.model_fields_set and set(typed.claim_scope) <= _OF_STEPS:
         typed = typed.model_copy(update={"outputs": ["training"]})
-    return Spec(typed, file, {name: each.line for name, each in filters.items()})
+    return Spec(typed, file, {name: node.line for name, node in filters.items()})
 
 
 def _flatten(nodes: dict[str, Node], prefix: str, found: dict[str, Node], file: YamlFile) -> None:

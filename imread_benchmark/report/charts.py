@@ -1,8 +1,13 @@
-"""A chart apart from how it is drawn."""
+"""What a chart shows, for the page and for a paper alike. `figures.py` draws it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.plans.configuration import Configuration
 
 
 class Dot(NamedTuple):
@@ -49,3 +54,20 @@ class LineChart:
 
 
 Chart = DotChart | LineChart
+
+
+def ratio_dot(row: Row | None, label: str = "", text: str = "") -> Dot:
+    if row and row.ratio:
+        return Dot(label, row.ratio.value, row.ratio.interval, text)
+    return Dot(label, 1 if row and row.is_baseline else None, None, text)
+
+
+def rate_point(x: float, panel: Panel, config: Configuration) -> Point:
+    if not (cell := panel.cell(config)):
+        return Point(x, math.nan)
+    return Point(x, cell.images_per_second, cell.rate.interval, point_mark(panel, cell))
+
+
+def point_mark(panel: Panel, cell: Cell) -> str:
+    planned = panel.record.repetitions
+    return f"{len(cell.blocks)} of {planned}" if len(cell.blocks) < planned else ""

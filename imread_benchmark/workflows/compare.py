@@ -63,7 +63,9 @@ class _Side:
 
     @property
     def gap(self) -> Fault | None:
-        holes = [hole for hole in self.panel.holes if hole.run.config.choice == self.config.choice]
+        holes = [
+            hole for hole in self.panel.missing_runs if hole.run.config.choice == self.config.choice
+        ]
         for hole in (hole for hole in holes if hole.state == "failed"):
             return Fault("failed", f"a run failed: {hole.cause}")
         return Fault("not-comparable", f"it lacks {plural(len(holes), 'run')}") if holes else None

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from imread_benchmark.analysis.agreement import Agreement, agreement, ranks
-from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.core.text import plural
 from imread_benchmark.protocols.registry import DECODE_MEMORY, LOADER_SUPPLY
 from imread_benchmark.publication.outputs import output
-from imread_benchmark.publication.outputs.output import Output
+from imread_benchmark.publication.outputs.output import Output, Record
 from imread_benchmark.publication.selection import Selection
-from imread_benchmark.report.charts import Line, LineChart, Point
+from imread_benchmark.report.charts import Line, LineChart, Point, point_mark
 from imread_benchmark.report.names import Labels, decoder_text, settings_parts
 from imread_benchmark.report.tables import Entry, Table
 
@@ -25,39 +25,36 @@ _HEADER = (
     "Shown slower",
 )
 _RANKS = "Ranks are of mean rates, so near ties fall either way."
-_CURSE = (
+_BIAS = (
     "The fastest loader is picked on these same blocks, which overstates the cost. The last column "
     "allows for that: it says yes only at a one-sided 5% over all of that row's comparisons."
 )
 
 
 def agreement_output(selection: Selection) -> Output:
-    made, plots, margin = Output(), [], selection.spec.file.practical_margin_percent
+    result, plots, margin = Output(), [], selection.margin
     names: dict[str, int] = {"decoding": 0}
     lacking: list[str] = []
     for decoding, loader in _pairs(selection):
-        platform, workload = selection.title(loader)
+        place = selection.place(loader)
         shared = Labels.of((row[-1] for row in sweeps(loader.configs)), workers=False).shared
-        found = {
-            ", ".join(p for p in settings_parts(each.chosen.config) if p not in shared): each
-            for each in _agreements(decoding, loader)
-        }
+        found = _agreements(decoding, loader, shared)
         if not found:
-            message = f"agreement: {workload} on {platform} has no two decoders in both protocols"
+            message = f"agreement: no two decoders of {place} have runs in both protocols"
             raise selection.spec.error("outputs", message, "select more decoders, or leave it out")
-        rows = [_row(name, each, decoding, loader, margin) for name, each in found.items()]
+        rows = [_row(name, found[name], decoding, loader, margin) for name in found]
         subject = output.with_settings(LOADER_SUPPLY.name, shared)
-        caption = f"Choosing by {DECODE_MEMORY.name}, judged in {subject}: {workload}, {platform}."
+        caption = f"Choosing by {DECODE_MEMORY.name}, judged in {subject}: {place}."
         left_out = _left_out(decoding, loader, found.values())
-        lacking += [f"In {workload}, {platform}: {text}" for text in left_out]
-        notes = [f"{_RANKS} {_CURSE}", *left_out, *output.method_notes([decoding, loader])]
-        made.tables.append(Table(caption, _HEADER, rows, notes, text_columns=3))
-        made.records += [_record(selection, decoding, loader, each) for each in found.values()]
-        plots.append((f"{workload}, {platform}", _lines(found, names, decoding, loader)))
+        lacking += [f"In {place}: {text}" for text in left_out]
+        notes = [f"{_RANKS} {_BIAS}", *left_out, *output.method_notes([decoding, loader])]
+        result.tables.append(Table(caption, _HEADER, rows, notes, text_columns=3))
+        result.records += [_record(selection, decoding, loader, row) for row in found.values()]
+        plots.append((place, _lines(found, names, decoding, loader)))
     ticks = {float(x): name.replace(" ", "\n") for name, x in names.items()}
     note = " ".join([_RANKS, *lacking, *output.method_notes(selection.first_stages())])
-    made.charts[""] = LineChart(plots, "", "rank (1 is the fastest)", note, ticks, ranks=True)
-    return made
+    result.charts[""] = LineChart(plots, "", "rank (1 is the fastest)", note, ticks, ranks=True)
+    return result
 
 
 def _pairs(selection: Selection) -> Iterator[tuple[Panel, Panel]]:
@@ -72,15 +69,18 @@ def _pairs(selection: Selection) -> Iterator[tuple[Panel, Panel]]:
     for (platform, workload), loader in loaders.items():
         pair = (decoding[platform, workload], loader)
         fields = ("environment.environment_id", "runner.runner_id", "support_set_id")
-        selection.unlike(f"the agreement on {workload} and {platform}", pair, fields)
+        selection.check_alike(f"the agreement on {workload} and {platform}", pair, fields)
         yield pair
 
 
-def _agreements(decoding: Panel, loader: Panel) -> Iterator[Agreement]:
-    settings: dict[str, list[Cell]] = {}
-    for cell in sorted(loader.cells, key=lambda c: (c.config.workers or 0, c.config.setting)):
-        settings.setdefault(cell.config.setting, []).append(cell)
-    return filter(None, (agreement(decoding.cells, cells) for cells in settings.values()))
+def _agreements(decoding: Panel, loader: Panel, shared: list[str]) -> dict[str, Agreement]:
+    """One for each setting of the DataLoader, by what sets it apart."""
+    ordered = sorted(loader.cells, key=lambda c: (c.config.workers or 0, c.config.setting))
+    found = {}
+    for cells in group_by(ordered, lambda cell: cell.config.setting).values():
+        if row := agreement(decoding.cells, cells):
+            found[", ".join(p for p in settings_parts(row.chosen.config) if p not in shared)] = row
+    return found
 
 
 def _blocks(found: Agreement, side: int) -> int:
@@ -90,41 +90,36 @@ def _blocks(found: Agreement, side: int) -> int:
 
 def _left_out(decoding: Panel, loader: Panel, found: Iterable[Agreement]) -> list[str]:
     used = {
-        each.chosen.config.setting: {decoder_text(c.config) for c, _ in each.pairs}
-        for each in found
+        row.chosen.config.setting: {decoder_text(c.config) for c, _ in row.pairs} for row in found
     }
     planned = dict.fromkeys(map(decoder_text, (*decoding.configs, *loader.configs)))
-    names = [name for name in planned if any(name not in own for own in used.values())]
+    names = [name for name in planned if any(name not in present for present in used.values())]
     rows = len({config.setting for config in loader.configs} - used.keys())
-    return [
-        *[f"Left out of some rows, for want of runs: {'; '.join(names)}."] * bool(names),
-        *[f"{plural(rows, 'loader setting')} had too few decoders for a row."] * bool(rows),
-    ]
+    notes = [f"Left out of some rows, for want of runs: {'; '.join(names)}."] if names else []
+    if rows:
+        notes.append(f"{plural(rows, 'loader setting')} had too few decoders for a row.")
+    return notes
 
 
 def _row(name: str, found: Agreement, decoding: Panel, loader: Panel, margin: float) -> list[Entry]:
     cost = output.ratio_parts(found.cost, margin)[:2] if found.cost else ("the same",)
-    marks = (
-        *output.caveats(decoding, _blocks(found, 0)),
-        *output.caveats(loader, _blocks(found, 1)),
-    )
-    unpaired = "[unpaired]" * bool(found.cost and not found.cost.paired)
+    marks = output.caveats(decoding, _blocks(found, 0), found.cost)
+    marks += output.caveats(loader, _blocks(found, 1))
+    runner_up = "[the fastest has no loader run]" if found.lacks_winner else ""
     untested = found.cost and not found.cost.interval
     return [
         name,
-        (decoder_text(found.chosen.config), "[the fastest has no loader run]" * found.lacks_winner),
+        (decoder_text(found.chosen.config), runner_up),
         decoder_text(found.fastest.config),
         f"{len(found.pairs)} of {len(decoding.configs)}",
         "too few" if found.spearman is None else f"{found.spearman:.2f}",
-        (*cost, unpaired, *dict.fromkeys(marks)),
+        (*cost, *dict.fromkeys(marks)),
         "untested" if untested else "yes" if found.shown_slower else "no",
     ]
 
 
-def _record(
-    selection: Selection, decoding: Panel, loader: Panel, found: Agreement
-) -> output.Record:
-    ratio = output.ratio_record(found.cost, selection.spec.file.practical_margin_percent)
+def _record(selection: Selection, decoding: Panel, loader: Panel, found: Agreement) -> Record:
+    ratio = output.ratio_record(found.cost, selection.margin)
     config = output.config_columns(found.chosen.config)
     return {
         **output.place_columns(selection, loader),
@@ -150,14 +145,14 @@ def _lines(
     found: dict[str, Agreement], names: dict[str, int], decoding: Panel, loader: Panel
 ) -> list[Line]:
     """`names` gives each column its place, the same in every plot."""
-    widest = max(found.values(), key=lambda each: len(each.pairs))
+    widest = max(found.values(), key=lambda row: len(row.pairs))
     columns = {"decoding": [cell for cell, _ in widest.pairs]}
-    columns |= {name: [cell for _, cell in each.pairs] for name, each in found.items()}
+    columns |= {name: [cell for _, cell in row.pairs] for name, row in found.items()}
     points: dict[str, list[Point]] = {}
     for name, cells in columns.items():
         x, panel = names.setdefault(name, len(names)), decoding if name == "decoding" else loader
         for cell, rank in zip(cells, ranks([c.images_per_second for c in cells]), strict=True):
             points.setdefault(decoder_text(cell.config), []).append(
-                Point(x, rank, None, output.point_mark(panel, cell))
+                Point(x, rank, None, point_mark(panel, cell))
             )
-    return [Line(label, sorted(own, key=lambda point: point.x)) for label, own in points.items()]
+    return [Line(label, sorted(line, key=lambda point: point.x)) for label, line in points.items()]

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from imread_benchmark.analysis.evidence import load_workload
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.text import plural
@@ -21,17 +22,15 @@ _NOTE = (
 
 
 def coverage_output(selection: Selection) -> Output:
-    places: dict[tuple[str, str], list[Panel]] = {}
-    for panel in selection.first_stages() or selection.panels:
-        places.setdefault(selection.title(panel), []).append(panel)
-    made, plots = Output(), []
+    places = group_by(selection.first_stages() or selection.panels, selection.title)
+    result, plots = Output(), []
     for (platform, workload), panels in places.items():
         fields = ("dataset.package_id", "environment.environment_id")
-        selection.unlike(f"the coverage of {workload} on {platform}", panels, fields)
+        selection.check_alike(f"the coverage of {workload} on {platform}", panels, fields)
         title, found = f"{workload}, {platform}", _exclusions(panels)
         known = load_workload(selection.evidence.root, panels[0].record.dataset)
         total = known.makeup.file_count if known else None
-        counts = Counter[tuple[str | None, str]]((each.decoder, each.kind) for each in found)
+        counts = Counter[tuple[str | None, str]]((e.decoder, e.kind) for e in found)
         rows: list[list[Entry]] = []
         dots = []
         for decoder in sorted({config.decoder for panel in panels for config in panel.configs}):
@@ -39,23 +38,24 @@ def coverage_output(selection: Selection) -> Output:
                 (c.item_count for p in panels for c in p.cells if c.config.decoder == decoder),
                 default=None,
             )
-            own = [counts[decoder, kind] for kind in _KINDS]
+            faults = [counts[decoder, kind] for kind in _KINDS]
             # A decoder that crashes again and again is given up, and is not shown the other files.
             mark = "" if timed else "[no run; its audit may be partial]"
-            rows.append([(decoder, mark), *(f"{n:,}" for n in own), f"{timed or 0:,}"])
-            dots.append(Dot(decoder, sum(own), None, f"{sum(own):,} {mark}".strip()))
-            made.records.append(
+            rows.append([(decoder, mark), *(f"{n:,}" for n in faults), f"{timed or 0:,}"])
+            dots.append(Dot(decoder, sum(faults), None, f"{sum(faults):,} {mark}".strip()))
+            result.records.append(
                 output.place_columns(selection, panels[0])
                 | {"decoder": decoder, "files": total, "timed_files": timed}
-                | {kind.replace("-", "_"): n for kind, n in zip(_KINDS, own, strict=True)}
+                | {kind.replace("-", "_"): n for kind, n in zip(_KINDS, faults, strict=True)}
             )
         caption = f"Files that each decoder could not read{f', of {total:,}' if total else ''}"
         header = ["Decoder", *_KINDS.values(), "Files timed"]
-        made.tables.append(Table(f"{caption}: {title}.", header, rows, [_NOTE]))
-        made.tables += [_files(found, title)] * bool(found)
+        result.tables.append(Table(f"{caption}: {title}.", header, rows, [_NOTE]))
+        if found:
+            result.tables.append(_files(found, title))
         plots.append((output.with_settings(title, [plural(total, "file")] if total else []), dots))
-    made.charts[""] = DotChart(plots, "files that it could not read", _NOTE, counts=True)
-    return made
+    result.charts[""] = DotChart(plots, "files that it could not read", _NOTE, counts=True)
+    return result
 
 
 def _exclusions(panels: list[Panel]) -> list[Exclusion]:
@@ -65,11 +65,9 @@ def _exclusions(panels: list[Panel]) -> list[Exclusion]:
 
 
 def _files(found: list[Exclusion], title: str) -> Table:
-    alike: dict[tuple[str, str], list[str]] = {}
-    for each in found:
-        alike.setdefault((each.path, each.kind), []).append(each.decoder or "all")
-    rows = [[path, kind, ", ".join(decoders)] for (path, kind), decoders in alike.items()]
-    notes = [f"And {len(rows) - _LISTED:,} more."] * (len(rows) > _LISTED)
+    alike = group_by(found, lambda exclusion: (exclusion.path, exclusion.kind))
+    rows = [[*key, ", ".join(e.decoder or "all" for e in group)] for key, group in alike.items()]
+    notes = [f"And {len(rows) - _LISTED:,} more."] if len(rows) > _LISTED else []
     notes.append("The file results.json gives each reason.")
     header = ["File", "Finding", "Decoders"]
     return Table(f"The files: {title}.", header, rows[:_LISTED], notes, text_columns=3)

@@ -1,11 +1,9 @@
 """What an output is, and the wording that all of them share."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
-from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import Ratio
@@ -13,15 +11,14 @@ from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.publication.selection import Selection
-from imread_benchmark.report.charts import Chart, Point
+from imread_benchmark.report.charts import Chart
 from imread_benchmark.report.names import interval_text, ratio_text, settings_parts
 from imread_benchmark.report.tables import Table
 
-T = TypeVar("T")
 Record = dict[str, object]
 
 # The warnings that an interval cannot show, since they may hit every block alike.
-_TROUBLES = {
+_DISTURBANCES = {
     "page-faults": "some decoders lost much time to the allocator's page faults",
     "start-up": "starting the workers took much of each pass",
     "other-load": "other programs used the CPU",
@@ -59,12 +56,31 @@ def config_columns(config: Configuration) -> Record:
     }
 
 
+def record(
+    selection: Selection, panel: Panel, config: Configuration, values: Record, blocks: int
+) -> Record:
+    """A CSV row of one configuration: what was measured, its values, and what they rest on."""
+    cell = panel.cell(config)
+    return {
+        **place_columns(selection, panel),
+        **config_columns(config),
+        **values,
+        "files": cell and cell.item_count,
+        "blocks": blocks,
+        "planned_blocks": panel.record.repetitions,
+        "lengthened": panel.lengthened,
+    }
+
+
+def interval_columns(interval: tuple[float, float] | None, prefix: str = "") -> Record:
+    low, high = interval or (None, None)
+    return {f"{prefix}low": low, f"{prefix}high": high}
+
+
 def ratio_record(ratio: Ratio | None, margin_percent: float) -> Record:
-    low, high = (ratio and ratio.interval) or (None, None)
     return {
         "ratio": ratio and ratio.value,
-        "low": low,
-        "high": high,
+        **interval_columns(ratio.interval if ratio else None),
         "verdict": ratio and ratio.verdict(margin_percent),
         "paired": ratio and ratio.paired,
     }
@@ -76,36 +92,34 @@ def ratio_parts(ratio: Ratio, margin_percent: float) -> tuple[str, ...]:
     return ratio_text(ratio.value), f"({interval_text(ratio)})", ratio.verdict(margin_percent) or ""
 
 
-def blocks_of(cell: Cell | None, baseline: Cell | None) -> int:
-    """How many blocks a ratio rests on: its pairs, or if it has none, the smaller side."""
-    if cell is None or baseline is None:
-        return 0
-    return len(cell.pairs(baseline)) or min(len(cell.blocks), len(baseline.blocks))
+def ratio_blocks(row: Row | None) -> int:
+    return row.cell.compared_blocks(row.baseline) if row and row.baseline else 0
 
 
-def caveats(panel: Panel, blocks: int) -> tuple[str, ...]:
+def caveats(panel: Panel, blocks: int, ratio: Ratio | None = None) -> list[str]:
     """They stand in the cell itself, so that no excerpt of a table can lose them."""
-    planned = panel.record.repetitions
-    missing = [f"[{blocks} of {planned} blocks]"] * (blocks < planned)
-    return (*missing, *["[lengthened]"] * panel.lengthened)
+    marks = ["[unpaired]"] if ratio and not ratio.paired else []
+    if blocks < panel.record.repetitions:
+        marks.append(f"[{blocks} of {panel.record.repetitions} blocks]")
+    if panel.lengthened:
+        marks.append("[lengthened]")
+    return marks
 
 
-def point_mark(panel: Panel, cell: Cell) -> str:
-    planned = panel.record.repetitions
-    return f"{len(cell.blocks)} of {planned}" if len(cell.blocks) < planned else ""
+def dot_text(parts: Iterable[str]) -> str:
+    """A table's entry without its interval, which the chart draws."""
+    return " ".join(part for part in parts if not part.startswith("("))
 
 
-def rate_point(x: float, panel: Panel, config: Configuration) -> Point:
-    if not (cell := panel.cell(config)):
-        return Point(x, math.nan)
-    return Point(x, cell.images_per_second, cell.rate.interval, point_mark(panel, cell))
+def marked_place(selection: Selection, panel: Panel) -> str:
+    return selection.place(panel) + (" [lengthened]" if panel.lengthened else "")
 
 
 def method_notes(panels: Sequence[Panel]) -> list[str]:
     counts = sorted({panel.record.repetitions for panel in panels})
     blocks = " or ".join([*map(str, counts[:-1]), plural(counts[-1], "block")])
     notes = [f"{blocks} planned; each gives one value, from one fresh process."]
-    if any(panel.holes for panel in panels):
+    if any(panel.missing_runs for panel in panels):
         notes[0] += (
             " Some runs are missing, as marked or left blank; if they failed, the rest may flatter."
         )
@@ -115,11 +129,11 @@ def method_notes(panels: Sequence[Panel]) -> list[str]:
             "that, its verdicts are surer than they should be."
         )
     kinds = {warning.kind for panel in panels for warning in panel.warnings}
-    if troubles := [text for kind, text in _TROUBLES.items() if kind in kinds]:
-        notes.append(f"While these were timed, {'; '.join(troubles)} (see results.json).")
+    if disturbances := [text for kind, text in _DISTURBANCES.items() if kind in kinds]:
+        notes.append(f"While these were timed, {'; '.join(disturbances)} (see results.json).")
     if "measured-apart" in kinds:
         notes.append(
-            "Some runs were made up later, apart from their blocks: what changed on the machine "
+            "Some runs were measured later, apart from their blocks: what changed on the machine "
             "meanwhile is in their ratios, and not in their intervals (see results.json)."
         )
     if disks := {str(b.run.layout.disk) for p in panels for b in p.bundles if b.run.layout}:
@@ -145,7 +159,3 @@ def verdict_note(margin_percent: float, verdicts: str = "Faster or slower") -> s
 def with_settings(text: str, shared: Iterable[str]) -> str:
     settings = ", ".join(shared)
     return f"{text} ({settings})" if settings else text
-
-
-def chunks(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (values[start : start + size] for start in range(0, len(values), size))

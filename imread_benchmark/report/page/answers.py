@@ -61,7 +61,8 @@ def _follow_up(panel: Panel) -> str:
         if (ratio := after.ratio_to(before)) and ratio.verdict() == "faster"
     ]
     said = f"were faster still for {'; '.join(gaining)}" if gaining else "showed no proven gain"
-    return f"In {'an unfinished' if panel.holes else 'a'} follow-up, {panel.stage} workers {said}."
+    which = "an unfinished" if panel.missing_runs else "a"
+    return f"In {which} follow-up, {panel.stage} workers {said}."
 
 
 def choosable(study: Study, panel: Panel) -> tuple[list[Cell], list[str]]:

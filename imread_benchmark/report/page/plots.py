@@ -90,16 +90,14 @@ def worker_curves(panel: Panel) -> list[Curve]:
             for rate in [cell.images_per_second]
         ]
 
-    rows, lacking = sweeps(panel.configs), {hole.run.config.config_id for hole in panel.holes}
+    rows, lacking = (
+        sweeps(panel.configs),
+        {hole.run.config.config_id for hole in panel.missing_runs},
+    )
     label, curves = Labels.of((row[-1] for row in rows), workers=False), []
     for row in rows:
         cells = list(filter(None, map(panel.cell, row)))
-        twins = [
-            twin
-            for cell in cells
-            if (twin := panel.cell(panel.twin(cell.config, *panel.baseline_decoder)))
-            if twin is not cell and twin.support_set_id == cell.support_set_id
-        ]
+        twins = [r.baseline for r in panel.rows if r.cell in cells and r.baseline and r.ratio]
         said = (f"{rate_text(c.images_per_second)} with {c.config.workers}" for c in cells)
         curves.append(
             Curve(

@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.evidence import Evidence
-from imread_benchmark.analysis.panels import Panel, load_panels
+from imread_benchmark.analysis.panels import Panel, by_campaign, load_panels
 from imread_benchmark.analysis.storage import load_projection
 from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt
 from imread_benchmark.artifacts.job import JobNote
@@ -41,10 +41,7 @@ class Study:
 
     @property
     def campaigns(self) -> list[list[Panel]]:
-        found: dict[str, list[Panel]] = {}
-        for panel in self.panels:
-            found.setdefault(panel.record.campaign_id, []).append(panel)
-        return list(found.values())
+        return by_campaign(self.panels)
 
     def heading(self, panel: Panel) -> str:
         sizes = {cell.item_count for cell in panel.cells}

@@ -31,7 +31,7 @@ def _answers(study: Study, panel: Panel) -> list[PageAnswer]:
         finding = Finding(standings[job.present], standings.get(job.rival or ""))
         chosen = finding.recommended and finding.recommended.cell.config.config_id
         python = note.python if chosen == note.recommended_config_id else None
-        job = job.model_copy(update={"is_complete": job.is_complete and not panel.holes})
+        job = job.model_copy(update={"is_complete": job.is_complete and not panel.missing_runs})
         sentences = finding_sentences(finding, job)
         return [PageAnswer(basis, headline(finding), sentences, cautions, scope, python)]
     fastest: dict[str, Cell] = {}
