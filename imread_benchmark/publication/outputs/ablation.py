@@ -30,7 +30,7 @@ _GROUND = {"faster": "gains ground", "slower": "loses ground"}
 _MEASURES = {
     "rate": (
         "the rate",
-        ", provided that the machine fixed steady: the workloads ran one after another, and the "
+        ", provided that the machine held steady: the workloads ran one after another, and the "
         "intervals (Welch's t, unpaired) leave out any drift between them.",
     ),
     "advantage": (
