@@ -13,7 +13,6 @@ from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.ids import hash_bytes, hash_file, make_id
 from imread_benchmark.datasets.descriptor import ItemDescriptor, Tables
 from imread_benchmark.pipeline.memory import WorkloadSize
-from imread_benchmark.worker.items import read_item
 
 DESCRIPTOR = "package.json"
 INDEX = "index.json"
@@ -106,6 +105,8 @@ class Workload:
         return self.size_of(entry.item_id for entry in self.entries)
 
     def read(self, item_id: str) -> bytes:
+        from imread_benchmark.worker.items import read_item  # a VM's first step has no NumPy
+
         stored = self.items[item_id]
         return read_item(str(self.tar), item_id, stored.offset, stored.size)
 
