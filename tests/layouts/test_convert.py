@@ -352,3 +352,12 @@ def test_running_out_of_memory_is_never_a_bad_image(monkeypatch):
     monkeypatch.setattr(cv2, "imdecode", exhausted)
     with pytest.raises(MemoryError):
         read_pixels(images.png())
+
+
+def test_a_list_in_utf_8_finds_its_images_in_an_ascii_locale(lab):
+    folder = lab.folder({"Zoë.png": images.png(), "other.png": images.png(1)})
+    (lab.path / "list.txt").write_bytes("Zoë.png\nJosé.png\n".encode())
+    lab.variables |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = lab.cli("dataset", "npy", folder, "out", "--meta-info=list.txt", "--skip-bad").json
+    assert os.listdir(lab.path / "out") == ["Zoë.npy"]
+    assert [Path(skipped["path"]).name for skipped in done["skipped"]] == ["José.png"]

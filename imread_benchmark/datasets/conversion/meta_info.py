@@ -1,5 +1,6 @@
 """Read a trainer's list of the images that count, as Real-ESRGAN's `meta_info` is."""
 
+import codecs
 import os
 import re
 from collections.abc import Container, Iterator
@@ -31,12 +32,14 @@ def read_listing(path: Path, roots: list[Path], known: Container[str]) -> Iterat
 
 def listing_lines(path: Path) -> list[str]:
     try:
-        text = path.read_text("utf-8-sig", "surrogateescape")
+        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}", "give the list of images") from error
-    if "\0" in text or not text.strip():
+    # As file names are decoded, so that the two match in any locale.
+    lines = [line for raw in data.splitlines() if (line := os.fsdecode(raw).strip())]
+    if b"\0" in data or not lines:
         raise InputError(f"{path}: not a list of images", "write a path a line, in UTF-8")
-    return list(filter(None, map(str.strip, text.split("\n"))))
+    return lines
 
 
 def names_a_pair(line: str) -> bool:
