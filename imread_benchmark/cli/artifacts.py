@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import RootPath, command_group, path_option, print_json
+from imread_benchmark.cli.shared import RootPath, command_group, path_option, print_json, warn
+from imread_benchmark.core.errors import BenchmarkError
 
 app = command_group("Check and fetch stored evidence.")
 
@@ -16,7 +17,6 @@ def validate(artifact_root: RootPath) -> None:
     from imread_benchmark.analysis.evidence import check_valid, load_root, unplanned
     from imread_benchmark.analysis.status import missing_count
     from imread_benchmark.artifacts.root import ArtifactRoot
-    from imread_benchmark.core.errors import BenchmarkError
     from imread_benchmark.report.records import invalid_record
 
     evidence = load_root(ArtifactRoot(artifact_root))
@@ -35,7 +35,7 @@ def validate(artifact_root: RootPath) -> None:
     _warn_of_missing(missing)
     if unplanned(evidence):
         message = "campaigns/ lacks the record of some bundles, so missing runs cannot be counted"
-        typer.echo(f"warning: {message}; see `campaign status`", err=True)
+        warn([f"{message}; see `campaign status`"])
     check_valid(evidence)
     if not evidence.bundles:
         raise BenchmarkError(f"{artifact_root}: holds no bundle", "give the folder that has runs/")
@@ -49,7 +49,6 @@ def pull(
     """Fetch every valid bundle of a store, with its support set and campaign record."""
     from imread_benchmark.analysis.status import missing_count
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.core.errors import BenchmarkError
     from imread_benchmark.execution.mirror import rivalry_text
     from imread_benchmark.stores.uri import open_store
     from imread_benchmark.workflows.pull import pull as pull_store
@@ -70,7 +69,7 @@ def pull(
     )
     _warn_of_missing(missing)
     if pulled.rivals:
-        typer.echo(f"warning: {rivalry_text(len(pulled.rivals))}", err=True)
+        warn([rivalry_text(len(pulled.rivals))])
     if pulled.damaged:
         fix = "the rest was pulled; run the campaign again with --remote-store to supersede these"
         raise BenchmarkError("\nerror: ".join(pulled.damaged), fix)
@@ -78,6 +77,4 @@ def pull(
 
 def _warn_of_missing(count: int) -> None:
     if count:
-        typer.echo(
-            f"warning: {count} planned runs have no valid bundle; see `campaign status`", err=True
-        )
+        warn([f"{count} planned runs have no valid bundle; see `campaign status`"])

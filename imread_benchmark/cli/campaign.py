@@ -21,6 +21,8 @@ from imread_benchmark.core.errors import InputError, if_interrupted
 
 app = command_group("Run a plan, and see its state.")
 
+_RESUME = "run the same command again to resume"
+
 
 @app.command()
 def run(
@@ -80,14 +82,14 @@ def run(
         cluster = Cluster(
             scheduler, datasets, store, wait_for_nodes, worker_python, runner_revision
         )
-        with if_interrupted("run the same command again to resume"), ConsoleProgress() as progress:
+        with if_interrupted(_RESUME), ConsoleProgress() as progress:
             done = run_on_cluster(read, root, cluster, progress)
         conclude(done.outcomes, done.remote, progress.console, done.unfinished)
         return
     if dataset_store is not None:
         raise InputError("--dataset-store is for a cluster", "give --scheduler, or leave it out")
     with (
-        if_interrupted("run the same command again to resume"),
+        if_interrupted(_RESUME),
         ConsoleProgress() as progress,
         open_bench(
             artifact_root,

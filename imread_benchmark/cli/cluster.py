@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import command_group, path_option, print_json
+from imread_benchmark.cli.shared import command_group, path_option, print_json, warn
+from imread_benchmark.fleet.cluster import serve
 
 app = command_group("Start a Dask cluster for `campaign run --scheduler`.")
 
@@ -21,8 +22,6 @@ def scheduler(
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 for any.")] = 8786,
 ) -> None:
     """Run a scheduler until it is interrupted. It prints its address."""
-    from imread_benchmark.fleet.cluster import serve
-
     _prepare(host)
     serve.serve_scheduler(host, port, _announce)
 
@@ -39,7 +38,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run a worker that uses next to no CPU while a block is timed."""
-    from imread_benchmark.fleet.cluster import node, serve
+    from imread_benchmark.fleet.cluster import node
 
     serve.check_address(address)
     _prepare(host)
@@ -53,8 +52,6 @@ def settings() -> None:
     """Print the Dask settings of a quiet worker, for one that is started in another way."""
     import yaml
 
-    from imread_benchmark.fleet.cluster import serve
-
     serve.require_dask()
     import dask
 
@@ -63,12 +60,9 @@ def settings() -> None:
 
 
 def _prepare(host: str) -> None:
-    from imread_benchmark.fleet.cluster import serve
-
     serve.require_dask()
     if serve.is_exposed(host):
-        warning = f"warning: without TLS, whoever can reach {host} can run any code as you"
-        typer.echo(warning, err=True)
+        warn([f"without TLS, whoever can reach {host} can run any code as you"])
 
 
 def _announce(address: str) -> None:

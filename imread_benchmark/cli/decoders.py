@@ -19,20 +19,22 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
     table = make_table(
         "decoder", "works", "version", "JPEG codec", "formats", "threads", "DataLoader"
     )
-    for each in surveys:
+    for survey in surveys:
         table.add_row(
-            each.name,
-            "yes" if each.available else "no",
-            each.version or "",
-            each.native_codec or "",
-            ", ".join(each.formats),
-            "settable" if each.thread_control else "default",
-            ("yes" if each.fork_safe else "no fork") if "loader-supply" in each.protocols else "no",
+            survey.name,
+            "yes" if survey.available else "no",
+            survey.version or "",
+            survey.native_codec or "",
+            ", ".join(survey.formats),
+            "settable" if survey.thread_control else "default",
+            ("yes" if survey.fork_safe else "no fork")
+            if "loader-supply" in survey.protocols
+            else "no",
         )
     show(console, table)
     if needs := [f"{e.name} ({e.system_library})" for e in surveys if e.system_library]:
         heading(console, f"Need a system library: {', '.join(needs)}")
-    for each in surveys:
-        if not each.available:
-            heading(console, f"{each.name} {each.cause}")
-            line(console, f"  {each.fix}")
+    for survey in surveys:
+        if not survey.available:
+            heading(console, f"{survey.name} {survey.cause}")
+            line(console, f"  {survey.fix}")

@@ -27,14 +27,14 @@ def doctor(
         checks = observe(worker_python)
         noise = None if no_measure else measure_noise(path, worker_python, blocks, progress)
     if as_json:
-        records = [asdict(each) | {"ok": not each.fix} for each in checks]
+        records = [asdict(check) | {"ok": not check.fix} for check in checks]
         print_json({"checks": records, "noise": noise and asdict(noise)})
         return
     heading(console := make_console(), "This machine")
-    for each in checks:
-        line(console, f"  {'warn' if each.fix else 'ok':5}{each.name}: {each.seen}")
-        if each.fix:
-            paragraph(console, each.fix, indent=9)
+    for check in checks:
+        line(console, f"  {'warn' if check.fix else 'ok':5}{check.name}: {check.seen}")
+        if check.fix:
+            paragraph(console, check.fix, indent=9)
     if noise:
         heading(console, f"Pillow against itself, in {noise.blocks} blocks")
         paragraph(
@@ -42,5 +42,5 @@ def doctor(
             f"A block's ratio varies by about {noise.block_percent:.1f}%. Four times in five, a "
             f"default gate would tell a change of {noise.detectable_percent:.1f}% from none, and "
             f"call a loss of {noise.caught_percent:.1f}% slower at the default margin. Four times "
-            "the blocks halve the first. The noise may be another at another hour.",
+            "the blocks halve the first. The noise may differ at another hour.",
         )

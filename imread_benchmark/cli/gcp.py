@@ -70,13 +70,12 @@ def launch(
     """Check a plan, make a VM that runs it and removes itself, follow it, and pull the bundles."""
     from imread_benchmark.cli import gcp_output
     from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
-    from imread_benchmark.fleet.gcp.launch import LaunchOptions
     from imread_benchmark.fleet.gcp.machines import check_zone
-    from imread_benchmark.fleet.gcp.request import Shape
+    from imread_benchmark.fleet.gcp.request import LaunchOptions
 
     if not _several(machine_type) or math.isnan(max_hours or 0):
         raise typer.BadParameter("name a machine type, and give --max-hours a number")
-    order = LaunchOptions(
+    options = LaunchOptions(
         plan=plan,
         project_root=project_root or PACKAGE_DIRECTORY.parent,
         groups=_several(groups),
@@ -87,14 +86,17 @@ def launch(
         machine_types=_several(machine_type),
         zones=list(map(check_zone, _several(zone))),
         max_hours=max_hours,
-        shape=Shape(
-            project or "", spot, boot_disk_gb, keep_on_failure, service_account, subnetwork
-        ),
+        project=project or "",
+        spot=spot,
+        boot_disk_gb=boot_disk_gb,
+        keep_on_failure=keep_on_failure,
+        service_account=service_account,
+        subnetwork=subnetwork,
     )
     if dry_run:
-        gcp_output.show(order)
+        gcp_output.show(options)
     else:
-        gcp_output.launch(order, None if no_wait else download_dir)
+        gcp_output.launch(options, None if no_wait else download_dir)
 
 
 @app.command()
@@ -104,7 +106,6 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """List the VMs that we labelled, with their progress."""
-    from imread_benchmark.core.text import printable
     from imread_benchmark.fleet.gcp.compute import Compute
     from imread_benchmark.fleet.gcp.status import states
     from imread_benchmark.report.console import line, make_console
@@ -112,15 +113,15 @@ def status(
     compute = Compute(project)
     found = states(compute, results_store)
     if as_json:
-        print_json({"project": compute.project, "launches": [asdict(each) for each in found]})
+        print_json({"project": compute.project, "launches": list(map(asdict, found))})
         return
     console = make_console()
-    for each in found:
-        vm = each.instance
-        line(console, each.name)
+    for state in found:
+        vm = state.instance
+        line(console, state.name)
         line(console, f"  VM: {vm.status} in {vm.zone}, made {vm.created}" if vm else "  VM: gone")
-        line(console, f"  {each.ending or 'Progress'}: {printable(each.progress)}")
-    if not any(each.instance for each in found):
+        line(console, f"  {state.ending or 'Progress'}: {state.progress}")
+    if not any(state.instance for state in found):
         line(console, f"No VM of ours exists in {compute.project}.")
 
 

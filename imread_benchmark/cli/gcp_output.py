@@ -8,37 +8,34 @@ from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.fleet.gcp import lifecycle
 from imread_benchmark.fleet.gcp.compute import ComputeError
 from imread_benchmark.fleet.gcp.follow import Watched
-from imread_benchmark.fleet.gcp.launch import LaunchOptions, Prepared
 from imread_benchmark.fleet.gcp.machines import DEFAULT_ZONE
+from imread_benchmark.fleet.gcp.request import LaunchOptions, Vm
 from imread_benchmark.report.records import Json
 
 
-def show(order: LaunchOptions) -> None:
+def show(options: LaunchOptions) -> None:
     with ConsoleProgress() as progress:
-        planned = lifecycle.rehearse(order, progress)
-    zone = (order.zones or [DEFAULT_ZONE])[0]
-    place = {"project": planned.project, "zone": zone}
-    launches = [
-        _record(each) | {"request": place | {"instance": each.vm.instance(zone)}}
-        for each in planned.prepared
-    ]
+        vms = lifecycle.dry_run(options, progress)
+    zone = (options.zones or [DEFAULT_ZONE])[0]
+    place = {"project": vms[0].options.project, "zone": zone}
+    launches = [_record(vm) | {"request": place | {"instance": vm.instance(zone)}} for vm in vms]
     print_json({"dry_run": True, "launches": launches})
 
 
-def launch(order: LaunchOptions, download_dir: Path | None) -> None:
+def launch(options: LaunchOptions, download_dir: Path | None) -> None:
     with ConsoleProgress() as progress:
-        launched = lifecycle.launch(order, download_dir, progress)
+        launched = lifecycle.launch(options, download_dir, progress)
     watched, errors = launched.watched, launched.errors
     print_json(
         {
             "dry_run": False,
-            "project": launched.project,
+            "project": launched.vms[0].options.project,
             "complete": bool(download_dir) and not errors,
             "artifact_root": None if launched.pulled is None else download_dir,
             "bundle_count": launched.pulled,
             "launches": [
-                _record(each) | _outcome(watched.get(each.vm.name), errors.get(each.vm.name))
-                for each in launched.prepared
+                _record(vm) | _outcome(watched.get(vm.name), errors.get(vm.name))
+                for vm in launched.vms
             ],
         }
     )
@@ -46,13 +43,12 @@ def launch(order: LaunchOptions, download_dir: Path | None) -> None:
         raise BenchmarkError("\nerror: ".join(map(str, errors.values())))
 
 
-def _record(prepared: Prepared) -> Json:
-    vm = prepared.vm
+def _record(vm: Vm) -> Json:
     return {
         "name": vm.name,
         "machine_type": vm.machine.name,
-        "run_count": prepared.launch.run_count,
-        "estimated_hours": round(prepared.estimated_hours, 2),
+        "run_count": vm.launch.run_count,
+        "estimated_hours": round(vm.estimated_hours, 2),
         "max_hours": round(vm.max_hours, 2),
         "source_sha256": vm.snapshot.sha256,
         "folder": vm.results.where(vm.folder.key("")),

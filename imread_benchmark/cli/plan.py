@@ -1,4 +1,4 @@
-"""`plan`: fill a template, check a plan, list its runs, derive its later stages."""
+"""`plan`: fill a template, check a plan, list its runs, write its later stages."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,13 +40,13 @@ def instantiate(
 
     package = Package.open(package_descriptor)
     plans = writer.instantiate(template, package, workload or [], output_dir, overwrite=overwrite)
-    warn(warning for each in plans for warning in each.warnings)
+    warn(warning for plan in plans for warning in plan.warnings)
     print_json({"plans": [_plan_record(plan) for plan in plans]})
 
 
 @app.command()
 def validate(plan: PlanPath, package_descriptor: PackageOverride = None) -> None:
-    """Check a plan, and hold it against its package."""
+    """Check a plan, and that it fits its package."""
     from imread_benchmark.plans.reader import read_plan
 
     read = read_plan(plan, package_descriptor)
@@ -98,10 +98,9 @@ def follow_up(
     from imread_benchmark.workflows.follow_up import FollowUp
 
     read = read_plan(plan, package_descriptor)
-    derived = FollowUp(
-        load_root(ArtifactRoot(artifact_root)), allow_incomplete, output_dir, overwrite
-    )
-    derived.derive(read)
+    evidence = load_root(ArtifactRoot(artifact_root))
+    job = FollowUp(evidence, allow_incomplete, output_dir, overwrite)
+    job.derive(read)
     plans = [
         {
             **_plan_record(stage.plan),
@@ -115,11 +114,11 @@ def follow_up(
             "environment_id": stage.environment_id,
             "complete": stage.complete,
         }
-        for stage in derived.stages
+        for stage in job.stages
     ]
-    print_json({"plans": plans, "warnings": derived.warnings})
-    warn(derived.warnings)
-    if not derived.warnings and all(stage.complete for stage in derived.stages):
+    print_json({"plans": plans, "warnings": job.warnings})
+    warn(job.warnings)
+    if not job.warnings and all(stage.complete for stage in job.stages):
         typer.echo("nothing more to run: no cell earns a further stage", err=True)
 
 

@@ -1,4 +1,4 @@
-"""After `| head` has left, the work is still finished, and the exit status is still its own."""
+"""After `| head` has left, the work is still finished, and its exit status stays the same."""
 
 import io
 import sys

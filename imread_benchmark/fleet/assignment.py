@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from imread_benchmark.artifacts.campaign import Failure
+from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.documents import Document, Id
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import load_adapter
@@ -47,3 +48,8 @@ class Result(Document):
     @property
     def is_sound(self) -> bool:
         return not (self.failures or self.crashes)
+
+    def record_failures(self, root: ArtifactRoot) -> None:
+        for run_key, failure in self.failures.items():
+            if not (root.runs / run_key).is_dir():
+                failure.write(root.failure(run_key))

@@ -31,7 +31,7 @@ def carry_out(
     package, _ = materialize(
         assignment.dataset_descriptor, open_store(assignment.dataset_store), home, progress
     )
-    # A root for each store: what one campaign measured here is no answer to another's.
+    # A root for crash store: what one campaign measured here is no answer to another's.
     root = home / "artifacts" / hash_bytes(assignment.results_store.encode())[:16]
     write_atomic(plan_path := home / "plan.yaml", assignment.plan.encode())
     plan = read_plan(plan_path, package.path)
@@ -53,23 +53,23 @@ def carry_out(
             raise
         bench.remote.drain(patience_seconds)
         bench.remote.finish()
-    for hole in outcome.failed:  # the machine may not outlive its logs
-        progress.note(f"failed: {hole.run.config}, block {hole.run.block}: {hole.cause}")
-        log = Path(hole.log).read_bytes() if hole.log and Path(hole.log).is_file() else b""
+    for failed in outcome.failed:  # the machine may not outlive its logs
+        progress.note(f"failed: {failed.run.config}, block {failed.run.block}: {failed.cause}")
+        log = Path(failed.log).read_bytes() if failed.log and Path(failed.log).is_file() else b""
         for text in log[-_LOG_TAIL_BYTES:].decode(errors="replace").splitlines():
             progress.note(f"  | {text}")
-    for each in outcome.crashes:
-        progress.note(f"in its audit, {each.decoder} failed on {each.path}: {each.reason}")
+    for crash in outcome.crashes:
+        progress.note(f"in its audit, {crash.decoder} failed on {crash.path}: {crash.reason}")
     return Result(
         campaign_id=outcome.campaign.campaign_id,
         completed=outcome.completed,
         skipped=outcome.skipped,
         failures={
-            hole.run.run_key: Failure(
-                cause=hole.cause or hole.state,
-                log=hole.log and f"{path_text(platform.host)}:{hole.log}",
+            failed.run.run_key: Failure(
+                cause=failed.cause or failed.state,
+                log=failed.log and f"{path_text(platform.host)}:{failed.log}",
             )
-            for hole in outcome.failed
+            for failed in outcome.failed
         },
         crashes=len(outcome.crashes),
     )

@@ -81,7 +81,7 @@ def _working(
 def _lanes(adapters: list[Adapter], file_count: int, resources: Resources) -> int:
     """A lane keeps a process for each decoder, of which one works at a time."""
     memory = 2 * DECODE_BYTES_PER_PIXEL * _LARGE_IMAGE_PIXELS + sum(
-        TORCH_PROCESS_BYTES if each.contract.is_heavy else PLAIN_PROCESS_BYTES for each in adapters
+        TORCH_PROCESS_BYTES if a.contract.is_heavy else PLAIN_PROCESS_BYTES for a in adapters
     )
     limits = (
         resources.cores,

@@ -1,4 +1,4 @@
-"""`doctor`: look at the machine, then hold Pillow against itself to measure the noise."""
+"""`doctor`: look at the machine, then compare Pillow with itself to measure the noise."""
 
 import math
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ def measure_noise(path: Path | None, python: Path | None, blocks: int, progress:
         )
         [cell] = run_gate(gate, progress).cells
     if not cell.timing or cell.timing.noise is None:
-        raise BenchmarkError(f"Pillow against itself: {cell.cause}", "mend that, and try again")
+        raise BenchmarkError(f"Pillow against itself: {cell.cause}", "fix that, and try again")
     kept = math.exp(-smallest_gap(cell.timing.noise, GATE_BLOCKS))
     caught = 100 - (100 - MARGIN_PERCENT) * kept
     return Noise(blocks, 100 * cell.timing.noise, 100 * (1 - kept), caught)

@@ -43,7 +43,7 @@ class FollowUp:
     warnings: list[str] = field(default_factory=list)
 
     def derive(self, plan: Plan) -> None:
-        """Each campaign of the plan, so each platform, gets stages of its own."""
+        """Each campaign of the plan, so each platform, gets separate stages."""
         if not _sweeps(list(plan.configurations)):
             fix = "give a plan whose loader-supply sweep ends at 8 workers, or its 12-worker stage"
             raise InputError(f"{plan.path}: has no worker sweep to follow up", fix)
@@ -69,8 +69,8 @@ class FollowUp:
             suffix = record.campaign_id[:8] + (f"-{number}" if len(groups) > 1 else "")
             workers = NEXT_WORKERS[cells[0].config.workers or 0]
             written = self._write(plan, cells, workers, suffix)
-            later = [each for each in self._campaigns(written) if _are_alike(each, record)]
-            done = [each for each in later if not self._unmeasured(each)]
+            later = [other for other in self._campaigns(written) if _are_alike(other, record)]
+            done = [other for other in later if not self._unmeasured(other)]
             platform = next(iter(cells[0].blocks.values())).run.platform
             if not done:
                 self._check_memory(written, cells[0], platform)
@@ -78,8 +78,8 @@ class FollowUp:
             self.stages.append(
                 Stage(written, workers, configs, platform, record.environment_id, bool(done))
             )
-            for each in later if self.allow_incomplete else done:
-                self._follow(written, each)
+            for other in later if self.allow_incomplete else done:
+                self._follow(written, other)
 
     def _earners(self, plan: Plan, record: CampaignRecord) -> Iterator[Cell]:
         cells = self._whole_cells(record)
@@ -103,7 +103,7 @@ class FollowUp:
             for first in self.evidence.campaigns.values()
             if cell.config.decoder == REFERENCE and _are_alike(first, record)
             for cells in [self._whole_cells(first)]
-            for top, below in _sweeps([each.config for each in cells.values()])
+            for top, below in _sweeps([whole.config for whole in cells.values()])
             if top.choice == cell.config.choice
         ]
         return any(verdicts) or not verdicts
@@ -150,7 +150,7 @@ class FollowUp:
         return [record for record in records if record.plan_id == plan.identity.plan_id]
 
     def _unmeasured(self, record: CampaignRecord) -> int:
-        return sum(hole.run.config.workers is not None for hole in holes(self.evidence, record))
+        return sum(gap.run.config.workers is not None for gap in holes(self.evidence, record))
 
     def _unfinished(self, plan: Plan, record: CampaignRecord) -> str:
         runs = plural(self._unmeasured(record), "loader run")
@@ -158,12 +158,12 @@ class FollowUp:
 
 
 def _are_alike(*records: CampaignRecord) -> bool:
-    places = {(each.platform_id, each.environment_id, each.dataset.manifest_id) for each in records}
+    places = {(r.platform_id, r.environment_id, r.dataset.manifest_id) for r in records}
     return len(places) == 1 and not rebuilt(records)
 
 
 def _sweeps(planned: list[Configuration]) -> list[tuple[Configuration, list[Configuration]]]:
-    """Each configuration with the plan's most workers, and those that it is held against."""
+    """Each configuration with the plan's most workers, and those that it is compared with."""
     configs = [c for c in planned if c.protocol_id == LOADER_SUPPLY.name]
     most = max((config.workers or 0 for config in configs), default=0)
     return [

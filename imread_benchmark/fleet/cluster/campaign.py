@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imread_benchmark.analysis.evidence import load_root
+from imread_benchmark.analysis.evidence import load_campaign, load_root
 from imread_benchmark.analysis.status import holes
 from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.artifacts.workload import workload_name
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
@@ -18,9 +19,8 @@ from imread_benchmark.execution.coordinator import Outcome
 from imread_benchmark.execution.mirror import RUNS, Mirror
 from imread_benchmark.execution.remote import Remote
 from imread_benchmark.fleet.assignment import Assignment, travelling_plan
-from imread_benchmark.fleet.cluster.dispatch import Dispatcher, Share
+from imread_benchmark.fleet.cluster.dispatch import Dispatcher
 from imread_benchmark.fleet.cluster.serve import check_address, require_dask
-from imread_benchmark.fleet.fetch import gather, record_failures
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.store import Store
@@ -69,27 +69,45 @@ def run_on_cluster(
             dispatcher = Dispatcher(client, assignment, blocks, cluster.wait_seconds, progress)
             dispatcher.run()
         results = [r for share in dispatcher.shares.values() for r in share.results.values()]
-        campaigns = {result.campaign_id: result for result in results}
+        campaigns = sorted({result.campaign_id for result in results})
         if not campaigns:
             cause = "; ".join(dispatcher.faults) or f"none came in {cluster.wait_seconds:g} s"
             message = f"{cluster.scheduler}: no node finished a block: {cause}"
-            raise BenchmarkError(message, "mend that, or start `imread-benchmark cluster worker`s")
-        remote.pulled = sum(gather(mirror, result) for result in campaigns.values())
+            raise BenchmarkError(message, "fix that, or start `imread-benchmark cluster worker`s")
+        for campaign_id in campaigns:
+            _pull_campaign(remote, campaign_id)
         for result in results:
-            record_failures(root, result)
+            result.record_failures(root)
         evidence, outcomes = load_root(root), []
-    for campaign in (evidence.campaigns[campaign_id] for campaign_id in sorted(campaigns)):
+    for campaign in (evidence.campaigns[campaign_id] for campaign_id in campaigns):
         runs = [run for run in campaign.runs if run.block < blocks]
         record = campaign.model_copy(update={"runs": runs, "repetitions": blocks})
         skipped = sum(run.run_key in before and run.run_key in evidence.bundles for run in runs)
         outcomes.append(Outcome(evidence, campaign, record, skipped, holes(evidence, record)))
-    shares = [share for share in dispatcher.shares.values() if len(share.results) < blocks]
-    return ClusterOutcome(outcomes, [_lack(share, blocks) for share in shares], remote)
+    unfinished = [
+        f"no node like {share.kind.host} was left for {plural(missing, 'block')}"
+        for share in dispatcher.shares.values()
+        if (missing := blocks - len(share.results))
+    ]
+    return ClusterOutcome(outcomes, unfinished, remote)
 
 
-def _lack(share: Share, blocks: int) -> str:
-    missing = plural(blocks - len(share.results), "block")
-    return f"no node like {share.kind.host} was left for {missing}"
+def _pull_campaign(remote: Remote, campaign_id: str) -> None:
+    mirror = remote.mirror
+    remote.pull_records(campaign_id)
+    if not (paths := sorted(mirror.root.campaigns.glob(f"{campaign_id}-*.json"))):
+        message = f"{mirror.commits.store.uri}: has no record of the campaign {campaign_id}"
+        raise BenchmarkError(message, "check that the nodes and this machine see the same store")
+    record = max(map(load_campaign, paths), key=lambda campaign: campaign.repetitions)
+    mirror.pull_workload(workload_name(record.dataset.package_id, record.dataset.workload_id))
+    for support_set_id in {run.support_set_id for run in record.runs}:
+        mirror.pull_support_set(support_set_id)
+    stored = set(mirror.names(RUNS))
+    mirror.progress.stage("pulling the bundles", len(record.runs))
+    for run in record.runs:
+        if run.run_key in stored:
+            remote.pulled += mirror.pull_run(run.run_key)
+        mirror.progress.advance()
 
 
 def _offer_local_evidence(plan: Plan, remote: Remote) -> None:
@@ -107,7 +125,7 @@ def _offer_local_evidence(plan: Plan, remote: Remote) -> None:
 def _connected(address: str) -> Iterator[Any]:
     from distributed import Client
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks of its own
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # or it logs tracebacks
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, RuntimeError, TypeError, ValueError) as error:
@@ -117,16 +135,14 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         yield client
     except KeyboardInterrupt:
-        raise InterruptError(
-            "interrupted: the nodes finish the blocks that they have", resume
-        ) from None
+        message = "interrupted: the nodes finish the blocks that they have"
+        raise InterruptError(message, resume) from None
     except Exception as error:
         if isinstance(error, BenchmarkError) or (
             client.status == "running" and not isinstance(error, OSError)
         ):
             raise
-        raise BenchmarkError(
-            f"{address}: lost the scheduler: {error}", f"start it; {resume}"
-        ) from error
+        message = f"{address}: lost the scheduler: {error}"
+        raise BenchmarkError(message, f"start it; {resume}") from error
     finally:
         client.close()  # type: ignore[no-untyped-call]

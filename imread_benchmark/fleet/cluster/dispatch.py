@@ -1,6 +1,6 @@
-"""Hand whole blocks to nodes, one at a time each. Each kind of node gets a campaign of its own.
+"""Hand whole blocks to nodes, one at a time each. Each kind of node gets one campaign.
 
-Dask's own placement is not used: it would move a lost node's block to a node of another kind.
+Dask's placement is not used: it would move a lost node's block to a node of another kind.
 """
 
 import time
@@ -105,7 +105,7 @@ class Dispatcher:
 
     def _employ(self, node: Node) -> None:
         if node.kind:
-            is_early = any(each.task is not None and not each.kind for each in self._first)
+            is_early = any(other.task is not None and not other.kind for other in self._first)
             if is_early or not (waiting := self.shares[node.kind.conditions].waiting):
                 return
             node.block = waiting.pop(0)
@@ -131,16 +131,14 @@ class Dispatcher:
         if not sound:
             node.fault = text
             self._fail(f"{node} gets no more blocks: {text}")
-        if node.kind is None:
-            if sound:
-                self._admit(node, parse_document(Kind, text.encode(), node.address))
+            if node.kind and block is not None:
+                self.shares[node.kind.conditions].waiting.insert(0, block)
+        elif node.kind is None:
+            self._admit(node, parse_document(Kind, text.encode(), node.address))
         elif block is not None:
-            share = self.shares[node.kind.conditions]
-            if sound:
-                share.results[block] = parse_document(Result, text.encode(), node.address)
-                self.progress.advance()
-            else:
-                share.waiting.insert(0, block)
+            result = parse_document(Result, text.encode(), node.address)
+            self.shares[node.kind.conditions].results[block] = result
+            self.progress.advance()
 
     def _admit(self, node: Node, kind: Kind) -> None:
         node.kind = kind

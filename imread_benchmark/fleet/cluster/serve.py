@@ -1,9 +1,9 @@
 """Start a Dask scheduler, or a worker that stays out of the way of a measurement."""
 
-import asyncio
 import ipaddress
 import re
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,7 +17,6 @@ QUIET = {
     "distributed.admin.system-monitor.gil.enabled": False,
 }
 """With its defaults, an idle worker takes several percent of a core."""
-LOOPBACK = "127.0.0.1"
 
 
 def require_dask() -> None:
@@ -26,11 +25,10 @@ def require_dask() -> None:
         raise InputError(message, "pip install 'imread-benchmark[cluster]'")
 
 
-def check_address(address: str) -> str:
+def check_address(address: str) -> None:
     found = re.fullmatch(r"(?:(?:tcp|tls)://)?(?:[\w.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})", address)
     if not found or int(found[1]) > 65535:
         raise InputError(f"'{address}' is not a scheduler's address", "write tcp://HOST:8786")
-    return address
 
 
 def is_exposed(host: str) -> bool:
@@ -51,35 +49,26 @@ def _protocol() -> str:
 def serve_scheduler(host: str, port: int, announce: Callable[[str], None]) -> None:
     from distributed import Scheduler
 
-    options = {"host": host, "port": port, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
-    options["protocol"] = _protocol()
-    _serve(lambda: Scheduler(**options), announce, f"{host}:{port}")  # type: ignore[arg-type]
+    make = partial(Scheduler, host=host, port=port, protocol=_protocol())
+    _serve(make, announce, f"{host}:{port}")
 
 
 def serve_worker(scheduler: str, host: str, scratch: str, announce: Callable[[str], None]) -> None:
     """No nanny: it would set thread and malloc variables, which change what is measured."""
     from distributed import Worker
 
-    def worker() -> Worker:
-        return Worker(
-            scheduler,
-            host=host,
-            nthreads=1,
-            memory_limit=0,
-            dashboard=False,
-            dashboard_address=f"{LOOPBACK}:0",
-            local_directory=scratch,
-            death_timeout=600,
-        )
-
-    _serve(worker, announce, scheduler)
+    limits: dict[str, Any] = {"nthreads": 1, "memory_limit": 0, "death_timeout": 600}
+    make = partial(Worker, scheduler, host=host, local_directory=scratch, **limits)
+    _serve(make, announce, scheduler)
 
 
-def _serve(make: Callable[[], Any], announce: Callable[[str], None], where: str) -> None:
+def _serve(make: Callable[..., Any], announce: Callable[[str], None], where: str) -> None:
+    import asyncio  # slow to import, and the command line imports this file
+
     import dask
 
     async def serve() -> None:
-        async with make() as server:
+        async with make(dashboard=False, dashboard_address="127.0.0.1:0") as server:
             announce(server.address)
             await server.finished()
 

@@ -102,7 +102,7 @@ class Compute:
             cpus=found[0].guest_cpus,
             memory=found[0].memory_mb * 2**20,
             is_arm=found[0].architecture == "ARM64" or machine.is_arm,
-            zones=tuple(each.zone.rpartition("/")[2] for each in found),
+            zones=tuple(offer.zone.rpartition("/")[2] for offer in found),
         )
 
     def insert(self, zone: str, instance: Mapping[str, object]) -> None:
@@ -119,14 +119,14 @@ class Compute:
             try:
                 with self._failures(doing := f"deleting {name}"):
                     operation = self._instances.delete_unary(request, **self._options)
-                    return self._finish(operation, zone, doing)
+                    self._finish(operation, zone, doing)
+                return
             except ComputeError as error:
                 if not self.get(zone, name):
-                    break
+                    return
                 if error.status != 400 or not tries_left:
                     raise
             time.sleep(google.retry_seconds() / 8)
-        return None
 
     def get(self, zone: str, name: str) -> Instance | None:
         request = {"project": self.project, "zone": zone, "instance": name}
@@ -142,8 +142,8 @@ class Compute:
         request = {"project": self.project, "filter": f'labels.{LABEL} = "{OURS}"'}
         with self._failures("the VMs cannot be listed"):
             scopes = self._instances.aggregated_list(request, **self._options)
-            found = [Instance.of(each) for _, scope in scopes for each in scope.instances]
-        return sorted((each for each in found if each.is_ours), key=lambda each: each.name)
+            found = [Instance.of(vm) for _, scope in scopes for vm in scope.instances]
+        return sorted((vm for vm in found if vm.is_ours), key=lambda vm: vm.name)
 
     def _change(self, zone: str) -> dict[str, Any]:
         """With a request ID, a retry whose first try did land does nothing twice."""
@@ -152,7 +152,7 @@ class Compute:
     def _finish(self, operation: Any, zone: str, doing: str) -> None:
         """`wait` may return early, and does not raise for an operation that failed.
 
-        `result()` of the plain calls would poll through a client of its own, at Google's endpoint.
+        `result()` of the plain calls would poll through another client, at Google's endpoint.
         """
         while operation.status != self._api.Operation.Status.DONE:
             time.sleep(google.retry_seconds() / 240)
@@ -162,7 +162,7 @@ class Compute:
             except google.client_errors() as error:
                 raise _error(f"{doing}: {google.first_line(error)}", set(), None) from error
         if errors := list(operation.error.errors):
-            codes, status = {each.code for each in errors}, operation.http_error_status_code or 400
+            codes, status = {e.code for e in errors}, operation.http_error_status_code or 400
             raise _error(f"{doing}: {errors[0].message or errors[0].code}", codes, status)
 
     @contextmanager
@@ -171,7 +171,7 @@ class Compute:
             yield
         except google.client_errors() as error:
             said, status = google.first_line(error), google.status_of(error)
-            reasons = {each.get("reason") for each in getattr(error, "errors", None) or ()}
+            reasons = {e.get("reason") for e in getattr(error, "errors", None) or ()}
             codes = {_NO_QUOTA} if "quotaExceeded" in reasons else set()
             raise _error(f"{doing}: {said}", codes, status) from error
 
@@ -185,6 +185,6 @@ def _error(message: str, codes: set[str], status: int | None) -> ComputeError:
         )
     fixes = {401: google.LOG_IN, 403: _ROLES, 404: "check --project and --subnetwork"}
     if status and 400 <= status < 500:
-        return ComputeError(message, fixes.get(status, "mend that, and try again"), status)
+        return ComputeError(message, fixes.get(status, "fix that, and try again"), status)
     fix = "see `imread-benchmark gcp status` before you try again"
     return ComputeError(f"{message} (with no clear answer, the VM may exist)", fix, status)

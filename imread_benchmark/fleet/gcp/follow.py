@@ -1,4 +1,4 @@
-"""Follow VMs to their end. Only each one's own last object says how it ended."""
+"""Follow VMs to their end. Only the last object that a VM wrote says how it ended."""
 
 import time
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _POLLS_A_RETRY_PERIOD = 8
 _STOPPED = ("TERMINATED", "STOPPED", "SUSPENDED")
 _POLLS_FOR_A_RESTART = 60
 _POLLS_FOR_A_SIGN = 80
-"""Twenty minutes. The first news is due within a few."""
+"""Twenty minutes. The first progress record is due within a few."""
 _LOG_LINES = 20
 
 
@@ -39,22 +39,20 @@ class Watched:
         instance, folder = compute.get(self.zone, self.vm.name), self.vm.folder
         ending, keys = folder.look()
         for key in (key for key in keys if key not in self._told):
-            self._tell(progress, folder.news(key).log.splitlines())
+            self._tell(progress, folder.progress(key).log.splitlines())
             self._told.add(key)
-        self._stopped_polls = (self._stopped_polls + 1) * bool(
-            instance and instance.status in _STOPPED
-        )
+        is_stopped = instance and instance.status in _STOPPED
+        self._stopped_polls = self._stopped_polls + 1 if is_stopped else 0
         self._polls += 1
         is_mute = not keys and self._polls > _POLLS_FOR_A_SIGN
         if not (ending or is_mute) and instance and self._stopped_polls < _POLLS_FOR_A_RESTART:
             return
         self.result = folder.result(ending) if ending else None
         if ending == FAILED:
-            self._tell(
-                progress, ["it failed; its log ends:", *folder.log().splitlines()[-_LOG_LINES:]]
-            )
+            tail = folder.log().splitlines()[-_LOG_LINES:]
+            self._tell(progress, ["it failed; its log ends:", *tail])
         self.ending = ending or LOST
-        kept = self.vm.shape.keep_on_failure and ending == FAILED
+        kept = self.vm.options.keep_on_failure and ending == FAILED
         self.is_left = bool(instance)
         if instance and instance.is_ours and not kept:  # in case it may not delete itself
             compute.delete(self.zone, self.vm.name)
@@ -64,19 +62,19 @@ class Watched:
     def verdict(self) -> str | None:
         """What the user is told, unless all went well."""
         name, most = self.vm.name, f"{self.vm.max_hours:.1f} hours"
-        where = self.vm.results.where(self.vm.folder.key(LOG))
-        causes = {
-            FAILED: f"{name} failed; its log is {where}",
-            LOST: f"{name} is gone with no outcome: preempted, deleted, or past its {most}",
-        }
-        if not self._told:
+        if self.ending == DONE:
+            cause = None
+        elif self.ending == FAILED:
+            cause = f"{name} failed; its log is {self.vm.results.where(self.vm.folder.key(LOG))}"
+        elif self.ending != LOST:
+            cause = f"{name} was cancelled"
+        elif self._told:
+            cause = f"{name} is gone with no outcome: preempted, deleted, or past its {most}"
+        else:
             roles = "its service account needs to view and create objects in the stores"
-            causes[LOST] = f"{name} is gone, and never wrote to the store: {roles}"
-        cause = (
-            None if self.ending == DONE else causes.get(self.ending or "", f"{name} was cancelled")
-        )
+            cause = f"{name} is gone, and never wrote to the store: {roles}"
         if self.is_left:
-            cancel = f"imread-benchmark gcp cancel {name} --project {self.vm.shape.project}"
+            cancel = f"imread-benchmark gcp cancel {name} --project {self.vm.options.project}"
             return f"{cause or name + ' is done'}. It bills for up to {most}, or until `{cancel}`"
         return cause
 
@@ -90,14 +88,14 @@ def follow(watched: list[Watched], compute: Compute, progress: Progress) -> None
     progress.stage("following; it is safe to leave with Ctrl-C")
     troubles: set[str] = set()
     while True:
-        for each in watched:
+        for made in watched:
             try:
-                if each.ending is None:
-                    each.look(compute, progress)
+                if made.ending is None:
+                    made.look(compute, progress)
             except BenchmarkError as error:
                 if error.message not in troubles:
                     troubles.add(error.message)
                     progress.note(f"warning: {error.message}; {error.fix}")
-        if all(each.ending for each in watched):
+        if all(made.ending for made in watched):
             return
         time.sleep(google.retry_seconds() / _POLLS_A_RETRY_PERIOD)

@@ -34,7 +34,7 @@ def fetch_libturbojpeg(directory: Path) -> Path:
     if hash_bytes(data := _download(url := f"{CHANNEL}/{name}")) != sha256:
         raise BenchmarkError(f"{url}: not the file that is pinned", "find out who changed it")
     with zipfile.ZipFile(io.BytesIO(data)) as package:
-        [inner] = [each for each in package.namelist() if each.startswith("pkg-")]
+        [inner] = [file for file in package.namelist() if file.startswith("pkg-")]
         stream = zstandard.ZstdDecompressor().stream_reader(package.open(inner))
         with tarfile.open(fileobj=io.BytesIO(stream.read())) as archive:
             library = archive.extractfile("lib/libturbojpeg.so.0")

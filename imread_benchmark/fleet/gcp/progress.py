@@ -48,7 +48,7 @@ class UploadedProgress(Progress):
         with suppress(BenchmarkError, OSError, ValueError), self._log.open("rb") as log:
             log.seek(int(self._sent.read_text()) if self._sent.exists() else 0)
             text = log.read().decode(errors="replace")
-            self._folder.add_news(
+            self._folder.add_progress(
                 ProgressRecord(log=text, stage=self._stage, done=self._done, total=self._total)
             )
             self._sent.write_text(str(log.tell()))

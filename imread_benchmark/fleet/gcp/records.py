@@ -5,10 +5,9 @@ import time
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Literal
 
-from imread_benchmark.core.documents import Document, DocumentError, parse_document
+from imread_benchmark.core.documents import D, Document, DocumentError, parse_document
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.fleet.assignment import Assignment, Result
 from imread_benchmark.stores.store import MissingObjectError, Store
@@ -16,7 +15,7 @@ from imread_benchmark.stores.store import MissingObjectError, Store
 LAUNCHES = "launches"
 DONE, FAILED, CANCELLED, LOG = "DONE", "FAILED", "CANCELLED", "log.txt"
 
-_LAUNCH, _NEWS = "launch.json", "news"
+_LAUNCH, _PROGRESS = "launch.json", "news"
 _NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -45,10 +44,9 @@ def new_name(machine_type: str) -> str:
     return f"imread-{machine_type[:33].rstrip('-')}-{stamp}-{uuid.uuid4().hex[:8]}"
 
 
-def check_name(name: str) -> str:
+def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InputError(f"'{name}' is not a VM's name", "`imread-benchmark gcp status` lists them")
-    return name
 
 
 @dataclass(frozen=True)
@@ -63,26 +61,25 @@ class LaunchFolder:
         self.store.put(self.key(_LAUNCH), launch.to_bytes())
 
     def launch(self) -> Launch:
-        key = self.key(_LAUNCH)
-        return parse_document(Launch, self.store.get(key), self.store.where(key))
+        return self._read(Launch, self.key(_LAUNCH))
 
-    def add_news(self, news: ProgressRecord) -> None:
-        """Named by the time, so that a VM which has restarted goes on after its own."""
-        self.store.put(self.key(f"{_NEWS}/{time.time_ns():020}.json"), news.to_bytes())
+    def add_progress(self, record: ProgressRecord) -> None:
+        """Named by the time, so that a VM which has restarted adds to its earlier records."""
+        self.store.put(self.key(f"{_PROGRESS}/{time.time_ns():020}.json"), record.to_bytes())
 
     def look(self) -> tuple[str | None, list[str]]:
-        """How it ended, if it has; and the keys of its news, oldest first."""
+        """How it ended, if it has; and the keys of its progress records, oldest first."""
         keys = self.store.list(f"{LAUNCHES}/{self.name}")
         ending = next((end for end in (DONE, CANCELLED, FAILED) if self.key(end) in keys), None)
-        return ending, [key for key in keys if key.startswith(self.key(f"{_NEWS}/"))]
+        return ending, [key for key in keys if key.startswith(self.key(f"{_PROGRESS}/"))]
 
-    def news(self, key: str) -> ProgressRecord:
-        return parse_document(ProgressRecord, self.store.get(key), self.store.where(key))
+    def progress(self, key: str) -> ProgressRecord:
+        return self._read(ProgressRecord, key)
 
     def result(self, ending: str) -> Result | None:
         """None if the VM failed before its campaign ended."""
         try:
-            return parse_document(Result, self.store.get(self.key(ending)), Path(ending))
+            return self._read(Result, self.key(ending))
         except DocumentError:
             return None
 
@@ -91,6 +88,9 @@ class LaunchFolder:
             return self.store.get(self.key(LOG)).decode(errors="replace")
         except MissingObjectError:
             return ""
+
+    def _read(self, model: type[D], key: str) -> D:
+        return parse_document(model, self.store.get(key), self.store.where(key))
 
 
 def launch_names(store: Store) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from imread_benchmark.fleet.gcp.machines import Machine, region_of
-from imread_benchmark.fleet.gcp.records import LaunchFolder
+from imread_benchmark.fleet.gcp.records import Launch, LaunchFolder
 from imread_benchmark.fleet.gcp.sizing import OPEN_FILES
 from imread_benchmark.fleet.gcp.snapshot import BOOTSTRAP_GROUP, Snapshot
 from imread_benchmark.stores import google
@@ -16,13 +16,23 @@ LABEL = "imread-benchmark"
 """`gcp status` and `gcp cancel` touch only VMs on which it is `campaign`."""
 OURS = "campaign"
 RESULTS_KEY = "imread-benchmark-results"
-LONGEST_HOURS = 120 * 24
+_SPARE_HOURS, _SPARE_FACTOR, _LONGEST_HOURS = 1, 3, 120 * 24
 
 
 @dataclass(frozen=True)
-class Shape:
-    """What the user may choose of a VM, apart from its type."""
+class LaunchOptions:
+    """What the user asks of `gcp launch`."""
 
+    plan: Path
+    project_root: Path
+    groups: list[str]
+    dataset_store: str
+    dataset_descriptor: str
+    results_store: str
+    environment_store: str
+    machine_types: list[str]
+    zones: list[str]
+    max_hours: float | None
     project: str
     spot: bool
     boot_disk_gb: int
@@ -35,11 +45,17 @@ class Shape:
 class Vm:
     name: str
     machine: Machine
-    shape: Shape
-    max_hours: float
+    options: LaunchOptions
+    launch: Launch
+    estimated_hours: float
     snapshot: Snapshot
     sources: GcsStore
     results: GcsStore
+
+    @property
+    def max_hours(self) -> float:
+        by_default = min(_SPARE_HOURS + _SPARE_FACTOR * self.estimated_hours, _LONGEST_HOURS)
+        return self.options.max_hours or by_default
 
     @property
     def folder(self) -> LaunchFolder:
@@ -47,18 +63,18 @@ class Vm:
 
     def instance(self, zone: str) -> dict[str, object]:
         """As the REST API spells it."""
-        machine, shape, labels = self.machine, self.shape, {LABEL: OURS}
+        machine, options, labels = self.machine, self.options, {LABEL: OURS}
         network = {"network": "global/networks/default"}
-        if shape.subnetwork:
-            network = {"subnetwork": f"regions/{region_of(zone)}/subnetworks/{shape.subnetwork}"}
+        if options.subnetwork:
+            network = {"subnetwork": f"regions/{region_of(zone)}/subnetworks/{options.subnetwork}"}
         disk = {
             "sourceImage": machine.image,
             "diskType": f"zones/{zone}/diskTypes/{machine.disk_type}",
-            "diskSizeGb": str(shape.boot_disk_gb),
+            "diskSizeGb": str(options.boot_disk_gb),
             "labels": labels,
         }
         metadata = {"startup-script": self._script(zone), RESULTS_KEY: self.results.uri}
-        migrates = machine.must_migrate and not shape.spot
+        migrates = machine.must_migrate and not options.spot
         return {
             "name": self.name,
             "machineType": f"zones/{zone}/machineTypes/{machine.name}",
@@ -68,20 +84,20 @@ class Vm:
             "networkInterfaces": [
                 network | {"nicType": "GVNIC", "accessConfigs": [{"type": "ONE_TO_ONE_NAT"}]}
             ],
-            "serviceAccounts": [{"email": shape.service_account, "scopes": [google.SCOPE]}],
+            "serviceAccounts": [{"email": options.service_account, "scopes": [google.SCOPE]}],
             "metadata": {"items": [{"key": k, "value": value} for k, value in metadata.items()]},
             "scheduling": {
-                "provisioningModel": "SPOT" if shape.spot else "STANDARD",
+                "provisioningModel": "SPOT" if options.spot else "STANDARD",
                 "maxRunDuration": {"seconds": str(round(3600 * self.max_hours))},
                 "instanceTerminationAction": "DELETE",
                 # A live migration would disturb a measurement. A restart resumes.
                 "onHostMaintenance": "MIGRATE" if migrates else "TERMINATE",
-                "automaticRestart": not shape.spot,
+                "automaticRestart": not options.spot,
             },
         }
 
     def _script(self, zone: str) -> str:
-        given, project = google.endpoint(), quote(self.shape.project, safe="")
+        given, project = google.endpoint(), quote(self.options.project, safe="")
         storage = given or "https://storage.googleapis.com"
         compute = given or "https://compute.googleapis.com"
         metadata = given or "http://metadata.google.internal"
@@ -92,7 +108,7 @@ class Vm:
             "name": self.name,
             "zone": zone,
             "results_store": self.results.uri,
-            "keep_on_failure": str(self.shape.keep_on_failure).lower(),
+            "keep_on_failure": str(self.options.keep_on_failure).lower(),
             "group": BOOTSTRAP_GROUP,
             "open_files": str(OPEN_FILES),
             "source_url": f"{storage}/storage/v1/b/{self.sources.bucket_name}/o/{source}?alt=media",
@@ -106,5 +122,6 @@ class Vm:
             "token_url": f"{metadata}/computeMetadata/v1/instance/service-accounts/default/token",
         }
         lines = ["#!/bin/bash", *(f"{key}={shlex.quote(value)}" for key, value in values.items())]
-        lines += [f"export {google.ENDPOINT}={shlex.quote(given)}"] if given else []
+        if given:
+            lines.append(f"export {google.ENDPOINT}={shlex.quote(given)}")
         return "\n".join([*lines, Path(__file__).with_name("startup.sh").read_text()])

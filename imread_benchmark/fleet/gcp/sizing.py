@@ -40,19 +40,15 @@ def check_runs_on_a_vm(plan: Plan, snapshot: Snapshot) -> None:
     for name in plan.file.matrix.decoders:
         adapter = load_adapter(name)
         if extra := snapshot.extra_with(adapter.contract.distribution):
-            message = (
-                f"{plan.path}: {name} is not in the groups {', '.join(snapshot.project.groups)}"
-            )
-            raise InputError(
-                message, f"launch it with --groups {extra}, or take it out of the plan"
-            )
+            groups = ", ".join(snapshot.project.groups)
+            fix = f"launch it with --groups {extra}, or take it out of the plan"
+            raise InputError(f"{plan.path}: {name} is not in the groups {groups}", fix)
         if (package := adapter.entry_point.dist) and not snapshot.locks(package.name):
-            message = (
-                f"{plan.path}: the adapter of {name} is not in uv.lock, so no VM would have it"
-            )
-            raise InputError(message, "add its package to an extra with `uv add --optional`")
+            cause = f"the adapter of {name} is not in uv.lock, so no VM would have it"
+            fix = "add its package to an extra with `uv add --optional`"
+            raise InputError(f"{plan.path}: {cause}", fix)
     if any(config.on_disk and config.on_disk.disk for config in plan.configurations):
-        raise InputError(f"{plan.path}: names a disk", "a VM has only its own: leave out disks")
+        raise InputError(f"{plan.path}: names a disk", "a VM has only one: leave out disks")
 
 
 def estimated_hours(plan: Plan, size: WorkloadSize, machine: Machine) -> float:
@@ -65,7 +61,7 @@ def estimated_hours(plan: Plan, size: WorkloadSize, machine: Machine) -> float:
         repeated = once * plan.dataset.logical_repeat_factor
         timed = measurement.timed_passes_per_run * max(repeated, measurement.minimum_timed_seconds)
         heavy = config.pipeline or load_adapter(config.decoder).contract.is_heavy
-        # A worker that is not forked imports again, and is sent its own copy of the items.
+        # A worker that is not forked imports again, and is sent a copy of the items.
         forks = config.pipeline and config.pipeline.engine.forks("fork")
         starts = 1 if forks else 1 + config.worker_processes
         start = starts * (_HEAVY_IMPORT_SECONDS if heavy else _IMPORT_SECONDS)

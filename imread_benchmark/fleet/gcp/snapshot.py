@@ -5,7 +5,7 @@ import io
 import os
 import re
 import tarfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Snapshot:
     project: Project
     archive: bytes
     revision: str
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
     @cached_property
     def sha256(self) -> str:
@@ -63,9 +63,9 @@ class Snapshot:
 
     def _extras_with(self, distribution: str) -> list[str]:
         """The core is the one with no name."""
-        own, name = self._locked.get(self.project.name, {}), normalised(distribution.split("[")[0])
-        extras = {"": own.get("dependencies", [])} | own.get("optional-dependencies", {})
-        return [key for key, each in extras.items() if any(d["name"] == name for d in each)]
+        ours, name = self._locked.get(self.project.name, {}), normalised(distribution.split("[")[0])
+        extras = {"": ours.get("dependencies", [])} | ours.get("optional-dependencies", {})
+        return [key for key, needed in extras.items() if any(d["name"] == name for d in needed)]
 
 
 def take_snapshot(root: Path, groups: list[str]) -> Snapshot:
@@ -106,10 +106,7 @@ def _archive(root: Path, names: list[str]) -> bytes:
                 member.type, member.linkname = tarfile.SYMTYPE, os.readlink(path)
                 archive.addfile(member)
             elif path.is_file():
-                data = path.read_bytes()
-                member.size, member.mode = (
-                    len(data),
-                    0o755 if path.stat().st_mode & 0o100 else 0o644,
-                )
+                member.size = len(data := path.read_bytes())
+                member.mode = 0o755 if path.stat().st_mode & 0o100 else 0o644
                 archive.addfile(member, io.BytesIO(data))
     return gzip.compress(stream.getvalue(), compresslevel=6, mtime=0)

@@ -1,5 +1,6 @@
 """Our VMs with their progress, and the end of one."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from imread_benchmark.core.errors import BenchmarkError, InputError
@@ -20,7 +21,7 @@ class State:
 
 def states(compute: Compute, results_store: str | None) -> list[State]:
     """With a store, its launches whose VM is gone too."""
-    found = {each.name: _state(each.name, each, each.results_store) for each in compute.ours()}
+    found = {vm.name: _state(vm.name, vm, vm.results_store) for vm in compute.ours()}
     for name in launch_names(open_store(results_store, must_exist=True)) if results_store else ():
         found[name] = found.get(name) or _state(name, None, results_store)
     return [found[name] for name in sorted(found)]
@@ -30,30 +31,28 @@ def _state(name: str, instance: Instance | None, uri: str | None) -> State:
     try:
         folder = LaunchFolder(open_store(uri or ""), name)
         ending, keys = folder.look()
-        result, news = ending and folder.result(ending), folder.news(keys[-1]) if keys else None
+        result = folder.result(ending) if ending else None
+        last = folder.progress(keys[-1]) if keys else None
     except BenchmarkError as error:  # a VM that bills must be listed, whatever its store does
         return State(name, instance, uri, None, f"unknown: {error.message}")
     if result:
-        text = (
-            f"{result.completed} runs, {result.skipped} done before, {len(result.failures)} failed"
-        )
-    elif news:
-        text = news.stage + f" ({news.done} of {news.total})" * bool(news.total)
+        failed = len(result.failures)
+        text = f"{result.completed} runs, {result.skipped} done before, {failed} failed"
+    elif last:
+        text = f"{last.stage} ({last.done} of {last.total})" if last.total else last.stage
     else:
         text = "starting" if instance and not ending else "never began"
     return State(name, instance, uri, ending or (None if instance else LOST), text)
 
 
 def cancel(compute: Compute, name: str) -> Instance:
-    instance = next((each for each in compute.ours() if each.name == name), None)
+    instance = next((vm for vm in compute.ours() if vm.name == name), None)
     if instance is None:
         message = f"{compute.project} has no VM {name} that imread-benchmark labelled"
         raise InputError(message, "`imread-benchmark gcp status` lists them")
-    try:
+    with suppress(BenchmarkError):  # this only tells a follower why; the VM must go in any case
         folder = LaunchFolder(open_store(instance.results_store or ""), name)
         if folder.look()[0] is None:
             folder.store.put(folder.key(CANCELLED), b"")
-    except BenchmarkError:
-        pass  # that only tells a follower why; the VM must go in any case
     compute.delete(instance.zone, name)
     return instance
