@@ -18,7 +18,6 @@ from imread_benchmark.analysis.statistics import paired_ratio
 from imread_benchmark.api import load_runs
 from imread_benchmark.cli.app import app
 from imread_benchmark.execution.process import RunProcess
-from imread_benchmark.plans.schema import MeasurementSection
 from imread_benchmark.report.names import settings_parts
 from imread_benchmark.workflows.storage import job
 
@@ -58,15 +57,11 @@ def finish_both(process):
     finish(process)
 
 
-def longer(**given):
-    return MeasurementSection(**given | {"timed_passes_per_run": PASSES})
-
-
 def main():
     with (
         TemporaryDirectory() as output,
         patch.multiple(RunProcess, take_turn=alternate, finish=finish_both),
-        patch.object(job, "MeasurementSection", longer),
+        patch.object(job, "PASSES", PASSES),
     ):
         words = ["storage", "compare", *sys.argv[1:], "--cache=warm", f"--output={output}"]
         app(words, standalone_mode=False)

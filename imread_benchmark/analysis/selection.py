@@ -1,14 +1,22 @@
 """Choose among cells without crowning the winner of a lottery."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.statistics import ALPHA
+from imread_benchmark.analysis.training import is_faithful
 from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.text import plural
 from imread_benchmark.decoders.registry import REFERENCE
 
 RUNNER_UP_SHARE = 0.8
+_GRAVE_FAULTS = {
+    "crashed": "crashes or hangs on",
+    "wrong-pixels": "gives wrong pixels, with no error, for",
+}
+"""Of a decoder that has both, the later is named."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +32,21 @@ class Selection:
         return self.fastest.images_per_second / self.chosen.images_per_second
 
 
-def distrusted(exclusions: Iterable[Exclusion]) -> set[str]:
-    """The decoders whose faults no fallback can catch."""
-    grave = ("wrong-pixels", "crashed")
-    return {each.decoder for each in exclusions if each.kind in grave and each.decoder}
+def distrusted(exclusions: Iterable[Exclusion]) -> dict[str, str]:
+    """The decoders whose faults no fallback can catch, and why. They are never recommended."""
+    counts = Counter((entry.decoder, entry.kind) for entry in exclusions)
+    return {
+        decoder: f"{words} {plural(count, 'file')}"
+        for grave, words in _GRAVE_FAULTS.items()
+        for (decoder, kind), count in counts.items()
+        if decoder and kind == grave
+    }
+
+
+def choosable(rows: Iterable[Row], barred: Container[str] = ()) -> list[Cell]:
+    """The cells that have every block, pixels near a full decode's, and no barred decoder."""
+    whole = (row.cell for row in rows if row.is_whole)
+    return [cell for cell in whole if cell.config.decoder not in barred and is_faithful(cell)]
 
 
 def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:
@@ -36,10 +55,10 @@ def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:
     Each of the k - 1 comparisons is one-sided at ALPHA / (k - 1), so the true best is kept with a
     probability of at least 1 - ALPHA.
     """
-    best, *others = sorted(cells, key=lambda cell: -cell.images_per_second)
-    kept = [best]
+    ranked = sorted(cells, key=lambda cell: -cell.images_per_second)
+    kept, others = ranked[:1], ranked[1:]
     for cell in others:
-        ratio = cell.ratio_to(best)
+        ratio = cell.ratio_to(ranked[0])
         if ratio is None:
             raise ValueError("cells on different support sets cannot be ranked")
         if not ratio.is_below(share, ALPHA / len(others)):

@@ -1,12 +1,13 @@
-"""What the runs of a training step show: whether a pipeline holds it back, and what mends that."""
+"""What the runs of a training step show: whether a pipeline holds it back, and what fixes that."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
-from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.statistics import Ratio, mean_interval
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.plans.configuration import Configuration
@@ -111,10 +112,10 @@ class PipelineResult:
         """Whether the intervals lie on the side of the limit that `is_held_back` says."""
         intervals = [share and share.interval for share in (self.td_share, self.shortfall)]
         if self.is_held_back:
-            return any(each and each[0] > TOLERATED_LOSS for each in intervals)
+            return any(bounds and bounds[0] > TOLERATED_LOSS for bounds in intervals)
         # Without workers nothing runs beside the step, so the waits are all that loading costs.
         needed = intervals if self.cell.config.workers else intervals[:1]
-        return all(each and each[1] <= TOLERATED_LOSS for each in needed)
+        return all(bounds and bounds[1] <= TOLERATED_LOSS for bounds in needed)
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Finding:
 
     @property
     def all_are_held_back(self) -> bool:
-        return all(each.is_held_back for each in (self.present, self.rival) if each)
+        return all(result.is_held_back for result in (self.present, self.rival) if result)
 
     @property
     def recommended(self) -> PipelineResult | None:
@@ -143,14 +144,20 @@ class Finding:
         return rival if rival and has_fewer and not rival.is_held_back else present
 
 
+def pipeline_results(rows: Iterable[Row]) -> list[PipelineResult]:
+    """Of the pipelines that have every block."""
+    pipelines = (row for row in rows if row.is_whole and not row.cell.config.is_ceiling)
+    return [PipelineResult(row.cell, row.baseline) for row in pipelines]
+
+
 def _has_only_fewer_workers(config: Configuration, other: Configuration) -> bool:
-    """Pinning comes and goes with the workers."""
-    choices = [
-        (one.decoder, {**one.pipeline.choices, "pin_memory": None})
-        for one in (config, other)
-        if one.pipeline
-    ]
-    return choices[0] == choices[1] and (config.workers or 0) < (other.workers or 0)
+    """Pinning is ignored, since it comes and goes with the workers."""
+    first, second = (
+        (c.decoder, c.pipeline.decoding, c.pipeline.engine.NAME)
+        for c in (config, other)
+        if c.pipeline
+    )
+    return first == second and (config.workers or 0) < (other.workers or 0)
 
 
 def _waits(run: Bundle) -> list[int]:

@@ -20,9 +20,9 @@ def conclude(
     """A cluster gives an outcome for each kind of node. The single IDs are the first one's."""
     first, root = outcomes[0].record, outcomes[0].evidence.root
     excluded = list(dict.fromkeys(e for outcome in outcomes for e in outcome.record.exclusions))
-    failed = [hole for outcome in outcomes for hole in outcome.failed]
+    failed = [run for outcome in outcomes for run in outcome.failed]
     found = (diagnose(o.campaign, campaign_rows(o.evidence, o.record)) for o in outcomes)
-    warnings = list(dict.fromkeys(warning for own in found for warning in own))
+    warnings = list(dict.fromkeys(warning for warnings in found for warning in warnings))
     terminal.print_exclusions(console, excluded)
     terminal.print_warnings(console, warnings)
     terminal.print_holes(console, failed)
@@ -43,9 +43,7 @@ def conclude(
                 }
                 for outcome in outcomes
             ],
-            "failures": [records.hole_record(hole) for hole in failed],
-            "excluded": [each.model_dump() for each in excluded],
-            "warnings": [records.advice_record(warning) for warning in warnings],
+            **records.problems_record(excluded, failed, warnings),
             "remote": remote and remote.record(),
         }
     )

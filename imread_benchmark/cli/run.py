@@ -7,9 +7,11 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Fresh,
     Output,
     Seed,
     WorkerPython,
+    number_option,
     path_argument,
     print_json,
     user_path,
@@ -27,23 +29,18 @@ def run(
         typer.Option(metavar="NAME", help="Only this decoder, beside Pillow. Repeatable."),
     ] = None,
     workers: Annotated[
-        list[int] | None,
-        typer.Option(min=0, max=1024, metavar="N", help="A worker count to try. Repeatable."),
+        list[int] | None, number_option(0, 1024, "A worker count to try. Repeatable.")
     ] = None,
     batch_size: Annotated[
-        int | None,
-        typer.Option(min=1, max=65536, metavar="N", help="By default 32; less for large images."),
+        int | None, number_option(1, 65536, "By default 32; less for large images.")
     ] = None,
-    crop: Annotated[
-        int, typer.Option(min=1, max=16384, metavar="N", help="The side of the central crop.")
-    ] = 224,
+    crop: Annotated[int, number_option(1, 16384, "The side of the central crop.")] = 224,
     sample: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 256."),
     ] = None,
     blocks: Annotated[
-        int | None,
-        typer.Option(min=1, max=1000, metavar="N", help="By default 9 to screen, 5 in the loader."),
+        int | None, number_option(1, 1000, "By default 9 to screen, 5 in the loader.")
     ] = None,
     seed: Seed = DEFAULT_SEED,
     decode_only: Annotated[
@@ -52,7 +49,7 @@ def run(
     every: Annotated[
         bool, typer.Option("--all", help="Screen nothing out: every decoder in the DataLoader.")
     ] = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
+    fresh: Fresh = False,
     worker_python: WorkerPython = None,
     environment: Annotated[
         list[str] | None,
@@ -61,9 +58,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Measure the decoders and worker counts on your images, and recommend one of each."""
-    from imread_benchmark.cli.answer import answer_record, print_answer, print_first_ranking
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.workflows.outputs import results_path
+    from imread_benchmark.cli.run_answer import answer_record, print_answer, print_first_ranking
     from imread_benchmark.workflows.run.job import run_job
     from imread_benchmark.workflows.run.options import Options
 
@@ -75,7 +71,7 @@ def run(
         raise typer.BadParameter("write NAME=PYTHON, each name once", param_hint="--environment")
     options = Options(
         path=path,
-        output=results_path(output, [path], ConsoleProgress()),
+        output=output,
         decoders=decoder or [],
         workers=workers or [],
         batch_size=batch_size,
@@ -84,7 +80,7 @@ def run(
         blocks=blocks,
         seed=seed,
         decode_only=decode_only,
-        screen=not every,
+        keeps_all=every,
         fresh=fresh,
         worker_python=worker_python,
         environments=environments,
@@ -95,5 +91,5 @@ def run(
         print_json(answer_record(answer))
     else:
         print_answer(answer)
-    if answer.failed or answer.crashed or not answer.recommendation:
+    if not answer.job.succeeded or any(a.crashed for a in answer.candidates.audits.values()):
         raise typer.Exit(1)

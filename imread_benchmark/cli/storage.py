@@ -7,6 +7,7 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Fresh,
     LrName,
     Output,
     PairedWith,
@@ -73,7 +74,7 @@ def compare(
     ] = None,
     blocks: Annotated[int, number_option(1, 1000, "Runs of each layout.")] = 5,
     seed: Seed = DEFAULT_SEED,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
+    fresh: Fresh = False,
     output: Output = None,
     worker_python: WorkerPython = None,
     as_json: AsJson = False,
@@ -81,7 +82,6 @@ def compare(
     """Measure each layout of your images on your disk, and recommend one."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.cli.storage_answer import answer_record, print_answer
-    from imread_benchmark.workflows.outputs import DEFAULT_FOLDER
     from imread_benchmark.workflows.storage.job import compare_storage
     from imread_benchmark.workflows.storage.options import Options
 
@@ -104,14 +104,14 @@ def compare(
         blocks=blocks,
         seed=seed,
         fresh=fresh,
-        output=output or DEFAULT_FOLDER,
+        output=output,
         worker_python=worker_python,
     )
     with ConsoleProgress() as progress:
-        answer = compare_storage(options, progress, output_is_given=bool(output))
+        answer = compare_storage(options, progress)
     if as_json:
         print_json(answer_record(answer))
     else:
         print_answer(answer)
-    if answer.outcome.failed or answer.outcome.crashes or not answer.recommendations:
+    if not answer.job.succeeded:
         raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""`train compare`: does the input pipeline hold training back, and what mends that?"""
+"""`train compare`: does the input pipeline hold training back, and what fixes that?"""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,7 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Fresh,
     LrName,
     Output,
     PairedWith,
@@ -71,7 +72,7 @@ def compare(
     ] = None,
     blocks: Annotated[int, number_option(2, 1000, "Runs of each that confirm the answer.")] = 5,
     seed: Seed = DEFAULT_SEED,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")] = False,
+    fresh: Fresh = False,
     output: Output = None,
     worker_python: WorkerPython = None,
     as_json: AsJson = False,
@@ -80,7 +81,6 @@ def compare(
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.cli.train_answer import answer_record, print_answer
     from imread_benchmark.protocols.train_step import MAXIMUM_STEP_MS
-    from imread_benchmark.workflows.outputs import results_path
     from imread_benchmark.workflows.train.job import compare_training
     from imread_benchmark.workflows.train.options import Options
 
@@ -113,7 +113,7 @@ def compare(
         blocks=blocks,
         seed=seed,
         fresh=fresh,
-        output=output or results_path(None, [path, paired_with], ConsoleProgress()),
+        output=output,
         worker_python=worker_python,
     )
     with ConsoleProgress() as progress:
@@ -122,5 +122,5 @@ def compare(
         print_json(answer_record(answer))
     else:
         print_answer(answer)
-    if not answer.finding or any(each.failed or each.crashes for each in answer.outcomes):
+    if not answer.job.succeeded:
         raise typer.Exit(1)

@@ -2,54 +2,45 @@
 
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES, claim_of
-from imread_benchmark.analysis.training import Finding, PipelineResult, Share, worst_psnr
-from imread_benchmark.core.text import path_text, plural
-from imread_benchmark.execution.coordinator import run_counts
+from imread_benchmark.analysis.training import PipelineResult, Share, worst_psnr
+from imread_benchmark.cli.answer import (
+    job_record,
+    print_evidence,
+    print_verdicts,
+    sample_text,
+)
+from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report import records, terminal, training
 from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.records import Json
-from imread_benchmark.workflows.train.answer import Answer
+from imread_benchmark.report.verdict import Verdict
+from imread_benchmark.workflows.train.job import TrainingAnswer
 from imread_benchmark.workflows.train.stages import PURPOSES
 
 
-def answer_record(answer: Answer) -> Json:
-    finding, sample, step = answer.finding, answer.sample, _step(answer)
-    chosen, claim = (
-        finding.recommended if finding and answer.module else None,
-        claim_of(step.protocol_id) or "",
-    )
-    return {
-        "artifact_root": answer.artifact_root,
-        "report": answer.report,
-        "plans": [stage.plan for stage in answer.stages],
-        "sample": {
-            "descriptor": sample.package.path,
-            "found_files": sample.found,
-            "sampled_files": len(sample.headers),
-        },
-        "run_counts": run_counts(answer.outcomes),
+def answer_record(answer: TrainingAnswer) -> Json:
+    job, step = answer.job, _step(answer)
+    claim = claim_of(step.protocol_id) or ""
+    return job_record(job) | {
         "model": step.model and step.model.model,
         "device": step.model and step.model.device,
         "accelerator": step.accelerator,
         "simulated": not step.model,
         "claim": claim,
         "scope": SCOPES[claim],
-        "diagnosis": finding and _diagnosis(answer, finding),
-        "recommendation": _recommendation(answer, finding, chosen) if finding and chosen else None,
+        "diagnosis": answer.finding and _diagnosis(answer.finding.present, job.verdicts[0]),
+        "recommendation": _recommendation(answer),
         "results": [
-            {"stage": stage.name, **_row_record(row)}
-            for stage in answer.stages
+            {"stage": stage.name.removeprefix("train-"), **_row_record(row)}
+            for stage in job.stages
             for row in stage.outcome.rows
         ],
-        "excluded": [each.model_dump() for each in answer.excluded],
-        "failures": [records.hole_record(h) for each in answer.outcomes for h in each.failed],
-        "warnings": [records.advice_record(warning) for warning in answer.warnings],
     }
 
 
-def _step(answer: Answer) -> Configuration:
-    return answer.outcomes[0].record.runs[0].config
+def _step(answer: TrainingAnswer) -> Configuration:
+    return answer.job.outcomes[0].record.runs[0].config
 
 
 def _row_record(row: Row) -> Json:
@@ -58,28 +49,29 @@ def _row_record(row: Row) -> Json:
     return records.row_record(row) | {"name": training.pipeline_name(row.cell.config)}
 
 
-def _pipeline(own: PipelineResult) -> Json:
-    ratio = own.ceiling and own.cell.ratio_to(own.ceiling)
-    return records.config_record(own.cell.config) | {
-        "name": training.pipeline_name(own.cell.config),
-        "images_per_second": own.cell.images_per_second,
+def _pipeline(result: PipelineResult) -> Json:
+    ratio = result.ceiling and result.cell.ratio_to(result.ceiling)
+    return records.config_record(result.cell.config) | {
+        "name": training.pipeline_name(result.cell.config),
+        "images_per_second": result.cell.images_per_second,
         "ratio_to_ceiling": ratio and ratio.value,
         "ratio_to_ceiling_interval": ratio and ratio.interval,
-        **training.share_record("td_share", own.td_share),
-        **training.share_record("lost_share", own.lost),
+        **training.share_record("td_share", result.td_share),
+        **training.share_record("lost_share", result.lost),
     }
 
 
-def _diagnosis(answer: Answer, finding: Finding) -> Json:
-    sentences = training.finding_sentences(finding, answer.note)
-    return _pipeline(finding.present) | {
-        "bottleneck": finding.present.is_held_back,
-        "proven": finding.present.is_proven,
-        "summary": " ".join([f"{training.headline(finding)}.", *sentences]),
+def _diagnosis(present: PipelineResult, verdict: Verdict) -> Json:
+    return _pipeline(present) | {
+        "bottleneck": present.is_held_back,
+        "proven": present.is_proven,
+        "summary": " ".join([f"{verdict.headline}.", *verdict.sentences]),
     }
 
 
-def _recommendation(answer: Answer, finding: Finding, chosen: PipelineResult) -> Json:
+def _recommendation(answer: TrainingAnswer) -> Json | None:
+    if not (answer.module and (finding := answer.finding) and (chosen := finding.recommended)):
+        return None
     gain = None if chosen is finding.present else finding.gain
     return _pipeline(chosen) | {
         "ratio_to_present": gain.value if gain else 1.0,
@@ -87,17 +79,17 @@ def _recommendation(answer: Answer, finding: Finding, chosen: PipelineResult) ->
         **training.share_record("won_back_share", Share.saved_by(gain) if gain else None),
         "psnr_db": worst_psnr(chosen.cell),
         "module": answer.module,
-        "python": answer.python,
+        "python": answer.job.verdicts[0].python,
     }
 
 
-def print_answer(answer: Answer) -> None:
-    console, sample, finding = make_console(), answer.sample, answer.finding
-    found = plural(sample.found, "image")
-    heading(console, f"{len(sample.headers):,} of {found} from {path_text(answer.source)}")
+def print_answer(answer: TrainingAnswer) -> None:
+    console, job = make_console(), answer.job
+    heading(console, sample_text(job, path_text(answer.source)))
     notes: dict[str, None] = {}
-    for stage in answer.stages:
-        heading(console, f"{stage.name}: {PURPOSES[stage.name]}")
+    for stage in job.stages:
+        name = stage.name.removeprefix("train-")
+        heading(console, f"{name}: {PURPOSES[name]}")
         rows = stage.outcome.rows
         steps = all(row.cell.config.step for row in rows)
         tables = training.training_tables(rows) if steps else [training.supply_table(rows)]
@@ -109,17 +101,9 @@ def print_answer(answer: Answer) -> None:
     for note in notes:
         console.print()
         paragraph(console, note)
-    terminal.print_exclusions(console, answer.excluded)
-    terminal.print_holes(console, [hole for each in answer.outcomes for hole in each.failed])
-    terminal.print_warnings(console, answer.warnings)
-    heading(console, training.headline(finding) if finding else "No answer: runs have failed")
-    for sentence in training.finding_sentences(finding, answer.note) if finding else ():
-        paragraph(console, sentence)
+    print_verdicts(console, job, "No answer: runs have failed")
     console.print()
     paragraph(console, SCOPES[claim_of(_step(answer).protocol_id) or ""], indent=0)
     if answer.module:
         line(console, f"The pipeline as a module: {path_text(answer.module)}")
-    counts = run_counts(answer.outcomes)
-    terminal.print_evidence(
-        console, counts["completed"], counts["skipped"], answer.artifact_root, answer.report
-    )
+    print_evidence(console, job)

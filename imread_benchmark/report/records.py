@@ -1,11 +1,13 @@
 """Results as JSON values. Programs depend on these keys: add to them, never rename."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.evidence import Invalid
 from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.analysis.training import worst_psnr
+from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.configuration import Configuration
@@ -53,6 +55,16 @@ def hole_record(hole: MissingRun) -> Json:
         "state": hole.state,
         "cause": hole.cause,
         "log": hole.log,
+    }
+
+
+def problems_record(
+    excluded: Iterable[Exclusion], failed: Iterable[MissingRun], warnings: Iterable[Advice]
+) -> Json:
+    return {
+        "excluded": [entry.model_dump() for entry in excluded],
+        "failures": list(map(hole_record, failed)),
+        "warnings": list(map(advice_record, warnings)),
     }
 
 

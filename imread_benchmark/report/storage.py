@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.selection import Selection
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.analysis.storage import LayoutFigures, percent_of_files
+from imread_benchmark.analysis.storage import LayoutFigures, choose_layout, percent_of_files
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural, size_text
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.report.names import Labels, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
-from imread_benchmark.report.verdict import times
+from imread_benchmark.report.verdict import Verdict, times, unproven_lead
 
 _LOOP = (
     "A loop is {samples}, whatever the layout: its mean ± standard deviation is over the runs, and "
@@ -133,7 +132,9 @@ def _between_disks(rows: Sequence[Row]) -> list[Table]:
     return [Table("Disk against disk.", header, body, text_columns=2)] * bool(body)
 
 
-def layout_sentences(selection: Selection, rows: Sequence[Row]) -> list[str]:
+def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None) -> Verdict:
+    """Which layout. `cells` are those of the rows that may be chosen."""
+    selection = choose_layout(cells)
     chosen, label = selection.chosen, Labels.of(row.cell.config for row in rows)
     [row] = [row for row in rows if row.cell is chosen]
     first = f"{rate_text(chosen.images_per_second)} samples/s"
@@ -151,13 +152,13 @@ def layout_sentences(selection: Selection, rows: Sequence[Row]) -> list[str]:
         sentences.append(
             f"Not shown to be over {MARGIN_PERCENT:g}% slower than the fastest: {tied}."
         )
-    if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
-        sentences.append(
-            f"The fastest was {label(selection.fastest.config)}, at {times(lead)} this rate. With "
-            "all the comparisons allowed for, that lead is not proven to matter, so no conversion, "
-            "or else less disk, is preferred."
-        )
-    return sentences
+    preference = "proven to matter, so no conversion, or else less disk, is preferred"
+    sentences += unproven_lead(selection, label(selection.fastest.config), preference)
+    name = label(chosen.config)
+    if not audience:
+        return Verdict.of(selection, name, sentences)
+    verdict = Verdict.of(selection, f"{name} {audience}", sentences)
+    return replace(verdict, advice=f"{name}, {audience}")
 
 
 def _percent(row: Row) -> Entry:

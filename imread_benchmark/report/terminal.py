@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
 
 from rich.console import Console
 
@@ -10,7 +9,7 @@ from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.text import path_text, plural, printable
+from imread_benchmark.core.text import plural, printable
 from imread_benchmark.report.console import heading, line, make_table, paragraph, show
 from imread_benchmark.report.exclusions import by_file
 from imread_benchmark.report.names import (
@@ -61,12 +60,6 @@ def print_table(console: Console, content: Table) -> None:
     for row in content.rows:
         table.add_row(*(" ".join(parts(entry)) for entry in row))
     show(console, table)
-
-
-def print_evidence(console: Console, completed: int, skipped: int, root: Path, page: Path) -> None:
-    reused = f" ({skipped} from an earlier call; --fresh measures anew)" if skipped else ""
-    line(console, f"Evidence: {plural(completed + skipped, 'run')} in {path_text(root)}{reused}")
-    line(console, f"Report: {path_text(page)}")
 
 
 def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None:

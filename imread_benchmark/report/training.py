@@ -17,7 +17,7 @@ from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text, row_name
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
-from imread_benchmark.report.verdict import times
+from imread_benchmark.report.verdict import Verdict, times
 
 _COLUMNS = (
     "The ceiling takes the same steps on cached batches. td is a step's wait for data, and compute "
@@ -95,7 +95,7 @@ def supply_table(rows: Sequence[Row]) -> Table:
     return Table(caption, ["Pipeline", "Images/s", "Over Pillow"], body)
 
 
-def headline(finding: Finding) -> str:
+def _headline(finding: Finding) -> str:
     present = finding.present
     said = "The input pipeline is not the bottleneck"
     if present.is_slowed:
@@ -106,7 +106,7 @@ def headline(finding: Finding) -> str:
     return said if present.cell.config.model else f"Simulated: {said[0].lower()}{said[1:]}"
 
 
-def finding_sentences(finding: Finding, job: TrainingNote | None = None) -> list[str]:
+def training_verdict(finding: Finding, job: TrainingNote | None = None) -> Verdict:
     present, rival, chosen = finding.present, finding.rival, finding.recommended
     sentences = [_standing(present), *_slowing(present), *_doubt(present), *_cost(present.cell)]
     if chosen and not present.is_held_back:
@@ -124,7 +124,8 @@ def finding_sentences(finding: Finding, job: TrainingNote | None = None) -> list
     if losses := present.losses:
         way = "fell" if losses[1] < losses[0] else "did not fall: it went"
         sentences.append(f"The loss {way} from {losses[0]:.3g} to {losses[1]:.3g}.")
-    return sentences
+    protocol_id, config = present.cell.config.protocol_id, chosen.cell.config if chosen else None
+    return Verdict(_headline(finding), sentences, protocol_id, config)
 
 
 def percent(share: Share) -> str:

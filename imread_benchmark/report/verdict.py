@@ -1,12 +1,15 @@
-"""Which decoder and how many workers: one answer, for the terminal, the JSON and the page."""
+"""An answer and its words, as one value that the terminal, the JSON and the page all show."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.selection import Selection, select
 from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import plural
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import (
     Labels,
     baseline_text,
@@ -18,18 +21,36 @@ from imread_benchmark.report.names import (
 
 
 @dataclass(frozen=True)
-class DecoderChoice:
-    selection: Selection
-    name: str
+class Verdict:
+    headline: str
     sentences: list[str]
-    no_verdict: str | None
-    """The headline, where the evidence cannot carry a recommendation."""
+    protocol_id: str = ""
+    chosen: Configuration | None = None
+    selection: Selection | None = None
+    """Where the choice was among the cells of one stage."""
+    advice: str | None = None
+    """What to use, in a few words. None where the headline says something else."""
+    python: str | None = None
+    steps: Sequence[Step] = ()
+
+    @classmethod
+    def of(cls, selection: Selection, name: str, sentences: list[str]) -> "Verdict":
+        config = selection.chosen.config
+        return cls(f"Use {name}", sentences, config.protocol_id, config, selection, name)
+
+    @property
+    def claim(self) -> str:
+        return claim_of(self.protocol_id) or ""
+
+    @property
+    def scope(self) -> str:
+        return SCOPES.get(self.claim, "")
 
 
-def choose_decoder(
+def decoder_verdict(
     rows: Sequence[Row], cells: list[Cell], unmeasured_ties: Sequence[str]
-) -> DecoderChoice:
-    """`cells` are those of the rows that may be chosen."""
+) -> Verdict:
+    """Which decoder, and how many workers. `cells` are those of the rows that may be chosen."""
     selection, label = select(cells), Labels.of((row.cell.config for row in rows), workers=False)
 
     def name(cell: Cell) -> str:
@@ -38,23 +59,13 @@ def choose_decoder(
         return label(cell.config).replace(decoder, decoder + count, 1)
 
     [row] = [row for row in rows if row.cell is selection.chosen]
-    doubt = f"No verdict from one block; the cautious choice is {name(row.cell)}"
-    sentences = _sentences(selection, row, name, unmeasured_ties)
-    return DecoderChoice(
-        selection, name(row.cell), sentences, doubt if row.planned_blocks == 1 else None
-    )
-
-
-def _sentences(
-    selection: Selection, row: Row, name: Callable[[Cell], str], unmeasured_ties: Sequence[str]
-) -> list[str]:
-    chosen, to_baseline, baseline = selection.chosen, row.ratio, baseline_text([row])
+    chosen, baseline = row.cell, baseline_text([row])
     rate = f"{rate_text(chosen.images_per_second)} images/s"
-    if to_baseline:
+    if row.ratio:
         same = "" if chosen.config.workers is None else " with the same workers"
-        rate += f", {times(to_baseline)} the rate of {baseline}{same}"
+        rate += f", {times(row.ratio)} the rate of {baseline}{same}"
     sentences = [f"{rate}."]
-    if to_baseline and to_baseline.verdict() == "inconclusive":
+    if row.ratio and row.ratio.verdict() == "inconclusive":
         sentences.append(
             f"Against {baseline} that is inconclusive: the gain may be too small to matter."
         )
@@ -68,13 +79,24 @@ def _sentences(
             "Among the fastest in decoding, but not measured in the DataLoader, so perhaps as good "
             f"or better: {', '.join(unmeasured_ties)}."
         )
-    if chosen is not selection.fastest and (lead := selection.fastest.ratio_to(chosen)):
-        sentences.append(
-            f"The fastest was {name(selection.fastest)}, at {times(lead)} this rate. With all the "
-            "comparisons allowed for, that lead is not proven, so fewer workers and no change of "
-            "library are preferred."
-        )
-    return sentences
+    preference = "proven, so fewer workers and no change of library are preferred"
+    sentences += unproven_lead(selection, name(selection.fastest), preference)
+    verdict = Verdict.of(selection, name(chosen), sentences)
+    if row.planned_blocks > 1:
+        return verdict
+    headline = f"No verdict from one block; the cautious choice is {name(chosen)}"
+    return replace(verdict, headline=headline, advice=None)
+
+
+def unproven_lead(selection: Selection, fastest: str, preference: str) -> list[str]:
+    """Why the fastest was not chosen, if it was not."""
+    lead = selection.fastest.ratio_to(selection.chosen)
+    if selection.chosen is selection.fastest or not lead:
+        return []
+    return [
+        f"The fastest was {fastest}, at {times(lead)} this rate. With all the comparisons allowed "
+        f"for, that lead is not {preference}."
+    ]
 
 
 def times(ratio: Ratio) -> str:

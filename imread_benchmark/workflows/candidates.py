@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field
 
+from imread_benchmark.analysis.selection import distrusted
+from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import BenchmarkError, InputError
-from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
 from imread_benchmark.execution.bench import Bench
-from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.expansion import configuration
 from imread_benchmark.protocols.registry import DECODE_MEMORY
 from imread_benchmark.support.audit import Audit
-from imread_benchmark.support.sets import accepted, check_reference, shortfall
-from imread_benchmark.workflows.calls import START_SECONDS
+from imread_benchmark.support.sets import accepted, check_reference, exclusions, shortfall
+from imread_benchmark.workflows.plan_parts import START_SECONDS
 
 
 @dataclass
@@ -22,6 +22,9 @@ class Candidates:
     """The decoders to measure."""
     audits: dict[str, Audit] = field(default_factory=dict)
     set_aside: dict[str, str] = field(default_factory=dict)
+    excluded: list[Exclusion] = field(default_factory=list)
+    distrusted: dict[str, str] = field(default_factory=dict)
+    """Those that are measured but never recommended, and why."""
     warnings: list[Advice] = field(default_factory=list)
 
     def drop(self, name: str, cause: str, advice: str | None) -> None:
@@ -30,20 +33,14 @@ class Candidates:
         if advice:
             self.warnings.append(Advice("set-aside", f"{name} was set aside: {cause}.", advice))
 
-    def distrust(self, name: str) -> str | None:
-        """Why a decoder may be measured but never recommended."""
-        audit = self.audits[name]
-        if wrong := audit.items("wrong-pixels"):
-            return f"gives wrong pixels, with no error, for {plural(len(wrong), 'file')}"
-        if crashed := audit.items("crashed"):
-            return f"crashes or hangs on {plural(len(crashed), 'file')}"
-        return None
+    def recipes(self, name: str) -> tuple[str | None, str]:
+        """A decoder's source code, and that of the reference to fall back on."""
+        return self.audits[name].recipe, self.audits[REFERENCE].recipe or ""
 
 
-def find_candidates(
-    named: list[str], bench: Bench, workload: Workload, preflight: Preflight
-) -> Candidates:
+def find_candidates(named: list[str], bench: Bench, workload: Workload) -> Candidates:
     """With no decoder named, every one is tried, and those not installed share one warning."""
+    preflight = bench.preflight(workload.size)
     names = sorted({REFERENCE, *(named or decoder_names())})
     found = Candidates(names)
     for name, error in load_adapters(names)[1].items():
@@ -58,10 +55,10 @@ def find_candidates(
     absent = []
     for name in found.names:
         if defect := found.audits[name].defect:
-            unfound = defect.kind == "unavailable" and name in bench.environment.doubtful
-            optional = unfound and not named
-            absent += [name] if optional else []
-            advice = None if optional else f"To measure it: {defect.fix}"
+            advice: str | None = f"To measure it: {defect.fix}"
+            if defect.kind == "unavailable" and name in bench.environment.doubtful and not named:
+                absent.append(name)
+                advice = None
             found.drop(name, f"it {defect.cause}", advice)
         elif cause := shortfall(workload, found.audits, name):
             lacks_format = 2 * len(found.audits[name].items("other-format")) > len(workload.items)
@@ -77,8 +74,10 @@ def find_candidates(
         advice = "`imread-benchmark list-decoders` says how to get each."
         found.warnings.append(Advice("not-installed", message, advice))
     _keep_half_the_files(found, workload)
+    found.excluded = exclusions(workload, found.audits, found.names)
+    found.distrusted = distrusted(found.excluded)
     for name in found.names:
-        if cause := found.distrust(name):
+        if cause := found.distrusted.get(name):
             message = f"{name} is never recommended here: it {cause}."
             found.warnings.append(Advice("untrusted", message, "No fallback can catch that."))
     return found

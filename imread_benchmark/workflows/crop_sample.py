@@ -5,11 +5,13 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from imread_benchmark.analysis.storage import SAMPLE_OF
 from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.core.text import path_text
@@ -29,7 +31,7 @@ from imread_benchmark.datasets.conversion.origins import (
     refusal,
     usual_scale,
 )
-from imread_benchmark.datasets.package import Package
+from imread_benchmark.datasets.package import Package, Workload
 from imread_benchmark.formats.format import Header
 from imread_benchmark.formats.images import format_by_suffix, format_of
 from imread_benchmark.layouts.containers.lmdb import LMDB
@@ -49,9 +51,13 @@ class Roots(NamedTuple):
     hr: Path
     lr: Path | None
 
+    @property
+    def paths(self) -> list[Path]:
+        return [self.hr, self.lr] if self.lr else [self.hr]
+
 
 def are_plain_files(sources: list[Roots]) -> bool:
-    return all(path.is_dir() and not is_lmdb(path) for roots in sources for path in roots if path)
+    return all(path.is_dir() and not is_lmdb(path) for roots in sources for path in roots.paths)
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,8 @@ class Request:
 
 
 @dataclass
-class Sample:
+class CropSample:
+    workload_id = HR
     package: Package = field(init=False)
     found: int = 0
     scale: int = 1
@@ -86,13 +93,24 @@ class Sample:
     """By every file's name, and by the contents of those that were taken."""
 
     @property
+    def taken(self) -> int:
+        return len(self.headers)
+
+    @cached_property
+    def workload(self) -> Workload:
+        return self.package.workload(HR)
+
+    def warnings(self) -> list[Advice]:
+        return [Advice("input", path_text(note), "") for note in self.notes]
+
+    @property
     def exclusions(self) -> list[Exclusion]:
         found = [*self.bad, *self.small]
         return [Exclusion(path=p, decoder=None, kind="unsuitable", reason=why) for p, why in found]
 
 
-def take_sample(request: Request, output: Path, name: str, memory: int) -> Sample:
-    sample, items = Sample(), dict[str, list[NewItem]]()
+def sample_crops(request: Request, output: Path, name: str, memory: int) -> CropSample:
+    sample, items = CropSample(), dict[str, list[NewItem]]()
     limit, pixels, size, examined = request.image_count or request.default_images, 0, 0, 0
     with ExitStack() as opened:
         origins = [
@@ -113,11 +131,8 @@ def take_sample(request: Request, output: Path, name: str, memory: int) -> Sampl
         if request.roots[0].lr:
             sample.scale = request.scale or _found_scale([members for _, members in candidates])
         for key, members in candidates:
-            taken = len(sample.headers)
-            enough = (
-                not request.image_count and pixels >= DEFAULT_PIXELS and taken >= _FEWEST_IMAGES
-            )
-            if taken == limit or enough:
+            has_enough = pixels >= DEFAULT_PIXELS and sample.taken >= _FEWEST_IMAGES
+            if sample.taken == limit or (has_enough and not request.image_count):
                 break
             examined += 1
             pictures = _take(sample, members, request)
@@ -134,7 +149,7 @@ def take_sample(request: Request, output: Path, name: str, memory: int) -> Sampl
         raise refusal([*sample.small, *sample.bad], f"no image can be measured: {fix}")
     if turned := turned_pairs(zip(sample.names, sample.headers, strict=True)):
         sample.notes.append(turned)
-    usable = round(sample.found * len(sample.headers) / examined)
+    usable = round(sample.found * sample.taken / examined)
     sample.package = build_package(name, items, output, {SAMPLE_OF: str(usable)})
     return sample
 
@@ -146,7 +161,7 @@ def _ranked(
     keys = ((number, key) for number, origin in enumerate(origins) for key in origin.units)
     ranked = heapq.nsmallest(most, keys, key=lambda k: seeded_rank(seed, k[0], path_text(k[1])))
     units = [
-        origin.fetched([key for own, key in ranked if own == number])
+        origin.fetched([key for root, key in ranked if root == number])
         for number, origin in enumerate(origins)
     ]
     for number, key in ranked:
@@ -163,7 +178,7 @@ def _found_scale(pairs: list[tuple[Member, ...]]) -> int:
     return usual_scale(scales)
 
 
-def _take(sample: Sample, members: tuple[Member, ...], request: Request) -> list[Picture]:
+def _take(sample: CropSample, members: tuple[Member, ...], request: Request) -> list[Picture]:
     """No pictures if the image cannot be used; the sample then says why."""
     name = members[0].name
     try:
@@ -183,7 +198,7 @@ def _take(sample: Sample, members: tuple[Member, ...], request: Request) -> list
     return pictures
 
 
-def _as_a_file(sample: Sample, picture: Picture) -> Picture:
+def _as_a_file(sample: CropSample, picture: Picture) -> Picture:
     """The plain files of a pre-decoded source are PNGs of its pixels."""
     if not picture.data.startswith(NPY_MAGIC):
         return picture

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from imread_benchmark.analysis.cells import Row, campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.regression import Fault, Judgement, Timing
 from imread_benchmark.core.advice import Advice
@@ -14,24 +13,21 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.open_path import check_source
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
-from imread_benchmark.environments.interpreter import Interpreter
-from imread_benchmark.execution.bench import Bench, open_bench
-from imread_benchmark.execution.coordinator import Outcome, run_campaign
-from imread_benchmark.plans.schema import (
-    DecoderSection,
-    ExecutionSection,
-    Matrix,
-    MeasurementSection,
-    PlanFile,
+from imread_benchmark.decoders.registry import (
+    REFERENCE,
+    environment_of,
+    in_environment,
+    load_adapter,
 )
-from imread_benchmark.protocols.protocol import ProtocolSection
-from imread_benchmark.protocols.registry import DECODE_MEMORY
+from imread_benchmark.environments.interpreter import Interpreter
+from imread_benchmark.execution.bench import open_bench
+from imread_benchmark.execution.coordinator import Outcome
+from imread_benchmark.plans.schema import ExecutionSection, PlanFile
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.sets import accepted, check_reference, exclusions, shortfall
 from imread_benchmark.workflows.agreement import lost_files, other_pixels
-from imread_benchmark.workflows.calls import START_SECONDS, keep_plan
-from imread_benchmark.workflows.sampling import WORKLOAD_ID, Sampled, take_sample
+from imread_benchmark.workflows.job import Job
+from imread_benchmark.workflows.plan_parts import START_SECONDS, matrix_for, short_runs, timeout_for
 
 CANDIDATE = "candidate"
 _SAMPLE = (64, 16_000_000)
@@ -62,7 +58,7 @@ class Pair(NamedTuple):
     candidate: str
 
     def __str__(self) -> str:
-        same = self.candidate == f"{self.baseline}@{CANDIDATE}"
+        same = self.candidate == in_environment(self.baseline, CANDIDATE)
         return self.baseline if same else f"{self.candidate} against {self.baseline}"
 
 
@@ -77,12 +73,10 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
         bench.environments.add({CANDIDATE: new}, "--candidate-python")
         sides = (bench.environments.of(name).descriptor for name in pairs[0])
         judgement.note_differences(*sides)
-        progress.stage("taking a sample")
-        memory = bench.resources.job_memory
-        sampled = take_sample(gate.path, gate.output, gate.seed, gate.sample, memory, _SAMPLE)
-        workload, names = sampled.workload, sorted({name for pair in pairs for name in pair})
-        preflight = bench.preflight(workload.size)
-        audits = bench.audit(workload, names, START_SECONDS, preflight)
+        job = Job(bench, label=uuid.uuid4().hex)
+        workload = job.sample_files(gate.path, gate.seed, gate.sample, _SAMPLE).workload
+        names = sorted({name for pair in pairs for name in pair})
+        audits = bench.audit(workload, names, START_SECONDS, bench.preflight(workload.size))
         check_reference(workload, audits)
         for pair in pairs:
             if audits[pair.baseline].source == audits[pair.candidate].source:
@@ -95,26 +89,25 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
             alike.setdefault(frozenset(accepted(audits, pair)), []).append(pair)
             judgement.warnings += _untimed(pair, workload, audits)
         for group in alike.values():
-            _judge(group, _measure(gate, group, sampled, bench), judgement)
+            _judge(group, job.measure("gate", _plan(gate, group, workload, new)), judgement)
     return judgement
 
 
 def _judge(pairs: list[Pair], outcome: Outcome, judgement: Judgement) -> None:
-    rows = campaign_rows(outcome.evidence, outcome.record)
     for pair in pairs:
-        judgement.found[str(pair)] = found = _timing(pair, rows, outcome)
+        judgement.found[str(pair)] = found = _timing(pair, outcome)
         if isinstance(found, Timing) and found.candidate.missed_turns(found.baseline):
             message = f"The sides of {pair} did not take turns, so the machine's drift is in this."
             advice = "Free some memory, or stop the decoder's threads from spinning while it waits."
             judgement.warnings.append(Advice("no-turns", message, advice))
-    warnings = diagnose(outcome.record, rows)
-    judgement.warnings += [each for each in warnings if each.kind not in _OF_NO_USE]
+    warnings = diagnose(outcome.record, outcome.rows)
+    judgement.warnings += [warning for warning in warnings if warning.kind not in _OF_NO_USE]
 
 
 def _untimed(pair: Pair, workload: Workload, audits: dict[str, Audit]) -> list[Advice]:
     if not (excluded := exclusions(workload, audits, pair)):
         return []
-    first, count = excluded[0], len({each.path for each in excluded})
+    first, count = excluded[0], len({entry.path for entry in excluded})
     message = (
         f"For {pair}, {count} of {plural(len(workload.entries), 'sampled file')} could not be "
         f"timed ({printable(first.path)}: {first.reason})."
@@ -128,7 +121,7 @@ def _pairs(gate: Gate) -> list[Pair]:
     for name in filter(environment_of, names):
         raise InputError(f"--decoder {name}: a gate names its environments", "leave out the @")
     if gate.baseline_python or gate.candidate_python or not names[1:]:
-        return [Pair(name, f"{name}@{CANDIDATE}") for name in names]
+        return [Pair(name, in_environment(name, CANDIDATE)) for name in names]
     return [Pair(names[0], name) for name in names[1:]]
 
 
@@ -161,36 +154,26 @@ def _fault(gate: Gate, pair: Pair, workload: Workload, audits: dict[str, Audit])
     return lost or (None if gate.accepts_other_pixels else other_pixels(new, old, workload.names))
 
 
-def _measure(gate: Gate, pairs: list[Pair], sampled: Sampled, bench: Bench) -> Outcome:
-    names = sorted({name for pair in pairs for name in pair})
-    seconds = sum(sampled.workload.size.pixel_counts) / _SLOWEST_PIXELS_PER_SECOND
-    python = bench.environments.named[CANDIDATE].interpreter.python
-    file = PlanFile(
+def _plan(gate: Gate, pairs: list[Pair], workload: Workload, python: Path) -> PlanFile:
+    seconds = sum(workload.size.pixel_counts) / _SLOWEST_PIXELS_PER_SECOND
+    return PlanFile(
         experiment_name="gate",
         seed=gate.seed,
         repetitions=gate.blocks,
         environments={CANDIDATE: path_text(python)} if environment_of(pairs[0].candidate) else None,
-        matrix=Matrix(
-            decoders=dict.fromkeys(names, DecoderSection()),
-            protocols={DECODE_MEMORY.name: ProtocolSection()},
-        ),
-        # No warm-up pass: validation has just sent every item the same way.
-        measurement=MeasurementSection(
-            schedule="turns", warmup_passes=0, minimum_timed_seconds=_RUN_SECONDS
-        ),
-        execution=ExecutionSection(run_timeout_seconds=min(START_SECONDS + round(seconds), 86400)),
+        matrix=matrix_for({name for pair in pairs for name in pair}),
+        measurement=short_runs(_RUN_SECONDS),
+        execution=ExecutionSection(run_timeout_seconds=timeout_for(seconds)),
     )
-    plan = keep_plan(file, "gate", gate.output, sampled.package, WORKLOAD_ID)
-    return run_campaign(plan, bench, label=uuid.uuid4().hex)
 
 
-def _timing(pair: Pair, rows: list[Row], outcome: Outcome) -> Timing | Fault:
-    causes = {hole.run.config.decoder: hole.cause or hole.state for hole in outcome.failed}
+def _timing(pair: Pair, outcome: Outcome) -> Timing | Fault:
+    causes = {failed.run.config.decoder: failed.cause or failed.state for failed in outcome.failed}
     if pair.baseline in causes:
         return Fault("not-comparable", f"a run of the baseline failed: {causes[pair.baseline]}")
     if pair.candidate in causes:
         return Fault("failed", f"a run failed: {causes[pair.candidate]}")
-    cells = {row.cell.config.decoder: row.cell for row in rows}
+    cells = {row.cell.config.decoder: row.cell for row in outcome.rows}
     old, new = cells[pair.baseline], cells[pair.candidate]
     ratio = new.ratio_to(old)
     assert ratio  # they have one support set

@@ -11,7 +11,7 @@ from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.execution.process import _explain
 from imread_benchmark.pipeline.memory import WorkloadSize
 from imread_benchmark.plans.reader import read_plan
-from imread_benchmark.workflows.sampling import take_sample
+from imread_benchmark.workflows.file_sample import sample_files
 from tests import images
 from tests.training import gym
 
@@ -116,7 +116,7 @@ def test_what_the_estimate_missed_is_explained(error, fix):
 
 
 def test_a_sample_that_outgrows_the_memory_is_cut_and_says_so(lab):
-    sampled = take_sample(lab.folder(), lab.path / "out", 0, None, memory_budget=1)
+    sampled = sample_files(lab.folder(), lab.path / "out", 0, None, memory_budget=1)
     assert len(sampled.workload.entries) == 1
     assert "sample-shrunk" in [warning.kind for warning in sampled.warnings()]
 

@@ -25,8 +25,8 @@ from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution import bench
 from imread_benchmark.execution.coordinator import Outcome
 from imread_benchmark.execution.disks import why_not_cold
-from imread_benchmark.workflows import crop_sample
-from imread_benchmark.workflows.storage import choice, design, job
+from imread_benchmark.workflows import crop_sample, job
+from imread_benchmark.workflows.storage import choice, design
 from tests import images
 from tests.evidence import invent
 from tests.lab import Output
@@ -51,7 +51,7 @@ def compare(tmp_path, monkeypatch, capsys, environment):
     monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
 
     def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=()):
-        def campaign(plan, own_bench, _label):
+        def campaign(plan, own_bench, *_):
             def rate(config, block):
                 settings = config.settings
                 gain = 2 if settings.get("mmap") or settings.get("disk") == faster_disk else 1

@@ -12,7 +12,7 @@ from torchvision.datasets import ImageFolder
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.data import FileDataset, LayoutError, LmdbDataset, NpyDataset
-from imread_benchmark.workflows.crop_sample import Request, Roots, take_sample
+from imread_benchmark.workflows.crop_sample import Request, Roots, sample_crops
 from tests import images, specimens
 from tests.layouts.test_convert import npy
 from tests.specimens import INDICES, RGB
@@ -27,7 +27,7 @@ def source(files, name="in"):
 
 
 def sample_of(folder, lr=None):
-    return take_sample(
+    return sample_crops(
         Request([Roots(folder, lr)], None, None, 1, None, 0), Path("out"), "s", 2**30
     )
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.workflows.crop_sample import Request, take_sample
+from imread_benchmark.workflows.crop_sample import Request, sample_crops
 from imread_benchmark.workflows.storage.steps import Instructions
 from imread_benchmark.workflows.storage.trainer_file import read_trainer_file
 from tests.layouts import shelf
@@ -236,7 +236,7 @@ def test_real_esrgans_list_picks_the_images_and_gets_the_new_names(read, lab, is
     trainer = read(text if is_paired else REAL_ESRGAN)
     assert (trainer.trainer, trainer.window) == ("Real-ESRGAN", None if is_paired else 400)
     request = Request(trainer.roots, None, trainer.scale, 1, None, 0, listing=trainer.listing)
-    assert take_sample(request, Path("out"), "sample", 2**30).found == 2
+    assert sample_crops(request, Path("out"), "sample", 2**30).found == 2
     tiles = application(lab, trainer, "tiles")
     options, script = yaml.safe_load("\n".join(tiles.option_lines)), " && ".join(tiles.commands)
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])

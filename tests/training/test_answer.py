@@ -16,7 +16,7 @@ from imread_benchmark.cli.app import app
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.execution import bench
 from imread_benchmark.execution.coordinator import Outcome
-from imread_benchmark.workflows.train import stages
+from imread_benchmark.workflows import job
 from tests import images
 from tests.evidence import invent
 from tests.lab import Output
@@ -38,7 +38,7 @@ def compare(lab, monkeypatch, capsys, environment):
     monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
 
     def call(supply, *flags, psnr=40, noise=0.004, waits=1):
-        def campaign(plan, bench, label):
+        def campaign(plan, bench, *_):
             stage = plan.file.experiment_name.removeprefix("train-")
 
             def rate(config, block):
@@ -54,7 +54,7 @@ def compare(lab, monkeypatch, capsys, environment):
             record = invent(bench.root.path, plan, rate, td_share=td_share, psnr=psnr)
             return Outcome(load_root(bench.root), record, record, 0, [])
 
-        monkeypatch.setattr(stages, "run_campaign", campaign)
+        monkeypatch.setattr(job, "run_campaign", campaign)
         words = ["train", "compare", lab.folder(gym.LARGE), "--output", lab.root, "--crop=32"]
         words += ["--workers=0", "--workers=1", "--workers=2", "--decoder=pillow", "--json", *flags]
         words += [] if "--step-ms=5" in flags else ["--device=cpu", "--batch-size=2"]

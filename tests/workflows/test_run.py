@@ -11,18 +11,19 @@ import pytest
 from PIL import Image, features
 from scipy import stats
 
-from imread_benchmark.cli.answer import answer_record
 from imread_benchmark.cli.app import app
+from imread_benchmark.cli.run_answer import answer_record
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.plans.expansion import configurations
 from imread_benchmark.plans.reader import read_plan
+from imread_benchmark.workflows.file_sample import sample_files
 from imread_benchmark.workflows.run.job import run_job
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.snippet import python_for
 from imread_benchmark.workflows.run.stages import Stages, worker_counts
-from imread_benchmark.workflows.sampling import take_sample
 from tests import images, specimens
 
 QUICK = ("--decode-only", "--blocks=2", "--decoder=simplejpeg")
@@ -31,6 +32,13 @@ PILLOW_ALONE = ("--decode-only", "--blocks=1", "--decoder=pillow")
 
 def run(lab, *arguments, **options):
     return lab.cli("run", *arguments, "--output", lab.root, "--json", **options)
+
+
+def options_for(lab, **given):
+    unset = dict.fromkeys(("path", "sample", "batch_size", "worker_python"))
+    off = dict.fromkeys(("fresh", "decode_only", "keeps_all"), False)
+    usual = {"decoders": [], "workers": [], "environments": {}, "crop": 32, "blocks": 1, "seed": 0}
+    return Options(output=lab.root, **unset | off | usual | given)
 
 
 def measured(output, protocol):
@@ -249,23 +257,21 @@ def test_worker_counts_follow_the_cores(cores, counts):
 def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, monkeypatch):
     tight = replace(Resources.capture(), cpu_quota=1.0, shared_memory=4 * 8 * 224 * 224 * 3)
     monkeypatch.setattr(Resources, "capture", lambda: tight)
-    options = Options(
-        lab.folder(), lab.root, ["pillow"], [], None, 224, None, 1, 1, False, True, False, None
-    )
+    options = options_for(lab, path=lab.folder(), decoders=["pillow"], crop=224, seed=1)
     answer = run_job(options, Progress(), lambda rows: None)
     settings = [row.cell.config.settings for row in answer.rows if row.cell.config.settings]
     assert sorted((each["workers"], each["batch_size"]) for each in settings) == [(0, 8), (1, 8)]
-    [warning] = [each for each in answer.warnings if each.kind == "settings-shrunk"]
+    [warning] = [each for each in answer.job.warnings if each.kind == "settings-shrunk"]
     assert "/dev/shm" in warning.message
 
 
 def test_workers_shrink_to_the_memory(lab):
-    sampled = take_sample(lab.folder(), lab.root, 0, None, 2**30)
-    options = Options(None, lab.root, [], [], 8, 32, None, 1, 0, False, True, False, None)
+    sampled = sample_files(lab.folder(), lab.root, 0, None, 2**30)
+    options = options_for(lab, batch_size=8)
     resources = Resources(tuple(range(32)), None, 4 * 2**30, None, 2**16)
     preflight = Preflight(resources, 0.6, sampled.workload.size, "spawn", {"torch"}, {})
-    plan, [warning] = Stages(options, sampled, preflight).loader(["pillow"], "0" * 64)
-    assert max(config.workers for config in plan.configurations) == 4  # five times 448 MiB
+    plan, [warning] = Stages(options, preflight).loader(["pillow"], "0" * 64)
+    assert max(config.workers for config in configurations(plan.matrix)) == 4  # five times 448 MiB
     assert (warning.kind, "memory" in warning.message) == ("settings-shrunk", True)
 
 
@@ -283,14 +289,14 @@ def test_only_with_all_does_a_decoder_that_lost_the_screen_go_on(lab, monkeypatc
 
 
 def test_workers_shrink_to_the_limit_on_open_files(lab):
-    sampled = take_sample(lab.folder(), lab.root, 0, None, 2**30)
-    options = Options(None, lab.root, [], [], 8, 32, None, 1, 0, False, True, False, None)
+    sampled = sample_files(lab.folder(), lab.root, 0, None, 2**30)
+    options = options_for(lab, batch_size=8)
 
     def most_workers(open_files):
         resources = Resources(tuple(range(32)), None, 2**40, None, open_files)
         preflight = Preflight(resources, 0.6, sampled.workload.size, "fork", {"torch"}, {})
-        plan, warnings = Stages(options, sampled, preflight).loader(["pillow"], "0" * 64)
-        return max(config.workers for config in plan.configurations), warnings
+        plan, warnings = Stages(options, preflight).loader(["pillow"], "0" * 64)
+        return max(config.workers for config in configurations(plan.matrix)), warnings
 
     assert most_workers(2**16) == (32, [])
     count, [warning] = most_workers(256)
@@ -301,9 +307,7 @@ def test_of_many_ties_only_the_fastest_go_on_and_the_answer_names_the_rest(lab, 
     names = ["pillow", "simplejpeg", "opencv", "imageio"]  # with one block, all tie
     monkeypatch.setattr("imread_benchmark.workflows.candidates.decoder_names", lambda: names)
     monkeypatch.setattr("imread_benchmark.workflows.run.job.MOST_CONTENDERS", 1)
-    options = Options(
-        lab.folder(), lab.root, [], [0], None, 32, None, 1, 0, False, True, False, None
-    )
+    options = options_for(lab, path=lab.folder(), workers=[0])
     answer = run_job(options, Progress(), lambda _: None)
     [rival] = {row.cell.config.decoder for row in answer.rows if row.cell.config.workers == 0} - {
         "pillow"

@@ -1,55 +1,71 @@
-"""What the page says first: for each study, which decoder and how many workers."""
+"""What the page says first: the verdicts that each study's bundles give, with their cautions."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.selection import distrusted
+from imread_benchmark.analysis.selection import choosable, distrusted
 from imread_benchmark.analysis.sweep import sweeps
-from imread_benchmark.analysis.training import is_faithful
-from imread_benchmark.artifacts.job import Step
+from imread_benchmark.analysis.training import Finding, pipeline_results
+from imread_benchmark.artifacts.job import JobNote, LayoutChoice
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import decoder_text
 from imread_benchmark.report.page.studies import Study
-from imread_benchmark.report.verdict import choose_decoder
+from imread_benchmark.report.storage import layout_verdict
+from imread_benchmark.report.training import training_verdict
+from imread_benchmark.report.verdict import Verdict, decoder_verdict
 
 _CAUTIONS = ("demonstration", "reader-fails")
 
 
-@dataclass(frozen=True)
-class PageAnswer:
+class PageAnswer(NamedTuple):
+    verdict: Verdict
     basis: str
-    headline: str
-    sentences: list[str]
-    cautions: list[str] = field(default_factory=list)
-    scope: str = ""
-    python: str | None = None
-    steps: list[Step] = field(default_factory=list)
+    cautions: list[str]
 
 
-def study_answers(study: Study) -> list[PageAnswer]:
-    """A DataLoader's, where there is one: decoding alone may rank the decoders otherwise."""
+def study_answers(study: Study) -> Iterator[PageAnswer]:
+    """The nearest to training first."""
+    for panel in filter(study.decides, study.training_panels):
+        yield from _training_answers(study, panel)
+    for panel in filter(study.decides, study.storage_panels):
+        note = study.notes.get(panel.record.campaign_id)
+        if note and note.layout_choices:
+            yield from (_layout_answer(study, panel, choice) for choice in note.layout_choices)
+        else:
+            yield from (_layout_answer(study, part, None) for part in _by_cache(panel))
+    # A DataLoader's answer, where there is one: decoding alone may rank the decoders otherwise.
     every = study.decoder_panels
     panels = [panel for panel in every if panel.protocol_id == every[0].protocol_id]
     first = [panel for panel in panels if not panel.stage] or panels
     later = [_follow_up(panel) for panel in panels if panel.stage and not first[0].stage]
-    # A crop changes what is delivered, so it is the user's to choose, not ours to win by.
-    return [
-        _answer(study, panel.narrowed(partial(_has_crop, crop)), later)
-        for panel in first
-        for crop in dict.fromkeys(_crop(config) for config in panel.configs)
-    ]
+    for panel in first:
+        # A crop changes what is delivered, so it is the user's to choose, not ours to win by.
+        crops = dict.fromkeys(map(_crop, panel.configs))
+        yield from (_decoder_answer(study, _where(panel, _crop, crop), later) for crop in crops)
 
 
-def _has_crop(crop: object, config: Configuration) -> bool:
-    return _crop(config) == crop
+def _where(panel: Panel, setting: Callable[[Configuration], object], value: object) -> Panel:
+    return panel.narrowed(lambda config: setting(config) == value)
 
 
 def _crop(config: Configuration) -> int | None:
     return config.pipeline.crop if config.pipeline else None
+
+
+def _is_cold(config: Configuration) -> bool:
+    return bool(config.on_disk and config.on_disk.is_cold)
+
+
+def _by_cache(panel: Panel) -> list[Panel]:
+    """Whether the cache is warm in training is not ours to choose, where a disk has both."""
+    places = {(c.on_disk.disk, c.on_disk.is_cold) for c in panel.configs if c.on_disk}
+    if len(places) == len({disk for disk, _ in places}):
+        return [panel]
+    return [_where(panel, _is_cold, cold) for cold in (False, True)]
 
 
 def _follow_up(panel: Panel) -> str:
@@ -65,46 +81,84 @@ def _follow_up(panel: Panel) -> str:
     return f"In {which} follow-up, {panel.stage} workers {said}."
 
 
-def choosable(study: Study, panel: Panel) -> tuple[list[Cell], list[str]]:
+def _choices(study: Study, panel: Panel) -> tuple[list[Cell], list[str]]:
     """The cells that may be recommended, and what an answer from them must caution."""
     note = study.notes.get(panel.record.campaign_id)
-    # By the study: a DataLoader's campaign pins its files, and so meets none of the bad ones.
-    barred = distrusted(each for other in study.panels for each in other.record.exclusions)
     decoders = {config.decoder for config in panel.configs}
+    # By the study: a DataLoader's campaign pins its files, and so meets none of the bad ones.
+    barred = decoders & set(
+        distrusted(e for other in study.panels for e in other.record.exclusions)
+    )
     if panel.reads_layouts and not panel.trains and len(decoders) == 1:
         barred = set()  # the choice is of a layout alone
-    whole = [row.cell for row in panel.rows if row.is_whole]
-    cells = [cell for cell in whole if cell.config.decoder not in barred]
-    cells = list(filter(is_faithful, cells))
     cautions = [w.message for w in (note.warnings if note else []) if w.kind in _CAUTIONS]
-    if lacking := len(panel.configs) - len(whole):
+    if lacking := len(panel.configs) - sum(row.is_whole for row in panel.rows):
         cautions.append(
             f"Runs are missing for {lacking} of {plural(len(panel.configs), 'configuration')}. "
             "Those cannot be chosen, and one of them may be the fastest."
         )
-    if names := ", ".join(sorted(barred & decoders)):
+    if names := ", ".join(sorted(barred)):
         cautions.append(f"Never recommended, for wrong pixels or a crash: {names}.")
-    cautions += [each.message for each in panel.warnings if each.kind == "measured-apart"]
+    cautions += [w.message for w in panel.warnings if w.kind == "measured-apart"]
     if panel.lengthened:
         cautions.append("The campaign was lengthened after it began, so this may be too sure.")
-    return cells, cautions
+    return choosable(panel.rows, barred), cautions
 
 
-def _answer(study: Study, panel: Panel, follow_ups: list[str]) -> PageAnswer:
-    basis, record = study.heading(panel), panel.record
-    note, (cells, cautions) = study.notes.get(record.campaign_id), choosable(study, panel)
+def _with_python(verdict: Verdict, note: JobNote | None) -> Verdict:
+    """The job's code, if these bundles still lead to the choice that it was written for."""
+    if note and verdict.chosen and verdict.chosen.config_id == note.recommended_config_id:
+        return replace(verdict, python=note.python)
+    return verdict
+
+
+def _decoder_answer(study: Study, panel: Panel, follow_ups: list[str]) -> PageAnswer:
+    note, (cells, cautions) = study.notes.get(panel.record.campaign_id), _choices(study, panel)
     if not cells:
-        return PageAnswer(basis, "No answer", ["No sound decoder has all its runs."], cautions)
-    if len({cell.support_set_id for cell in cells}) > 1:
+        verdict = Verdict("No answer", ["No sound decoder has all its runs."])
+    elif len({cell.support_set_id for cell in cells}) > 1:
         cause = "The decoders were timed on different files, so they cannot be ranked."
-        return PageAnswer(basis, "No answer", [cause], cautions)
-    choice = choose_decoder(panel.rows, cells, note.unmeasured_ties if note else [])
-    is_noted = note and note.recommended_config_id == choice.selection.chosen.config.config_id
-    return PageAnswer(
-        basis,
-        choice.no_verdict or f"Use {choice.name}",
-        choice.sentences + follow_ups,
-        cautions,
-        SCOPES.get(claim_of(panel.protocol_id) or "", ""),
-        note.python if note and is_noted else None,
-    )
+        verdict = Verdict("No answer", [cause])
+    else:
+        verdict = decoder_verdict(panel.rows, cells, note.unmeasured_ties if note else [])
+        verdict = replace(verdict, sentences=verdict.sentences + follow_ups)
+    return PageAnswer(_with_python(verdict, note), study.heading(panel), cautions)
+
+
+def _layout_answer(study: Study, panel: Panel, choice: LayoutChoice | None) -> PageAnswer:
+    cells, cautions = _choices(study, panel)
+    cells = [cell for cell in cells if not choice or cell.config.config_id in choice.eligible]
+    if len({cell.support_set_id for cell in cells}) != 1:
+        cause = "No layout has all its runs and a sound decoder, or their files differ."
+        return PageAnswer(Verdict("No answer", [cause]), study.heading(panel), cautions)
+    if panel.record.repetitions == 1:
+        cautions.append("One block gives no interval: nothing can be told apart.")
+    verdict = layout_verdict(panel.rows, cells, choice.audience if choice else None)
+    if choice and verdict.chosen and choice.config_id == verdict.chosen.config_id:
+        verdict = replace(verdict, steps=choice.steps)
+    return PageAnswer(verdict, study.heading(panel), cautions)
+
+
+def _training_answers(study: Study, panel: Panel) -> list[PageAnswer]:
+    """A job's own; or for another plan, about its fastest pipeline at each batch size."""
+    note, (cells, cautions) = study.notes.get(panel.record.campaign_id), _choices(study, panel)
+    results = {result.cell.config.config_id: result for result in pipeline_results(panel.rows)}
+    if note and (search := note.training) and search.present in results:
+        finding = Finding(results[search.present], results.get(search.rival or ""))
+        search = search.model_copy(
+            update={"is_complete": search.is_complete and not panel.missing_runs}
+        )
+        verdicts = [_with_python(training_verdict(finding, search), note)]
+    elif note:
+        verdicts = [Verdict("No answer", ["The runs that it needs failed."])]
+    else:
+        cells = [cell for cell in cells if cell.config.config_id in results]
+        cells.sort(key=lambda cell: cell.images_per_second)
+        fastest = {cell.config.baseline_setting: results[cell.config.config_id] for cell in cells}
+        if len(cells) > len(fastest):
+            cautions.append(
+                "This pipeline was the fastest of these very blocks, which flatters it."
+            )
+        verdicts = [training_verdict(Finding(result)) for result in fastest.values()]
+    verdicts = verdicts or [Verdict("No answer", ["No sound pipeline has all its runs."])]
+    return [PageAnswer(verdict, study.heading(panel), cautions) for verdict in verdicts]

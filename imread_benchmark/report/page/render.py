@@ -17,11 +17,9 @@ from imread_benchmark.core.text import path_text, plural, printable, size_text
 from imread_benchmark.report import inspection, names
 from imread_benchmark.report.exclusions import by_file
 from imread_benchmark.report.page.answers import study_answers
-from imread_benchmark.report.page.layout_answers import layout_answers
 from imread_benchmark.report.page.plots import RatioAxis, worker_curves
 from imread_benchmark.report.page.reproduce import campaign_rerun
 from imread_benchmark.report.page.studies import Study, load_studies
-from imread_benchmark.report.page.training_answers import training_answers
 from imread_benchmark.report.storage import storage_tables
 from imread_benchmark.report.tables import parts
 from imread_benchmark.report.training import training_tables
@@ -59,9 +57,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "parts": parts,
         "ratio_axis": RatioAxis.of,
         "by_setting": _by_setting,
-        "answers": lambda study: (
-            training_answers(study) + layout_answers(study) + study_answers(study)
-        ),
+        "answers": study_answers,
         "worker_curves": worker_curves,
         "spread_rows": inspection.spread_rows,
         "workload": lambda study: load_workload(root, study.panels[0].record.dataset),

@@ -1,221 +1,146 @@
 """Sample, audit, screen in `decode-memory`, measure the contenders in `loader-supply`, choose."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
-from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.evidence import load_root, load_support_set
-from imread_benchmark.analysis.selection import contenders, near_best
+from imread_benchmark.analysis.selection import choosable, contenders, near_best
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.artifacts.campaign import CampaignRecord
-from imread_benchmark.artifacts.job import JobNote
-from imread_benchmark.artifacts.root import ArtifactRoot
-from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.datasets.open_path import check_source
-from imread_benchmark.decoders.registry import REFERENCE, environment_of, load_adapter
-from imread_benchmark.execution.bench import Bench, open_bench
-from imread_benchmark.execution.coordinator import run_campaign
-from imread_benchmark.plans.plan import Plan
-from imread_benchmark.protocols.registry import PROTOCOLS
-from imread_benchmark.report.verdict import choose_decoder
-from imread_benchmark.support.sets import exclusions
-from imread_benchmark.workflows.calls import incomplete, leave_report, resumable
-from imread_benchmark.workflows.candidates import Candidates, find_candidates
-from imread_benchmark.workflows.run.answer import Answer, Recommendation
+from imread_benchmark.decoders.registry import (
+    REFERENCE,
+    environment_of,
+    in_environment,
+    load_adapter,
+)
+from imread_benchmark.report.verdict import decoder_verdict
+from imread_benchmark.workflows.candidates import Candidates
+from imread_benchmark.workflows.file_sample import FileSample
+from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.preview import preview
 from imread_benchmark.workflows.run.snippet import python_for
 from imread_benchmark.workflows.run.stages import Stages
-from imread_benchmark.workflows.sampling import Sampled, take_sample
 
 MOST_CONTENDERS = 3
 """Half a dozen libraries wrap one codec and tie. Each costs an import of torch for every run."""
-_SAID_ONCE = {"one-block", "lengthened", "shortened", "page-faults"}
-
-ShowRanking = Callable[[list[Row]], None]
 
 
-def run_job(options: Options, progress: Progress, show_ranking: ShowRanking) -> Answer:
+@dataclass
+class RunAnswer:
+    job: Job
+    sample: FileSample
+    candidates: Candidates
+    screened_out: dict[str, str] = field(default_factory=dict)
+    """Decoders that were not measured in the DataLoader, and why."""
+    unmeasured_ties: list[str] = field(default_factory=list)
+    """Those of them that tied for the fastest decoding."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for outcome in self.job.outcomes for row in outcome.rows]
+
+
+def run_job(
+    options: Options, progress: Progress, show_ranking: Callable[[list[Row]], None]
+) -> RunAnswer:
     named = [load_adapter(name).name for name in options.decoders]
-    unused = options.environments.keys() - {load_adapter(name).environment for name in named}
-    named += [load_adapter(f"{REFERENCE}@{name}").name for name in sorted(unused)]
-    if options.path:
-        check_source(options.path)
-    ArtifactRoot(options.output).check_report_is_ours()
-    # No key can hold all that a function's speed rests on.
-    always_fresh = any(load_adapter(name).is_function for name in named)
-    options = replace(options, fresh=options.fresh or always_fresh)
-    with (
-        resumable(fresh=options.fresh, always_fresh=always_fresh) as campaign_label,
-        open_bench(
-            options.output,
-            progress,
-            worker_python=options.worker_python,
-            audits_afresh=always_fresh,
-        ) as bench,
-    ):
+    unused = options.environments.keys() - set(map(environment_of, named))
+    named += [load_adapter(in_environment(REFERENCE, name)).name for name in sorted(unused)]
+    has_function = any(load_adapter(name).is_function for name in named)
+    sources = [options.path] if options.path else []
+    with open_job(options, progress, sources, always_fresh=has_function) as job:
+        bench = job.bench
         bench.environments.add(options.environments, "--environment")
-        pythons = {name: each.interpreter.python for name, each in bench.environments.named.items()}
-        options = replace(options, environments=pythons)
         for name in named:
-            bench.environments.of(name)
-        progress.stage("taking a sample")
-        memory = bench.resources.job_memory
-        sampled = take_sample(options.path, options.output, options.seed, options.sample, memory)
-        stages = Stages(options, sampled, bench.preflight(sampled.workload.size))
-        if first := preview(named, bench, stages):
-            show_ranking(first)
-        found = find_candidates(named, bench, sampled.workload, stages.preflight)
-        answer = Answer(
-            artifact_root=options.output,
-            report=bench.root.report,
-            worker_python=bench.environment.interpreter.python,
-            sampled=sampled,
-            set_aside=found.set_aside,
-            excluded=_excluded(sampled, found),
-            crashed=any(audit.crashed for audit in found.audits.values()),
+            bench.environments.of(name)  # refuses a decoder whose environment was not given
+        sample = job.sample_files(options.path, options.seed, options.sample)
+        job.excluded += sample.exclusions
+        job.warn(*sample.warnings())
+        stages = Stages(options, bench.preflight(sample.workload.size))
+        if previewed := preview(named, job, stages):
+            show_ranking(previewed)
+
+        def show_first_block(record: CampaignRecord) -> None:
+            if not previewed:
+                show_ranking(campaign_rows(load_root(bench.root), record))
+
+        answer = RunAnswer(job, sample, job.audit(named))
+        screen = job.measure("screen", stages.screen(answer.candidates.names), show_first_block)
+        if cells := choosable(screen.rows):
+            support = load_support_set(bench.root, cells[0].support_set_id)
+            job.warn(*sample.coverage_warnings(support.item_ids))
+            if not options.decode_only:
+                # A file that the audit excluded must not shrink the DataLoader's settings.
+                preflight = bench.preflight(sample.workload.size_of(support.item_ids))
+                _measure_contenders(answer, screen.rows, Stages(options, preflight))
+        _recommend(answer)
+        job.finish(
+            options, screened_out=answer.screened_out, unmeasured_ties=answer.unmeasured_ties
         )
-        answer.warn(*sampled.warnings(), *found.warnings)
-        label = campaign_label(options.output, sampled.package)
-        _Job(bench, stages, found, label, answer).run(None if first else show_ranking)
-        assert answer.campaign_id  # the screen's, at least
-        leave_report(load_root(bench.root), answer.campaign_id, _note(options, answer))
         return answer
 
 
-def _note(options: Options, answer: Answer) -> JobNote:
-    chosen = answer.recommendation
-    return JobNote(
-        command=options.command,
-        warnings=answer.own_warnings,
-        screened_out=answer.screened_out,
-        unreadable=[each for each in answer.excluded if each.kind == "unreadable"],
-        unmeasured_ties=answer.unmeasured_ties,
-        recommended_config_id=chosen.choice.selection.chosen.config.config_id if chosen else None,
-        python=chosen.python if chosen else None,
-    )
-
-
-def _excluded(sampled: Sampled, found: Candidates) -> list[Exclusion]:
-    unreadable = [
-        Exclusion(path=error.name, decoder=None, kind="unreadable", reason=error.cause)
-        for error in sampled.sample.unreadable
-    ]
-    return unreadable + exclusions(sampled.workload, found.audits, found.names)
-
-
-@dataclass(frozen=True)
-class _Job:
-    bench: Bench
-    stages: Stages
-    candidates: Candidates
-    label: str | None
-    answer: Answer
-
-    def run(self, show_ranking: ShowRanking | None) -> None:
-        options, answer = self.stages.options, self.answer
-
-        def first_ranking(record: CampaignRecord) -> None:
-            if show_ranking:
-                show_ranking(campaign_rows(load_root(self.bench.root), record))
-
-        cells = self._measure(self.stages.screen(self.candidates.names), first_ranking)
-        if not cells:
-            return
-        support = load_support_set(self.bench.root, cells[0].support_set_id)
-        answer.warn(*answer.sampled.coverage_warnings(support.item_ids))
-        if not options.decode_only:
-            out = {
-                name: "is measured in decode-memory only"
-                for name in self.candidates.names
-                if not load_adapter(name).contract.in_dataloader
-            }
-            out |= {
-                name: "has no torch in its environment"
-                for name in self.candidates.names
-                if environment_of(name) and "torch" not in self.bench.environments.of(name).modules
-            }
-            near = near_best(trusted) if (trusted := self._trusted(cells)) else []
-            answer.unmeasured_ties = [c.config.decoder for c in near if c.config.decoder in out]
-            if options.screen:
-                out |= self._screened_out([c for c in cells if c.config.decoder not in out])
-            # A file that the audit excluded must not shrink the loader's settings.
-            size = answer.sampled.workload.size_of(support.item_ids)
-            stages = replace(self.stages, preflight=self.bench.preflight(size))
-            kept = [name for name in self.candidates.names if name not in out]
-            plan, warnings = stages.loader(kept, support.support_set_id)
-            answer.warn(*warnings)
-            if plan:
-                answer.screened_out = out
-                cells = self._measure(plan)
-            else:
-                answer.unmeasured_ties = []
-        if trusted := self._trusted(cells):
-            self._recommend(trusted)
-
-    def _measure(
-        self, plan: Plan, after_first_block: Callable[[CampaignRecord], None] | None = None
-    ) -> list[Cell]:
-        """Run a stage. Returns the cells that may be chosen from: those with every block."""
-        answer = self.answer
-        outcome = run_campaign(plan, self.bench, self.label, after_first_block)
-        rows = outcome.rows
-        answer.campaign_id = outcome.campaign.campaign_id
-        answer.plans.append(plan.path)
-        answer.rows += rows
-        answer.failed += outcome.failed
-        answer.completed += outcome.completed
-        answer.skipped += outcome.skipped
-        said = {warning.kind for warning in answer.warnings} & _SAID_ONCE
-        answer.warnings += [w for w in diagnose(outcome.campaign, rows) if w.kind not in said]
-        always_fresh = any(load_adapter(name).is_function for name in self.stages.options.decoders)
-        answer.warnings += incomplete(outcome.failed, always_fresh=always_fresh)
-        return [row.cell for row in rows if row.is_whole]
-
-    def _trusted(self, cells: list[Cell]) -> list[Cell]:
-        return [cell for cell in cells if not self.candidates.distrust(cell.config.decoder)]
-
-    def _screened_out(self, cells: list[Cell]) -> dict[str, str]:
-        trusted = self._trusted(cells)
-        near = contenders(trusted) if trusted else []
+def _measure_contenders(answer: RunAnswer, screen: list[Row], stages: Stages) -> None:
+    job, candidates, options = answer.job, answer.candidates, stages.options
+    left_out = {}
+    for name in candidates.names:
+        if environment_of(name) and "torch" not in job.bench.environments.of(name).modules:
+            left_out[name] = "has no torch in its environment"
+        elif not load_adapter(name).contract.in_dataloader:
+            left_out[name] = "is measured in decode-memory only"
+    trusted = choosable(screen, candidates.distrusted)
+    ties = [c.config.decoder for c in near_best(trusted) if c.config.decoder in left_out]
+    if not options.keeps_all:
+        near = contenders(choosable(screen, {*left_out, *candidates.distrusted}))
         rivals = [cell.config.decoder for cell in near if cell.config.decoder != REFERENCE]
-        # What the user has named is never cut.
-        cut = [] if self.stages.options.decoders else rivals[MOST_CONTENDERS:]
-        self.answer.unmeasured_ties += cut
-        kept = {REFERENCE, *rivals} - set(cut)
-        causes = {
-            cell.config.decoder: self.candidates.distrust(cell.config.decoder)
-            or f"decodes at {cell.images_per_second / near[0].images_per_second:.2f}x the rate of "
-            f"{near[0].config.decoder}"
-            for cell in cells
-        }
+        cut = [] if options.decoders else rivals[MOST_CONTENDERS:]  # never what the user named
+        losers = _causes_of_losing(answer, choosable(screen, left_out), near)
         for name in cut:
-            causes[name] += (
+            losers[name] += (
                 f" and cannot be told from it, but only the fastest {MOST_CONTENDERS} go on"
             )
-        causes |= {hole.run.config.decoder: "failed in the screen" for hole in self.answer.failed}
-        return {name: cause for name, cause in causes.items() if name not in kept}
+        going_on = {REFERENCE, *rivals} - set(cut)
+        left_out |= {name: cause for name, cause in losers.items() if name not in going_on}
+        ties += cut
+    kept = [name for name in candidates.names if name not in left_out]
+    plan, warnings = stages.loader(kept, screen[0].cell.support_set_id)
+    job.warn(*warnings)
+    if plan:
+        answer.screened_out, answer.unmeasured_ties = left_out, ties
+        job.measure("loader", plan)
 
-    def _recommend(self, cells: list[Cell]) -> None:
-        protocol_id, audits = cells[0].config.protocol_id, self.candidates.audits
-        rows = [row for row in self.answer.rows if row.cell.config.protocol_id == protocol_id]
-        choice = choose_decoder(rows, cells, self.answer.unmeasured_ties)
-        selection, config = choice.selection, choice.selection.chosen.config
-        items, own = self.answer.sampled.workload.items, audits[config.decoder]
-        only_jpeg = all(items[each].descriptor.format == "jpeg" for each in own.items("ok"))
-        python = python_for(config, own.recipe, audits[REFERENCE].recipe or "", only_jpeg=only_jpeg)
-        claim = PROTOCOLS[protocol_id].claim
-        self.answer.recommendation = Recommendation(choice, claim, python)
-        if selection.lead > 1 + MARGIN_PERCENT / 100:
-            self.answer.warn(
-                Advice(
-                    "weak-evidence",
-                    f"The recommendation is the cautious one of a tie: the fastest ran at "
-                    f"{selection.lead:.2f}x its rate, but these blocks are too few or too noisy to "
-                    "prove that.",
-                    "Before you settle for it, measure afresh with more blocks.",
-                )
-            )
+
+def _causes_of_losing(answer: RunAnswer, cells: list[Cell], near: list[Cell]) -> dict[str, str]:
+    causes = {
+        cell.config.decoder: answer.candidates.distrusted.get(cell.config.decoder)
+        or f"decodes at {cell.images_per_second / near[0].images_per_second:.2f}x the rate of "
+        f"{near[0].config.decoder}"
+        for cell in cells
+    }
+    failed = (failure.run.config.decoder for failure in answer.job.failed)
+    return causes | dict.fromkeys(failed, "failed in the screen")
+
+
+def _recommend(answer: RunAnswer) -> None:
+    """From the last stage alone."""
+    job, candidates, rows = answer.job, answer.candidates, answer.job.outcomes[-1].rows
+    if not (cells := choosable(rows, candidates.distrusted)):
+        return
+    verdict = decoder_verdict(rows, cells, answer.unmeasured_ties)
+    assert verdict.selection
+    config, items = verdict.selection.chosen.config, answer.sample.workload.items
+    readable = candidates.audits[config.decoder].items("ok")
+    only_jpeg = all(items[item_id].descriptor.format == "jpeg" for item_id in readable)
+    python = python_for(config, *candidates.recipes(config.decoder), only_jpeg=only_jpeg)
+    job.verdicts.append(replace(verdict, python=python))
+    if (lead := verdict.selection.lead) > 1 + MARGIN_PERCENT / 100:
+        message = (
+            f"The recommendation is the cautious one of a tie: the fastest ran at {lead:.2f}x its "
+            "rate, but these blocks are too few or too noisy to prove that."
+        )
+        advice = "Before you settle for it, measure afresh with more blocks."
+        job.warn(Advice("weak-evidence", message, advice))

@@ -10,30 +10,29 @@ from imread_benchmark.artifacts.attempts import Attempts
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import InputError, InterruptError
 from imread_benchmark.decoders.registry import REFERENCE, decoder_names, load_adapters
-from imread_benchmark.execution.bench import Bench
-from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.support.sets import accepted, support_set
 from imread_benchmark.workflows.candidates import find_candidates
+from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.run.stages import Stages
 
 _SHARE_OF_ITEMS = 0.2
 _FEWEST_ITEMS = 4
 
 
-def preview(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
+def preview(named: list[str], job: Job, stages: Stages) -> list[Row]:
     """One block of the light decoders on a few items. Nothing, if the screen will be as quick.
 
     Its bundles are not kept: they would stand beside the screen's, and be taken for evidence.
     """
-    workload = stages.sampled.workload
+    bench, workload = job.bench, job.sample.workload
     adapters = load_adapters(named or decoder_names())[0]
-    heavy = {each.name for each in adapters if each.contract.is_heavy}
-    light = sorted({each.name for each in adapters} - heavy - {REFERENCE})
-    is_resumed = bench.audits.is_known(workload, REFERENCE) and not stages.options.fresh
+    heavy = {adapter.name for adapter in adapters if adapter.contract.is_heavy}
+    light = sorted({adapter.name for adapter in adapters} - heavy - {REFERENCE})
+    is_resumed = bench.audits.is_known(workload, REFERENCE) and not job.fresh
     if is_resumed or not light or not heavy - bench.environment.doubtful:
         return []
     try:
-        found = find_candidates(light, bench, workload, stages.preflight)
+        found = find_candidates(light, bench, workload)
     except InputError:  # a heavy one may read what these cannot; if not, the screen says so
         return []
     # The sample's order is random, so its first items are a fair part of it.
@@ -43,9 +42,9 @@ def preview(named: list[str], bench: Bench, stages: Stages) -> list[Row]:
     with TemporaryDirectory() as scratch:
         root = ArtifactRoot(Path(scratch))
         root.pin(root.support_set(few.support_set_id), few)
-        aside = replace(bench, root=root, attempts=Attempts(root.path / "attempts"))
-        brief = replace(stages, options=replace(stages.options, output=root.path, blocks=1))
+        aside = Job(replace(bench, root=root, attempts=Attempts(root.path / "attempts")))
+        aside.sample = job.sample
         try:
-            return run_campaign(brief.preview(found.names, few.support_set_id), aside).rows
+            return aside.measure("preview", stages.preview(found.names, few.support_set_id)).rows
         except InterruptError:  # whose message names the scratch root
             raise InterruptError("interrupted") from None

@@ -10,21 +10,12 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import MEMORY_FRACTION
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.plans.expansion import configurations
-from imread_benchmark.plans.plan import Plan
-from imread_benchmark.plans.schema import (
-    DecoderSection,
-    ExecutionSection,
-    Matrix,
-    MeasurementSection,
-    PlanFile,
-)
+from imread_benchmark.plans.schema import ExecutionSection, Matrix, MeasurementSection, PlanFile
 from imread_benchmark.protocols.loader_supply import LoaderSection, WorkerProfile
-from imread_benchmark.protocols.protocol import ProtocolSection
-from imread_benchmark.protocols.registry import DECODE_MEMORY, LOADER_SUPPLY
+from imread_benchmark.protocols.registry import LOADER_SUPPLY
 from imread_benchmark.worker.balance import balanced_repeats
-from imread_benchmark.workflows.calls import START_SECONDS, keep_plan
+from imread_benchmark.workflows.plan_parts import matrix_for, short_runs, timeout_for
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.sampling import WORKLOAD_ID, Sampled
 
 # Many short runs, since the heap's layout makes some decoders differ from process to process.
 SCREEN_BLOCKS = 9
@@ -38,26 +29,17 @@ _PIXELS_PER_BATCH = 8_000_000
 @dataclass(frozen=True)
 class Stages:
     options: Options
-    sampled: Sampled
     preflight: Preflight
 
-    def screen(self, decoders: list[str]) -> Plan:
-        # No warm-up pass: validation has just sent every item the same way.
-        measurement = MeasurementSection(
-            schedule="turns", warmup_passes=0, minimum_timed_seconds=0.1
-        )
-        return self._write("screen", self._screen_matrix(decoders), measurement, SCREEN_BLOCKS)
+    def screen(self, decoders: list[str]) -> PlanFile:
+        blocks = self.options.blocks or SCREEN_BLOCKS
+        return self._plan("screen", matrix_for(decoders), short_runs(0.1), blocks)
 
-    def preview(self, decoders: list[str], support_set_id: str) -> Plan:
-        measurement = MeasurementSection(
-            schedule="turns",
-            warmup_passes=0,
-            minimum_timed_seconds=0.02,
-            support_set_id=support_set_id,
-        )
-        return self._write("preview", self._screen_matrix(decoders), measurement, 1)
+    def preview(self, decoders: list[str], support_set_id: str) -> PlanFile:
+        measurement = short_runs(0.02, support_set_id=support_set_id)
+        return self._plan("preview", matrix_for(decoders), measurement, 1)
 
-    def loader(self, decoders: list[str], support_set_id: str) -> tuple[Plan | None, list[Advice]]:
+    def loader(self, decoders: list[str], support_id: str) -> tuple[PlanFile | None, list[Advice]]:
         """The plan, shrunk until it fits; what the user has set is never shrunk."""
         options = self.options
         workers = sorted(set(options.workers)) or worker_counts(self.preflight.resources.cores)
@@ -83,15 +65,9 @@ class Stages:
                 f"workers: at full size it {first.message}."
             )
             warnings.append(Advice("settings-shrunk", message, f"To lift that, {first.fix}."))
-        measurement = MeasurementSection(
-            schedule="turns",
-            warmup_passes=0,
-            timed_passes_per_run=3,
-            minimum_timed_seconds=0.1,
-            support_set_id=support_set_id,
-        )
+        measurement = short_runs(0.1, passes=3, support_set_id=support_id)
         matrix = self._loader_matrix(decoders, workers, batch_size)
-        return self._write("loader", matrix, measurement, LOADER_BLOCKS), warnings
+        return self._plan("loader", matrix, measurement, options.blocks or LOADER_BLOCKS), warnings
 
     def _default_batch_size(self) -> int:
         pixels = fmean(self.preflight.workload.pixel_counts)
@@ -99,9 +75,6 @@ class Stages:
         while batch_size > 1 and batch_size * pixels > _PIXELS_PER_BATCH:
             batch_size //= 2
         return batch_size
-
-    def _screen_matrix(self, decoders: list[str]) -> Matrix:
-        return _matrix(decoders, DECODE_MEMORY.name, ProtocolSection())
 
     def _loader_matrix(self, decoders: list[str], workers: list[int], batch_size: int) -> Matrix:
         # One start method for all, or a ratio would compare start methods.
@@ -115,7 +88,7 @@ class Stages:
         section = LoaderSection(
             worker_profiles=[profile], delivery="tensor", crop=self.options.crop
         )
-        return _matrix(decoders, LOADER_SUPPLY.name, section)
+        return matrix_for(decoders, LOADER_SUPPLY, section)
 
     def _obstacle(self, matrix: Matrix) -> InputError | None:
         return next(filter(None, map(self.preflight.obstacle, configurations(matrix))), None)
@@ -129,20 +102,17 @@ class Stages:
             for batch_size in [config.pipeline.engine.batch_size if config.pipeline else 1]
         )
         passes = measurement.timed_passes_per_run + 2  # validation and calibration
-        seconds = passes * items * fmean(pixels) / _SLOWEST_PIXELS_PER_SECOND
-        return min(START_SECONDS + round(seconds), 86400)
+        return timeout_for(passes * items * fmean(pixels) / _SLOWEST_PIXELS_PER_SECOND)
 
-    def _write(
+    def _plan(
         self, stage: str, matrix: Matrix, measurement: MeasurementSection, blocks: int
-    ) -> Plan:
-        file = PlanFile(
+    ) -> PlanFile:
+        named = self.preflight.named.items()
+        return PlanFile(
             experiment_name=f"run-{stage}",
             seed=self.options.seed,
-            repetitions=self.options.blocks or blocks,
-            environments={
-                name: path_text(python) for name, python in self.options.environments.items()
-            }
-            or None,
+            repetitions=blocks,
+            environments={name: path_text(env.interpreter.python) for name, env in named} or None,
             matrix=matrix,
             measurement=measurement,
             execution=ExecutionSection(
@@ -150,16 +120,9 @@ class Stages:
                 maximum_memory_fraction=MEMORY_FRACTION,
             ),
         )
-        return keep_plan(file, stage, self.options.output, self.sampled.package, WORKLOAD_ID)
 
 
 def worker_counts(most: int) -> list[int]:
     """None, a quarter, a half and all of `most`, and the customary 8 where a quarter is more."""
     between = (min(8, most // 4), most // 4, most // 2)
     return sorted({0, most, *(count for count in between if count > 1)})
-
-
-def _matrix(decoders: list[str], protocol: str, section: ProtocolSection) -> Matrix:
-    return Matrix(
-        decoders=dict.fromkeys(sorted(decoders), DecoderSection()), protocols={protocol: section}
-    )

@@ -1,80 +1,113 @@
 """Choose a layout for the user's trainer, and one for our Datasets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.selection import choosable
 from imread_benchmark.analysis.storage import LayoutFigures, choose_layout
+from imread_benchmark.artifacts.job import LayoutChoice
 from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.text import size_text
 from imread_benchmark.datasets.conversion.space import free_bytes
 from imread_benchmark.layouts.container import TRAINNER
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import Labels
-from imread_benchmark.workflows.storage.answer import Answer, Recommendation
+from imread_benchmark.report.storage import layout_verdict
+from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.storage.steps import Instructions
 from imread_benchmark.workflows.storage.trainers import can_read
 
+MODULES = ("layout_loader.py", "other_layout_loader.py")
+"""For the recommendation, and for its alternative."""
 _OURS = "with the Datasets of imread_benchmark.data"
+
+InstructionsFor = Callable[[Configuration], Instructions]
+
+
+class Recommendation(NamedTuple):
+    choice: LayoutChoice
+    instructions: Instructions
 
 
 def recommend(
-    answer: Answer, trainer: str | None, memory: int, apply: Callable[[Configuration], Instructions]
-) -> list[Advice]:
-    """Fill in the answer's recommendations. A trainer that was named comes first."""
-    whole = [row.cell for row in answer.rows if row.is_whole]
-    label, warnings = Labels.of(row.cell.config for row in answer.rows), []
-    too_large = [cell for cell in whole if not _fits(cell, answer, apply(cell.config))]
-    if too_large:
-        names = "; ".join(label(cell.config) for cell in too_large)
+    job: Job, trainer: str | None, projection: float | None, instructions_for: InstructionsFor
+) -> list[Recommendation]:
+    """Give the job its verdicts, and write their modules. A trainer that was named comes first."""
+    rows, cells, too_large = job.outcomes[-1].rows, [], []
+    label = Labels.of(row.cell.config for row in rows)
+    for cell in choosable(rows):
+        if _fits(LayoutFigures(cell, projection), instructions_for(cell.config)):
+            cells.append(cell)
+        else:
+            too_large.append(label(cell.config))
+    if names := "; ".join(too_large):
         message = f"The full dataset would not fit in the disk's free space as: {names}."
-        warnings.append(Advice("no-room", message, "Those are not recommended."))
-    cells = [cell for cell in whole if not any(cell is other for other in too_large)]
+        job.warn(Advice("no-room", message, "Those are not recommended."))
     name = trainer or TRAINNER
-    audiences = {_OURS: cells, f"for {name}": [c for c in cells if _reads(name, c, answer)]}
+    readable = [cell for cell in cells if _reads(name, instructions_for(cell.config))]
+    audiences = {_OURS: cells, f"for {name}": readable}
+    for module in MODULES:
+        (job.output / module).unlink(missing_ok=True)  # it is ours, and must not outlive its answer
+    found: list[Recommendation] = []
     for audience in reversed(audiences) if trainer else audiences:
-        if own := audiences[audience] and _eligible(audiences[audience], apply):
-            selection = choose_layout(own)
-            if not any(
-                each.selection.chosen is selection.chosen for each in answer.recommendations
-            ):
-                ids = [cell.config.config_id for cell in own]
-                application = apply(selection.chosen.config)
-                answer.recommendations.append(Recommendation(audience, ids, selection, application))
-    for each in answer.recommendations:
-        figures = LayoutFigures(each.selection.chosen, answer.projection)
-        warnings += _outgrowing(figures, label(figures.cell.config), memory)
-    return warnings
+        if not (
+            eligible := audiences[audience] and _eligible(audiences[audience], instructions_for)
+        ):
+            continue
+        verdict = layout_verdict(rows, eligible, audience)
+        assert verdict.selection
+        chosen = verdict.selection.chosen
+        if any(other.chosen == chosen.config for other in job.verdicts):
+            continue
+        instructions = instructions_for(chosen.config)
+        if text := instructions.standalone_python:
+            path = job.output / MODULES[len(found)]
+            write_atomic(path, text.encode("utf-8", "backslashreplace"))
+            instructions = replace(instructions, module=path)
+        choice = LayoutChoice(
+            audience=audience,
+            eligible=[cell.config.config_id for cell in eligible],
+            config_id=chosen.config.config_id,
+            steps=instructions.steps(),
+        )
+        found.append(Recommendation(choice, instructions))
+        job.verdicts.append(replace(verdict, steps=choice.steps))
+        figures = LayoutFigures(chosen, projection)
+        job.warn(*_outgrowing(figures, label(chosen.config), job.bench.resources.job_memory))
+    return found
 
 
-def _fits(cell: Cell, answer: Answer, application: Instructions) -> bool:
-    size = LayoutFigures(cell, answer.projection).projected_bytes or 0
-    return application.stays or size <= free_bytes(application.outputs[0].hr)
+def _fits(figures: LayoutFigures, instructions: Instructions) -> bool:
+    size = figures.projected_bytes or 0
+    return instructions.stays or size <= free_bytes(instructions.outputs[0].hr)
 
 
-def _eligible(cells: list[Cell], apply: Callable[[Configuration], Instructions]) -> list[Cell]:
+def _eligible(cells: list[Cell], instructions_for: InstructionsFor) -> list[Cell]:
     """Copying the files is no choice unless it beats leaving them."""
     selection = choose_layout(cells)
-    if any(apply(cell.config).stays for cell in (selection.chosen, *selection.tied_with)):
-        return [cell for cell in cells if not apply(cell.config).copies]
+    if any(instructions_for(c.config).stays for c in (selection.chosen, *selection.tied_with)):
+        return [cell for cell in cells if not instructions_for(cell.config).copies]
     return cells
 
 
-def _reads(trainer: str, cell: Cell, answer: Answer) -> bool:
+def _reads(trainer: str, instructions: Instructions) -> bool:
     """As it was measured: no trainer maps an NPY, or reads ahead."""
-    source = LayoutFigures(cell).source
-    return not source.switch and can_read(trainer, source.container, answer.roots)
+    source = instructions.source
+    return not source.switch and can_read(trainer, source.container, instructions.sources)
 
 
-def _outgrowing(figures: LayoutFigures, name: str, memory: int) -> list[Advice]:
+def _outgrowing(figures: LayoutFigures, name: str, memory: int) -> Iterator[Advice]:
     if (size := figures.projected_bytes or 0) <= memory:
-        return []
+        return
     start = (
         f"As {name}, the full dataset takes {size_text(size)}, more than the page cache can keep"
     )
     if not figures.source.is_cold and figures.builds[0].disk.kind != "memory":
         message = f"{start}, so training will not see these warm rates."
-        return [Advice("outgrows-memory", message, "Measure it with --cache cold.")]
-    if figures.source.readahead:
+        yield Advice("outgrows-memory", message, "Measure it with --cache cold.")
+    elif figures.source.readahead:
         message = f"{start}. The sample gains from reading ahead into its own next images."
-        return [Advice("readahead", message, "The full dataset gains less: try it both ways.")]
-    return []
+        yield Advice("readahead", message, "The full dataset gains less: try it both ways.")

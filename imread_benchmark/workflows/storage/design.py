@@ -12,14 +12,22 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, size_text
 from imread_benchmark.datasets.conversion.space import needs
 from imread_benchmark.environments.disk import describe_disk
-from imread_benchmark.environments.resources import Resources
+from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import why_not_cold
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import TILE_SIZE, Layout, Tiling, layouts
 from imread_benchmark.protocols.profiles import PipelineProfile
-from imread_benchmark.protocols.storage_supply import Cache, Disk, Paired, StorageSection, Tiles
-from imread_benchmark.workflows.crop_sample import LR, Roots, Sample
+from imread_benchmark.protocols.storage_supply import (
+    DEFAULT_CROP,
+    Cache,
+    Disk,
+    Paired,
+    StorageSection,
+    Tiles,
+)
+from imread_benchmark.workflows.crop_sample import LR, CropSample
 from imread_benchmark.workflows.storage.options import Options
+from imread_benchmark.workflows.storage.trainer_file import TrainerFile
 
 DEFAULT_BATCH_SIZE = 8
 _MOST_DEFAULT_WORKERS = 4
@@ -32,31 +40,29 @@ _LEAST_TILES_AN_IMAGE = 1.5
 class Design:
     options: Options
     """With the trainer's settings filled in."""
-    roots: list[Roots]
-    crop: int
-    sample: Sample
-    resources: Resources
+    trainer: TrainerFile | None
+    sample: CropSample
+    bench: Bench
     warnings: list[Advice] = field(default_factory=list)
-    least_tile: int = 0
-    """A trainer would pad a smaller one."""
 
     @property
     def images_wanted(self) -> int:
         """A cold turn is one sample of each image, and should fill a batch for every worker."""
         [profile], disks = self.section.worker_profiles, self.section.disks
-        cold, count = any(disk.cache == ["cold"] for disk in disks), len(self.sample.headers)
+        cold, count = any(disk.cache == ["cold"] for disk in disks), self.sample.taken
         full = min(profile.batch_size * max(*profile.workers, 1), self.sample.found)
         grows = cold and not self.options.sample and count < full <= _MOST_GROWTH * count
         return full if grows else count
 
     @cached_property
     def section(self) -> StorageSection:
-        options, scale = self.options, self.sample.scale
-        if self.crop % scale:
-            message = f"a crop of {self.crop} cannot be cut from LR"
+        options, scale, (crop, least_tile) = self.options, self.sample.scale, self._crop()
+        is_paired = len(self.sample.headers[0]) > 1
+        if crop % scale:
+            message = f"a crop of {crop} cannot be cut from LR"
             raise InputError(message, f"give a --crop that is a multiple of the scale, {scale}")
-        fits = self.crop <= _LARGEST_CROP_OF_A_TILE * TILE_SIZE
-        half = max(TILE_SIZE // 2 if fits else self.crop, self.least_tile / 2)
+        fits = crop <= _LARGEST_CROP_OF_A_TILE * TILE_SIZE
+        half = max(TILE_SIZE // 2 if fits else crop, least_tile / 2)
         step = scale * math.ceil(half / scale)
         chosen = self._layouts(Tiling(2 * step, step, keep_small=True))
         disks = self._disks(self._cache(chosen))
@@ -67,24 +73,37 @@ class Design:
                 "tiles": Tiles(size=2 * step, step=step) if chosen[-1].tiling else Tiles(),
                 "mmap": [False, True],
                 "readahead": [False, True] if cold else [False],  # it does nothing when warm
-                "crop": self.crop,
+                "crop": crop,
                 "crop_mode": "resized" if options.resized else "patch",
-                "paired": Paired(lr_workload=LR, scale=scale) if self.roots[0].lr else None,
+                "paired": Paired(lr_workload=LR, scale=scale) if is_paired else None,
                 "disks": disks,
                 "worker_profiles": [self._workers(cold=cold)],
             }
         )
 
+    def _crop(self) -> tuple[int, int]:
+        """The crop to time, and the smallest tile that the trainer would not pad."""
+        trainer, crop = self.trainer, self.options.crop_side
+        if not (trainer and (window := trainer.window) and crop == (trainer.crop or DEFAULT_CROP)):
+            return crop, 0
+        fits = all(min(sides[0].size) >= window for sides in self.sample.headers)
+        timed = "that crop" if fits else f"a crop of {crop}, since some images are smaller"
+        message = (
+            f"{trainer.trainer} cuts or pads each image to {window} first. This times {timed}."
+        )
+        self.warnings.append(Advice("input", message, ""))
+        return window if fits else crop, window
+
     def _layouts(self, tiling: Tiling) -> list[Layout]:
         every, named = layouts(tiling), self.options.layouts
         if named:
-            chosen = [each for name, each in every.items() if name in (FILES.name, *named)]
+            chosen = [layout for name, layout in every.items() if name in (FILES.name, *named)]
             if self.options.resized and chosen[-1].tiling:
                 raise InputError("a resized crop is of a whole image", "name no layout of tiles")
             return chosen
         area = median(sides[0].height * sides[0].width for sides in self.sample.headers)
         tiled = not self.options.resized and area >= _LEAST_TILES_AN_IMAGE * tiling.size**2
-        return [each for each in every.values() if tiled or not each.tiling]
+        return [layout for layout in every.values() if tiled or not layout.tiling]
 
     def _cache(self, chosen: list[Layout]) -> Cache:
         """Cold where training would be: when a layout outgrows the memory. Or to compare disks."""
@@ -92,13 +111,13 @@ class Design:
             return "cold" if self.options.cache == "cold" else "warm"
         if self.options.disks[1:]:
             return "cold"
-        sample, memory = self.sample, self.resources.job_memory
+        sample, memory = self.sample, self.bench.resources.job_memory
         sizes = [sum(n.raw_bytes for n in needs(r, sample.headers, sample.scale)) for r in chosen]
-        if (largest := max(sizes) * sample.found / len(sample.headers)) <= memory:
+        if (largest := max(sizes) * sample.found / sample.taken) <= memory:
             return "warm"
         message = (
             f"The page cache is cold, since pre-decoded the dataset would take up to "
-            f"{size_text(largest)}, and this machine has {size_text(self.resources.memory)}."
+            f"{size_text(largest)}, and this machine has {size_text(self.bench.resources.memory)}."
         )
         advice = "For a layout that fits in memory, --cache warm shows the epochs after the first."
         self.warnings.append(Advice("chose-cold", message, advice))
@@ -111,21 +130,21 @@ class Design:
             self.warnings.append(Advice("same-disk", message, "Is the other disk mounted?"))
         if not named and self.options.path:
             self._check_disk_is_the_sources(self.options.path)
-        directories = named or [self.options.output]
-        causes = {each: why_not_cold(each) if cache == "cold" else None for each in directories}
+        directories = named or [self.bench.root.path]
+        causes = {path: why_not_cold(path) if cache == "cold" else None for path in directories}
         # Memory is always warm. A real disk that was would win by its cache, so then all are.
-        if any(cause and describe_disk(each).kind != "memory" for each, cause in causes.items()):
+        if any(cause and describe_disk(path).kind != "memory" for path, cause in causes.items()):
             cache = "warm"
         for cause in filter(None, causes.values()):
             advice = f"{'Every disk' if cache == 'warm' else 'It'} was measured warm, and says so."
             self.warnings.append(Advice("not-cold", f"{path_text(cause)}.", advice))
         return [
-            Disk(path=str(each) if named else None, cache=["warm" if cause else cache])
-            for each, cause in causes.items()
+            Disk(path=str(path) if named else None, cache=["warm" if cause else cache])
+            for path, cause in causes.items()
         ]
 
     def _check_disk_is_the_sources(self, source: Path) -> None:
-        output = self.options.output
+        output = self.bench.root.path
         if source.stat().st_dev != output.stat().st_dev:
             message = (
                 f"The layouts were measured on the output's disk, {describe_disk(output)}. The "
@@ -137,8 +156,8 @@ class Design:
     def _workers(self, *, cold: bool) -> PipelineProfile:
         workers, batch_size = self.options.workers, self.options.batch_size
         if workers is None:
-            workers = min(_MOST_DEFAULT_WORKERS, self.resources.cores)
+            workers = min(_MOST_DEFAULT_WORKERS, self.bench.resources.cores)
         if batch_size is None:  # a cold turn is one sample of each image, and `td` needs a batch
-            most = len(self.sample.headers) // max(workers, 1) if cold else DEFAULT_BATCH_SIZE
+            most = self.sample.taken // max(workers, 1) if cold else DEFAULT_BATCH_SIZE
             batch_size = max(1, min(DEFAULT_BATCH_SIZE, most))
         return PipelineProfile(workers=[workers], batch_size=batch_size)

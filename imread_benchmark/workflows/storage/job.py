@@ -1,98 +1,90 @@
 """Sample, write a plan, run it, and choose a layout from its bundles."""
 
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.selection import distrusted
 from imread_benchmark.analysis.storage import load_projection
-from imread_benchmark.artifacts.job import JobNote
-from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
-from imread_benchmark.datasets.open_path import check_outside, check_source
-from imread_benchmark.execution.bench import Bench, open_bench
-from imread_benchmark.execution.coordinator import run_campaign
 from imread_benchmark.execution.disks import check_disk
 from imread_benchmark.plans.configuration import Configuration
-from imread_benchmark.plans.plan import Plan
-from imread_benchmark.plans.schema import DecoderSection, Matrix, MeasurementSection, PlanFile
+from imread_benchmark.plans.schema import PlanFile
 from imread_benchmark.protocols.registry import STORAGE_SUPPLY
-from imread_benchmark.protocols.storage_supply import DEFAULT_CROP
-from imread_benchmark.workflows.calls import (
-    incomplete,
-    keep_plan,
-    leave_report,
-    resumable,
-)
-from imread_benchmark.workflows.crop_sample import HR, Request, Roots, are_plain_files, take_sample
-from imread_benchmark.workflows.outputs import results_path
-from imread_benchmark.workflows.storage.answer import Answer
-from imread_benchmark.workflows.storage.choice import recommend
+from imread_benchmark.workflows.crop_sample import CropSample, Request, Roots, are_plain_files
+from imread_benchmark.workflows.job import Job, open_job
+from imread_benchmark.workflows.outputs import check_places
+from imread_benchmark.workflows.plan_parts import matrix_for, short_runs
+from imread_benchmark.workflows.storage.choice import MODULES, Recommendation, recommend
 from imread_benchmark.workflows.storage.design import Design
 from imread_benchmark.workflows.storage.options import Options
 from imread_benchmark.workflows.storage.steps import DECODER, MARK, Instructions
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
-MODULES = ("layout_loader.py", "other_layout_loader.py")
-"""For the recommendation, and for its alternative."""
-_RESIZED_CROP = 224
+PASSES = 2
 _FEW_IMAGES = 8
 
 
-def compare_storage(given: Options, progress: Progress, *, output_is_given: bool = True) -> Answer:
-    options, roots, trainer = _settle(given)
-    paths = [path for each in roots for path in each if path]
-    if not output_is_given:
-        options = replace(options, output=results_path(None, paths, progress))
-    _check_places(options, paths)
-    is_exercise = not (given.path or given.options_file)
-    with (
-        resumable(fresh=options.fresh) as campaign_label,
-        open_bench(options.output, progress, worker_python=options.worker_python) as bench,
-    ):
-        progress.stage("taking a sample")
-        name = "exercise" if is_exercise else "sample"
-        design = _design(options, roots, trainer, name, bench, options.sample)
-        if design.images_wanted > len(design.sample.headers):
-            design = _design(options, roots, trainer, name, bench, design.images_wanted)
-        sample, memory = design.sample, bench.resources.job_memory
-        plan = _plan(design)
-        label = campaign_label(options.output, sample.package)
-        answer = _measure(plan, design, bench, label, is_exercise=is_exercise)
-        own = [*_cautions(answer, trainer), *design.warnings]
+@dataclass(frozen=True)
+class StorageAnswer:
+    job: Job
+    roots: list[Roots]
+    is_exercise: bool
+    projection: float | None
+    recommendations: list[Recommendation]
+    """One for each of the job's verdicts."""
 
-        def apply(config: Configuration) -> Instructions:
+
+def compare_storage(given: Options, progress: Progress) -> StorageAnswer:
+    options, roots, trainer = _settle(given)
+    sources = [path for sides in roots for path in sides.paths]
+    check_places(sources, options.output, options.disks)
+    for disk in options.disks:
+        check_disk(disk)
+    is_exercise = not (given.path or given.options_file)
+    with open_job(options, progress, sources, modules=dict.fromkeys(MODULES, MARK)) as job:
+        listing, name = (
+            trainer.listing if trainer else None,
+            "exercise" if is_exercise else "sample",
+        )
+        least = 1 if options.resized else options.crop_side
+        request = Request(
+            roots,
+            options.lr_name,
+            options.scale,
+            least,
+            options.sample,
+            options.seed,
+            listing=listing,
+        )
+        design = Design(options, trainer, job.sample_crops(request, name), job.bench)
+        if design.images_wanted > design.sample.taken:
+            larger = job.sample_crops(replace(request, image_count=design.images_wanted), name)
+            design = Design(options, trainer, larger, job.bench)
+        sample = design.sample
+        plan = PlanFile(
+            experiment_name="storage-compare",
+            seed=options.seed,
+            repetitions=options.blocks,
+            matrix=matrix_for([DECODER], STORAGE_SUPPLY, design.section),
+            measurement=short_runs(0.2, PASSES),
+        )
+        record = job.measure("storage", plan).record
+        job.excluded += [*sample.exclusions, *record.exclusions]
+        job.warn(*_cautions(job, sample, trainer, is_exercise=is_exercise), *design.warnings)
+
+        def instructions_for(config: Configuration) -> Instructions:
             plain = are_plain_files(roots) and not sample.was_pre_decoded
-            bad = bool(sample.bad or answer.outcome.record.exclusions)
+            bad = bool(sample.bad or record.exclusions)
             return Instructions(config, roots, options.lr_name, trainer, bad, plain, sample.formats)
 
-        own += recommend(answer, trainer.trainer if trainer else None, memory, apply)
-        _leave_modules(answer)
-        answer.warnings = own + answer.warnings
-        note = JobNote(
-            command=given.command,
-            warnings=own,
-            unreadable=sample.exclusions,
-            layout_choices=[each.note() for each in answer.recommendations],
-        )
-        leave_report(answer.outcome.evidence, answer.outcome.campaign.campaign_id, note)
-        return answer
-
-
-def _leave_modules(answer: Answer) -> None:
-    paths = [answer.artifact_root / name for name in MODULES]
-    for path in paths:
-        path.unlink(missing_ok=True)  # it is ours, and must not outlive its answer
-    for number, each in enumerate(answer.recommendations):
-        if text := each.application.standalone_python:
-            write_atomic(paths[number], text.encode("utf-8", "backslashreplace"))
-            application = replace(each.application, module=paths[number])
-            answer.recommendations[number] = replace(each, application=application)
+        projection = load_projection(job.bench.root, record.dataset)
+        found = recommend(job, trainer.trainer if trainer else None, projection, instructions_for)
+        job.finish(given, layout_choices=[choice for choice, _ in found])
+        return StorageAnswer(job, roots, is_exercise, projection, found)
 
 
 def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
@@ -104,7 +96,9 @@ def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
     if given.options_file:
         trainer = read_trainer_file(given.options_file, roots_are_given=bool(roots))
         roots = roots or trainer.roots
-        names = ("crop", "workers", "batch_size", *("lr_name", "scale") * bool(roots[0].lr))
+        names = ["crop", "workers", "batch_size"]
+        if roots[0].lr:
+            names += ["lr_name", "scale"]
         options = given.filled(path=roots[0].hr, **{name: getattr(trainer, name) for name in names})
     elif not roots:
         roots = [Roots(*exercise_folders())]
@@ -116,109 +110,28 @@ def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
     return options, roots, trainer
 
 
-def _check_places(options: Options, sources: list[Path]) -> None:
-    for path in sources:
-        check_source(path)
-        for written in (options.output, *options.disks):
-            check_outside(written, path, "give --output and --disk directories outside it")
-    for disk in options.disks:
-        check_disk(disk)
-    ArtifactRoot(options.output).check_report_is_ours()
-    for name in MODULES:
-        check_ours(options.output / name, MARK, "move it, or give another --output")
-
-
-def _design(
-    options: Options,
-    roots: list[Roots],
-    trainer: TrainerFile | None,
-    name: str,
-    bench: Bench,
-    image_count: int | None,
-) -> Design:
-    crop = options.crop or (_RESIZED_CROP if options.resized else DEFAULT_CROP)
-    least = 1 if options.resized else crop
-    request = Request(
-        roots,
-        options.lr_name,
-        options.scale,
-        least,
-        image_count,
-        options.seed,
-        listing=trainer.listing if trainer else None,
-    )
-    memory = bench.resources.job_memory
-    sample = take_sample(request, options.output, name, memory)
-    design = Design(options, roots, crop, sample, bench.resources)
-    if trainer and (window := trainer.window) and crop == (trainer.crop or DEFAULT_CROP):
-        fits = all(min(sides[0].size) >= window for sides in sample.headers)
-        design.crop, design.least_tile = window if fits else crop, window
-        measured = "that crop" if fits else f"a crop of {crop}, since some images are smaller"
-        message = (
-            f"{trainer.trainer} cuts or pads each image to {window} first. This times {measured}."
-        )
-        design.warnings.append(Advice("input", message, ""))
-    return design
-
-
-def _plan(design: Design) -> Plan:
-    options = design.options
-    file = PlanFile(
-        experiment_name="storage-compare",
-        seed=options.seed,
-        repetitions=options.blocks,
-        matrix=Matrix(
-            decoders={DECODER: DecoderSection()}, protocols={STORAGE_SUPPLY.name: design.section}
-        ),
-        # No warm-up pass: validation and calibration have just gone the same way.
-        measurement=MeasurementSection(
-            schedule="turns", warmup_passes=0, timed_passes_per_run=2, minimum_timed_seconds=0.2
-        ),
-    )
-    return keep_plan(file, "storage", options.output, design.sample.package, HR)
-
-
-def _measure(
-    plan: Plan, design: Design, bench: Bench, label: str | None, *, is_exercise: bool
-) -> Answer:
-    options, sample = design.options, design.sample
-    outcome = run_campaign(plan, bench, label)
-    return Answer(
-        artifact_root=options.output,
-        report=bench.root.report,
-        plan=plan.path,
-        roots=design.roots,
-        is_exercise=is_exercise,
-        sample=sample,
-        outcome=outcome,
-        rows=outcome.rows,
-        projection=load_projection(bench.root, plan.dataset),
-        excluded=[*sample.exclusions, *outcome.record.exclusions],
-        warnings=diagnose(outcome.campaign, outcome.rows),
-    )
-
-
-def _cautions(answer: Answer, trainer: TrainerFile | None) -> list[Advice]:
-    sample = answer.sample
-    notes = [*(trainer.notes if trainer else ()), *sample.notes]
-    found = [Advice("input", path_text(note), "") for note in notes]
-    if answer.is_exercise:
+def _cautions(
+    job: Job, sample: CropSample, trainer: TrainerFile | None, *, is_exercise: bool
+) -> Iterator[Advice]:
+    for note in trainer.notes if trainer else ():
+        yield Advice("input", path_text(note), "")
+    yield from sample.warnings()
+    if is_exercise:
         message = "This is the 50-pair exercise, on cuts from scikit-image's photographs."
         advice = "The answer depends on the images. Run `imread-benchmark storage compare PATH`."
-        found.append(Advice("demonstration", message, advice))
+        yield Advice("demonstration", message, advice)
     if sample.was_pre_decoded:
         message = "The source is pre-decoded, so the plain files are PNGs made from it."
-        found.append(Advice("pre-decoded-source", message, "Read the row of its own layout."))
+        yield Advice("pre-decoded-source", message, "Read the row of its own layout.")
     if sample.small:
         message = f"The crop does not fit in {plural(len(sample.small), 'image')} of the sample."
         advice = "A Dataset raises an error at each such image: remove them, or crop less."
-        found.append(Advice("small-images", message, advice))
-    if len(sample.headers) < _FEW_IMAGES:
-        message = f"Only {plural(len(sample.headers), 'image')} could be measured."
+        yield Advice("small-images", message, advice)
+    if sample.taken < _FEW_IMAGES:
+        message = f"Only {plural(sample.taken, 'image')} could be measured."
         advice = "So few may stay in the processor's cache, which flatters pre-decoded layouts."
-        found.append(Advice("few-images", message, advice))
-    if DECODER in distrusted(answer.outcome.record.exclusions):
+        yield Advice("few-images", message, advice)
+    if DECODER in distrusted(job.excluded):
         message = f"{DECODER} gives wrong pixels for some sampled files, or crashes on them."
         advice = "The layouts are compared without them. `dataset check` finds all: remove them."
-        found.append(Advice("reader-fails", message, advice))
-    return found + incomplete(answer.outcome.failed)
+        yield Advice("reader-fails", message, advice)

@@ -1,4 +1,4 @@
-"""Decide what `train compare` measures: the step, the crop, and the pipelines of each stage."""
+"""Decide what `train compare` measures: the step, and the pipelines of each stage."""
 
 import platform
 from collections import Counter
@@ -11,15 +11,15 @@ from pydantic import ValidationError
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.execution.bench import Bench
+from imread_benchmark.pipeline.engines.processes import Processes
 from imread_benchmark.pipeline.registry import ENGINES
 from imread_benchmark.plans.configuration import Configuration
-from imread_benchmark.plans.schema import DecoderSection, Matrix
+from imread_benchmark.plans.schema import Matrix
 from imread_benchmark.protocols.profiles import PipelineProfile
 from imread_benchmark.protocols.protocol import Protocol
 from imread_benchmark.protocols.registry import SIMULATED_STEP, STORAGE_SUPPLY, TRAIN_STEP
-from imread_benchmark.protocols.storage_supply import DEFAULT_CROP
-from imread_benchmark.protocols.train_step import CLASSIFIER_CROP
-from imread_benchmark.workflows.crop_sample import LR, Sample
+from imread_benchmark.workflows.crop_sample import LR, CropSample
+from imread_benchmark.workflows.plan_parts import matrix_for
 from imread_benchmark.workflows.train.options import Options
 
 _CONTENDERS = (REFERENCE, "opencv", "simplejpeg")
@@ -28,29 +28,9 @@ _MOST_DEFAULT_WORKERS = 32
 
 
 @dataclass(frozen=True)
-class Geometry:
-    crop: int
-    resize: int | None
-    is_resized: bool
-
-    @classmethod
-    def of(cls, options: Options) -> "Geometry":
-        """By default as a classifier takes an image, or as a pair is cut."""
-        crop = options.crop or (DEFAULT_CROP if options.paired_with else CLASSIFIER_CROP)
-        resize = options.resize
-        if resize is None and not (options.paired_with or options.resized):
-            resize = crop * 8 // 7
-        return cls(crop, resize or None, options.resized)
-
-    @property
-    def least_side(self) -> int:
-        return 1 if self.resize or self.is_resized else self.crop
-
-
-@dataclass(frozen=True)
 class Design:
     options: Options
-    sample: Sample
+    sample: CropSample
     bench: Bench
 
     @cached_property
@@ -73,8 +53,8 @@ class Design:
     def worker_counts(self) -> list[int]:
         most = min(self.bench.resources.cores, _MOST_DEFAULT_WORKERS)
         usual = [0, *(2**power for power in range(most.bit_length())), most]
-        own = self.options.present_workers
-        return sorted({*(self.options.workers or usual), *([] if own is None else [own])})
+        counts = {*(self.options.workers or usual), self.options.present_workers}
+        return sorted(count for count in counts if count is not None)
 
     @property
     def present_decoder(self) -> str:
@@ -102,32 +82,31 @@ class Design:
 
     def supplies(self, decoders: list[str]) -> list[PipelineProfile]:
         """What makes a sample cheaper, which shows without workers and without a model."""
-        allocators = ["default", *["keep"] * (platform.libc_ver()[0] == "glibc")]
+        allocators = ["default", "keep"] if platform.libc_ver()[0] == "glibc" else ["default"]
         return [
             self._profile(name, 0, reduced_decode=reduced, allocator=allocator)
             for name in decoders
-            for reduced in [False, *[True] * self._reduces(name)]
+            for reduced in ([False, True] if self._reduces(name) else [False])
             for allocator in allocators
         ]
 
     def loaders(self, supply: Configuration) -> list[PipelineProfile]:
         """Each way to bring those samples to the step."""
         assert supply.pipeline
-        own = supply.pipeline.choices
+        decoding = supply.pipeline.decoding.settings
         return [
-            self._profile(supply.decoder, workers, **own, loader=loader, pin_memory=pins)
+            self._profile(supply.decoder, workers, **decoding, loader=loader, pin_memory=pins)
             for workers in self.worker_counts
-            for loader in (ENGINES if workers else ["processes"])
-            for pins in [False, *[True] * (self.is_on_gpu and bool(workers))]
+            for loader in (ENGINES if workers else [Processes.NAME])
+            for pins in ([False, True] if self.is_on_gpu and workers else [False])
         ]
 
     def again(self, config: Configuration) -> PipelineProfile:
         assert config.pipeline
-        own = config.pipeline.choices
-        return self._profile(config.decoder, config.workers or 0, **own)
+        return self._profile(config.decoder, config.workers or 0, **config.pipeline.choices)
 
     def supply_matrix(self, profiles: list[PipelineProfile]) -> Matrix:
-        small = [each.model_copy(update={"batch_size": _CPU_BATCH}) for each in profiles]
+        small = [profile.model_copy(update={"batch_size": _CPU_BATCH}) for profile in profiles]
         return self._matrix(STORAGE_SUPPLY, small, {})
 
     def step_matrix(self, profiles: list[PipelineProfile], *, ceiling: bool = True) -> Matrix:
@@ -139,15 +118,15 @@ class Design:
         return self._matrix(TRAIN_STEP, profiles, real)
 
     def _matrix(
-        self, protocol: Protocol, profiles: list[PipelineProfile], own: dict[str, Any]
+        self, protocol: Protocol, profiles: list[PipelineProfile], step: dict[str, Any]
     ) -> Matrix:
-        geometry, scale = Geometry.of(self.options), self.sample.scale
-        content = own | {
+        options, scale = self.options, self.sample.scale
+        content = step | {
             "layouts": ["files"],
-            "crop": geometry.crop,
-            "crop_mode": "resized" if geometry.is_resized else "patch",
-            "resize": geometry.resize,
-            "paired": {"lr_workload": LR, "scale": scale} if self.options.paired_with else None,
+            "crop": options.crop_side,
+            "crop_mode": "resized" if options.resized else "patch",
+            "resize": options.resize_side,
+            "paired": {"lr_workload": LR, "scale": scale} if options.paired_with else None,
             "worker_profiles": profiles,
         }
         try:
@@ -155,13 +134,10 @@ class Design:
         except ValidationError as error:
             found = error.errors()[0]
             raise InputError(found["msg"], found.get("ctx", {}).get("fix", "")) from None
-        names = sorted({profile.decoder or REFERENCE for profile in profiles})
-        return Matrix(
-            decoders=dict.fromkeys(names, DecoderSection()), protocols={protocol.name: section}
-        )
+        return matrix_for({p.decoder or REFERENCE for p in profiles}, protocol, section)
 
     def _profile(self, decoder: str, workers: int, **choices: Any) -> PipelineProfile:
-        forks = workers and choices.get("loader", "processes") == "processes"
+        forks = workers and choices.get("loader", Processes.NAME) == Processes.NAME
         if forks and not load_adapter(decoder).contract.fork_safe:
             choices["multiprocessing_start_method"] = "spawn"
         return PipelineProfile(

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from imread_benchmark.workflows.calls import command_words
+from imread_benchmark.protocols.storage_supply import DEFAULT_CROP
+from imread_benchmark.protocols.train_step import CLASSIFIER_CROP
+from imread_benchmark.workflows.options import JobOptions
 
 
-@dataclass(frozen=True)
-class Options:
-    """None is for the job to decide."""
-
+@dataclass(frozen=True, kw_only=True)
+class Options(JobOptions):
+    COMMAND = "train compare"
     path: Path
+    blocks: int
     paired_with: Path | None
     lr_name: str | None
     scale: int | None
@@ -26,25 +28,14 @@ class Options:
     decoders: list[str]
     workers: list[int]
     exact_pixels: bool
-    sample: int | None
-    blocks: int
-    seed: int
-    fresh: bool
-    output: Path
-    worker_python: Path | None
 
     @property
-    def command(self) -> list[str]:
-        """The call that measures the same sample afresh, from any directory."""
-        names = (
-            *("paired_with", "lr_name", "scale", "model", "device", "step_ms", "batch_size"),
-            *("crop", "resize", "present_decoder", "present_workers", "sample", "blocks", "seed"),
-            "worker_python",
-        )
-        valued = [
-            *((f"--{name.replace('_', '-')}", getattr(self, name)) for name in names),
-            *(("--decoder", name) for name in self.decoders),
-            *(("--workers", count) for count in self.workers),
-        ]
-        switches = {"--resized": self.resized, "--exact-pixels": self.exact_pixels, "--fresh": True}
-        return command_words(["train", "compare", self.path], valued, switches)
+    def crop_side(self) -> int:
+        return self.crop or (DEFAULT_CROP if self.paired_with else CLASSIFIER_CROP)
+
+    @property
+    def resize_side(self) -> int | None:
+        """By default as a classifier takes an image. A pair is not resized."""
+        if self.resize is None and not (self.paired_with or self.resized):
+            return self.crop_side * 8 // 7
+        return self.resize or None

@@ -1,10 +1,11 @@
-"""Package a sample of the user's images, sized to the time and the memory at hand."""
+"""Package a sample of the user's files as they are, sized to the time and the memory at hand."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural, size_text
 from imread_benchmark.datasets.builder import build_package
@@ -15,19 +16,35 @@ from imread_benchmark.datasets.sample import Sample
 from imread_benchmark.formats.images import format_title
 
 WORKLOAD_ID = "sample"
-DEFAULT_FILES = 256
-DEFAULT_PIXELS = 100_000_000
+DEFAULT_SIZE = (256, 100_000_000)
+"""Files and pixels."""
 # Every process of a turn group holds its own copy of the sample.
 _COPIES = 16
 _FEW_FILES = 10
 
 
 @dataclass(frozen=True)
-class Sampled:
+class FileSample:
+    workload_id = WORKLOAD_ID
     package: Package
     workload: Workload
-    sample: Sample
+    draw: Sample
     demonstration: bool
+
+    @property
+    def found(self) -> int:
+        return self.draw.source.image_count
+
+    @property
+    def taken(self) -> int:
+        return len(self.workload.entries)
+
+    @property
+    def exclusions(self) -> list[Exclusion]:
+        return [
+            Exclusion(path=error.name, decoder=None, kind="unreadable", reason=error.cause)
+            for error in self.draw.unreadable
+        ]
 
     def warnings(self) -> Iterator[Advice]:
         entries, items = self.workload.entries, self.workload.items
@@ -37,7 +54,7 @@ class Sampled:
                 "This is a demonstration: the images are cut from scikit-image's photographs.",
                 "The answer depends on the images. Run `imread-benchmark run PATH` on yours.",
             )
-        if self.sample.cut_by_memory:
+        if self.draw.cut_by_memory:
             yield Advice(
                 "sample-shrunk",
                 f"The sample was cut to {plural(len(entries), 'file')} "
@@ -56,7 +73,7 @@ class Sampled:
             )
 
     def coverage_warnings(self, measured: list[str]) -> Iterator[Advice]:
-        total, distinct = len(self.workload.entries), len(set(measured))
+        total, distinct = self.taken, len(set(measured))
         if distinct < _FEW_FILES:
             yield Advice(
                 "few-images",
@@ -68,21 +85,21 @@ class Sampled:
                 "partial-coverage",
                 f"The rates cover {len(measured)} of {plural(total, 'file')}: those that every "
                 "measured decoder reads correctly.",
-                "If the others matter, mend them, or name decoders that read them (--decoder).",
+                "If the others matter, fix them, or name decoders that read them (--decoder).",
             )
 
 
-def take_sample(
+def sample_files(
     path: Path | None,
     output: Path,
     seed: int,
     count: int | None,
     memory_budget: int,
-    default: tuple[int, int] = (DEFAULT_FILES, DEFAULT_PIXELS),
-) -> Sampled:
+    default: tuple[int, int] = DEFAULT_SIZE,
+) -> FileSample:
     """Without a `count`, as many files and pixels as `default` gives."""
     with open_source(path or demonstration_folder()) as source:
-        sample = Sample(
+        draw = Sample(
             source,
             seed,
             file_limit=count or default[0],
@@ -91,5 +108,5 @@ def take_sample(
         )
         name = "sample" if path else "demonstration"
         provenance = {} if path else {"source": "photographs shipped with scikit-image"}
-        package = build_package(name, {WORKLOAD_ID: sample.items()}, output, provenance)
-    return Sampled(package, package.workload(WORKLOAD_ID), sample, path is None)
+        package = build_package(name, {WORKLOAD_ID: draw.items()}, output, provenance)
+    return FileSample(package, package.workload(WORKLOAD_ID), draw, path is None)
