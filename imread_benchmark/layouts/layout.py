@@ -40,10 +40,11 @@ class Tiling:
 
     def origins(self, length: int) -> list[int]:
         if length < self.size:
-            return [0] * self.keep_small
+            return [0] if self.keep_small else []
         origins = list(range(0, length - self.size + 1, self.step))
-        remainder = length - origins[-1] - self.size
-        return origins + [length - self.size] * (remainder > self.threshold)
+        if length - origins[-1] - self.size > self.threshold:
+            origins.append(length - self.size)
+        return origins
 
     def boxes(self, height: int, width: int) -> list[Box]:
         """Row by row."""

@@ -87,7 +87,7 @@ def read_meta(root: str) -> dict[str, Raw | None]:
             found = _LINE.fullmatch(line) if len(line) < 1000 else None
             if not found or not (found["shape"] or _SUFFIX.search(line)) or "\0" in line:
                 message = f"{path}:{number}: not a line such as '0001.png (480,480,3) 1'"
-                raise LayoutError(message, f"mend it and save it as UTF-8, or {rebuild}")
+                raise LayoutError(message, f"fix it and save it as UTF-8, or {rebuild}")
             key = _SUFFIX.sub("", found["name"])
             if key in entries:
                 message = f"{path}:{number}: lists {key} again, so one image overwrote another"

@@ -70,7 +70,7 @@ class DiskSamples(Samples):
             raise ContractError(f"{item.name}: other pixels than its source's")
         return self.sample(index)
 
-    def are_sound(self, batch: Any, positions: list[int]) -> list[bool]:
+    def misshapen(self, batch: Any, items: list[Item]) -> Item | None:
         is_for_a_step, crop = isinstance(self._delivered, Examples), self.pipeline.crop or 0
         if isinstance(batch, dict):
             sides = [(batch["hr"], crop), (batch["lr"], crop // self.images.scale)]
@@ -80,11 +80,11 @@ class DiskSamples(Samples):
         is_sound = all(
             images.dtype == torch.uint8
             and images.shape[1:] == ((3, side, side) if has_channels_first else (side, side, 3))
-            and len(images) == len(positions)
+            and len(images) == len(items)
             and (not self.pipeline.engine.pin_memory or images.is_pinned())
             for images, side in sides
         )
-        return [is_sound] * len(positions)
+        return None if is_sound else items[0]
 
     def order(self, start: int, count: int) -> list[int]:
         """A traversal has as many samples as there are images, and other tiles in each turn."""

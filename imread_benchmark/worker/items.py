@@ -1,4 +1,4 @@
-"""Read items from a package's tar, and hold pixels against the output contract."""
+"""Read items from a package's tar, and check pixels against the output contract."""
 
 from __future__ import annotations
 

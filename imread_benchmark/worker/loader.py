@@ -53,10 +53,9 @@ class Loader:
             if keys[0] == PROBE:
                 self._probes += batch
             elif isinstance(keys[0], Verified):
-                sound = self.samples.are_sound(batch, [key.position for key in keys])
-                if not all(sound):
-                    name = items[keys[sound.index(False)].position].name
-                    raise ContractError(f"{name}: the loader delivered something else")
+                asked = [items[key.position] for key in keys]
+                if item := self.samples.misshapen(batch, asked):
+                    raise ContractError(f"{item.name}: the loader delivered something else")
         if len({probe["pid"] for probe in self._probes}) != engine.processes:
             raise ContractError(f"not all of {engine.workers} workers answered")
 

@@ -43,13 +43,12 @@ class MemorySamples(Samples):
         # In a worker, default_collate stacks straight into shared memory.
         return super().stack(samples) if self._as_tensor else np.stack(samples)
 
-    def are_sound(self, batch: Any, positions: list[int]) -> list[bool]:
-        items = [self.items[position] for position in positions]
-        return [
-            isinstance(image, torch.Tensor) == self._as_tensor
-            and image.shape == (self._crop or item.height, self._crop or item.width, 3)
-            for image, item in zip(batch, items, strict=True)
-        ]
+    def misshapen(self, batch: Any, items: list[Item]) -> Item | None:
+        for image, item in zip(batch, items, strict=True):
+            shape = (self._crop or item.height, self._crop or item.width, 3)
+            if isinstance(image, torch.Tensor) != self._as_tensor or image.shape != shape:
+                return item
+        return None
 
     def order(self, start: int, count: int) -> list[int]:
         """However a pass is cut into turns, each traversal has every item once."""

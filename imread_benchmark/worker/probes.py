@@ -79,7 +79,7 @@ def _encoded(pixels: Pixels, kind: str, orientation: int | None = None) -> bytes
 def _remembers(decode: Decode, kind: str) -> bool:
     """A cache that hands out copies shows only in the time.
 
-    A usual second decode is held against the quickest first one, in CPU time, so that a busy
+    A usual second decode is compared with the quickest first one, in CPU time, so that a busy
     machine cannot accuse an honest decoder.
     """
     noise = np.random.default_rng(0)

@@ -66,8 +66,8 @@ class Samples(Dataset[object], ABC):
         """The item's sample. It raises if the item's pixels are not the audited ones."""
 
     @abstractmethod
-    def are_sound(self, batch: Any, positions: list[int]) -> list[bool]:
-        """Whether each sample of a batch of these items has the right type and shape."""
+    def misshapen(self, batch: Any, items: list[Item]) -> Item | None:
+        """The first of a batch's items whose sample has the wrong type or shape."""
 
     @abstractmethod
     def order(self, start: int, count: int) -> list[int]:

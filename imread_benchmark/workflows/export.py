@@ -7,6 +7,8 @@ be the only one of its spelling, and be imported as `from module import name`.
 import ast
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
+from pprint import pformat
 
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 from imread_benchmark.formats import images
@@ -23,16 +25,23 @@ def standalone(text: str, formats: Collection[str] | None, replacing: Mapping[st
     entry = _Module(text)
     for name in entry.imports:
         linker.add(entry, name)
-    imports = sorted(linker.imports, key=lambda line: (line.startswith("from"), line))
-    own = [entry.source_of(node) for node in entry.body]
-    calls = [part for node, part in zip(entry.body, own, strict=True) if isinstance(node, ast.Expr)]
+    calls = [node for node in entry.body if isinstance(node, ast.Expr)]
     parts = [
-        "\n".join(["from __future__ import annotations\n", *imports]),
-        *(part for part in own if part not in calls),
+        "\n".join(["from __future__ import annotations\n", *_merged(linker.imports)]),
+        *(entry.source_of(node) for node in entry.body if node not in calls),
         *([_BANNER, *linker.parts] if linker.parts else []),
-        *calls,
+        *map(entry.source_of, calls),
     ]
     return _spaced(parts)
+
+
+def _merged(imports: set[str]) -> list[str]:
+    """One line for each module that names are imported from."""
+    lines = sorted(line for line in imports if line.startswith("import"))
+    names = sorted(line.split(" import ") for line in imports if line.startswith("from"))
+    for start, group in groupby(names, key=lambda pair: pair[0]):
+        lines.append(f"{start} import {', '.join(name for _, name in group)}")
+    return lines
 
 
 def _found_at_run_time(formats: Collection[str] | None) -> dict[str, str]:
@@ -46,16 +55,9 @@ def _found_at_run_time(formats: Collection[str] | None) -> dict[str, str]:
     lines = "".join(f"from {module} import {name}\n" for name, module in found.items())
     return {
         "FORMATS": f"{lines}FORMATS = ({', '.join(found)},)",
-        "IMAGE_SUFFIXES": f"IMAGE_SUFFIXES = {_column(images.IMAGE_SUFFIXES)}",
-        "SIGNATURES": f"SIGNATURES = {_column(images.SIGNATURES)}",
+        "IMAGE_SUFFIXES": f"IMAGE_SUFFIXES = {pformat(images.IMAGE_SUFFIXES, compact=True)}",
+        "SIGNATURES": f"SIGNATURES = {pformat(images.SIGNATURES)}",
     }
-
-
-def _column(values: tuple[object, ...]) -> str:
-    lines = [""]
-    for word in (f" {value!r}," for value in values):
-        lines += [word] if len(lines[-1] + word) > 96 else [lines.pop() + word]
-    return "(\n" + "".join(f"   {line}\n" for line in lines) + ")"
 
 
 def _spaced(parts: list[str]) -> str:
@@ -63,7 +65,9 @@ def _spaced(parts: list[str]) -> str:
     text, was_long = "", False
     for part in parts:
         is_long = part.startswith(("def ", "class ", "@", "from __future__", _BANNER))
-        text += ("\n\n" * (is_long or was_long) if text else "") + f"{part}\n"
+        if text and (is_long or was_long):
+            text += "\n\n"
+        text += f"{part}\n"
         was_long = is_long
     return text
 

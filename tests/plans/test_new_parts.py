@@ -35,7 +35,7 @@ def test_a_new_layout_engine_and_transform_are_measured(lab):
         ("npz", "one-thread", True),
         ("tiles-npz", "one-thread", True),
     ]
-    lab.cli("report", "--artifact-root", lab.root, "--output", "page.html")
+    lab.cli("report", lab.root, "--output", "page.html")
     page = (lab.path / "page.html").read_text()
     assert "tiles-npz + one thread" in page
     assert "flipped" in page

@@ -1,5 +1,6 @@
 """A pipeline is its flat settings, parsed: IDs hash those, so they must come back exactly."""
 
+import doctest
 import json
 
 import pytest
@@ -85,3 +86,9 @@ def test_settings_of_another_protocol_are_refused():
     )
     with pytest.raises(ValueError, match="not those of train-step"):
         str(config)
+
+
+def test_the_architectures_example_is_true():
+    text = (PROJECT / "docs/architecture.md").read_text().replace("```", "\n")
+    example = doctest.DocTestParser().get_doctest(text, {"Pipeline": Pipeline}, "", None, 0)
+    assert doctest.DocTestRunner().run(example) == (0, 4)
