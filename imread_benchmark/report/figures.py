@@ -1,20 +1,29 @@
-"""Draw charts as SVG, PDF and PNG: the same bytes every time, for one version of matplotlib."""
+"""Draw charts, for a paper or the page: the same bytes every time, with one matplotlib."""
 
+import contextlib
 import io
-import itertools
 import math
+import os
+import re
 import textwrap
 import warnings
-from collections.abc import Iterable, Sequence
-
-import matplotlib
-import matplotlib.style
-from matplotlib import ticker
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, cast
 
 from imread_benchmark.core.text import printable
 from imread_benchmark.report.charts import Chart, Dot, DotChart, Line, LineChart
+
+# A notebook names a backend that our environment may lack, and matplotlib would refuse to load.
+_BACKEND = os.environ.pop("MPLBACKEND", None)
+try:
+    import matplotlib.style
+    from matplotlib import ticker
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+finally:
+    if _BACKEND is not None:
+        os.environ["MPLBACKEND"] = _BACKEND
 
 _STYLE = {
     "font.size": 8,
@@ -27,6 +36,16 @@ _STYLE = {
     "svg.hashsalt": "imread-benchmark",  # or its IDs are random
     "text.parse_math": False,  # or a name with two $ is a formula
 }
+# Text stays text, which the page's style sheet can reach.
+_PAGE_STYLE = {"svg.fonttype": "none", "font.sans-serif": ["DejaVu Sans"], "font.size": 8.5}
+_PAGE_COLOURS = {
+    "#000000": "ink",
+    "#0072b2": "accent",
+    "#666666": "muted",
+    "#e0e0e0": "band",
+    "#e6e6e6": "line",
+}
+"""The variables of `style.css` that stand in for them, so that they follow the reader's theme."""
 _NO_METADATA: dict[str, dict[str, None]] = {
     "svg": dict.fromkeys(("Creator", "Date")),
     "pdf": dict.fromkeys(("Creator", "Producer", "CreationDate")),
@@ -42,19 +61,80 @@ _FURTHEST = 3
 
 
 def draw(chart: Chart, formats: Iterable[str]) -> dict[str, bytes]:
-    """The user's matplotlibrc is left out, as it would change the bytes."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        drawn = {}
+    """A whole figure, with its titles and its note."""
+    drawn = {}
+    with _style():
         for name in formats:
             # Anew for each: a layout starts from the last one, so the formats would interact.
             figure = _dots(chart) if isinstance(chart, DotChart) else _lines(chart)
             _settle(figure)
-            figure.savefig(
-                stream := io.BytesIO(), format=name, dpi=150, metadata=_NO_METADATA[name]
-            )
-            drawn[name] = stream.getvalue()
+            drawn[name] = _save(figure, name)
+    return drawn
+
+
+def draw_ratio_rows(dots: Sequence[Dot], margin_percent: float) -> list[str]:
+    """For a table of the page: an SVG of the axis's numbers, then one for each dot."""
+    with _style(_PAGE_STYLE):
+        axes = Figure(figsize=(2.25, 0.2)).add_axes((0.05, 0, 0.9, 1))
+        _ratio_axis(axes, dots, margin_percent / 100)
+        axes.set(ylim=(-1, 1), yticks=[], frame_on=False)
+        axes.tick_params(length=0, pad=-11)
+        band, rule = axes.patches[0], axes.lines[0]
+        band.set_visible(False)
+        rule.set_visible(False)
+        drawn = [_page_svg(axes)]
+        axes.set_axis_off()
+        band.set_visible(True)
+        rule.set(visible=True, gid="rule")
+        for dot in dots:
+            _plot_dot(axes, dot, 0, gid="dot")
+            drawn.append(_page_svg(axes))
+            for line in axes.lines[1:]:
+                line.remove()
         return drawn
+
+
+def draw_small_plots(chart: LineChart) -> list[str]:
+    """For the page: an SVG for each plot, all on one scale. A plot's second line is dashed."""
+    styles, drawn = [(_COLOURS[1], "o", "-"), ("0.4", "s", "--")], []
+    with _style(_PAGE_STYLE):
+        axes = Figure(figsize=(2.2, 1.5)).add_axes((0.24, 0.25, 0.73, 0.7))
+        axes.locator_params("y", nbins=3)
+        axes.yaxis.set_major_formatter("{x:,g}")
+        _line_axes(axes, chart, [line for _, lines in chart.plots for line in lines])
+        axes.set_xlim(axes.get_xticks()[0] - 0.3, axes.get_xticks()[-1] + 0.3)
+        for _, lines in chart.plots:
+            for line, style in reversed(list(zip(lines, styles, strict=False))):
+                _plot_line(axes, line, *style)
+            drawn.append(_page_svg(axes))
+            for artist in (*axes.lines, *axes.texts):
+                artist.remove()
+    return drawn
+
+
+@contextlib.contextmanager
+def _style(*extra: dict[str, Any]) -> Iterator[None]:
+    """The user's matplotlibrc is left out, as it would change the bytes."""
+    with matplotlib.style.context(["default", _STYLE, *extra]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def _save(figure: Figure, name: str, *, transparent: bool = False) -> bytes:
+    stream, metadata = io.BytesIO(), _NO_METADATA[name]
+    figure.savefig(stream, format=name, dpi=150, metadata=metadata, transparent=transparent)
+    return stream.getvalue()
+
+
+def _page_svg(axes: Axes) -> str:
+    """The element alone. A page has many, so its groups get classes in place of IDs."""
+    svg = _save(cast(Figure, axes.figure), "svg", transparent=True).decode()
+    # Chromium leaves transformed text out of a table's header when it repeats that in print.
+    svg = re.sub(r' transform="rotate\(-0 [^"]*"', "", svg)
+    svg = re.sub(r"(?s)^.*?(?=<svg)|<metadata>.*?</metadata>|<style.*?</style>", "", svg)
+    for colour, variable in _PAGE_COLOURS.items():
+        svg = svg.replace(f": {colour}", f": var(--{variable})")
+    return svg.replace("<g id=", "<g class=")
 
 
 def _settle(figure: Figure) -> None:
@@ -76,35 +156,38 @@ def _grid(chart: Chart, row_height: float, below: float) -> tuple[Figure, list[A
     figure = Figure(figsize=(_WIDTH, height))
     figure.set_layout_engine("constrained", rect=(0, footer / height, 1, 1 - footer / height))
     figure.text(0.01, 0.04 / height, note, va="bottom", size=7, color="0.25")
-    axes = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
-    for each, (title, _) in zip(axes, chart.plots, strict=True):
-        each.set_title(_wrapped(title, 88 // columns), loc="left")
-    return figure, axes
+    grid = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+    for axes, (title, _) in zip(grid, chart.plots, strict=True):
+        axes.set_title(_wrapped(title, 88 // columns), loc="left")
+    return figure, grid
 
 
 def _dots(chart: DotChart) -> Figure:
     tallest = max(len(dots) for _, dots in chart.plots)
     figure, grid = _grid(chart, 0.75 + 0.17 * tallest, 0)
-    every = [dot for _, dots in chart.plots for dot in dots]
+    all_dots = [dot for _, dots in chart.plots for dot in dots]
     for axes, (_, dots) in zip(grid, chart.plots, strict=True):
         _dot_plot(axes, dots)
         axes.set_xlabel(_wrapped(chart.axis, 40 if grid[1:] else 80))
         if chart.margin_percent is not None:
-            _ratio_axis(axes, every, chart.margin_percent / 100)
+            _ratio_axis(axes, all_dots, chart.margin_percent / 100)
         else:
-            axes.set_xlim(
-                0, 1.05 * max([1 * chart.counts, *_reach(every if chart.counts else dots)])
-            )
+            reach = [1, *_reach(all_dots)] if chart.counts else _reach(dots)
+            axes.set_xlim(0, 1.05 * max(reach))
             axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=chart.counts))
     return figure
 
 
+def _plot_dot(axes: Axes, dot: Dot, y: int, gid: str | None = None) -> None:
+    if dot.interval:
+        axes.plot(dot.interval, [y, y], "-|", color=_COLOURS[1], markersize=5, linewidth=1.2)
+    if dot.value is not None:
+        axes.plot([dot.value], [y], "o", color=_COLOURS[0], markersize=3.5, clip_on=False, gid=gid)
+
+
 def _dot_plot(axes: Axes, dots: Sequence[Dot]) -> None:
     for y, dot in enumerate(dots):
-        if dot.interval:
-            axes.plot(dot.interval, [y, y], "-|", color=_COLOURS[1], markersize=5, linewidth=1.2)
-        if dot.value is not None:
-            axes.plot([dot.value], [y], "o", color=_COLOURS[0], markersize=3.5, clip_on=False)
+        _plot_dot(axes, dot, y)
     axes.set_yticks(range(len(dots)), [_wrapped(dot.label, 30) for dot in dots])
     axes.set_ylim(len(dots) - 0.5, -0.5)
     axes.grid(axis="y")
@@ -138,32 +221,29 @@ def _reach(dots: Sequence[Dot]) -> list[float]:
 
 def _lines(chart: LineChart) -> Figure:
     labels = list(dict.fromkeys(line.label for _, lines in chart.plots for line in lines))
-    styles = dict(
-        zip(
-            labels,
-            zip(*map(itertools.cycle, (_COLOURS, _MARKERS, _DASHES)), strict=False),
-            strict=False,
-        )
-    )
     columns = max(1, min(4, 115 // (max(map(len, labels), default=0) + 8)))
     figure, grid = _grid(chart, 2.6, 0.17 * math.ceil(len(labels) / columns) + 0.1)
     handles = {}
     for axes, (_, lines) in zip(grid, chart.plots, strict=True):
         for line in lines:
-            colour, marker, dash = styles[line.label]
-            xs, ys = [point.x for point in line.points], [point.y for point in line.points]
-            [handles[line.label]] = axes.plot(
-                xs, ys, color=colour, marker=marker, linestyle=dash, markersize=4, linewidth=1
-            )
-            for point in line.points:
-                if point.interval:
-                    axes.plot([point.x] * 2, point.interval, color=colour, linewidth=0.7, alpha=0.6)
-                if point.mark:
-                    axes.annotate(point.mark, point[:2], (3, 3), textcoords="offset points", size=6)
+            n = labels.index(line.label)
+            style = (choices[n % len(choices)] for choices in (_COLOURS, _MARKERS, _DASHES))
+            handles[line.label] = _plot_line(axes, line, *style)
         _line_axes(axes, chart, lines)
     names = [_wrapped(label, 90) for label in handles]
     figure.legend(list(handles.values()), names, loc="outside upper left", ncols=columns)
     return figure
+
+
+def _plot_line(axes: Axes, line: Line, colour: str, marker: str, dash: str) -> Line2D:
+    xs, ys = [point.x for point in line.points], [point.y for point in line.points]
+    [handle] = axes.plot(xs, ys, color=colour, marker=marker, linestyle=dash, ms=4, linewidth=1)
+    for point in line.points:
+        if point.interval:
+            axes.plot([point.x] * 2, point.interval, color=colour, linewidth=0.7, alpha=0.6)
+        if point.mark:
+            axes.annotate(point.mark, point[:2], (3, 3), textcoords="offset points", size=6)
+    return handle
 
 
 def _line_axes(axes: Axes, chart: LineChart, lines: Sequence[Line]) -> None:

@@ -8,18 +8,20 @@ import jinja2
 from imread_benchmark import __version__
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.evidence import Evidence, load_workload, unplanned
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
+from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.artifacts.documents import Pass
-from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural, printable, size_text
 from imread_benchmark.report import inspection, names
+from imread_benchmark.report.charts import Line, LineChart, Point, rate_point, ratio_dot
 from imread_benchmark.report.exclusions import by_file
+from imread_benchmark.report.figures import draw_ratio_rows, draw_small_plots
 from imread_benchmark.report.page.answers import study_answers
-from imread_benchmark.report.page.plots import RatioAxis, worker_curves
 from imread_benchmark.report.page.reproduce import campaign_rerun
-from imread_benchmark.report.page.studies import Study, load_studies
+from imread_benchmark.report.page.studies import load_studies
 from imread_benchmark.report.storage import storage_tables
 from imread_benchmark.report.tables import parts
 from imread_benchmark.report.training import training_tables
@@ -41,6 +43,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "ratio": names.ratio_text,
         "interval": names.interval_text,
         "size": size_text,
+        "printable": printable,
         "plural": plural,
         "shell": shlex.join,
         "pass_rate": _pass_rate,
@@ -55,20 +58,19 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "training_tables": training_tables,
         "psnr": worst_psnr,
         "parts": parts,
-        "ratio_axis": RatioAxis.of,
+        "ratio_plots": _ratio_plots,
         "by_setting": _by_setting,
         "answers": study_answers,
-        "worker_curves": worker_curves,
+        "worker_curves": lambda study: [(p, c) for p in study.panels if (c := _worker_curves(p))],
         "spread_rows": inspection.spread_rows,
         "workload": lambda study: load_workload(root, study.panels[0].record.dataset),
-        "excluded": _excluded,
+        "by_file": by_file,
         "listed_files": _LISTED_FILES,
-        "warnings": _warnings,
         "rerun": lambda record: campaign_rerun(root, record),
     }
     page = templates.get_template("page.html").render(
         studies=load_studies(evidence, first_campaign_id),
-        invalid=[(path_text(each.path.name), each.cause) for each in evidence.invalid],
+        invalid=[(path_text(bad.path.name), bad.cause) for bad in evidence.invalid],
         unplanned=len(unplanned(evidence)),
         bundle_count=len(evidence.bundles),
         root=path_text(root.path.absolute()),
@@ -84,35 +86,43 @@ def _visible(value: object) -> object:
     return value
 
 
-def _pass_rate(each: Pass) -> float:
-    return 1e9 * sum(each.turn_items) / sum(each.turn_nanoseconds)
+def _pass_rate(timed: Pass) -> float:
+    return 1e9 * sum(timed.turn_items) / sum(timed.turn_nanoseconds)
 
 
 def _by_setting(panel: Panel) -> list[list[Row]]:
     """The rows that share a baseline, fastest first."""
-    groups: dict[str, list[Row]] = {}
-    for row in sorted(panel.rows, key=lambda row: -row.cell.images_per_second):
-        groups.setdefault(row.cell.config.baseline_setting, []).append(row)
-    return list(groups.values())
+    rows = sorted(panel.rows, key=lambda row: -row.cell.images_per_second)
+    return list(group_by(rows, lambda row: row.cell.config.baseline_setting).values())
 
 
-def _excluded(study: Study) -> list[tuple[str, list[tuple[str, str, str]]]]:
-    """Each file with its findings (kind, decoders, reason), the silent and fatal ones first."""
-    found = [each for panel in study.panels for each in panel.record.exclusions]
-    found += [each for note in study.notes.values() for each in note.unreadable]
-
-    def who(kind: str, decoders: list[str]) -> str:
-        return ", ".join(decoders) or (
-            "left out" if kind == "unsuitable" else "no decoder was shown it"
-        )
-
-    return [
-        (printable(path), [(kind, who(kind, names), why) for (kind, why), names in own.items()])
-        for path, own in by_file(found).items()
-    ]
+def _ratio_plots(panel: Panel) -> tuple[str, dict[str, str]]:
+    """The SVG of the axis, and of each row by its configuration's ID."""
+    axis, *plots = draw_ratio_rows([ratio_dot(row) for row in panel.rows], MARGIN_PERCENT)
+    return axis, {cell.config.config_id: svg for cell, svg in zip(panel.cells, plots, strict=True)}
 
 
-def _warnings(study: Study) -> list[Advice]:
-    found = [warning for note in study.notes.values() for warning in note.warnings]
-    found += [warning for panel in study.panels for warning in panel.warnings]
-    return list(dict.fromkeys(found))
+def _worker_curves(panel: Panel) -> list[tuple[str, str, str]]:
+    """A title, a description and an SVG for each decoder. One plot could not keep fifteen apart."""
+    counts = sorted({config.workers or 0 for config in panel.configs})
+    if panel.trains or len(counts) < 2 or not panel.cells:
+        return []
+    baselines = {r.cell.config.config_id: r.baseline for r in panel.rows if r.baseline and r.ratio}
+    missing = {absent.run.config.config_id for absent in panel.missing_runs}
+    label = names.Labels.of((sweep[-1] for sweep in sweeps(panel.configs)), workers=False)
+    plots, descriptions = [], []
+    for sweep in sweeps(panel.configs):
+        points, baseline, rates = [], [], []
+        for config in sweep:
+            x = counts.index(config.workers or 0)
+            points.append(rate_point(x, panel, config))
+            if base := baselines.get(config.config_id):
+                baseline.append(Point(x, base.images_per_second))
+            if cell := panel.cell(config):
+                rates.append(f"{names.rate_text(cell.images_per_second)} with {config.workers}")
+        mark = " (some runs are missing)" if missing & {c.config_id for c in sweep} else ""
+        plots.append((label(sweep[-1]) + mark, [Line("", points), Line("", baseline)]))
+        descriptions.append(f"Images a second, by workers: {', '.join(rates) or 'no runs'}")
+    ticks: dict[float, str] = {x: str(count) for x, count in enumerate(counts)}
+    drawn = draw_small_plots(LineChart(plots, "workers", "", "", ticks))
+    return list(zip((title for title, _ in plots), descriptions, drawn, strict=True))

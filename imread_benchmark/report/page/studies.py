@@ -2,12 +2,15 @@
 
 import contextlib
 from dataclasses import dataclass
+from functools import cached_property
 
 from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.analysis.panels import Panel, by_campaign, load_panels
 from imread_benchmark.analysis.storage import load_projection
 from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt
 from imread_benchmark.artifacts.job import JobNote
+from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.documents import DocumentError, read_document
 from imread_benchmark.core.text import plural
 from imread_benchmark.report.names import Labels, platform_names
@@ -43,41 +46,48 @@ class Study:
     def campaigns(self) -> list[list[Panel]]:
         return by_campaign(self.panels)
 
+    @cached_property
+    def warnings(self) -> list[Advice]:
+        found = [warning for note in self.notes.values() for warning in note.warnings]
+        return list(dict.fromkeys(found + [w for panel in self.panels for w in panel.warnings]))
+
+    @property
+    def exclusions(self) -> list[Exclusion]:
+        excluded = [file for panel in self.panels for file in panel.record.exclusions]
+        return excluded + [file for note in self.notes.values() for file in note.unreadable]
+
     def heading(self, panel: Panel) -> str:
         sizes = {cell.item_count for cell in panel.cells}
         facts = [plural(sizes.pop(), "file")] if len(sizes) == 1 else []
         facts += [plural(panel.record.repetitions, "block"), *Labels.of(panel.configs).shared]
-        stage = f", {panel.stage}-worker follow-up" * bool(panel.stage)
-        rivals = [other for other in self.panels if other.protocol_id == panel.protocol_id]
-        record = panel.record
-        name = f" of {record.experiment_name} ({record.campaign_id[:8]})" * (len(rivals) > 1)
-        return f"{panel.protocol_id}{stage}{name}: {', '.join(facts)}"
+        name = panel.protocol_id + (f", {panel.stage}-worker follow-up" if panel.stage else "")
+        if sum(other.protocol_id == panel.protocol_id for other in self.panels) > 1:
+            name += f" of {panel.record.experiment_name} ({panel.record.campaign_id[:8]})"
+        return f"{name}: {', '.join(facts)}"
 
 
 def load_studies(evidence: Evidence, first_campaign_id: str | None = None) -> list[Study]:
     """The newest first, unless a campaign is named."""
-
-    def recency(panel: Panel) -> tuple[bool, str]:
-        started = max((bundle.run.started_at for bundle in panel.bundles), default="")
-        return panel.record.campaign_id == first_campaign_id, started
-
-    panels = sorted(load_panels(evidence), key=recency, reverse=True)
+    panels = load_panels(evidence)
+    panels.sort(
+        key=lambda p: (p.record.campaign_id == first_campaign_id, _started(p)), reverse=True
+    )
     groups: list[list[Panel]] = []
     for panel in panels:
-        if own := next((own for own in groups if _belongs(panel, own)), None):
-            own.append(panel)
+        if group := next((g for g in groups if _belongs(panel, g)), None):
+            group.append(panel)
         else:
             groups.append([panel])
     platforms = platform_names(panels)
-    titles = [f"{own[0].workload_id} on {platforms[own[0].record.platform_id]}" for own in groups]
+    titles = [f"{g[0].workload_id} on {platforms[g[0].record.platform_id]}" for g in groups]
     return [
         Study(
-            title + (f", {_when(recency(own[0])[1], own[0])}" if titles.count(title) > 1 else ""),
-            sorted(own, key=lambda panel: (panel.configs[0].workers is None, panel.stage)),
-            _notes(evidence, own),
-            load_projection(evidence.root, own[0].record.dataset),
+            f"{title}, {_when(group[0])}" if titles.count(title) > 1 else title,
+            sorted(group, key=lambda panel: (panel.configs[0].workers is None, panel.stage)),
+            _notes(evidence, group),
+            load_projection(evidence.root, group[0].record.dataset),
         )
-        for title, own in zip(titles, groups, strict=True)
+        for title, group in zip(titles, groups, strict=True)
     ]
 
 
@@ -86,11 +96,16 @@ def _belongs(panel: Panel, group: list[Panel]) -> bool:
         data = (record.dataset.package_id, record.dataset.workload_id)
         return *data, record.platform_id, record.environment_id, record.runner_id, record.label
 
-    records = [each.record for each in (panel, *group)]
+    records = [member.record for member in (panel, *group)]
     return conditions(records[0]) == conditions(records[1]) and not rebuilt(records)
 
 
-def _when(started: str, panel: Panel) -> str:
+def _started(panel: Panel) -> str:
+    return max((bundle.run.started_at for bundle in panel.bundles), default="")
+
+
+def _when(panel: Panel) -> str:
+    started = _started(panel)
     day = f"{started[:16].replace('T', ' ')} UTC" if started else "not begun"
     return f"{day} (campaign {panel.record.campaign_id[:8]})"
 
