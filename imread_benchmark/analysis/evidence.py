@@ -53,7 +53,7 @@ class Evidence:
     """The longest record of each."""
     invalid: list[Invalid] = field(default_factory=list)
     ignored: list[Path] = field(default_factory=list)
-    """Litter, and copies of bundles."""
+    """Stray files, and copies of bundles."""
 
 
 def load_root(root: ArtifactRoot) -> Evidence:
@@ -63,7 +63,7 @@ def load_root(root: ArtifactRoot) -> Evidence:
     support_sets: dict[str, SupportSet] = {}
     for path in sorted(root.runs.iterdir(), key=str) if root.runs.is_dir() else ():
         try:
-            if _is_litter(path):
+            if _is_stray(path):
                 evidence.ignored.append(path)
             else:
                 read = folder_reader(path)
@@ -98,7 +98,7 @@ def check_valid(evidence: Evidence) -> None:
     if evidence.invalid:
         causes = "\nerror: ".join(f"{bad.path}: {bad.cause}" for bad in evidence.invalid)
         raise BenchmarkError(
-            causes, "run the campaign again to replace its own; move any other away"
+            causes, "run the campaign again to replace its bundles; move any others away"
         )
 
 
@@ -170,7 +170,7 @@ def _invalid(path: Path, error: DocumentError) -> Invalid:
     return Invalid(path, cause, newer=isinstance(error, NewerSchemaError))
 
 
-def _is_litter(path: Path) -> bool:
+def _is_stray(path: Path) -> bool:
     """A bundle is named by its run key. Under another name, only a marker makes it of interest."""
     if re.match(ID_PATTERN, path.name):
         return False

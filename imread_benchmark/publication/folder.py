@@ -98,7 +98,7 @@ def _stale(folder: Path, generated: Mapping[str, bytes]) -> list[str]:
 
 
 def _ours(path: Path) -> bool:
-    """By the provenance. If that is lost or damaged, the results beside it vouch for the rest."""
+    """By the provenance; or if that is lost or damaged, by the results file beside it."""
     if path.name in (RESULTS, PROVENANCE):
         pair = (path.with_name(RESULTS), path.with_name(PROVENANCE))
         return any(p.is_file() and f'"{KIND_PREFIX}'.encode() in p.read_bytes() for p in pair)

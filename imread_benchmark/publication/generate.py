@@ -52,19 +52,20 @@ def generate(selection: Selection) -> dict[str, bytes]:
         message = "main and appendix are of supply, and the selection has runs of a training step"
         raise selection.spec.error("outputs", message, "write outputs: [training]")
     # All are made before any is drawn, so that a refusal comes at once.
-    made = {
+    outputs = {
         name: _OUTPUTS[name](selection) for name in get_args(OutputName) if name in spec.outputs
     }
     files = {RESULTS: _document("results", results(selection))}
-    for name, output in made.items():
+    for name, output in outputs.items():
         files |= _tables(name, output, set(spec.formats))
-    figures = [name for name in _FIGURE_FORMATS if name in spec.formats and made]
-    for name, output in made.items() if figures else ():
-        from imread_benchmark.report.figures import draw  # matplotlib takes a second to import
+    figures = [name for name in _FIGURE_FORMATS if name in spec.formats and outputs]
+    if figures:
+        from imread_benchmark.report.figures import draw  # matplotlib is slow to import
 
-        for suffix, chart in output.charts.items():
-            drawn = draw(chart, figures)
-            files |= {f"figure-{name}{suffix}.{kind}": data for kind, data in drawn.items()}
+        for name, output in outputs.items():
+            for suffix, chart in output.charts.items():
+                drawn = draw(chart, figures)
+                files |= {f"figure-{name}{suffix}.{kind}": data for kind, data in drawn.items()}
     return files | {PROVENANCE: _provenance(selection, files, drawn_with_matplotlib=bool(figures))}
 
 

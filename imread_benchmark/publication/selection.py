@@ -145,7 +145,7 @@ def _selected(spec: Spec, panel: Panel, config: Configuration) -> bool:
 def _check_filters(
     spec: Spec, evidence: Evidence, everything: list[Panel], selected: list[Panel]
 ) -> None:
-    """A mistyped value in a list would otherwise drop its row in silence."""
+    """A mistyped value in a list would otherwise silently drop its row."""
     for name, values in spec.file.filters.items():
         present = sorted({field_text(name, p, c) for p in everything for c in p.configs})
         for typed in values:

@@ -20,7 +20,7 @@ Claim = Literal["decoder-capacity", "loader-supply", "storage-supply", "loader-s
 OutputName = Literal["main", "appendix", "agreement", "coverage", "ablation", "storage", "training"]
 Format = Literal["markdown", "csv", "latex", "svg", "pdf", "png"]
 
-_OF_STEPS = {"loader-sizing", "training"}
+_TRAINING_CLAIMS = {"loader-sizing", "training"}
 _SUFFIXES = {"md": "markdown", "tex": "latex"}
 
 
@@ -97,7 +97,7 @@ def read_spec(path: Path) -> Spec:
     typed = validate_section(SpecFile, content | {"filters": values}, file)
     file.raise_mistakes()
     assert typed is not None
-    if "outputs" not in typed.model_fields_set and set(typed.claim_scope) <= _OF_STEPS:
+    if "outputs" not in typed.model_fields_set and set(typed.claim_scope) <= _TRAINING_CLAIMS:
         typed = typed.model_copy(update={"outputs": ["training"]})
     return Spec(typed, file, {name: node.line for name, node in filters.items()})
 

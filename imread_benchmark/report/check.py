@@ -6,13 +6,14 @@ from pathlib import Path
 
 from rich.console import Console
 
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.report.console import heading, line, make_table, paragraph, show
 from imread_benchmark.report.csv import csv_bytes, looks_like_formula
 from imread_benchmark.support.check import Checked, Fault
 
-# The gravest first: these end a training run, or spoil it in silence.
+# The worst first: these end a training run, or silently spoil it.
 _KINDS = (
     "crashed",
     "hung",
@@ -30,7 +31,7 @@ _LISTED_FILES = 40
 def check_csv(checked: Checked) -> bytes:
     rows = (
         # With "./" it is still the file's path, and no longer a formula.
-        fault._replace(path="./" * looks_like_formula(fault.path) + fault.path)
+        fault._replace(path=f"./{fault.path}") if looks_like_formula(fault.path) else fault
         for fault in _ordered(checked)
     )
     return csv_bytes(Fault._fields, rows)
@@ -106,14 +107,12 @@ def _counts(checked: Checked) -> dict[str, dict[str, int]]:
 
 
 def _by_file(checked: Checked) -> dict[tuple[str | None, str], list[Fault]]:
-    """Files by their gravest finding, then those that Pillow refuses, then by name."""
-    files: dict[tuple[str | None, str], list[Fault]] = {}
-    for fault in sorted(checked.faults, key=_gravity):
-        files.setdefault((fault.workload_id, fault.path), []).append(fault)
-    return files
+    """Files by their worst finding, then those that Pillow refuses, then by name."""
+    ordered = sorted(checked.faults, key=_severity)
+    return group_by(ordered, lambda fault: (fault.workload_id, fault.path))
 
 
-def _gravity(fault: Fault) -> tuple[object, ...]:
+def _severity(fault: Fault) -> tuple[object, ...]:
     place = (fault.workload_id or "", fault.path, fault.decoder or "")
     return (_KINDS.index(fault.kind), fault.decoder != REFERENCE, *place)
 

@@ -36,8 +36,8 @@ class WordTable:
 
     def __rich_console__(self, _console: Console, options: ConsoleOptions) -> RenderResult:
         columns = list(zip(self._columns, *self.rows, strict=True))
-        widths = [max(cell_len(part) for c in own for part in c.split("\n")) for own in columns]
-        least = [max(cell_len(word) for c in own for word in ("", *c.split())) for own in columns]
+        widths = [max(cell_len(part) for c in col for part in c.split("\n")) for col in columns]
+        least = [max(cell_len(word) for c in col for word in ("", *c.split())) for col in columns]
         room = options.max_width - _GAP * (len(columns) - 1)
         if sum(least) > room:
             yield from self._row_by_row(options.max_width)
@@ -82,7 +82,7 @@ def paragraph(console: Console, text: str, indent: int = 2) -> None:
 
 def _wrapped(text: str, width: int) -> list[str]:
     wrapper = textwrap.TextWrapper(max(width, 1), break_long_words=False, break_on_hyphens=False)
-    return [part for each in text.split("\n") for part in wrapper.wrap(each)]
+    return [part for source in text.split("\n") for part in wrapper.wrap(source)]
 
 
 def line(console: Console, text: str) -> None:

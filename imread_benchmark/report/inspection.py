@@ -14,56 +14,54 @@ _COMMONEST = 5
 _EXAMPLES = 3
 
 
-def census_record(census: Inspection) -> dict[str, object]:
+def inspection_record(found: Inspection) -> dict[str, object]:
     return {
-        **census.tally.stats().model_dump(),
-        "skipped_files": dict(census.skipped),
+        **found.tally.stats().model_dump(),
+        "skipped_files": dict(found.skipped),
         "resolutions": [
             {"width": width, "height": height, "count": count}
-            for (width, height), count in _resolutions(census)
+            for (width, height), count in _resolutions(found)
         ],
-        "quality_estimates": dict(sorted(census.tally.quality_estimates.items())),
+        "quality_estimates": dict(sorted(found.tally.quality_estimates.items())),
         "odd_files": [
             {"path": path, "kind": kind, "reason": ODD_KINDS[kind]}
-            for kind, paths in census.odd_files.items()
+            for kind, paths in found.odd_files.items()
             for path in paths
         ],
     }
 
 
-def print_census(console: Console, title: str, census: Inspection) -> None:
-    makeup = census.tally.stats()
-    heading(
-        console, f"{title}: {plural(makeup.file_count, 'image file')}, {size_text(makeup.bytes)}"
-    )
+def print_inspection(console: Console, title: str, found: Inspection) -> None:
+    stats = found.tally.stats()
+    heading(console, f"{title}: {plural(stats.file_count, 'image file')}, {size_text(stats.bytes)}")
     table = make_table("", *POINTS, numeric=POINTS)
-    for row in spread_rows(makeup):
+    for row in spread_rows(stats):
         table.add_row(*row)
     if table.rows:
         show(console, table)
         console.print()
     for name, counts in (
-        ("Formats", makeup.formats),
-        ("Resolutions", {f"{w}x{h}": count for (w, h), count in _resolutions(census)}),
-        ("Subsampling", makeup.subsampling),
-        ("Skipped files", census.skipped),
+        ("Formats", stats.formats),
+        ("Resolutions", {f"{w}x{h}": count for (w, h), count in _resolutions(found)}),
+        ("Subsampling", stats.subsampling),
+        ("Skipped files", found.skipped),
     ):
         if counts:
             paragraph(console, f"{name}: {shares_text(counts)}", indent=0)
-    if makeup.progressive_share is not None:
-        jpegs = plural(sum(makeup.subsampling.values()), "JPEG")
-        share = f"{census.tally.progressive_count:,} of {jpegs} ({makeup.progressive_share:.1%})"
+    if stats.progressive_share is not None:
+        jpegs = plural(sum(stats.subsampling.values()), "JPEG")
+        share = f"{found.tally.progressive_count:,} of {jpegs} ({stats.progressive_share:.1%})"
         line(console, f"Progressive: {share}")
         line(console, "Quality is an estimate from the tables: the nearest libjpeg setting.")
-    _print_odd_files(console, census)
+    _print_odd_files(console, found)
 
 
-def spread_rows(makeup: ImageStats) -> list[list[str]]:
+def spread_rows(stats: ImageStats) -> list[list[str]]:
     rows = (
-        ("long edge", makeup.long_edge, 0),
-        ("megapixels", makeup.megapixels, 3),
-        ("bits per pixel", makeup.bits_per_pixel, 2),
-        ("estimated quality", makeup.quality_estimate, 0),
+        ("long edge", stats.long_edge, 0),
+        ("megapixels", stats.megapixels, 3),
+        ("bits per pixel", stats.bits_per_pixel, 2),
+        ("estimated quality", stats.quality_estimate, 0),
     )
     return [
         [name, *(f"{spread.get(point, 0):,.{digits}f}" for point in POINTS)]
@@ -81,12 +79,12 @@ def shares_text(counts: Mapping[str, int]) -> str:
     return ", ".join(parts)
 
 
-def _resolutions(census: Inspection) -> list[tuple[tuple[int, int], int]]:
-    return sorted(census.tally.resolutions.items(), key=lambda pair: (-pair[1], pair[0]))
+def _resolutions(found: Inspection) -> list[tuple[tuple[int, int], int]]:
+    return sorted(found.tally.resolutions.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
-def _print_odd_files(console: Console, census: Inspection) -> None:
-    odd = {kind: paths for kind, paths in census.odd_files.items() if paths}
+def _print_odd_files(console: Console, found: Inspection) -> None:
+    odd = {kind: paths for kind, paths in found.odd_files.items() if paths}
     count = len({path for paths in odd.values() for path in paths})
     heading(console, f"Odd files: {count:,}" if odd else "No odd files")
     for kind, paths in odd.items():

@@ -64,7 +64,7 @@ def _floats(table: Table) -> Iterator[tuple[str, str]]:
     """Each float's caption and body. A long table goes in several, each shrunk to the width."""
     header, *rows = _layout(table)
     sides = ["l" if n < table.text_columns else "r" for n in range(len(header))]
-    spaced = any(len(lines) > 1 for row in rows for lines in row)
+    gap = r" \addlinespace[2pt]" if any(lines[1:] for row in rows for lines in row) else ""
 
     def line(row: list[Lines], place: str) -> str:
         cells = (_stack(lines, side, place) for lines, side in zip(row, sides, strict=True))
@@ -72,7 +72,7 @@ def _floats(table: Table) -> Iterator[tuple[str, str]]:
 
     pages: list[list[list[Lines]]] = [[]]
     for row in rows:
-        if pages[-1] and sum(max(map(len, each)) for each in (*pages[-1], row)) > _LINES_ON_A_PAGE:
+        if pages[-1] and sum(max(map(len, r)) for r in (*pages[-1], row)) > _LINES_ON_A_PAGE:
             pages.append([])
         pages[-1].append(row)
     for number, page in enumerate(pages):
@@ -80,11 +80,11 @@ def _floats(table: Table) -> Iterator[tuple[str, str]]:
             r"\footnotesize\setlength{\tabcolsep}{4pt}\smallskip",
             f"\\centerline{{{_SHRINK_TO_FIT}{{\\begin{{tabular}}{{{''.join(sides)}}}",
             *(r"\toprule", line(header, "b"), r"\midrule"),
-            *(line(row, "t") + r" \addlinespace[2pt]" * spaced for row in page),
+            *(line(row, "t") + gap for row in page),
             *(r"\bottomrule", r"\end{tabular}}}"),
             r"\smallskip\noindent " + " ".join(map(escape, table.notes)),
         ]
-        caption = escape(table.caption) + " (continued)" * bool(number)
+        caption = escape(table.caption) + (" (continued)" if number else "")
         yield f"\\caption{{{caption}}}", "\n".join(body) + "\n"
 
 

@@ -15,10 +15,10 @@ from imread_benchmark.report.records import Json
 
 
 def status_record(evidence: Evidence) -> Json:
-    campaigns, every_hole, planned = [], [], 0
+    campaigns, all_missing, planned = [], [], 0
     for record in evidence.campaigns.values():
-        rows, unfilled = campaign_rows(evidence, record), holes(evidence, record)
-        every_hole += unfilled
+        rows, missing = campaign_rows(evidence, record), holes(evidence, record)
+        all_missing += missing
         planned += len(record.runs)
         campaigns.append(
             {
@@ -28,17 +28,17 @@ def status_record(evidence: Evidence) -> Json:
                 "workload_id": record.dataset.workload_id,
                 "environment_id": record.environment_id,
                 "platform_id": record.platform_id,
-                "complete": not unfilled,
-                "run_counts": _counts(len(record.runs), unfilled),
-                "unfinished": [records.hole_record(hole) for hole in unfilled],
+                "complete": not missing,
+                "run_counts": _counts(len(record.runs), missing),
+                "unfinished": [records.hole_record(run) for run in missing],
                 "results": [records.row_record(row) for row in rows],
-                "excluded": [each.model_dump() for each in record.exclusions],
-                "warnings": [records.advice_record(each) for each in diagnose(record, rows)],
+                "excluded": [exclusion.model_dump() for exclusion in record.exclusions],
+                "warnings": [records.advice_record(advice) for advice in diagnose(record, rows)],
             }
         )
     return {
-        "complete": not (every_hole or evidence.invalid or unplanned(evidence)),
-        "run_counts": _counts(planned, every_hole),
+        "complete": not (all_missing or evidence.invalid or unplanned(evidence)),
+        "run_counts": _counts(planned, all_missing),
         "campaigns": campaigns,
         "invalid": [records.invalid_record(invalid) for invalid in evidence.invalid],
         "unplanned_bundle_count": len(unplanned(evidence)),
@@ -47,9 +47,9 @@ def status_record(evidence: Evidence) -> Json:
 
 def print_status(console: Console, evidence: Evidence) -> None:
     for record in evidence.campaigns.values():
-        rows, unfilled = campaign_rows(evidence, record), holes(evidence, record)
+        rows, missing = campaign_rows(evidence, record), holes(evidence, record)
         counts = ", ".join(
-            f"{n} {state}" for state, n in _counts(len(record.runs), unfilled).items()
+            f"{n} {state}" for state, n in _counts(len(record.runs), missing).items()
         )
         heading(console, f"Campaign {record.experiment_name}: {counts}")
         named = {
@@ -67,7 +67,7 @@ def print_status(console: Console, evidence: Evidence) -> None:
         terminal.print_results(console, rows)
         terminal.print_exclusions(console, record.exclusions)
         terminal.print_warnings(console, diagnose(record, rows))
-        terminal.print_holes(console, unfilled)
+        terminal.print_holes(console, missing)
     if evidence.invalid:
         heading(console, "Invalid")
     for invalid in evidence.invalid:
@@ -77,11 +77,11 @@ def print_status(console: Console, evidence: Evidence) -> None:
         paragraph(console, "Run their plan again to restore it; nothing is measured twice.")
 
 
-def _counts(planned: int, unfilled: list[MissingRun]) -> dict[str, int]:
-    states = Counter(hole.state for hole in unfilled)
+def _counts(planned: int, missing: list[MissingRun]) -> dict[str, int]:
+    states = Counter(run.state for run in missing)
     return {
         "planned": planned,
-        "done": planned - len(unfilled),
+        "done": planned - len(missing),
         "missing": states["missing"] + states["invalid"],
         "failed": states["failed"],
     }

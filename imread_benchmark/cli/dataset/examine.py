@@ -21,16 +21,16 @@ def inspect(path: DatasetPath, workloads: Workloads = None, as_json: AsJson = Fa
     from imread_benchmark.datasets.inspection import inspect_source
     from imread_benchmark.datasets.open_path import open_workloads
     from imread_benchmark.report.console import make_console
-    from imread_benchmark.report.inspection import census_record, print_census
+    from imread_benchmark.report.inspection import inspection_record, print_inspection
 
     with open_workloads(path, workloads or []) as parts, ConsoleProgress() as progress:
         inspections = {key: inspect_source(source, progress) for key, source in parts.items()}
     if as_json:
-        records = [{"workload_id": key, **census_record(inspections[key])} for key in parts]
+        records = [{"workload_id": key, **inspection_record(inspections[key])} for key in parts]
         print_json({"path": path, "workloads": records})
         return
     for key, inspection in inspections.items():
-        print_census(make_console(), key or path_text(path), inspection)
+        print_inspection(make_console(), key or path_text(path), inspection)
 
 
 def check(
