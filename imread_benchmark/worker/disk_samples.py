@@ -58,6 +58,9 @@ class DiskSamples(Samples):
         random.seed(seed)
         torch.manual_seed(seed)  # from which the DataLoader seeds its workers
 
+    def start_worker(self) -> None:
+        self.subject.open()  # sets its threads, even where nothing is decoded
+
     def sample(self, index: int) -> object:
         return self._delivered[index]
 

@@ -48,8 +48,7 @@ class Samples(Dataset[object], ABC):
         if key == CLOSE:
             self.close()
             return {"pid": os.getpid()}
-        if info := get_worker_info():
-            self.subject.open()  # sets its threads, where nothing is decoded
+        info = get_worker_info()
         return self.subject.probe(info.id if info else None)
 
     def collate(self, samples: list[Any]) -> Any:
