@@ -11,7 +11,8 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-FROZEN = Path(__file__).with_name("frozen") / "2.0/interface.json"
+FROZEN = Path(__file__).with_name("frozen") / "interface.json"
+"""It holds all that each release's own record does, and what has been added since."""
 PUBLIC = {
     "imread_benchmark.api": None,
     "imread_benchmark.data": None,

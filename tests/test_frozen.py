@@ -104,10 +104,17 @@ def test_a_frozen_environments_descriptor_and_note_still_open(frozen):
 
 
 @pytest.mark.parametrize("part", ["commands", "api"])
-def test_no_flag_and_no_public_name_is_lost_or_becomes_required(part):
+def test_no_flag_and_no_public_name_is_lost_or_becomes_required(frozen, part):
     now = getattr(interface, part)()
+    assert list(interface.breaks(stored(frozen / "interface.json")[part], now)) == []
     assert list(interface.breaks(interface.frozen()[part], now)) == []
     assert now == interface.frozen()[part], "run `python -m tests.interface` to freeze what is new"
+
+
+def test_no_released_json_key_has_left_the_record(frozen):
+    for command, places in stored(frozen / "interface.json")["json"].items():
+        for place, keys in places.items():
+            assert set(keys) <= set(interface.frozen()["json"][command][place])
 
 
 def test_a_break_would_be_seen():
