@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock
 
@@ -19,7 +20,7 @@ _OURS = re.compile(r"\d+-[0-9a-f]{32}(\.lock)?")
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """A failed write() carries no file name of its own."""
+    """A failed write() names no file, and a temporary name would not help the user."""
     try:
         yield
     except OSError as error:
@@ -28,12 +29,18 @@ def _naming(path: Path) -> Iterator[None]:
         raise
 
 
-def write_synced(path: Path, data: bytes) -> None:
-    """Write a new file through to the disk. `open` honours the umask; `mkstemp` would not."""
-    with _naming(path), path.open("xb") as file:
-        file.write(data)
+@contextmanager
+def open_synced(path: Path) -> Iterator[BinaryIO]:
+    """A new file, on the disk when the block ends. `open` honours the umask; `mkstemp` does not."""
+    with path.open("xb") as file:
+        yield file
         file.flush()
         os.fsync(file.fileno())
+
+
+def write_synced(path: Path, data: bytes) -> None:
+    with _naming(path), open_synced(path) as file:
+        file.write(data)
 
 
 def write_atomic(path: Path, data: bytes) -> None:
@@ -144,9 +151,8 @@ def writable_cache(otherwise: str) -> Path:
             return cache
     except OSError as error:
         message = f"{cache}: this program's cache folder cannot be written to: {error.strerror}"
-        raise InputError(
-            message, f"set XDG_CACHE_HOME to a folder that can be, or {otherwise}"
-        ) from error
+        fix = f"set XDG_CACHE_HOME to a folder that can be, or {otherwise}"
+        raise InputError(message, fix) from error
 
 
 def check_ours(path: Path, mark: str, fix: str) -> None:
@@ -154,9 +160,8 @@ def check_ours(path: Path, mark: str, fix: str) -> None:
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if not re.match(mark.encode(), file.read(4096), re.DOTALL):
-                raise InputError(
-                    f"{path}: was not written by this program, and would be replaced", fix
-                )
+                message = f"{path}: was not written by this program, and would be replaced"
+                raise InputError(message, fix)
 
 
 def sync_filesystem(path: Path) -> None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imread_benchmark.core import files
-from imread_benchmark.core.documents import DocumentError
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.environments.archive import ArchiveError, pack, unpack
@@ -41,7 +40,7 @@ class RemoteCache:
                         raise ArchiveError("it is not the environment that its name says")
                 except ArchiveError as error:
                     # Its hash matched, so this is no accident: someone committed it as it is.
-                    where = store.where(commit.marker.files[_ARCHIVE].key)
+                    where = store.where(commit.payload(_ARCHIVE).key)
                     fix = "find out who wrote it; to build here, leave out --remote-store"
                     raise BenchmarkError(f"{where}: refused: {error.message}", fix) from error
             return True
@@ -57,7 +56,7 @@ class RemoteCache:
         """Unless it is there. Only a restore reads gigabytes to see whether that copy is sound."""
         number = self._free_number
         if number is None:
-            found = self.commits.find(self._name, _lists_archive)
+            found = self.commits.find(self._name, lambda commit: commit.payload(_ARCHIVE))
             number = None if found.value else found.next_number
         if number is not None:
             self.commits.store.check_writable()  # before gigabytes are packed
@@ -70,9 +69,3 @@ class RemoteCache:
     @property
     def _name(self) -> str:
         return f"environments/{self.cache_key}"
-
-
-def _lists_archive(commit: Commit) -> bool:
-    if _ARCHIVE not in commit.marker.files:
-        raise DocumentError(f"it does not list {_ARCHIVE}")
-    return True

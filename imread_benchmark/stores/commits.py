@@ -55,7 +55,7 @@ class Commit:
 
     def read(self, file: str) -> bytes:
         try:
-            data = self.store.get(self._payload(file).key)
+            data = self.store.get(self.payload(file).key)
         except MissingObjectError as error:
             raise DocumentError(f"{file}: its payload is missing") from error
         self._check(file, hash_bytes(data))
@@ -63,17 +63,17 @@ class Commit:
 
     def download(self, file: str, destination: Path) -> None:
         try:
-            self._check(file, self.store.download(self._payload(file).key, destination))
+            self._check(file, self.store.download(self.payload(file).key, destination))
         except MissingObjectError as error:
             raise DocumentError(f"{file}: its payload is missing") from error
 
-    def _payload(self, file: str) -> Payload:
+    def payload(self, file: str) -> Payload:
         if file not in self.marker.files:
             raise DocumentError(f"it does not list {file}")
         return self.marker.files[file]
 
     def _check(self, file: str, digest: str) -> None:
-        if digest != self._payload(file).sha256:
+        if digest != self.payload(file).sha256:
             raise DocumentError(f"{file}: does not match its hash")
 
 

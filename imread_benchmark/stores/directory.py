@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from imread_benchmark.core import files
 from imread_benchmark.core.text import path_text
-from imread_benchmark.stores.store import Sink, Store, StoreError
+from imread_benchmark.stores.store import Store, StoreError, Write
 
 _CHUNK = 2**20
 _UPLOADS = ".uploads"
@@ -40,10 +40,8 @@ class DirectoryStore(Store):
         _sweep(uploads)
         temporary = uploads / f"{uuid.uuid4().hex}.tmp"
         try:
-            with temporary.open("xb") as file:
+            with files.open_synced(temporary) as file:
                 shutil.copyfileobj(source, file, _CHUNK)
-                file.flush()
-                os.fsync(file.fileno())
             files.make_directory(destination.parent)
             created = _move_unless_taken(temporary, destination)
             files.sync_directory(destination.parent)
@@ -51,13 +49,14 @@ class DirectoryStore(Store):
         finally:
             temporary.unlink(missing_ok=True)
 
-    def _read(self, key: str, sink: Sink) -> None:
+    def _read(self, key: str, write: Write) -> None:
         with self._failures():
             if not (self.path / key).is_file():
                 raise self.missing(key)
             source = (self.path / key).open("rb")
         with source:
-            shutil.copyfileobj(source, sink, _CHUNK)
+            while chunk := source.read(_CHUNK):
+                write(chunk)
 
     def _list(self, folder: str) -> Iterator[str]:
         def fail(error: OSError) -> None:

@@ -3,13 +3,13 @@
 import base64
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, BinaryIO
 
 from imread_benchmark.stores import google
-from imread_benchmark.stores.store import Sink, Store, StoreError
+from imread_benchmark.stores.store import Store, StoreError, Write
 
 CHUNK_BYTES = 16 * 2**20
 """Of a resumable upload, which the client makes of anything over 8 MiB."""
@@ -68,7 +68,7 @@ class GcsStore(Store):
     def _describe(self, key: str) -> Any:
         return self._bucket.get_blob(self.object_name(key), retry=google.retry_policy())
 
-    def _read(self, key: str, sink: Sink) -> None:
+    def _read(self, key: str, write: Write) -> None:
         """One request, checked by CRC32C. After a lost connection it goes on where it was.
 
         The client's own retry ends two minutes into a download, and checks no resumed one.
@@ -87,7 +87,7 @@ class GcsStore(Store):
             return True
 
         with self._failures(key):
-            blob, tally = self._bucket.blob(self.object_name(key)), _Tally(sink.write)
+            blob, tally = self._bucket.blob(self.object_name(key)), _Tally(write)
             while not google.retry_policy()(is_whole_after_more)():
                 pass
             if blob.crc32c != tally.crc32c:  # the reply for a range need not give the object's
@@ -123,9 +123,9 @@ class GcsStore(Store):
 
 
 class _Tally:
-    """Of the bytes that pass through it."""
+    """Counts and checksums the bytes that pass through it."""
 
-    def __init__(self, write: Callable[[bytes], object]) -> None:
+    def __init__(self, write: Write) -> None:
         import google_crc32c
 
         self._write, self.size = write, 0

@@ -2,19 +2,21 @@
 
 import hashlib
 import io
-import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 from imread_benchmark.core.errors import BenchmarkError, InputError
+from imread_benchmark.core.files import open_synced
 
 LARGEST_DOCUMENT_BYTES = 256 * 2**20
 _SIGN = "imread-benchmark-store"
 _PART = re.compile(r"\w[\w.+=@-]{0,199}", re.ASCII)
+
+Write = Callable[[bytes], object]
 
 
 class StoreError(BenchmarkError):
@@ -29,31 +31,8 @@ class MissingObjectError(InputError):
     """The store answers, and has nothing under the key."""
 
 
-class Sink(Protocol):
-    def write(self, data: bytes, /) -> object: ...
-
-
 class _FullError(Exception):
     pass
-
-
-class _Document:
-    def __init__(self) -> None:
-        self.data = bytearray()
-
-    def write(self, data: bytes) -> None:
-        self.data += data
-        if len(self.data) > LARGEST_DOCUMENT_BYTES:
-            raise _FullError
-
-
-class _Copy:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self.digest = file, hashlib.sha256()
-
-    def write(self, data: bytes) -> None:
-        self.digest.update(data)
-        self._file.write(data)
 
 
 class Store(ABC):
@@ -66,19 +45,29 @@ class Store(ABC):
 
     def get(self, key: str) -> bytes:
         """A document. One past the limit is cut, so that it fails its check."""
-        document = _Document()
+        document = bytearray()
+
+        def write(data: bytes) -> None:
+            document.extend(data)
+            if len(document) > LARGEST_DOCUMENT_BYTES:
+                raise _FullError
+
         with suppress(_FullError):
-            self._read(check_key(key), document)
-        return bytes(document.data[:LARGEST_DOCUMENT_BYTES])
+            self._read(check_key(key), write)
+        return bytes(document[:LARGEST_DOCUMENT_BYTES])
 
     def download(self, key: str, destination: Path) -> str:
         """Copy an object to a new, synced file in a single read, and return its SHA-256."""
         check_key(key)
-        with destination.open("xb") as file:
-            self._read(key, copy := _Copy(file))
-            file.flush()
-            os.fsync(file.fileno())
-        return copy.digest.hexdigest()
+        digest = hashlib.sha256()
+
+        def write(data: bytes) -> None:
+            digest.update(data)
+            file.write(data)
+
+        with open_synced(destination) as file:
+            self._read(key, write)
+        return digest.hexdigest()
 
     def list(self, folder: str) -> list[str]:
         """Every key under `folder/`, sorted."""
@@ -115,8 +104,8 @@ class Store(ABC):
     def _put(self, key: str, source: BinaryIO) -> None: ...
 
     @abstractmethod
-    def _read(self, key: str, sink: Sink) -> None:
-        """Write the object to `sink`, once, from its start to its end."""
+    def _read(self, key: str, write: Write) -> None:
+        """Pass the object to `write`, once, from its start to its end."""
 
     @abstractmethod
     def _list(self, folder: str) -> Iterator[str]: ...
