@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.artifacts.bundle import Bundle, commit_bundle
-from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
+from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, RunKeys
 from imread_benchmark.artifacts.documents import Events, LayoutRecord, Phase, Reading, Stepping
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import SupportSet
@@ -60,9 +60,7 @@ def invent(
         support = SupportSet(manifest_id=workload.manifest_id, item_ids=item_ids)
         root.pin(root.support_set(support.support_set_id), support)
         place = {"support_set_id": support.support_set_id, "block": block}
-        key = make_run_key(
-            plan_id=plan.identity.plan_id, config_id=config.config_id, **place, **conditions
-        )
+        key = RunKeys(plan.identity.plan_id, **conditions).key(config, **place)
         runs.append(PlannedRun(run_key=key, config=config, position=position, **place))
         if value := rate(config, block):
             facts = {

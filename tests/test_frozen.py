@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from imread_benchmark.artifacts.campaign import make_run_key
+from imread_benchmark.artifacts.campaign import RunKeys
 from imread_benchmark.core.documents import read_document
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.environments.environment import EnvironmentDescriptor
@@ -54,16 +54,9 @@ def test_the_plan_still_expands_to_the_same_runs_under_the_same_keys(campaign):
     medium = record["runs"][0]["config"].get("medium")  # a campaign adds it, from the disk
     placed = [Configuration(**c.model_dump() | {"medium": medium}) for c in plan.configurations]
     plan = replace(plan, configurations=placed)
-    keys = [
-        make_run_key(
-            plan_id=plan.identity.plan_id,
-            config_id=slot.config.config_id,
-            support_set_id=record["runs"][0]["support_set_id"],
-            block=slot.block,
-            **conditions,
-        )
-        for slot in plan.expand()
-    ]
+    maker = RunKeys(plan.identity.plan_id, **conditions)
+    support_set_id = record["runs"][0]["support_set_id"]
+    keys = [maker.key(slot.config, support_set_id, slot.block) for slot in plan.expand()]
     assert keys == [run["run_key"] for run in record["runs"]]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from imread_benchmark.artifacts.campaign import make_run_key
+from imread_benchmark.artifacts.campaign import RunKeys
 from imread_benchmark.artifacts.documents import (
     Events,
     Marker,
@@ -37,12 +37,12 @@ class Bundle:
     def summary(self) -> Summary:
         """One value for the run: all its items over all its timed seconds."""
         passes, runtime = self.samples.passes, self.runtime
-        images = sum(sum(each.turn_items) for each in passes)
-        seconds = sum(sum(each.turn_nanoseconds) for each in passes) / 1e9
-        system = math.fsum(each.system_seconds for each in passes)
-        cpu = system + math.fsum(each.user_seconds for each in passes)
-        faults = sum(each.minor_faults + each.major_faults for each in passes)
-        known = runtime.sees_whole_tree or not runtime.workers
+        images = sum(sum(timed.turn_items) for timed in passes)
+        seconds = sum(sum(timed.turn_nanoseconds) for timed in passes) / 1e9
+        system = math.fsum(timed.system_seconds for timed in passes)
+        cpu = system + math.fsum(timed.user_seconds for timed in passes)
+        faults = sum(timed.minor_faults + timed.major_faults for timed in passes)
+        known = runtime.knows_cpu_time
         return Summary(
             images=images,
             timed_seconds=seconds,
@@ -56,34 +56,27 @@ class Bundle:
     def contradictions(self) -> Iterator[str]:
         """Ways in which the parts disagree. A sound bundle has none."""
         run, passes = self.run, self.samples.passes
-        if run.run_key != make_run_key(
-            plan_id=run.plan_id,
-            config_id=run.config.config_id,
-            support_set_id=run.support_set_id,
-            environment_id=run.environment.environment_id,
-            platform_id=run.platform.platform_id,
-            runner_id=run.runner.runner_id,
-            block=run.block,
-            label=run.label,
-        ):
+        conditions = run.environment.environment_id, run.platform.platform_id, run.runner.runner_id
+        keys = RunKeys(run.plan_id, *conditions, run.label)
+        if run.run_key != keys.key(run.config, run.support_set_id, run.block):
             yield "the run key does not follow from the provenance"
         if run.run_key not in run.turn_group:
             yield "the run is not in its own turn group"
         if len(passes) != run.measurement.timed_passes_per_run:
             yield f"it has {len(passes)} passes, not {run.measurement.timed_passes_per_run}"
-        for each in passes:
-            if len(each.turn_items) != len(each.turn_nanoseconds):
+        for timed in passes:
+            if len(timed.turn_items) != len(timed.turn_nanoseconds):
                 yield "a turn lacks its count or its time"
             # A turn of steps goes on to the end of its round.
-            repeats, rest = divmod(sum(each.turn_items), run.item_count)
-            if repeats != each.logical_repeats or (rest and not run.config.step):
+            repeats, rest = divmod(sum(timed.turn_items), run.item_count)
+            if repeats != timed.logical_repeats or (rest and not run.config.step):
                 yield "a pass is not a whole number of traversals of the support set"
-            if each.logical_repeats < run.dataset.logical_repeat_factor:
+            if timed.logical_repeats < run.dataset.logical_repeat_factor:
                 yield "a pass has fewer repeats than the plan asks for"
-            if sum(each.turn_nanoseconds) / 1e9 < run.measurement.minimum_timed_seconds:
+            if sum(timed.turn_nanoseconds) / 1e9 < run.measurement.minimum_timed_seconds:
                 yield "a pass is shorter than minimum_timed_seconds"
         spans = {p.name: p.end_nanoseconds - p.start_nanoseconds for p in self.events.phases}
-        if spans.get("timed", 0) < sum(sum(each.turn_nanoseconds) for each in passes):
+        if spans.get("timed", 0) < sum(sum(timed.turn_nanoseconds) for timed in passes):
             yield "the turns do not fit in the timed phase"
         if len({probe.pid for probe in self.runtime.workers}) != run.config.worker_processes:
             yield "the probes do not show the configuration's workers"
@@ -93,7 +86,7 @@ class Bundle:
         if (pipeline := run.config.pipeline) and (source := pipeline.on_disk):
             yield from self._storage_contradictions(cold=source.is_cold)
             if pipeline.reduced_side and len(self.runtime.squared_errors or ()) != run.item_count:
-                yield "its decode is reduced, and it does not say how each image differs"
+                yield "its decode is reduced, and it does not say how timed image differs"
         if bool(run.config.gpu) != bool(run.config.accelerator) and run.config.on_disk:
             yield "it does not name the GPU that it used"
         if pipeline and pipeline.step:
@@ -101,31 +94,31 @@ class Bundle:
 
     def _step_contradictions(self, pipeline: Pipeline) -> Iterator[str]:
         batch_size, has_model = pipeline.engine.batch_size, bool(pipeline.model)
-        for each in self.samples.passes:
-            waits = each.reading.batch_wait_nanoseconds if each.reading else []
-            computes = each.stepping.compute_nanoseconds if each.stepping else []
-            losses = each.stepping.losses if each.stepping else []
-            whole = len(waits) == len(computes) == sum(each.turn_items) / batch_size
+        for timed in self.samples.passes:
+            waits = timed.reading.batch_wait_nanoseconds if timed.reading else []
+            computes = timed.stepping.compute_nanoseconds if timed.stepping else []
+            losses = timed.stepping.losses if timed.stepping else []
+            whole = len(waits) == len(computes) == sum(timed.turn_items) / batch_size
             if not whole or len(losses) != len(waits) * has_model:
                 yield "it does not record every step"
-            if sum(waits) + sum(computes) > sum(each.turn_nanoseconds):
+            if sum(waits) + sum(computes) > sum(timed.turn_nanoseconds):
                 yield "the steps do not fit in the turns"
 
     def _storage_contradictions(self, *, cold: bool) -> Iterator[str]:
         run = self.run
         if run.layout is None or run.layout.disk.medium != run.config.medium:
             yield "it does not pin a layout on the configuration's kind of disk"
-        for each in self.samples.passes:
-            if not each.reading or len(each.reading.resident_shares) != len(each.turn_items):
+        for timed in self.samples.passes:
+            if not timed.reading or len(timed.reading.resident_shares) != len(timed.turn_items):
                 yield "a turn does not record the state of the page cache"
                 return
-            shares = each.reading.resident_shares
-            once = max(each.turn_items) <= run.item_count
-            if cold and not (max(shares) <= COLD_SHARE and once and each.reading.read_bytes):
+            shares = timed.reading.resident_shares
+            once = max(timed.turn_items) <= run.item_count
+            if cold and not (max(shares) <= COLD_SHARE and once and timed.reading.read_bytes):
                 yield "it is labelled cold, but a turn was not"
             if not cold and min(shares) < WARM_SHARE:
                 yield "it is labelled warm, but a turn was not"
-            if sum(each.reading.batch_wait_nanoseconds) > sum(each.turn_nanoseconds):
+            if sum(timed.reading.batch_wait_nanoseconds) > sum(timed.turn_nanoseconds):
                 yield "the waits for batches do not fit in the turns"
 
 

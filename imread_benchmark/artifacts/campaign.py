@@ -1,9 +1,9 @@
-"""What a campaign planned, so that a missing run shows as a hole; and why a run failed."""
+"""What a campaign planned, so that a missing run is noticed, and why a run failed."""
 
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -14,30 +14,22 @@ from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import PlanIdentity
 
 
-def make_run_key(
-    *,
-    plan_id: str,
-    config_id: str,
-    support_set_id: str,
-    environment_id: str,
-    platform_id: str,
-    runner_id: str,
-    block: int,
-    label: str | None,
-) -> str:
-    return make_id(
-        "run",
-        {
-            "plan_id": plan_id,
-            "config_id": config_id,
-            "support_set_id": support_set_id,
-            "environment_id": environment_id,
-            "platform_id": platform_id,
-            "runner_id": runner_id,
-            "block": block,
-            "label": label,
-        },
-    )
+class RunKeys(NamedTuple):
+    """Makes the keys of a campaign's runs, from what they have in common. Each field is hashed."""
+
+    plan_id: str
+    environment_id: str
+    platform_id: str
+    runner_id: str
+    label: str | None
+
+    def key(
+        self, config: Configuration, support_set_id: str, block: int, other_id: str | None = None
+    ) -> str:
+        """`other_id` is that of the decoder's own environment, if it has one."""
+        shared = self._replace(environment_id=other_id or self.environment_id)
+        run = {"config_id": config.config_id, "support_set_id": support_set_id, "block": block}
+        return make_id("run", shared._asdict() | run)
 
 
 class PlannedRun(Record):
@@ -101,17 +93,11 @@ class CampaignRecord(Document, PlanIdentity):
 
     @model_validator(mode="after")
     def _keys_follow(self) -> Self:
+        conditions = self.environment_id, self.platform_id, self.runner_id
+        keys = RunKeys(self.plan_id, *conditions, self.label)
         for run in self.runs:
-            if run.run_key != make_run_key(
-                plan_id=self.plan_id,
-                config_id=run.config.config_id,
-                support_set_id=run.support_set_id,
-                environment_id=run.environment_id or self.environment_id,
-                platform_id=self.platform_id,
-                runner_id=self.runner_id,
-                block=run.block,
-                label=self.label,
-            ):
+            expected = keys.key(run.config, run.support_set_id, run.block, run.environment_id)
+            if run.run_key != expected:
                 raise ValueError(f"the key of run {run.run_key} does not follow from the contents")
         cells = {(run.config.config_id, run.block) for run in self.runs}
         configs = {config_id for config_id, _ in cells}

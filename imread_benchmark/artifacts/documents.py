@@ -141,6 +141,10 @@ class Processes(Record):
     squared_errors: list[Annotated[float, Field(ge=0)]] | None = None
     """For a reduced decode, each image's mean against Pillow's whole one."""
 
+    @property
+    def knows_cpu_time(self) -> bool:
+        return self.sees_whole_tree or not self.workers
+
 
 class Disturbance(Record):
     """What else happened while the run's turn group was timed. None: not known here."""

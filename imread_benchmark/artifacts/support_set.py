@@ -8,6 +8,9 @@ from pydantic import Field
 from imread_benchmark.core.documents import Document, Id, Record
 from imread_benchmark.core.ids import make_id
 
+LOG_NOTE = "; log: "
+"""Ends the reason for a crash, before the path of its log."""
+
 ExclusionKind = Literal[
     "refused", "wrong-pixels", "crashed", "too-large", "unreadable", "unsuitable", "damaged"
 ]
@@ -29,3 +32,8 @@ class Exclusion(Record):
     """None when no decoder was shown the file."""
     kind: ExclusionKind
     reason: str
+
+    @property
+    def reason_without_log(self) -> str:
+        """For what is published: the path means nothing on another machine."""
+        return self.reason.partition(LOG_NOTE)[0]

@@ -9,6 +9,7 @@ import os
 import selectors
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -60,7 +61,7 @@ def _start_sentinel() -> "subprocess.Popen[bytes]":
 def run_program(
     command: Sequence[str], environment: Mapping[str, str] | None = None
 ) -> "subprocess.CompletedProcess[str]":
-    """Run another's program, which speaks no JSON, to its end."""
+    """Run a third-party program, which speaks no JSON, to its end."""
     with _start_sentinel() as sentinel:
         return subprocess.run(
             command,
@@ -165,8 +166,8 @@ class Child:
 
     def _is_stopped(self, *, or_a_descendant: bool = False) -> bool:
         with contextlib.suppress(psutil.Error):
-            own = psutil.Process(self._process.pid)
-            tree = [own, *own.children(recursive=True)] if or_a_descendant else [own]
+            child = psutil.Process(self._process.pid)
+            tree = [child, *child.children(recursive=True)] if or_a_descendant else [child]
             return any(process.status() == psutil.STATUS_STOPPED for process in tree)
         return False
 
@@ -191,6 +192,7 @@ class Supervisor:
 
     def __init__(self) -> None:
         self._children: list[Child] = []
+        self._folders = contextlib.ExitStack()
         self._lock = threading.Lock()
         self._cancelled = False
 
@@ -198,9 +200,14 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._cancel()
-        for child in self._children:
-            child.close()
+        with self._folders:
+            self._cancel()
+            for child in self._children:
+                child.close()
+
+    def scratch(self) -> Path:
+        """A new folder for children to write in. It is removed once they have all ended."""
+        return Path(self._folders.enter_context(tempfile.TemporaryDirectory()))
 
     def start(self, command: Sequence[str], environment: Mapping[str, str], log: Path) -> Child:
         with self._lock:

@@ -3,7 +3,6 @@
 import copy
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -139,8 +138,8 @@ def recorded_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str], frozenset[str]]:
-    with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "log")
+    with Supervisor() as supervisor:
+        log = supervisor.scratch() / "log"
 
         def start() -> Worker:
             return interpreter.start(supervisor, "inventory:Inventory", log, _ALLOWANCE_SECONDS)

@@ -1,4 +1,4 @@
-"""The environments of one campaign: its own, and those that a decoder names after an @."""
+"""The environments of one campaign: the default, and those that a decoder names after an @."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,19 +12,19 @@ from imread_benchmark.environments.interpreter import Interpreter
 
 @dataclass(frozen=True)
 class Environments:
-    own: Environment
+    default: Environment
     named: dict[str, Environment] = field(default_factory=dict)
 
     def add(self, pythons: Mapping[str, Path], flag: str) -> None:
         """`flag` is where the user gave them. No interpreter is asked about itself twice."""
         for name, given in pythons.items():
             python = Interpreter.find(given, flag).python
-            known = (e for e in (self.own, *self.named.values()) if e.interpreter.python == python)
-            self.named[name] = next(known, None) or capture_environment(python)
+            known = {e.interpreter.python: e for e in (*self.named.values(), self.default)}
+            self.named[name] = known.get(python) or capture_environment(python)
 
     def of(self, decoder: str) -> Environment:
         if not (name := environment_of(decoder)):
-            return self.own
+            return self.default
         if name not in self.named:
             raise InputError(f"{decoder} has no Python", f"give --environment {name}=PYTHON")
         return self.named[name]

@@ -37,6 +37,8 @@ class Bench:
     environments: Environments
     platform: PlatformDescriptor
     runner: Runner
+    conditions: tuple[str, str, str]
+    """The IDs of the environment, the platform and the runner."""
     resources: Resources
     progress: Progress
     audits: Audits
@@ -45,7 +47,7 @@ class Bench:
 
     @property
     def environment(self) -> Environment:
-        return self.environments.own
+        return self.environments.default
 
     def preflight(self, size: WorkloadSize, memory_fraction: float = MEMORY_FRACTION) -> Preflight:
         start_method, modules = self.environment.default_start_method, self.environment.modules
@@ -57,8 +59,8 @@ class Bench:
         self, workload: Workload, decoders: list[str], timeout_seconds: float, preflight: Preflight
     ) -> dict[str, Audit]:
         # An audit holds the decoder's pixels and the reference's.
-        each = TORCH_PROCESS_BYTES + 2 * workload.size.decoding_bytes
-        fitting = preflight.memory_budget // each
+        needed = TORCH_PROCESS_BYTES + 2 * workload.size.decoding_bytes
+        fitting = preflight.memory_budget // needed
         at_once = max(1, min(self.resources.cores, fitting))
         return self.audits.run(workload, decoders, timeout_seconds, at_once, self.progress)
 
@@ -88,11 +90,9 @@ def open_bench(
     environments = Environments(environment)
     audits = Audits(root, attempts, environments, conditions, trusts_stored=not audits_afresh)
     with root.locked():
-        attempts.mark_abandoned(
-            exclusive=attempts.root.resolve().is_relative_to(root.path.resolve())
-        )
+        is_inside = attempts.root.resolve().is_relative_to(root.path.resolve())
+        attempts.mark_abandoned(exclusive=is_inside)
         root.pin(root.environment(environment.descriptor.environment_id), environment.descriptor)
-        resources = Resources.capture()
         remote = Remote(Mirror(root, Commits(store), progress)) if store else None
         yield Bench(
             root,
@@ -100,7 +100,8 @@ def open_bench(
             environments,
             platform,
             runner,
-            resources,
+            conditions,
+            Resources.capture(),
             progress,
             audits,
             Devices(environments),

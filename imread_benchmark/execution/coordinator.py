@@ -5,14 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from imread_benchmark.analysis.cells import Row, campaign_rows
 from imread_benchmark.analysis.evidence import Evidence, load_root
 from imread_benchmark.analysis.status import MissingRun, holes
-from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, make_run_key
+from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, RunKeys
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.artifacts.workload import WorkloadRecord
 from imread_benchmark.core import files
@@ -25,6 +24,7 @@ from imread_benchmark.execution.grouping import turn_groups
 from imread_benchmark.execution.inputs import Inputs
 from imread_benchmark.execution.item_selection import check_installed, pin_support_sets, timed_size
 from imread_benchmark.execution.preflight import Preflight
+from imread_benchmark.execution.remote import NoRemote, Remote
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.support.sets import check_reference, exclusions
 from imread_benchmark.support.usable_images import Audited, UsableImages, find_usable_images
@@ -54,7 +54,7 @@ class Outcome:
 
     @property
     def crashes(self) -> list[Exclusion]:
-        return [each for each in self.record.exclusions if each.kind == "crashed"]
+        return [excluded for excluded in self.record.exclusions if excluded.kind == "crashed"]
 
 
 def run_counts(outcomes: list[Outcome]) -> dict[str, int]:
@@ -76,14 +76,13 @@ def run_campaign(
 
     With `only_block`, the other blocks are planned, and left to other machines.
     """
-    execution = plan.file.execution
+    execution, remote = plan.file.execution, bench.remote or NoRemote()
     pythons = {name: Path(python) for name, python in (plan.file.environments or {}).items()}
     bench.environments.add(pythons, f"{plan.path}'s environments")
     for descriptor in (bench.environments.named[name].descriptor for name in pythons):
         bench.root.pin(bench.root.environment(descriptor.environment_id), descriptor)
     check_installed(plan, bench)
-    if bench.remote:
-        bench.remote.prepare(plan.file.measurement.support_set_id)
+    remote.prepare(plan.file.measurement.support_set_id)
     plan.package.verify()
     plan = bind_disks(plan, bench.root)
     workload = plan.package.workload(plan.dataset.workload_id)
@@ -95,27 +94,27 @@ def run_campaign(
     decoders = list(plan.file.matrix.decoders)
     audits = bench.audit(workload, decoders, execution.run_timeout_seconds, preflight)
     audited = Audited(workload, audits)
-    usable = _subjects(plan, audited, bench, preflight)
+    usable = _usable_images(plan, audited, bench, preflight)
     unsuitable = usable.unsuitable if usable else {}
     support_sets = pin_support_sets(plan, workload, audits, bench.root, unsuitable)
     runner = GroupRunner(bench, plan, label, Inputs(plan, audited, usable, support_sets))
     record = _record(runner, [*exclusions(workload, audits, decoders), *unsuitable.values()])
     described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
     bench.root.pin(bench.root.workload(described.name), described)
-    own = [run for run in record.runs if only_block in (None, run.block)]
-    missing, unchanged = _resume(record, own, bench)
-    campaign_id, record = record.campaign_id, record.model_copy(update={"runs": own})
-    skipped = len(own) - len(missing)
+    assigned = [run for run in record.runs if only_block in (None, run.block)]
+    missing, unchanged = _resume(record, assigned, bench, remote)
+    campaign_id, record = record.campaign_id, record.model_copy(update={"runs": assigned})
+    skipped = len(assigned) - len(missing)
     done = f", {skipped} done before" if skipped else ""
     protocols = " and ".join(plan.file.matrix.protocols)
-    sound = [run for run in missing if not audits[run.config.decoder].defect]
-    for run in sound:
+    runnable = [run for run in missing if not audits[run.config.decoder].defect]
+    for run in runnable:
         bench.devices.try_model(run.config)
     try:
-        with runner.inputs.laid_out(sound, bench, preflight.memory_budget):
+        with runner.inputs.laid_out(runnable, bench, preflight.memory_budget):
             bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))
             for _, block in itertools.groupby(missing, key=lambda run: run.block):
-                _run_block(list(block), runner, preflight)
+                _run_block(list(block), runner, preflight, remote)
                 if after_first_block:
                     after_first_block(record)
                     after_first_block = None
@@ -123,14 +122,15 @@ def run_campaign(
         committed = sum((bench.root.runs / run.run_key).is_dir() for run in record.runs)
         message = f"interrupted: {committed} of {len(record.runs)} runs are in {bench.root.path}"
         raise InterruptError(message, "run the same command again to resume") from None
-    if bench.remote:
-        bench.remote.offer()
+    remote.offer()
     evidence = unchanged or load_root(bench.root)
     campaign = evidence.campaigns[campaign_id]
     return Outcome(evidence, campaign, record, skipped, holes(evidence, record))
 
 
-def _subjects(plan: Plan, hr: Audited, bench: Bench, preflight: Preflight) -> UsableImages | None:
+def _usable_images(
+    plan: Plan, hr: Audited, bench: Bench, preflight: Preflight
+) -> UsableImages | None:
     if not (pipeline := plan.disk_pipeline):
         return None
     sides = [hr]
@@ -143,7 +143,9 @@ def _subjects(plan: Plan, hr: Audited, bench: Bench, preflight: Preflight) -> Us
     return find_usable_images(pipeline, sides)
 
 
-def _run_block(block: list[PlannedRun], runner: GroupRunner, preflight: Preflight) -> None:
+def _run_block(
+    block: list[PlannedRun], runner: GroupRunner, preflight: Preflight, remote: Remote | NoRemote
+) -> None:
     runnable = []
     for run in block:
         if defect := runner.inputs.audited.audits[run.config.decoder].defect:
@@ -157,33 +159,20 @@ def _run_block(block: list[PlannedRun], runner: GroupRunner, preflight: Prefligh
         groups = [[run] for run in runnable]
     for group in groups:
         runner.run(group)
-        if runner.bench.remote:
-            runner.bench.remote.send(group)
+        remote.send(group)
         runner.bench.progress.advance(len(group))
 
 
 def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
     plan, bench = runner.plan, runner.bench
-    conditions: dict[str, Any] = {
-        "environment_id": bench.environment.descriptor.environment_id,
-        "platform_id": bench.platform.platform_id,
-        "runner_id": bench.runner.runner_id,
-    }
+    keys = RunKeys(plan.identity.plan_id, *bench.conditions, runner.label)
     runs = []
     for block, position, config in plan.expand():
         support_set_id = runner.inputs.support_sets[config.decoder].support_set_id
         other = bench.environments.other_id(config.decoder)
-        run_key = make_run_key(
-            plan_id=plan.identity.plan_id,
-            config_id=config.config_id,
-            support_set_id=support_set_id,
-            block=block,
-            label=runner.label,
-            **conditions | ({"environment_id": other} if other else {}),
-        )
         runs.append(
             PlannedRun(
-                run_key=run_key,
+                run_key=keys.key(config, support_set_id, block, other),
                 config=config,
                 support_set_id=support_set_id,
                 block=block,
@@ -192,9 +181,8 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
             )
         )
     return CampaignRecord(
-        **dict(plan.identity) | conditions,
+        **dict(plan.identity) | keys._asdict(),
         experiment_name=plan.file.experiment_name,
-        label=runner.label,
         repetitions=plan.file.repetitions,
         first_repetitions=plan.file.repetitions,
         runs=runs,
@@ -203,14 +191,13 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
 
 
 def _resume(
-    record: CampaignRecord, own: list[PlannedRun], bench: Bench
+    record: CampaignRecord, assigned: list[PlannedRun], bench: Bench, remote: Remote | NoRemote
 ) -> tuple[list[PlannedRun], Evidence | None]:
     """Set this campaign's damaged evidence aside, store its record, and list what is left to do.
 
     Where there is nothing to do or to change, the evidence comes too, and need not be read again.
     """
-    if bench.remote:
-        bench.remote.pull_records(record.campaign_id)
+    remote.pull_records(record.campaign_id)
     evidence = load_root(bench.root)
     ours = {record.campaign_id, *(run.run_key for run in record.runs)}
     for invalid in evidence.invalid:
@@ -225,9 +212,7 @@ def _resume(
         first = {"first_repetitions": known.first_repetitions if known else record.repetitions}
         known = record.model_copy(update=first).sealed()
         known.write(bench.root.campaigns / record.file_name)
-    missing = [run for run in own if run.run_key not in evidence.bundles]
-    if not bench.remote:
-        is_settled = known is evidence.campaigns.get(record.campaign_id) and not evidence.invalid
-        return missing, evidence if is_settled and not missing else None
-    bench.remote.begin(known, [r.run_key for r in known.runs if r.run_key in evidence.bundles])
-    return bench.remote.resume(missing), None
+    missing = [run for run in assigned if run.run_key not in evidence.bundles]
+    is_settled = known is evidence.campaigns.get(record.campaign_id) and not evidence.invalid
+    remote.begin(known, evidence.bundles)
+    return remote.resume(missing), evidence if is_settled and not missing else None

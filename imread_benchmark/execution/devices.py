@@ -1,7 +1,6 @@
 """Before any timing: which GPU a configuration gets, and whether its model can take a step."""
 
 import os
-import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -52,8 +51,9 @@ class Devices:
             "model": config.model.model,
             "device": config.model.device,
             "scale": pipeline.scale,
+            "crop": pipeline.crop,
+            "batch_size": pipeline.engine.batch_size,
         }
-        given |= {"crop": pipeline.crop, "batch_size": pipeline.engine.batch_size}
         if (question := str([interpreter.python, given])) not in self._tried:
             try:
                 _ask(interpreter, "step", Record, **given, folder=os.getcwd())
@@ -71,12 +71,11 @@ class Devices:
         if index >= len(names):
             message = f"{config}: needs {device}, and torch sees {plural(len(names), 'GPU')}"
             raise InputError(message, "use the CPU or a simulated step, and no pinned memory")
-        return Configuration.model_validate(config.model_dump() | {"accelerator": names[index]})
+        return config.on_machine(accelerator=names[index])
 
 
 def _ask(interpreter: Interpreter, method: str, reply: type[R], **arguments: object) -> R:
-    with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
-        worker = interpreter.start(
-            supervisor, "devices:DeviceCheck", Path(scratch, "log"), _ALLOWANCE_SECONDS
-        )
+    with Supervisor() as supervisor:
+        log = supervisor.scratch() / "log"
+        worker = interpreter.start(supervisor, "devices:DeviceCheck", log, _ALLOWANCE_SECONDS)
         return worker.call(method, reply, **arguments)

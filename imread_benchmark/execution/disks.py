@@ -10,7 +10,6 @@ from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.environments.disk import describe_disk
-from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import Plan
 
 
@@ -47,22 +46,18 @@ def why_not_cold(directory: Path) -> str | None:
 def bind_disks(plan: Plan, root: ArtifactRoot) -> Plan:
     """The plan, with this machine's kind of disk in each configuration that reads one."""
     sources = list(filter(None, (config.on_disk for config in plan.configurations)))
-    directories = {each.disk: disk_directory(plan, root, each.disk) for each in sources}
+    directories = {source.disk: disk_directory(plan, root, source.disk) for source in sources}
     for directory in directories.values():
         check_disk(directory)
-    for disk in dict.fromkeys(each.disk for each in sources if each.is_cold):
+    for disk in dict.fromkeys(source.disk for source in sources if source.is_cold):
         if plan.dataset.logical_repeat_factor > 1:
             message = f"{plan.path}: a cold pass cannot be repeated: only its first read is cold"
             raise InputError(message, "write logical_repeat_factor: 1")
         if cause := why_not_cold(directories[disk]):
             raise InputError(f"{plan.path}: {cause}", "give that disk cache: warm, or use another")
     media = {disk: describe_disk(directory).medium for disk, directory in directories.items()}
-
-    def bound(config: Configuration) -> Configuration:
-        if not config.on_disk:
-            return config
-        return Configuration(
-            **config.model_dump(exclude={"medium"}), medium=media[config.on_disk.disk]
-        )
-
-    return replace(plan, configurations=tuple(map(bound, plan.configurations)))
+    bound = (
+        config.on_machine(medium=media[config.on_disk.disk]) if config.on_disk else config
+        for config in plan.configurations
+    )
+    return replace(plan, configurations=tuple(bound))

@@ -19,6 +19,7 @@ from imread_benchmark.worker.pauses import PausedError, unpaused
 
 _MOST_PAUSES = 3
 _PAUSED = "a signal, such as Ctrl-Z's, stopped a process during the timing"
+_BUSY = "it uses the CPU while it waits, so it runs alone"
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,10 @@ class GroupRunner:
             processes = [self._process(planned, attempts) for planned in group]
             try:
                 self._start(processes, supervisor)
-                restless = [process for process in processes if not process.idles and group[1:]]
-                for process in restless:
+                busy = [process for process in processes if not process.idles and group[1:]]
+                for process in busy:
                     process.worker.child.close()
-                    process.attempt.end(
-                        "deferred", "it uses the CPU while it waits, so it runs alone"
-                    )
+                    process.attempt.end("deferred", _BUSY)
                     processes.remove(process)
                 disturbance = self._time(processes, supervisor)
             except PausedError:
@@ -58,7 +57,7 @@ class GroupRunner:
                 raise
             for process in processes:
                 self._record(process, processes, disturbance)
-        for process in restless:
+        for process in busy:
             self.run([process.planned])
 
     def fail(self, planned: PlannedRun, cause: str, log: str | None = None) -> None:
@@ -100,9 +99,7 @@ class GroupRunner:
         after = Counters.read(resources.cpus)
         supervisor.map(RunProcess.finish, live(processes), resources.cores)
         # What a process used before it failed, or what its unseen workers used, is not known.
-        known = all(
-            not p.failure and (p.report.sees_whole_tree or not p.report.workers) for p in processes
-        )
+        known = all(not process.failure and process.report.knows_cpu_time for process in processes)
         return after.since(before, sum(p.cpu_seconds for p in processes) if known else None)
 
     def _record(
@@ -123,7 +120,7 @@ class GroupRunner:
             item_count=process.item_count,
             block=planned.block,
             position=planned.position,
-            turn_group=sorted(each.planned.run_key for each in group),
+            turn_group=sorted(member.planned.run_key for member in group),
             environment=bench.environments.of(planned.config.decoder).descriptor,
             platform=bench.platform,
             runner=bench.runner,

@@ -32,17 +32,18 @@ def timed_size(plan: Plan, workload: Workload, root: ArtifactRoot) -> WorkloadSi
 
 def check_installed(plan: Plan, bench: Bench) -> None:
     """Name the missing decoders now. Auditing the others first could take an hour."""
-    doubtful = bench.environment.doubtful - bench.audits.working
-    adapters = [load_adapter(name) for name in plan.file.matrix.decoders if name in doubtful]
-    trials = try_decoders(adapters, bench.environment.interpreter, bench.resources.cores)
-    _refuse(
-        plan,
-        [
-            f"{adapter.name} {trial.cause}\n  {trial.fix}"
-            for adapter, trial in zip(adapters, trials, strict=True)
-            if isinstance(trial, Defect) and trial.kind == "unavailable"
-        ],
-    )
+    environment, names = bench.environment, plan.file.matrix.decoders
+    # An earlier audit will do where the environment's ID holds the codec, and so changes with it.
+    versioned = names.keys() & environment.descriptor.native_codecs
+    audited = {name for name in versioned if bench.audits.is_known(plan.dataset, name)}
+    adapters = [load_adapter(name) for name in names if name in environment.doubtful - audited]
+    trials = try_decoders(adapters, environment.interpreter, bench.resources.cores)
+    faults = [
+        f"{adapter.name} {trial.cause}\n  {trial.fix}"
+        for adapter, trial in zip(adapters, trials, strict=True)
+        if isinstance(trial, Defect) and trial.kind == "unavailable"
+    ]
+    _refuse(plan, faults)
 
 
 def _refuse(plan: Plan, faults: list[str]) -> None:
@@ -72,12 +73,12 @@ def pin_support_sets(
         if cause and (common or not accepted(audits, [name])) and not measurement.support_set_id:
             faults.append(f"{name} {cause}\n  take it out of the plan")
     _refuse(plan, faults)
-    own = {
+    readable = {
         name: accepted(audits, [name] if name in working else []).difference(unsuitable)
         for name in decoders
     }
     shared = accepted(audits, working).difference(unsuitable)
-    if unsuitable and not all(own.values()):
+    if unsuitable and not all(readable.values()):
         raise _unsuited(plan, "no image suits it", next(iter(unsuitable.values())))
     if measurement.support_set_id:
         named = _named_set(plan, measurement.support_set_id, workload, shared, root)
@@ -91,9 +92,9 @@ def pin_support_sets(
     elif common:
         sets = dict.fromkeys(decoders, support_set(workload, shared))
     else:
-        sets = {name: support_set(workload, own[name]) for name in decoders}
-    for each in sets.values():
-        root.pin(root.support_set(each.support_set_id), each)
+        sets = {name: support_set(workload, readable[name]) for name in decoders}
+    for chosen in sets.values():
+        root.pin(root.support_set(chosen.support_set_id), chosen)
     return sets
 
 
@@ -105,8 +106,8 @@ def _unsuited(plan: Plan, cause: str, example: Exclusion) -> InputError:
 def _named_set(
     plan: Plan, support_set_id: str, workload: Workload, shared: set[str], root: ArtifactRoot
 ) -> SupportSet:
-    if shared and (own := support_set(workload, shared)).support_set_id == support_set_id:
-        return own
+    if shared and (common := support_set(workload, shared)).support_set_id == support_set_id:
+        return common
     try:
         return load_support_set(root, support_set_id)
     except DocumentError as error:
@@ -124,7 +125,5 @@ def _check_covers(
         for item_id in named.item_ids:
             if (finding := audit.findings[item_id]).status != "ok":
                 file = printable(workload.names[item_id])
-                message = (
-                    f"{plan.path}: {name} fails on {file} of the support set: {finding.detail}"
-                )
-                raise BenchmarkError(message, fix)
+                cause = f"{name} fails on {file} of the support set: {finding.detail}"
+                raise BenchmarkError(f"{plan.path}: {cause}", fix)

@@ -10,6 +10,7 @@ from imread_benchmark.artifacts.bundle import MARKER, place_bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.support_set import SupportSet
+from imread_benchmark.artifacts.workload import workload_name
 from imread_benchmark.core import files
 from imread_benchmark.core.documents import DocumentError, NewerSchemaError
 from imread_benchmark.core.progress import Progress
@@ -44,33 +45,35 @@ class Mirror:
         document = {_DOCUMENT: self.root.support_set(support_set_id).read_bytes()}
         self._push(f"{SUPPORT}/{support_set_id}", document, _set_reader(support_set_id))
 
+    def push_records(self, record: CampaignRecord) -> None:
+        """All that a campaign's bundles need to be valid, and that shows which are missing."""
+        for support_set_id in sorted({run.support_set_id for run in record.runs}):
+            self.push_support_set(support_set_id)
+        workload = workload_name(record.dataset.package_id, record.dataset.workload_id)
+        for folder, path, parse in (
+            (WORKLOADS, self.root.workload(workload), evidence.parse_workload),
+            (CAMPAIGNS, self.root.campaigns / record.file_name, evidence.parse_campaign),
+        ):
+            document = {_DOCUMENT: path.read_bytes()}
+            self._push(f"{folder}/{path.stem}", document, _reader(parse, path))
+
     def pull_campaign(self, name: str) -> None:
         path = self.root.campaigns / f"{name}.json"
         found = self._find(f"{CAMPAIGNS}/{name}", _reader(evidence.parse_campaign, path))
-        if found and not self._stands(path, lambda: evidence.load_campaign(path)):
+        if found and not self._is_sound(path, lambda: evidence.load_campaign(path)):
             files.write_atomic(path, found)
-
-    def push_campaign(self, record: CampaignRecord) -> None:
-        path = self.root.campaigns / record.file_name
-        document = {_DOCUMENT: path.read_bytes()}
-        self._push(f"{CAMPAIGNS}/{path.stem}", document, _reader(evidence.parse_campaign, path))
 
     def pull_workload(self, name: str) -> None:
         path = self.root.workload(name)
         if found := self._find(f"{WORKLOADS}/{name}", _reader(evidence.parse_workload, path)):
             files.write_atomic(path, found)
 
-    def push_workload(self, name: str) -> None:
-        path = self.root.workload(name)
-        document = {_DOCUMENT: path.read_bytes()}
-        self._push(f"{WORKLOADS}/{name}", document, _reader(evidence.parse_workload, path))
-
     def pull_run(self, run_key: str) -> bool:
         """Whether a bundle was added to the root. A valid local one is never replaced."""
         found = self._find(f"{RUNS}/{run_key}", self._run_reader(run_key))
         if found is None:
             return False
-        if self._stands(self.root.runs / run_key, lambda: self._local(run_key)):
+        if self._is_sound(self.root.runs / run_key, lambda: self._local(run_key)):
             self._compare(run_key, found)
             return False
         place_bundle(self.root, run_key, found)
@@ -102,7 +105,7 @@ class Mirror:
                 break
         return found.value
 
-    def _stands(self, path: Path, load: Callable[[], object]) -> bool:
+    def _is_sound(self, path: Path, load: Callable[[], object]) -> bool:
         """Whether the root has a sound one. A damaged one goes to quarantine."""
         try:
             return path.exists() and load() is not None

@@ -1,11 +1,10 @@
 """A campaign's remote store: resume from it, and send each bundle up while nothing is timed."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun
-from imread_benchmark.artifacts.workload import workload_name
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.text import plural
 from imread_benchmark.execution.mirror import CAMPAIGNS, RUNS, Mirror, rivalry_text
@@ -13,6 +12,23 @@ from imread_benchmark.stores.store import MissingObjectError, StoreError
 
 _MEASURING_FOR_RETRYING = 10
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60
+
+
+class NoRemote:
+    """What a campaign asks of its store, for one that has none."""
+
+    def prepare(self, support_set_id: str | None) -> None: ...
+
+    def pull_records(self, campaign_id: str) -> None: ...
+
+    def begin(self, record: CampaignRecord, done: Container[str]) -> None: ...
+
+    def resume(self, missing: list[PlannedRun]) -> list[PlannedRun]:
+        return missing
+
+    def send(self, runs: Iterable[PlannedRun]) -> None: ...
+
+    def offer(self) -> None: ...
 
 
 @dataclass
@@ -39,14 +55,10 @@ class Remote:
             if name.partition("-")[0] == campaign_id:
                 self.mirror.pull_campaign(name)
 
-    def begin(self, record: CampaignRecord, done: Iterable[str]) -> None:
-        """What a bundle needs to be valid, and to be missed, goes up before any bundle."""
-        for support_set_id in sorted({run.support_set_id for run in record.runs}):
-            self.mirror.push_support_set(support_set_id)
-        dataset = record.dataset
-        self.mirror.push_workload(workload_name(dataset.package_id, dataset.workload_id))
-        self.mirror.push_campaign(record)
-        self.pending += done
+    def begin(self, record: CampaignRecord, done: Container[str]) -> None:
+        """Send the records, and then those of its runs whose keys are in `done`."""
+        self.mirror.push_records(record)
+        self.pending += [run.run_key for run in record.runs if run.run_key in done]
         self._flush()
 
     def resume(self, missing: list[PlannedRun]) -> list[PlannedRun]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Self
 
 from pydantic import Field
 
@@ -131,6 +132,10 @@ class Configuration(Record):
     def worker_processes(self) -> int:
         return self.pipeline.engine.processes if self.pipeline else self.workers or 0
 
+    def on_machine(self, **facts: str) -> Self:
+        """With its `medium` or `accelerator`. `model_copy` would keep the cached ID."""
+        return self.model_validate(self.model_dump() | facts)
+
     def footprint(self, workload: WorkloadSize, default_start: str) -> Footprint:
         """Estimate a run's needs. `default_start` is the interpreter's start method."""
         if self.pipeline:
@@ -153,6 +158,6 @@ def baseline_decoders(configs: Iterable[Configuration]) -> dict[str, tuple[str, 
     """By protocol: Pillow. Layouts, though, are compared even where Pillow is not measured."""
     found: dict[str, list[tuple[str, int | None]]] = {}
     for config in configs:
-        own = (config.decoder, config.threads) if config.on_disk else (REFERENCE, None)
-        found.setdefault(config.protocol_id, []).append(own)
+        decoder = (config.decoder, config.threads) if config.on_disk else (REFERENCE, None)
+        found.setdefault(config.protocol_id, []).append(decoder)
     return {protocol_id: lead(decoders) for protocol_id, decoders in found.items()}

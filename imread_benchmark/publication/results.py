@@ -78,9 +78,8 @@ def _campaign(selection: Selection, panels: list[Panel]) -> Record:
         **({"named_environments": others} if others else {}),
         "runner_id": record.runner_id,
         "runner_revisions": sorted({bundle.run.runner.revision or "unknown" for bundle in bundles}),
-        # A crash's reason ends with the path of its log, which is no part of a result.
         "excluded": [
-            exclusion.model_dump() | {"reason": exclusion.reason.partition("; log: ")[0]}
+            exclusion.model_dump() | {"reason": exclusion.reason_without_log}
             for exclusion in record.exclusions
         ],
         "warnings": [records.advice_record(warning) for warning in warnings],

@@ -48,22 +48,22 @@ class Audit(Document):
 
 
 def audit_workload(
-    examiner: DecodeCheck, workload: Workload, reference: Callable[[], Mapping[str, Finding]]
+    check: DecodeCheck, workload: Workload, reference: Callable[[], Mapping[str, Finding]]
 ) -> Audit:
     """`reference` gives Pillow's findings. It is called late, so that imports can overlap."""
+    name = check.adapter.name
     findings: dict[str, Finding] = {}
     try:
-        opened = examiner.start()
+        opened = check.start()
         known, crashes = reference(), 0
         for item_id, stored in workload.items.items():
-            specimen = ItemLocation(workload.names[item_id], item_id, workload.tar, stored)
-            findings[item_id] = finding = examiner.examine(specimen, known.get(item_id))
+            item = ItemLocation(workload.names[item_id], item_id, workload.tar, stored)
+            findings[item_id] = finding = check.examine(item, known.get(item_id))
             crashes += finding.status == "crashed"
             if crashes == MAXIMUM_CRASHES:
-                last = f"on {printable(specimen.name)} it {finding.detail}"
-                raise DefectError(examiner.given_up(f"failed on {crashes} files; {last}"))
+                last = f"on {printable(item.name)} it {finding.detail}"
+                raise DefectError(check.given_up(f"failed on {crashes} files; {last}"))
     except DefectError as error:
-        return Audit(decoder=examiner.adapter.name, defect=error.defect, findings=findings)
-    examiner.close()
-    name = examiner.adapter.name
+        return Audit(decoder=name, defect=error.defect, findings=findings)
+    check.close()
     return Audit(decoder=name, recipe=opened.recipe, findings=findings, source=opened.source)

@@ -1,11 +1,8 @@
 """Audit several decoders side by side, keeping each result in the artifact root."""
 
 import contextlib
-import tempfile
-from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from imread_benchmark.artifacts.attempts import Attempts
 from imread_benchmark.artifacts.root import ArtifactRoot
@@ -18,6 +15,7 @@ from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.environments.named import Environments
+from imread_benchmark.plans.plan import DatasetIdentity
 from imread_benchmark.support.audit import Audit, audit_workload
 from imread_benchmark.support.decode_check import (
     ITEM_SECONDS,
@@ -27,7 +25,7 @@ from imread_benchmark.support.decode_check import (
     Opened,
     OutOfMemoryError,
 )
-from imread_benchmark.support.file_check import open_file_check
+from imread_benchmark.support.file_check import FileCheck
 
 _SHORTEST_ITEM_SECONDS = 5
 
@@ -37,7 +35,7 @@ class Audits:
     root: ArtifactRoot
     attempts: Attempts
     environments: Environments
-    conditions: tuple[str, ...]
+    conditions: tuple[str, str, str]
     """The IDs of the environment, platform and runner: an audit holds only under them."""
     trusts_stored: bool = True
     _known: dict[str, Audit] = field(default_factory=dict)
@@ -63,10 +61,12 @@ class Audits:
         seconds = min(max(timeout_seconds, _SHORTEST_ITEM_SECONDS), ITEM_SECONDS)
 
         def audit(name: str) -> Audit:
+            adapter, interpreter = load_adapter(name), self.environments.of(name).interpreter
             with (
                 self.attempts.begin(f"audit-{ids[name]}", f"audit of {name}") as attempt,
-                self._decode_check(name, supervisor, attempt.log, seconds) as check,
+                contextlib.closing(FileCheck(supervisor)) as judge,
             ):
+                check = DecodeCheck(adapter, interpreter, supervisor, judge, seconds, attempt.log)
                 try:
                     found = audit_workload(
                         check,
@@ -80,8 +80,8 @@ class Audits:
                     attempt.end("failed", found.defect.cause if found.defect else "crashed")
                 attempt.end("completed")
             # A crash or a hang may be an accident, so nothing that rests on one is stored.
-            grounds = (found,) if name == REFERENCE else (found, reference.result())
-            if not any(each.defect or each.crashed for each in grounds):
+            rests_on = (found,) if name == REFERENCE else (found, reference.result())
+            if not any(used.defect or used.crashed for used in rests_on):
                 self.root.pin(self.root.audit(ids[name]), found.sealed())
             self._known[ids[name]] = found
             progress.advance()
@@ -103,21 +103,8 @@ class Audits:
                 supervisor.map(task, missing, at_once)
         return {name: self._known[audit_id] for name, audit_id in ids.items()}
 
-    def is_known(self, workload: Workload, name: str) -> bool:
+    def is_known(self, workload: Workload | DatasetIdentity, name: str) -> bool:
         return self._recall(self._id(workload, name))
-
-    @property
-    def working(self) -> set[str]:
-        """The decoders that have been audited, or recalled, and have no defect."""
-        return {audit.decoder for audit in self._known.values() if not audit.defect}
-
-    @contextlib.contextmanager
-    def _decode_check(
-        self, name: str, supervisor: Supervisor, log: Path, seconds: float
-    ) -> Iterator[DecodeCheck]:
-        adapter, interpreter = load_adapter(name), self.environments.of(name).interpreter
-        with open_file_check(supervisor) as file_check:
-            yield DecodeCheck(adapter, interpreter, supervisor, log, seconds, file_check=file_check)
 
     def _recall(self, audit_id: str) -> bool:
         unread = self.trusts_stored and audit_id not in self._known
@@ -125,7 +112,7 @@ class Audits:
             self._known[audit_id] = audit
         return audit_id in self._known
 
-    def _id(self, workload: Workload, name: str) -> str:
+    def _id(self, workload: Workload | DatasetIdentity, name: str) -> str:
         conditions = (*self.conditions, self.environments.other_id(name))
         return make_audit_id(workload.manifest_id, name, load_adapter(name).code_digest, conditions)
 
@@ -149,16 +136,15 @@ def try_decoders(
     adapters: list[Adapter], interpreter: Interpreter, at_once: int
 ) -> list[Defect | Opened]:
     """Whether each decoder works here, on the probe images alone."""
-    with Supervisor() as supervisor, tempfile.TemporaryDirectory() as scratch:
 
-        def attempt_one(adapter: Adapter) -> Defect | Opened:
-            log = Path(scratch, "log")
-            check = DecodeCheck(adapter, interpreter, supervisor, log, log_is_kept=False)
-            try:
-                return check.start()
-            except DefectError as error:
-                return error.defect
-            finally:
-                check.close()
+    def probe(adapter: Adapter) -> Defect | Opened:
+        check = DecodeCheck(adapter, interpreter, supervisor, FileCheck(supervisor))
+        try:
+            return check.start()
+        except DefectError as error:
+            return error.defect
+        finally:
+            check.close()
 
-        return supervisor.map(attempt_one, adapters, at_once)
+    with Supervisor() as supervisor:
+        return supervisor.map(probe, adapters, at_once)

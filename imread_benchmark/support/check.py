@@ -1,13 +1,11 @@
 """Show every file of a dataset to several decoders, on all cores, without copying the dataset."""
 
 import sys
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from imread_benchmark.core.child import Supervisor
@@ -33,6 +31,9 @@ from imread_benchmark.support.sets import file_exclusions
 
 CRASHES_IN_A_ROW = 20
 """Then the fault is the decoder's, and a new process for each of a million files would not end."""
+
+ListedFile = tuple[str | None, Source, Found]
+"""With the ID of its workload, if it has one."""
 
 
 class Fault(NamedTuple):
@@ -78,47 +79,32 @@ class Checker:
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _crashes: Counter[str] = field(default_factory=Counter)
 
-    def run(self, files: list[tuple[str | None, Source, Found]], lanes: int) -> None:
+    def run(self, files: list[ListedFile], lanes: int) -> None:
         queue = iter(files)
-        with tempfile.TemporaryDirectory() as scratch, Supervisor() as supervisor:
-            folders = [Path(scratch, str(lane)) for lane in range(lanes)]
-            supervisor.map(lambda folder: self._lane(queue, supervisor, folder), folders, lanes)
+        with Supervisor() as supervisor:
+            supervisor.map(lambda _: self._lane(queue, supervisor), range(lanes), lanes)
 
-    def _lane(
-        self, queue: Iterator[tuple[str | None, Source, Found]], supervisor: Supervisor, own: Path
-    ) -> None:
-        own.mkdir()
-        (own / "referee").mkdir()
-        file_check = FileCheck(supervisor, own / "referee")
-        examiners = [
-            DecodeCheck(
-                each,
-                self.interpreter,
-                supervisor,
-                own / "log",
-                self.item_seconds,
-                log_is_kept=False,
-                file_check=file_check,
-            )
-            for each in self.adapters
+    def _lane(self, queue: Iterator[ListedFile], supervisor: Supervisor) -> None:
+        copy, file_check = supervisor.scratch() / "item", FileCheck(supervisor)
+        checks = [
+            DecodeCheck(adapter, self.interpreter, supervisor, file_check, self.item_seconds)
+            for adapter in self.adapters
         ]
         while taken := self._take(queue):
             workload_id, item = taken
-            (own / "item").write_bytes(item.data)
+            copy.write_bytes(item.data)
             stored = StoredItem(offset=0, size=len(item.data), descriptor=describe(item.data)[0])
-            specimen = ItemLocation(item.name, hash_bytes(item.data), own / "item", stored)
+            location = ItemLocation(item.name, hash_bytes(item.data), copy, stored)
             findings: dict[str, Finding] = {}
-            for examiner in examiners:
-                if finding := self._examine(examiner, specimen, findings.get(REFERENCE)):
-                    findings[examiner.adapter.name] = finding
-            self._record(workload_id, specimen, findings)
-        for examiner in examiners:
-            examiner.close()
+            for check in checks:
+                if finding := self._examine(check, location, findings.get(REFERENCE)):
+                    findings[check.adapter.name] = finding
+            self._record(workload_id, location, findings)
+        for check in checks:
+            check.close()
         file_check.close()
 
-    def _take(
-        self, queue: Iterator[tuple[str | None, Source, Found]]
-    ) -> tuple[str | None, NewItem] | None:
+    def _take(self, queue: Iterator[ListedFile]) -> tuple[str | None, NewItem] | None:
         with self._lock:  # a tar can be read by one thread only, and only forwards
             for workload_id, source, found in queue:
                 try:
@@ -128,14 +114,14 @@ class Checker:
         return None
 
     def _examine(
-        self, examiner: DecodeCheck, specimen: ItemLocation, reference: Finding | None
+        self, check: DecodeCheck, location: ItemLocation, reference: Finding | None
     ) -> Finding | None:
-        name = examiner.adapter.name
+        name = check.adapter.name
         if name in self.checked.given_up:
-            examiner.close()
+            check.close()
             return None
         try:
-            finding = _examine_twice(examiner, specimen, reference)
+            finding = _examine_twice(check, location, reference)
         except DefectError as error:  # it worked a moment ago
             self._give_up(name, error.defect.cause)
             return None
@@ -151,16 +137,14 @@ class Checker:
         self.checked.given_up.setdefault(name, cause)
 
     def _record(
-        self, workload_id: str | None, specimen: ItemLocation, findings: Mapping[str, Finding]
+        self, workload_id: str | None, location: ItemLocation, findings: Mapping[str, Finding]
     ) -> None:
-        excused = self._excused(specimen, findings)
-        found = file_exclusions(specimen.name, specimen.stored.descriptor.format, findings)
-        faults = [
-            Fault(workload_id, each.path, each.decoder, "hung" if hung else each.kind, each.reason)
-            for each in found
-            if each.decoder not in excused
-            for hung in [each.decoder and findings[each.decoder].hung]
-        ]
+        excused = self._excused(location, findings)
+        faults = []
+        for found in file_exclusions(location.name, location.stored.descriptor.format, findings):
+            if found.decoder not in excused:
+                kind = "hung" if found.decoder and findings[found.decoder].hung else found.kind
+                faults.append(Fault(workload_id, found.path, found.decoder, kind, found.reason))
         checked = self.checked
         with self._lock:
             for name, finding in findings.items():
@@ -169,12 +153,12 @@ class Checker:
             checked.other_format.update(excused)
             self._add(faults)
 
-    def _excused(self, specimen: ItemLocation, findings: Mapping[str, Finding]) -> list[str]:
-        """Those that lack its format, unless the file's name would have a loader give it them."""
+    def _excused(self, location: ItemLocation, findings: Mapping[str, Finding]) -> list[str]:
+        """Those that lack its format, unless the file's name claims a format that they read."""
         if all(finding.status == "other-format" for finding in findings.values()):
             return []
-        claimed = format_by_suffix(specimen.name)
-        misleads = claimed and claimed.name != specimen.stored.descriptor.format
+        claimed = format_by_suffix(location.name)
+        misleads = claimed and claimed.name != location.stored.descriptor.format
         return [
             adapter.name
             for adapter in self.adapters
@@ -185,19 +169,19 @@ class Checker:
 
     def _add(self, faults: list[Fault]) -> None:
         # A million PNGs give a named JPEG decoder the same reason a million times.
-        self.checked.faults += [each._replace(reason=sys.intern(each.reason)) for each in faults]
+        self.checked.faults += [fault._replace(reason=sys.intern(fault.reason)) for fault in faults]
         self.checked.done += 1
         self.progress.advance()
 
 
 def _examine_twice(
-    examiner: DecodeCheck, specimen: ItemLocation, reference: Finding | None
+    check: DecodeCheck, location: ItemLocation, reference: Finding | None
 ) -> Finding:
-    """The kernel may have killed an idle process, so one such death does not convict a file."""
+    """The kernel may have killed an idle process, so one such death is not blamed on the file."""
     with suppress(OutOfMemoryError):
-        return examiner.examine(specimen, reference)
-    examiner.start()  # if even this fails, the fault is the machine's
+        return check.examine(location, reference)
+    check.start()  # if even this fails, the fault is the machine's
     try:
-        return examiner.examine(specimen, reference)
+        return check.examine(location, reference)
     except OutOfMemoryError:
         return Finding(status="crashed", detail="ran out of memory, twice")

@@ -1,5 +1,6 @@
 """Show one decoder one file at a time, in a child that may crash or hang. Nothing is timed."""
 
+import os
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from imread_benchmark.artifacts.support_set import LOG_NOTE
 from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.errors import BenchmarkError
@@ -94,18 +96,18 @@ class DecodeCheck:
     adapter: Adapter
     interpreter: Interpreter
     supervisor: Supervisor
-    log: Path
+    file_check: FileCheck
     item_seconds: float = ITEM_SECONDS
-    log_is_kept: bool = True
-    file_check: FileCheck | None = None
+    log: Path | None = None
+    """Where its output is kept, if it is."""
     _worker: Worker | None = field(default=None, init=False)
 
     def start(self) -> Opened:
         """Open the decoder and try it on the probe images."""
         name, reference = self.adapter.name, load_adapter(REFERENCE).target
-        self._worker = worker = self.interpreter.start(
-            self.supervisor, "auditor:Auditor", self.log, _START_SECONDS
-        )
+        log = self.log or Path(os.devnull)
+        worker = self.interpreter.start(self.supervisor, "auditor:Auditor", log, _START_SECONDS)
+        self._worker = worker
         opened = None
         try:
             opened = worker.call("open", Opened, decoder=self.adapter.target, reference=reference)
@@ -118,14 +120,14 @@ class DecodeCheck:
                 defect = self.given_up(f"{error} {when}{self._log_note}")
             elif opened:
                 cause = f"refuses a plain image: {error}"
-                defect = Defect(kind="broken", cause=cause, fix=f"mend the adapter of {name}")
+                defect = Defect(kind="broken", cause=cause, fix=f"fix the adapter of {name}")
             else:
                 cause = f"cannot be imported: {error}"
                 defect = Defect(kind="unavailable", cause=cause, fix=self._how_to_get(str(error)))
         else:
             if violation is None:
                 return opened
-            defect = Defect(kind="broken", cause=violation, fix=f"mend the adapter of {name}")
+            defect = Defect(kind="broken", cause=violation, fix=f"fix the adapter of {name}")
         self.close()
         raise DefectError(defect)
 
@@ -138,21 +140,17 @@ class DecodeCheck:
             return Finding(status="too-large", detail=detail)
         if reference and reference.status in OF_THE_FILE:
             return reference
-        assert self.file_check
         allowance = self.item_seconds + descriptor.pixels / _SLOWEST_PIXELS_PER_SECOND
         seen = FileFacts() if reference else self.file_check.inspect(item.place, allowance)
         if seen.refusal:
             return Finding(status="unsuitable", detail=seen.refusal)
         known = reference if reference and reference.status == "ok" else None
-        if reference is None:
-            needs_file_check = not seen.is_ordinary
+        if known:
+            needs_file_check = bool(self.adapter.environment)
         else:
-            needs_file_check = (
-                bool(self.adapter.environment) if known else reference.status != "crashed"
-            )
-        found = self._decode(
-            item, allowance, known, self.file_check.file if needs_file_check else None
-        )
+            needs_file_check = reference.status != "crashed" if reference else not seen.is_ordinary
+        keep = self.file_check.file if needs_file_check else None
+        found = self._decode(item, allowance, known, keep)
         if found.status == "refused" and descriptor.format not in ("empty", "unknown"):
             if self.adapter.contract.reads(descriptor.format):
                 return found
@@ -201,17 +199,15 @@ class DecodeCheck:
 
     @property
     def _log_note(self) -> str:
-        return f"; log: {path_text(self.log.absolute())}" if self.log_is_kept else ""
+        return LOG_NOTE + path_text(self.log.absolute()) if self.log else ""
 
     def _how_to_get(self, error: str) -> str:
-        contract = self.adapter.contract
+        contract, python = self.adapter.contract, path_text(self.interpreter.python)
         if self.adapter.is_function:
-            return (
-                f"run this in its folder, or install it into {path_text(self.interpreter.python)}"
-            )
+            return f"run this in its folder, or install it into {python}"
         if contract.system_library and not error.startswith("ModuleNotFoundError"):
             return f"it needs {contract.system_library}: {contract.install_help or 'install it'}"
-        words = (path_text(self.interpreter.python), "-m", "pip", "install", contract.distribution)
+        words = (python, "-m", "pip", "install", contract.distribution)
         more = contract.system_library and f"it also needs {contract.system_library}"
         return "; ".join(filter(None, (shlex.join(words), more, contract.install_help)))
 

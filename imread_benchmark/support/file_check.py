@@ -1,10 +1,6 @@
 """Ask `formats/` about a file, in a child of our own interpreter, since a library may crash."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
 from typing import TypeVar
 
 from imread_benchmark.core.child import ChildError, Supervisor
@@ -26,18 +22,14 @@ class PixelVerdict(Record):
     violation: str | None
 
 
-@dataclass
 class FileCheck:
     """It judges where a worker's own Pillow cannot: on odd files, and in another environment."""
 
-    supervisor: Supervisor
-    scratch: Path
-    _worker: Worker | None = None
-
-    @property
-    def file(self) -> Path:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._worker: Worker | None = None  # started by the first question
+        self.file = supervisor.scratch() / "pixels.npy"
         """A decoder's process leaves the pixels that are to be judged here."""
-        return self.scratch / "pixels.npy"
 
     def inspect(self, place: Mapping[str, object], seconds: float) -> FileFacts:
         return self._ask("inspect", FileFacts, seconds, place) or FileFacts()
@@ -57,8 +49,8 @@ class FileCheck:
         self, method: str, reply: type[R], seconds: float, arguments: Mapping[str, object]
     ) -> R | None:
         if self._worker is None:
-            own, log = Interpreter.find(None), self.scratch / "log"
-            self._worker = own.start(self.supervisor, "file_check:FileCheck", log, 0)
+            interpreter, log = Interpreter.find(None), self.file.with_name("log")
+            self._worker = interpreter.start(self._supervisor, "file_check:FileCheck", log, 0)
         self._worker.allowance = seconds + _START_SECONDS
         try:
             return self._worker.call(method, reply, **arguments)
@@ -66,14 +58,3 @@ class FileCheck:
             if not isinstance(error, WorkerError):
                 self.close()
             return None
-
-
-@contextmanager
-def open_file_check(supervisor: Supervisor) -> Iterator[FileCheck]:
-    """Its process starts with the first question."""
-    with tempfile.TemporaryDirectory() as scratch:
-        file_check = FileCheck(supervisor, Path(scratch))
-        try:
-            yield file_check
-        finally:
-            file_check.close()

@@ -115,7 +115,7 @@ def _offer_local_evidence(plan: Plan, remote: Remote) -> None:
     evidence = load_root(remote.mirror.root)
     for record in evidence.campaigns.values():
         if record.plan_id == plan.identity.plan_id:
-            remote.begin(record, [r.run_key for r in record.runs if r.run_key in evidence.bundles])
+            remote.begin(record, evidence.bundles)
     pinned = plan.file.measurement.support_set_id
     if pinned and evidence.root.support_set(pinned).exists():
         remote.mirror.push_support_set(pinned)
