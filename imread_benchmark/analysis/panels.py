@@ -124,17 +124,15 @@ def _panel_order(panel: Panel) -> tuple[str, str, str, str, int, str]:
 
 
 def _stages(records: list[CampaignRecord]) -> dict[str, int]:
-    """A follow-up pins the set of a sweep on its platform, and goes on from that sweep's top."""
+    """A follow-up reuses a sweep's files and platform, and starts at its largest worker count."""
     tops: dict[tuple[str, str], set[int]] = defaultdict(set)
-    worker_counts = {
-        r.campaign_id: sorted({run.config.workers or 0 for run in r.runs}) for r in records
-    }
+    for record in records:
+        top = max(run.config.workers or 0 for run in record.runs)
+        for run in record.runs:
+            tops[record.platform_id, run.support_set_id].add(top)
     stages = {}
     for record in records:
-        for run in record.runs:
-            tops[record.platform_id, run.support_set_id].add(worker_counts[record.campaign_id][-1])
-    for record in records:
-        first, *later = worker_counts[record.campaign_id]
+        first, *later = sorted({run.config.workers or 0 for run in record.runs})
         sweep_tops = tops[record.platform_id, record.measurement.support_set_id or ""]
         if later == [NEXT_WORKERS.get(first)] and first in sweep_tops:
             stages[record.campaign_id] = later[0]

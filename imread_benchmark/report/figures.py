@@ -55,6 +55,8 @@ _NO_METADATA: dict[str, dict[str, None]] = {
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "os^vDPX<>*hp8"
 _DASHES = ("-", "--", "-.", ":")
+_LOG_TICKS = {100: (1,), 8: (1, 2, 5), 2.5: (1, 1.5, 2, 3, 5, 7)}
+"""The ticks of each decade, for an axis that spans more than this factor."""
 _WIDTH = 7.0
 _FURTHEST = 3
 """An interval that reaches this many times beyond every estimate runs off the plot."""
@@ -204,7 +206,7 @@ def _ratio_axis(axes: Axes, dots: Sequence[Dot], margin: float) -> None:
     axes.axvline(1, color="0.4", linewidth=0.7, zorder=1)
     axes.set_xscale("log")
     axes.set_xlim(low, high)
-    steps = (1, 2, 5) if high / low > 8 else (1, 1.5, 2, 3, 5, 7) if high / low > 2.5 else None
+    steps = next((steps for span, steps in _LOG_TICKS.items() if high / low > span), None)
     locator = ticker.LogLocator(subs=steps) if steps else ticker.MaxNLocator(5, steps=[1, 2, 5])
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
