@@ -20,6 +20,9 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
         "decoder", "works", "version", "JPEG codec", "formats", "threads", "DataLoader"
     )
     for survey in surveys:
+        in_dataloader = "no"
+        if "loader-supply" in survey.protocols:
+            in_dataloader = "yes" if survey.fork_safe else "no fork"
         table.add_row(
             survey.name,
             "yes" if survey.available else "no",
@@ -27,9 +30,7 @@ def list_decoders(worker_python: WorkerPython = None, as_json: AsJson = False) -
             survey.native_codec or "",
             ", ".join(survey.formats),
             "settable" if survey.thread_control else "default",
-            ("yes" if survey.fork_safe else "no fork")
-            if "loader-supply" in survey.protocols
-            else "no",
+            in_dataloader,
         )
     show(console, table)
     if needs := [f"{e.name} ({e.system_library})" for e in surveys if e.system_library]:

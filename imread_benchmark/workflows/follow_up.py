@@ -61,7 +61,7 @@ class FollowUp:
             self._follow(plan, record)
 
     def _follow(self, plan: Plan, record: CampaignRecord) -> None:
-        # A plan has one loader setting for all its decoders, and pins one support set.
+        # A plan has one DataLoader setting for all its decoders, and pins one support set.
         groups: dict[tuple[str, str], list[Cell]] = defaultdict(list)
         for cell in self._earners(plan, record):
             groups[cell.config.setting, cell.support_set_id].append(cell)

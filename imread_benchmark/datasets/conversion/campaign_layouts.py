@@ -176,8 +176,8 @@ class LayoutBuilder:
 
 
 def _are_equal(view: View, expected: Array) -> bool:
-    held = swapped(view.pixels) if view.order == "RGB" else view.pixels
-    return held.dtype == expected.dtype and np.array_equal(*np.atleast_3d(held, expected))
+    stored = swapped(view.pixels) if view.order == "RGB" else view.pixels
+    return stored.dtype == expected.dtype and np.array_equal(*np.atleast_3d(stored, expected))
 
 
 def _header(picture: Picture) -> Header:

@@ -1,4 +1,4 @@
-"""`campaign run --scheduler`: publish the dataset, dispatch the blocks, and gather the bundles."""
+"""`campaign run --scheduler`: publish the dataset, dispatch the blocks, and pull the bundles."""
 
 import logging
 from collections.abc import Iterator
