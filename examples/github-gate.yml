@@ -1,4 +1,4 @@
-# Copy to .github/workflows/. It holds a pull request's decoder and dependencies against its base's.
+# Copy to .github/workflows/. It compares a pull request's decoder and dependencies with its base's.
 name: Decoding speed
 
 on: pull_request

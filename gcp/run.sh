@@ -1,5 +1,5 @@
 #!/bin/sh
-# `imread-benchmark gcp launch`, with this clone as the source. docs/gcp.md has the flags.
+# `imread-benchmark gcp launch`, with this clone as the source. docs/remote.md has the flags.
 set -eu
 project=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 set -- imread-benchmark gcp launch --project-root "$project" "$@"

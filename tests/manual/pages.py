@@ -16,5 +16,12 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
 
 
-def block(page, language):
-    return blocks(page, language)[0]
+def block(page, language, number=0):
+    return blocks(page, language)[number]
+
+
+def anchors(page):
+    """As GitHub makes them of the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text().lower(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]

@@ -36,7 +36,7 @@ class Reader:
         self.program("bin/imread-benchmark", _PROGRAM)
         self.program("dev", '#!/bin/sh\nexec "$@"\n')  # its environment is the one that we are in
         files = {f"{n % 2}/{n}.jpg": images.jpeg(n, (320, 240)) for n in range(16)}
-        for name in ("my-images", "IMAGES", "PATH", "tests/images"):
+        for name in ("my-images", "IMAGES", "tests/images"):
             images.write_folder(self.home / name, files)
         for side in shelf.pairs(self.home, count=2, size=(480, 720)):
             side.rename(self.home / side.name.upper())

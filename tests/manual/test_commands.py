@@ -1,4 +1,4 @@
-"""Every shell block of the manual is run, by a test that is named after its page."""
+"""Every shell block of the manual is run, by a test whose name begins with its page's."""
 
 import json
 import os
@@ -33,6 +33,19 @@ def script(page):
     return "".join(blocks(page, "sh"))
 
 
+def named_blocks(page, *names):
+    """For a page that several tests share. A new block fails them until it has a name."""
+    return dict(zip(names, blocks(page, "sh"), strict=True))
+
+
+PAPER = named_blocks("docs/paper.md", "publish", "shell", "smoke", "follow-up", "fodb", "ablation")
+REMOTE = named_blocks(
+    "docs/remote.md", "results", "stores", "launch", "afterwards", "cluster", "slurm"
+)
+RUN = named_blocks("docs/run.md", "run", "report")
+STORAGE = named_blocks("docs/storage.md", "compare", "pairs", "convert", "exercise")
+
+
 def with_my_package(reader):
     models = (PROJECT / "tests/training/models.py").read_bytes()
     decode = (
@@ -48,7 +61,23 @@ def test_each_page_with_commands_has_its_test():
         for page in PAGES
         if blocks(page, "sh")
     }
-    assert {f"test_{name}" for name in names} <= globals().keys()
+    assert names <= {name.split("_")[1] for name in globals() if name.startswith("test_")}
+
+
+def assert_is_shown(printed, page, number=0):
+    """The page's output is what was printed, but for the lines that "…" stands for."""
+    lines = iter(line.rstrip() for line in printed.splitlines())
+    for shown in block(page, "text", number).splitlines():
+        assert shown.strip() == "…" or shown in lines, shown
+
+
+def test_api(reader):
+    assert_is_shown(reader.types(script("docs/api.md")), "docs/api.md", 1)
+
+
+def test_method(reader):
+    reader.lab.variables["COLUMNS"] = "100"
+    assert_is_shown(reader.types(script("docs/method.md")), "docs/method.md")
 
 
 @large
@@ -68,14 +97,14 @@ def test_contributing(reader):
 
 
 @large
-def test_cluster(reader, cloud):
+def test_remote_cluster(reader, cloud):
     reader.lab.plan()
     reader.lab.variables["IMREAD_BENCHMARK_HOST_LOCK"] = str(reader.home / "host.lock")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     here = {"10.0.0.1": "127.0.0.1", "10.0.0.2": "127.0.0.1", "8786": port, "my-bucket": "bucket"}
     here["cluster scheduler"] = f"cluster scheduler --port={port}"
-    *services, rest = script("docs/cluster.md").split("\n", 2)
+    *services, rest = (REMOTE["cluster"] + REMOTE["slurm"]).split("\n", 2)
     started = []
     try:
         for line in services:
@@ -91,12 +120,19 @@ def test_cluster(reader, cloud):
 
 @large
 def test_datasets(reader):
+    printed = reader.types(script("docs/datasets.md"))
+    assert "Checked 16 files" in printed
+    assert "16 image files" in printed
+
+
+@large
+def test_paper_packages(reader):
     for part in fodb.write_parts(reader.home, fodb.members(scenes=12)):
         part.rename(part.with_stem(part.stem.upper()))
     source = images.encode(images.picture(size=(2048, 64)), "PNG")
     images.write_folder(reader.home / "PNGS", {"wide.png": source})
-    reader.types(script("docs/datasets.md"))
-    assert len(list(reader.home.glob("data/packages/*/package.json"))) == 3
+    reader.types(PAPER["fodb"] + PAPER["ablation"])
+    assert len(list(reader.home.glob("data/packages/*/package.json"))) == 2
 
 
 @large
@@ -115,10 +151,10 @@ def test_example(reader):
 
 
 @large
-def test_experiment(reader):
+def test_paper_experiment(reader):
     """The 375 runs that the follow-up reads are invented."""
     fodb.write_parts(reader.home / "fodb", fodb.members(scenes=12))
-    shell, smoke, follow_up = blocks("docs/experiment.md", "sh")
+    shell, smoke, follow_up = PAPER["shell"], PAPER["smoke"], PAPER["follow-up"]
     reader.types(f"{shell.strip()} -exo pipefail <<'PAGE'\n{smoke}PAGE")
     assert len(reader.lab.bundles()) == 9
     shutil.rmtree(reader.home / ".cache")
@@ -140,12 +176,12 @@ def test_gate(reader):
 
 
 @large
-def test_gcp(reader, cloud):
+def test_remote_gcp(reader, cloud):
     clone, package = write_clone(reader.lab, cloud), reader.lab.package()
     reader.lab.plan()
     meanings = {"plans/smoke/fodb-native.yaml": "plan.yaml", "my-bucket": "bucket"}
     meanings |= {"/ID/": f"/{package.descriptor.package_id}/", "gcp/run.sh": clone / "gcp/run.sh"}
-    launch, afterwards = blocks("docs/gcp.md", "sh")
+    launch, afterwards = REMOTE["launch"], REMOTE["afterwards"]
     assert '"dry_run": true' in reader.types(launch, meanings)
     reader.types(launch, meanings | {"--dry-run": ""})
     cloud.compute.boots = False
@@ -155,10 +191,10 @@ def test_gcp(reader, cloud):
     assert (name in cloud.compute.instances, len(reader.lab.bundles())) == (False, 1)
 
 
-def test_layouts(reader, monkeypatch):
-    reader.types(script("docs/layouts.md"))
+def test_storage_converters(reader, monkeypatch):
+    reader.types(STORAGE["convert"])
     monkeypatch.chdir(reader.home)
-    exec(block("docs/layouts.md", "python"), scope := {"__name__": "__main__"})
+    exec(block("docs/storage.md", "python"), scope := {"__name__": "__main__"})
     assert (scope["hr"].shape[1:], scope["lr"].shape[1:]) == ((3, 128, 128), (3, 32, 32))
 
 
@@ -166,38 +202,40 @@ def test_layouts(reader, monkeypatch):
 def test_plans(reader):
     reader.types(script("docs/plans.md"))
     assert len(reader.lab.bundles()) == 9
+    assert len(list(reader.home.glob("data/packages/*/package.json"))) == 1
 
 
 @large
-def test_publication(reader):
+def test_paper_publish(reader):
     shutil.copytree(EXAMPLE / "artifacts", reader.lab.root)
-    (reader.home / "SPEC").write_text(block("docs/publication.md", "yaml"))
-    assert '"current": true' in reader.types(script("docs/publication.md"))
+    (reader.home / "SPEC").write_text(block("docs/paper.md", "yaml"))
+    assert '"current": true' in reader.types(PAPER["publish"])
 
 
 @large
-def test_report(reader):
-    reader.types(script("docs/report.md"), {"ARTIFACT_ROOT": "docs/example/artifacts"})
+def test_run_report(reader):
+    reader.types(RUN["report"], {"ARTIFACT_ROOT": "docs/example/artifacts"})
     assert (reader.home / "docs/example/artifacts/report.html").exists()
 
 
 @large
 def test_run(reader):
-    assert "Recommendation" in reader.types(script("docs/run.md"))
+    assert "Recommendation" in reader.types(RUN["run"])
 
 
 @large
 def test_storage(reader):
     options = "scale: 4\ndatasets:\n  train: {dataroot_HR: HR, dataroot_LR: LR, crop_size: 96}\n"
     images.write_folder(reader.home, {"options/train.yml": options.encode(), "mnt/data/.keep": b""})
-    assert reader.types(script("docs/storage.md"), {"/mnt": "mnt"}).count("% of files") == 4
+    commands = STORAGE["compare"] + STORAGE["pairs"] + STORAGE["exercise"]
+    assert reader.types(commands, {"/mnt": "mnt"}).count("% of files") == 4
 
 
 @large
-def test_stores(reader):
+def test_remote_stores(reader):
     reader.lab.plan()
     meanings = {"/mnt": "mnt", "/ID/": f"/{reader.lab.package().descriptor.package_id}/"}
-    reader.types(script("docs/stores.md"), meanings)
+    reader.types(REMOTE["stores"] + REMOTE["results"], meanings)
     assert len(list(reader.home.glob("pulled/runs/*"))) == 1
     for large_folder in (".cache", "mnt"):
         shutil.rmtree(reader.home / large_folder)

@@ -9,22 +9,25 @@ from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.workflows.train.module import module_text
 from tests import interface
 from tests.lab import PROJECT
-from tests.manual.pages import PAGES, block, blocks
+from tests.manual.pages import PAGES, anchors, block, blocks
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
     links = [
-        (page.parent / target, anchor)
+        (page.parent / target if target else page, anchor)
         for page in PAGES
-        for target, anchor in re.findall(r"\]\(([^:)#]+)#?([^:)]*)\)", page.read_text())
+        for target, anchor in re.findall(r"\]\(([^:)#]*)#?([^:)]*)\)", page.read_text())
     ]
     assert len(links) > 5
     for path, anchor in links:
-        headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
-        assert not anchor or anchor in [heading.replace(" ", "-") for heading in headings], (
-            path,
-            anchor,
-        )
+        assert path.is_file()
+        assert not anchor or anchors(path).count(anchor) == 1, (path, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (PROJECT / "README.md").read_text()
+    for page in PAGES[1:]:
+        assert f"]({page.relative_to(PROJECT)})" in readme
 
 
 def test_the_short_plan_is_valid(lab):
@@ -49,24 +52,25 @@ def test_the_worked_example_comes_back_from_its_bundles(lab):
     assert "\n".join(quoted[:8]) in table
 
 
-def test_the_short_spec_publishes_and_the_api_example_runs(lab, monkeypatch):
-    (lab.path / "spec.yaml").write_text(block("docs/publication.md", "yaml"))
+def test_the_short_spec_publishes_and_the_api_example_runs(lab, monkeypatch, capsys):
+    (lab.path / "spec.yaml").write_text(block("docs/paper.md", "yaml"))
     places = ("--artifact-root", PROJECT / "docs/example/artifacts", "--output-dir=out")
     assert "figure-main.pdf" in lab.cli("publish", "spec.yaml", *places).json["files"]
     monkeypatch.chdir(PROJECT)
     exec(block("docs/api.md", "python"), scope := {})
+    assert capsys.readouterr().out == block("docs/api.md", "text")
     result = scope["result"]
     expected = "{:.2f} ({:.2f} to {:.2f}) ".format(result.ratio, *result.interval) + result.verdict
     assert f"| simplejpeg | {expected} |" in (lab.path / "out/table-main.md").read_text()
 
 
 def test_the_plan_of_layouts_is_valid(lab):
-    (lab.path / "plan.yaml").write_text(block("docs/storage.md", "yaml"))
+    (lab.path / "plan.yaml").write_text(block("docs/plans.md", "yaml", 1))
     assert len(read_plan(lab.path / "plan.yaml", lab.package().path).configurations) == 7 * 2 * 2
 
 
 def test_the_plan_of_pipelines_is_valid_and_the_loop_runs_on_its_module(lab, monkeypatch, capsys):
-    (lab.path / "plan.yaml").write_text(block("docs/training.md", "yaml"))
+    (lab.path / "plan.yaml").write_text(block("docs/plans.md", "yaml", 2))
     configs = read_plan(lab.path / "plan.yaml", lab.package().path).configurations
     assert len(configs) == 4
     recipe = load_adapter("pillow").decoder.recipe()
