@@ -19,7 +19,7 @@ from imread_benchmark.api import load_runs
 from imread_benchmark.cli.app import app
 from imread_benchmark.execution.process import RunProcess
 from imread_benchmark.report.names import settings_parts
-from imread_benchmark.workflows.storage import job
+from imread_benchmark.workflows.storage import design
 
 BARE = Path(__file__).with_name("bare") / "layouts.py"
 PASSES = 10
@@ -61,7 +61,7 @@ def main():
     with (
         TemporaryDirectory() as output,
         patch.multiple(RunProcess, take_turn=alternate, finish=finish_both),
-        patch.object(job, "PASSES", PASSES),
+        patch.object(design, "PASSES", PASSES),
     ):
         words = ["storage", "compare", *sys.argv[1:], "--cache=warm", f"--output={output}"]
         app(words, standalone_mode=False)

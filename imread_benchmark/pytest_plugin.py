@@ -52,16 +52,19 @@ class Imread:
             "output": _absolute(output or self._scratch / "gate"),
         }
         words = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
-        words += ["--accept-other-pixels"] * accept_other_pixels
-        words += [_absolute(images)] if images is not None else []
+        if accept_other_pixels:
+            words.append("--accept-other-pixels")
+        if images is not None:
+            words.append(_absolute(images))
         done = _run(["gate", "--json", *names, *words], folder)
         if not done.stdout:
             pytest.fail(_error(done), pytrace=False)
         result: dict[str, Any] = json.loads(done.stdout)
-        for each in result["warnings"]:
-            if each["kind"] == "same-sides":  # such a test could show nothing
-                pytest.fail(f"{each['message']} {each['advice']}", pytrace=False)
-            warnings.warn(f"{each['message']} {each['advice']}", stacklevel=2)
+        for warning in result["warnings"]:
+            text = f"{warning['message']} {warning['advice']}"
+            if warning["kind"] == "same-sides":  # such a test could show nothing
+                pytest.fail(text, pytrace=False)
+            warnings.warn(text, stacklevel=2)
         if done.returncode:
             summary = Path(result["summary"])
             table = (
@@ -109,16 +112,16 @@ def imread(tmp_path: Path) -> Imread:
 def _decoder_flags(given: DecoderName | Iterable[DecoderName]) -> tuple[list[str], Path | None]:
     """With the folder from which a function's module can be imported."""
     flags, folder = [], None
-    for each in [given] if isinstance(given, str) or callable(given) else given:
-        if isinstance(each, str):
-            flags.append(f"--decoder={each}")
+    for decoder in [given] if isinstance(given, str) or callable(given) else given:
+        if isinstance(decoder, str):
+            flags.append(f"--decoder={decoder}")
             continue
-        name = getattr(each, "__qualname__", "")
-        if getattr(sys.modules.get(getattr(each, "__module__", "")), name, None) is not each:
-            raise ValueError(f"{each!r} is not found under its own name: give 'module:function'")
-        flags.append(f"--decoder={each.__module__}:{name}")
-        if file := getattr(sys.modules[each.__module__], "__file__", None):
-            depth = each.__module__.count(".") + file.endswith("__init__.py")
+        name = getattr(decoder, "__qualname__", "")
+        if getattr(sys.modules.get(getattr(decoder, "__module__", "")), name, None) is not decoder:
+            raise ValueError(f"{decoder!r} is not found under its own name: give 'module:function'")
+        flags.append(f"--decoder={decoder.__module__}:{name}")
+        if file := getattr(sys.modules[decoder.__module__], "__file__", None):
+            depth = decoder.__module__.count(".") + file.endswith("__init__.py")
             # A site-packages is another Python's business: nothing there may be lent to one.
             if (root := Path(file).parents[depth]).name not in ("site-packages", "dist-packages"):
                 if folder not in (None, root):

@@ -54,8 +54,10 @@ def _latecomers(rows: list[Row]) -> list[Row]:
         starts[run.platform.host].append((run.started_at, run.block))
 
     def is_late(run: Provenance) -> bool:
-        own, first = starts[run.platform.host], began[run.platform.host, run.block]
-        between = own[bisect_left(own, (first, math.inf)) : bisect_left(own, (run.started_at,))]
+        order, first = starts[run.platform.host], began[run.platform.host, run.block]
+        between = order[
+            bisect_left(order, (first, math.inf)) : bisect_left(order, (run.started_at,))
+        ]
         return any(block != run.block for _, block in between)
 
     return [row for row in rows if sum(is_late(b.run) for b in row.cell.blocks.values()) > 1]
@@ -214,7 +216,7 @@ def _cold(rows: list[Row]) -> Iterator[Advice]:
             break
     shares = [
         bundle.samples.calibration.fixed_seconds
-        * sum(len(each.turn_items) for each in bundle.samples.passes)
+        * sum(len(timed.turn_items) for timed in bundle.samples.passes)
         / bundle.summary.timed_seconds
         for cell in cold
         for bundle in cell.blocks.values()

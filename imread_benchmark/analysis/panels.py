@@ -9,7 +9,7 @@ from imread_benchmark.analysis.cells import Cell, Row, campaign_rows, make_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.analysis.grouping import group_by
-from imread_benchmark.analysis.status import MissingRun, holes
+from imread_benchmark.analysis.status import MissingRun, missing_runs
 from imread_benchmark.analysis.sweep import NEXT_WORKERS
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
@@ -93,7 +93,7 @@ def load_panels(evidence: Evidence) -> list[Panel]:
     for record in evidence.campaigns.values():
         configs = sorted((run.config for run in record.runs if run.block == 0), key=config_order)
         cells = {row.cell.config.config_id: row.cell for row in campaign_rows(evidence, record)}
-        missing = holes(evidence, record)
+        missing = missing_runs(evidence, record)
         panels += [
             Panel(
                 record,

@@ -75,16 +75,16 @@ class Judgement:
     @property
     def alpha(self) -> float:
         """Bonferroni's, so that all intervals hold together 95 times in 100."""
-        return ALPHA / max(1, sum(isinstance(each, Timing) for each in self.found.values()))
+        return ALPHA / max(1, sum(isinstance(found, Timing) for found in self.found.values()))
 
     @cached_property
     def cells(self) -> list[Judged]:
-        return [self._judge(subject, each) for subject, each in self.found.items()]
+        return [self._judge(subject, found) for subject, found in self.found.items()]
 
     @property
     def outcome(self) -> Outcome:
         outcomes = {_OUTCOMES.get(cell.verdict, "regression") for cell in self.cells}
-        return next((each for each in EXIT_STATUSES if each in outcomes), "not-comparable")
+        return next((worst for worst in EXIT_STATUSES if worst in outcomes), "not-comparable")
 
     def note_differences(self, old: EnvironmentDescriptor, new: EnvironmentDescriptor) -> None:
         before, after = old.projection(), new.projection()

@@ -19,10 +19,10 @@ class MissingRun:
     log: str | None = None
 
 
-def holes(evidence: Evidence, record: CampaignRecord) -> list[MissingRun]:
-    invalid = {each.path.name: each.cause for each in evidence.invalid}
+def missing_runs(evidence: Evidence, record: CampaignRecord) -> list[MissingRun]:
+    invalid = {bundle.path.name: bundle.cause for bundle in evidence.invalid}
 
-    def hole(run: PlannedRun) -> MissingRun:
+    def explained(run: PlannedRun) -> MissingRun:
         if run.run_key in invalid:
             return MissingRun(run, "invalid", f"its bundle is invalid: {invalid[run.run_key]}")
         with contextlib.suppress(DocumentError):
@@ -30,8 +30,8 @@ def holes(evidence: Evidence, record: CampaignRecord) -> list[MissingRun]:
             return MissingRun(run, "failed", failure.cause, failure.log)
         return MissingRun(run, "missing")
 
-    return [hole(run) for run in record.runs if run.run_key not in evidence.bundles]
+    return [explained(run) for run in record.runs if run.run_key not in evidence.bundles]
 
 
 def missing_count(evidence: Evidence) -> int:
-    return sum(len(holes(evidence, each)) for each in evidence.campaigns.values())
+    return sum(len(missing_runs(evidence, record)) for record in evidence.campaigns.values())

@@ -60,13 +60,13 @@ class LayoutFigures:
 
     @cached_property
     def _readings(self) -> list[Reading]:
-        passes = (each for bundle in self.cell.blocks.values() for each in bundle.samples.passes)
-        return [each.reading for each in passes if each.reading]
+        runs = self.cell.blocks.values()
+        return [timed.reading for run in runs for timed in run.samples.passes if timed.reading]
 
     @cached_property
     def waits(self) -> Waits | None:
         """None if no turn was long enough for a full batch."""
-        waits = sorted(w / 1e9 for each in self._readings for w in each.batch_wait_nanoseconds)
+        waits = sorted(w / 1e9 for r in self._readings for w in r.batch_wait_nanoseconds)
         if not waits:
             return None
         return Waits(fmean(waits), median(waits), waits[-(-95 * len(waits) // 100) - 1], len(waits))
@@ -74,7 +74,7 @@ class LayoutFigures:
     @property
     def read_bytes_per_sample(self) -> float:
         samples = sum(bundle.summary.images for bundle in self.cell.blocks.values())
-        return sum(each.read_bytes for each in self._readings) / samples
+        return sum(reading.read_bytes for reading in self._readings) / samples
 
     @property
     def bytes_on_disk(self) -> int:
@@ -91,11 +91,8 @@ class LayoutFigures:
 
     @property
     def projected_conversion_seconds(self) -> float | None:
-        return (
-            self.projection
-            and self.conversion_seconds
-            and (self.projection * self.conversion_seconds)
-        )
+        seconds = self.conversion_seconds
+        return self.projection * seconds if self.projection and seconds else None
 
 
 def percent_of_files(row: Row) -> tuple[float, tuple[float, float] | None] | None:

@@ -54,6 +54,10 @@ class PipelineResult:
     cell: Cell
     ceiling: Cell | None
 
+    @property
+    def ratio_to_ceiling(self) -> Ratio | None:
+        return self.cell.ratio_to(self.ceiling) if self.ceiling else None
+
     @cached_property
     def td_share(self) -> Share:
         shares = [
@@ -89,7 +93,7 @@ class PipelineResult:
 
     @property
     def lost(self) -> Share:
-        """The waits, which have far less noise; or the shortfall, if it stands out of its own."""
+        """The waits, which have far less noise; or the shortfall, if it exceeds its noise."""
         shortfall = self.shortfall
         if shortfall is None or shortfall.value <= self.td_share.value:
             return self.td_share

@@ -39,7 +39,7 @@ class JobNote(Document):
     warnings: list[Advice]
     screened_out: dict[str, str] = Field(default_factory=dict)
     unreadable: list[Exclusion]
-    """Files that never got into the sample."""
+    """Files that were left out, where no campaign's record says so."""
     unmeasured_ties: list[str] = Field(default_factory=list)
     recommended_config_id: Id | None = None
     python: str | None = None

@@ -44,7 +44,7 @@ def sample_text(job: Job, where: str, unit: str = "image") -> str:
 def print_verdicts(console: Console, job: Job, otherwise: str) -> None:
     """After what went wrong. `otherwise` is the headline where there is no verdict."""
     terminal.print_exclusions(console, job.excluded)
-    terminal.print_holes(console, job.failed)
+    terminal.print_missing_runs(console, job.failed)
     terminal.print_warnings(console, job.warnings)
     if not job.verdicts:
         heading(console, otherwise)

@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 from imread_benchmark.cli.shared import (
     AsJson,
     Seed,
+    number_option,
     path_argument,
     path_option,
     print_json,
@@ -82,9 +83,7 @@ def gate(
     output: Annotated[
         Path | None, path_option("For the bundles and summary.md. By default imread-results/gate/.")
     ] = None,
-    blocks: Annotated[
-        int | None, typer.Option(min=2, max=1000, metavar="N", help="By default 10.")
-    ] = None,
+    blocks: Annotated[int | None, number_option(2, 1000, "By default 10.")] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 64.")
     ] = None,
@@ -136,7 +135,7 @@ def compare(
     summary: Summary = None,
     as_json: AsJson = False,
 ) -> None:
-    """Hold one stored artifact root against another, and fail if it is worse."""
+    """Compare one stored artifact root with another, and fail if it is worse."""
     from imread_benchmark.cli.summary import summary_of_errors
     from imread_benchmark.workflows.compare import compare_roots
 

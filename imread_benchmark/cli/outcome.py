@@ -25,7 +25,7 @@ def conclude(
     warnings = list(dict.fromkeys(warning for warnings in found for warning in warnings))
     terminal.print_exclusions(console, excluded)
     terminal.print_warnings(console, warnings)
-    terminal.print_holes(console, failed)
+    terminal.print_missing_runs(console, failed)
     descriptor = root.environment(first.environment_id)
     print_json(
         {

@@ -57,10 +57,7 @@ PackageOverride = Annotated[
     Path | None, path_option("The package.json to use, in place of the plan's.", "FILE")
 ]
 PairedWith = Annotated[Path | None, path_option("The LR images, matched by name.", "LR_PATH")]
-Scale = Annotated[
-    int | None,
-    typer.Option(min=1, max=64, metavar="N", help="HR's size over LR's. By default, as found."),
-]
+Scale = Annotated[int | None, number_option(1, 64, "HR's size over LR's. By default, as found.")]
 LrName = Annotated[
     str | None,
     typer.Option(metavar="TEMPLATE", help="LR's name from HR's, as {}x4. By default, as found."),

@@ -50,7 +50,7 @@ def _row_record(row: Row) -> Json:
 
 
 def _pipeline(result: PipelineResult) -> Json:
-    ratio = result.ceiling and result.cell.ratio_to(result.ceiling)
+    ratio = result.ratio_to_ceiling
     return records.config_record(result.cell.config) | {
         "name": training.pipeline_name(result.cell.config),
         "images_per_second": result.cell.images_per_second,
@@ -86,21 +86,19 @@ def _recommendation(answer: TrainingAnswer) -> Json | None:
 def print_answer(answer: TrainingAnswer) -> None:
     console, job = make_console(), answer.job
     heading(console, sample_text(job, path_text(answer.source)))
-    notes: dict[str, None] = {}
+    shown = []
     for stage in job.stages:
         name = stage.name.removeprefix("train-")
         heading(console, f"{name}: {PURPOSES[name]}")
         rows = stage.outcome.rows
         steps = all(row.cell.config.step for row in rows)
         tables = training.training_tables(rows) if steps else [training.supply_table(rows)]
-        notes |= dict.fromkeys(note for table in tables for note in table.notes)
+        shown += tables
         for table in tables:
             paragraph(console, table.caption, indent=0)
             terminal.print_table(console, table)
         terminal.print_libraries(console, rows)
-    for note in notes:
-        console.print()
-        paragraph(console, note)
+    terminal.print_notes(console, shown)
     print_verdicts(console, job, "No answer: runs have failed")
     console.print()
     paragraph(console, SCOPES[claim_of(_step(answer).protocol_id) or ""], indent=0)

@@ -10,7 +10,7 @@ import psutil
 
 from imread_benchmark.analysis.cells import Row, campaign_rows
 from imread_benchmark.analysis.evidence import Evidence, load_root
-from imread_benchmark.analysis.status import MissingRun, holes
+from imread_benchmark.analysis.status import MissingRun, missing_runs
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, RunKeys
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.artifacts.workload import WorkloadRecord
@@ -49,7 +49,7 @@ class Outcome:
     @cached_property
     def rows(self) -> list[Row]:
         """A finished campaign counts whole: asking for fewer blocks must not pick the lucky."""
-        unfinished = holes(self.evidence, self.campaign)
+        unfinished = missing_runs(self.evidence, self.campaign)
         return campaign_rows(self.evidence, self.record if unfinished else self.campaign)
 
     @property
@@ -125,7 +125,7 @@ def run_campaign(
     remote.offer()
     evidence = unchanged or load_root(bench.root)
     campaign = evidence.campaigns[campaign_id]
-    return Outcome(evidence, campaign, record, skipped, holes(evidence, record))
+    return Outcome(evidence, campaign, record, skipped, missing_runs(evidence, record))
 
 
 def _usable_images(

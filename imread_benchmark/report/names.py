@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.cells import Cell, Row
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import worst_psnr
@@ -21,7 +22,7 @@ def decoder_text(config: Configuration) -> str:
 def baseline_text(rows: Iterable[Row]) -> str:
     """Pillow, unless it was not measured."""
     other = (row.baseline.config for row in rows if row.baseline)
-    return next((decoder_text(each) for each in other if each.decoder != REFERENCE), "Pillow")
+    return next((decoder_text(config) for config in other if config.decoder != REFERENCE), "Pillow")
 
 
 def library_notes(cells: Iterable[Cell]) -> list[str]:
@@ -64,8 +65,8 @@ class Labels:
         configs = list(configs)
         first, *others = [_conditions(config, workers=workers) for config in configs] or [[]]
         shared = [part for part in first if all(part in other for other in others)]
-        decoders = {decoder_text(each) for each in configs if each.on_disk and each.decodes}
-        return cls(shared + list(decoders) * (len(decoders) == 1), workers)
+        decoders = {decoder_text(config) for config in configs if config.on_disk and config.decodes}
+        return cls([*shared, *decoders] if len(decoders) == 1 else shared, workers)
 
     def subject(self, config: Configuration) -> str:
         """What is chosen: a decoder; or a layout, with its decoder if there are several."""
@@ -74,11 +75,11 @@ class Labels:
             return decoder
         implied = config.pipeline.decoding.image_folder and decoder == REFERENCE
         told = config.decodes and decoder not in self.shared and not implied
-        return settings_parts(config)[0] + f", {decoder}" * told
+        return f"{config.pipeline.name}, {decoder}" if told else config.pipeline.name
 
     def conditions(self, config: Configuration) -> list[str]:
-        own = _conditions(config, workers=self.workers and not config.is_ceiling)
-        return [part for part in own if part not in self.shared]
+        parts = _conditions(config, workers=self.workers and not config.is_ceiling)
+        return [part for part in parts if part not in self.shared]
 
     def __call__(self, config: Configuration) -> str:
         return ", ".join([self.subject(config), *self.conditions(config)])
@@ -86,16 +87,24 @@ class Labels:
 
 def _conditions(config: Configuration, *, workers: bool) -> list[str]:
     """A protocol that reads a layout names it first."""
-    return settings_parts(config, workers=workers)[bool(config.on_disk) :]
+    parts = settings_parts(config, workers=workers)
+    return parts[1:] if config.on_disk else parts
+
+
+def by_baseline(rows: Iterable[Row], order: Callable[[Row], float]) -> list[list[Row]]:
+    """The rows of each table: those with one baseline, which comes first, and one set of files."""
+    ordered = sorted(rows, key=lambda row: (not row.is_baseline, order(row)))
+    groups = group_by(ordered, lambda r: (r.cell.config.baseline_setting, r.cell.support_set_id))
+    return [groups[key] for key in sorted(groups)]
 
 
 def row_name(row: Row, label: Labels) -> tuple[str, ...]:
     """With what no excerpt of a table may lose."""
-    done, planned, psnr = len(row.cell.blocks), row.planned_blocks, worst_psnr(row.cell)
+    psnr = worst_psnr(row.cell)
     return (
         label(row.cell.config),
         "" if psnr is None else f"[{psnr:.1f} dB]",
-        f"[{done} of {planned} blocks]" * (done < planned),
+        "" if row.is_whole else f"[{len(row.cell.blocks)} of {row.planned_blocks} blocks]",
         "[unpaired]" if row.ratio and not row.ratio.paired else "",
     )
 
@@ -116,7 +125,7 @@ def platform_names(panels: Iterable[Panel]) -> dict[str, str]:
             name = f"{cpu}, {plural(platform.usable_cores, 'core')}"
         names[panel.record.platform_id] = name
     uses = Counter(names.values())
-    return {key: name + f" {key[:8]}" * (uses[name] > 1) for key, name in names.items()}
+    return {key: f"{name} {key[:8]}" if uses[name] > 1 else name for key, name in names.items()}
 
 
 def rate_text(rate: float) -> str:

@@ -48,13 +48,13 @@ def row_record(row: Row) -> Json:
     }
 
 
-def hole_record(hole: MissingRun) -> Json:
-    return config_record(hole.run.config) | {
-        "run_key": hole.run.run_key,
-        "block": hole.run.block,
-        "state": hole.state,
-        "cause": hole.cause,
-        "log": hole.log,
+def missing_run_record(missing: MissingRun) -> Json:
+    return config_record(missing.run.config) | {
+        "run_key": missing.run.run_key,
+        "block": missing.run.block,
+        "state": missing.state,
+        "cause": missing.cause,
+        "log": missing.log,
     }
 
 
@@ -63,7 +63,7 @@ def problems_record(
 ) -> Json:
     return {
         "excluded": [entry.model_dump() for entry in excluded],
-        "failures": list(map(hole_record, failed)),
+        "failures": list(map(missing_run_record, failed)),
         "warnings": list(map(advice_record, warnings)),
     }
 

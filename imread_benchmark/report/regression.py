@@ -27,7 +27,7 @@ def judgement_record(judgement: Judgement) -> Json:
         "confidence": 1 - judgement.alpha,
         "results": [_record(cell) for cell in judgement.cells],
         "differences": judgement.differences,
-        "warnings": [advice_record(each) for each in judgement.warnings],
+        "warnings": list(map(advice_record, judgement.warnings)),
     }
 
 
@@ -44,7 +44,7 @@ def summary_markdown(judgement: Judgement) -> str:
     notes = _notes(judgement)
     if judgement.differences:
         notes.append(f"From the baseline to the candidate: {'; '.join(_differences(judgement))}.")
-    notes += [f"Warning: {each.message} {each.advice}" for each in judgement.warnings]
+    notes += [f"Warning: {warning.message} {warning.advice}" for warning in judgement.warnings]
     return markdown([_table(judgement, notes)])
 
 
@@ -98,9 +98,9 @@ def _notes(judgement: Judgement) -> list[str]:
         notes += library_notes([timing.baseline, timing.candidate])
     if timings := [cell.timing for cell in judgement.cells if cell.timing]:
         blocks = plural(min(timing.blocks for timing in timings), "block")
-        level = f"{100 * (1 - judgement.alpha):.4g}% intervals" + (
-            f", so that all {len(timings)} hold together at 95%" * bool(timings[1:])
-        )
+        level = f"{100 * (1 - judgement.alpha):.4g}% intervals"
+        if timings[1:]:
+            level += f", so that all {len(timings)} hold together at 95%"
         notes.append(
             f"Rates are images a second. Speed is their ratio, from {blocks}, with {level}. "
             f"Slower or faster: the whole interval lies beyond ±{judgement.margin_percent:g}%; "
@@ -112,5 +112,6 @@ def _notes(judgement: Judgement) -> list[str]:
 def _differences(judgement: Judgement) -> list[str]:
     """What changed comes before what only one side has."""
     ordered = sorted(judgement.differences, key=lambda t: " none to " in t or t.endswith(" none"))
-    more = len(ordered) - _LISTED_DIFFERENCES
-    return ordered[:_LISTED_DIFFERENCES] + [f"and {more:,} more, in the JSON output"] * (more > 0)
+    if (more := len(ordered) - _LISTED_DIFFERENCES) > 0:
+        return [*ordered[:_LISTED_DIFFERENCES], f"and {more:,} more, in the JSON output"]
+    return ordered

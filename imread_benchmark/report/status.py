@@ -7,7 +7,7 @@ from rich.console import Console
 from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.evidence import Evidence, unplanned
-from imread_benchmark.analysis.status import MissingRun, holes
+from imread_benchmark.analysis.status import MissingRun, missing_runs
 from imread_benchmark.core.text import plural
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, paragraph
@@ -17,7 +17,7 @@ from imread_benchmark.report.records import Json
 def status_record(evidence: Evidence) -> Json:
     campaigns, all_missing, planned = [], [], 0
     for record in evidence.campaigns.values():
-        rows, missing = campaign_rows(evidence, record), holes(evidence, record)
+        rows, missing = campaign_rows(evidence, record), missing_runs(evidence, record)
         all_missing += missing
         planned += len(record.runs)
         campaigns.append(
@@ -30,7 +30,7 @@ def status_record(evidence: Evidence) -> Json:
                 "platform_id": record.platform_id,
                 "complete": not missing,
                 "run_counts": _counts(len(record.runs), missing),
-                "unfinished": [records.hole_record(run) for run in missing],
+                "unfinished": [records.missing_run_record(run) for run in missing],
                 "results": [records.row_record(row) for row in rows],
                 "excluded": [exclusion.model_dump() for exclusion in record.exclusions],
                 "warnings": [records.advice_record(advice) for advice in diagnose(record, rows)],
@@ -47,7 +47,7 @@ def status_record(evidence: Evidence) -> Json:
 
 def print_status(console: Console, evidence: Evidence) -> None:
     for record in evidence.campaigns.values():
-        rows, missing = campaign_rows(evidence, record), holes(evidence, record)
+        rows, missing = campaign_rows(evidence, record), missing_runs(evidence, record)
         counts = ", ".join(
             f"{n} {state}" for state, n in _counts(len(record.runs), missing).items()
         )
@@ -67,7 +67,7 @@ def print_status(console: Console, evidence: Evidence) -> None:
         terminal.print_results(console, rows)
         terminal.print_exclusions(console, record.exclusions)
         terminal.print_warnings(console, diagnose(record, rows))
-        terminal.print_holes(console, missing)
+        terminal.print_missing_runs(console, missing)
     if evidence.invalid:
         heading(console, "Invalid")
     for invalid in evidence.invalid:

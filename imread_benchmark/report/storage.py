@@ -9,7 +9,7 @@ from imread_benchmark.analysis.storage import LayoutFigures, choose_layout, perc
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural, size_text
 from imread_benchmark.layouts.containers.files import FILES
-from imread_benchmark.report.names import Labels, rate_text, row_name, settings_parts
+from imread_benchmark.report.names import Labels, by_baseline, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
 from imread_benchmark.report.verdict import Verdict, times, unproven_lead
@@ -49,53 +49,52 @@ def layout_record(row: Row, projection: float | None) -> Json:
 
 def storage_tables(rows: Sequence[Row], projection: float | None) -> list[Table]:
     """For each disk and way of reading it, the times and then the costs. Then disk against disk."""
-    groups: dict[tuple[str, str], list[Row]] = {}
-    for row in sorted(rows, key=lambda row: (not row.is_baseline, row.cell.images_per_second)):
-        key = row.cell.config.baseline_setting, row.cell.support_set_id
-        groups.setdefault(key, []).append(row)
     tables = []
-    for _, own in sorted(groups.items()):
-        label = Labels.of(row.cell.config for row in own)
-        figures = [LayoutFigures(row.cell, projection) for row in own]
-        names: list[Entry] = [row_name(row, label) for row in own]
-        tables += [_times(own, figures, names, label), _costs(figures, names, projection)]
+    for group in by_baseline(rows, lambda row: row.cell.images_per_second):
+        label = Labels.of(row.cell.config for row in group)
+        tables += [_times(group, label), _costs(group, label, projection)]
     return tables + _between_disks(rows)
 
 
-def _times(
-    rows: list[Row], figures: list[LayoutFigures], names: list[Entry], label: Labels
-) -> Table:
+def _times(rows: list[Row], label: Labels) -> Table:
     body: list[list[Entry]] = []
-    for row, own, name in zip(rows, figures, names, strict=True):
-        deviation, waits = own.loop_deviation, own.waits
-        loop = _milliseconds(own.loop_mean), f"± {_milliseconds(deviation)}" if deviation else ""
+    for row in rows:
+        name, figures = row_name(row, label), LayoutFigures(row.cell)
+        mean, deviation, waits = figures.loop_mean, figures.loop_deviation, figures.waits
+        loop = _milliseconds(mean), f"± {_milliseconds(deviation)}" if deviation else ""
         td = map(_milliseconds, (waits.mean, waits.median, waits.p95)) if waits else ["none"] * 3
         body.append([name, rate_text(row.cell.images_per_second), loop, _percent(row), *td])
-    count, paired = rows[0].cell.item_count, figures[0].source.lr_workload
-    facts = [plural(count, "pair" if paired else "image"), plural(rows[0].planned_blocks, "block")]
-    caption = f"Time: {', '.join([*facts, *label.shared])}; {figures[0].builds[0].disk}."
+    count, first = rows[0].cell.item_count, LayoutFigures(rows[0].cell)
+    unit = "pair" if first.source.lr_workload else "image"
+    facts = [plural(count, unit), plural(rows[0].planned_blocks, "block")]
+    caption = f"Time: {', '.join([*facts, *label.shared])}; {first.builds[0].disk}."
     header: list[Entry] = ["Layout", "Samples/s", "Loop, ms", "% of files"]
     header += [("td, ms", "mean"), "median", "p95"]
     return Table(caption, header, body, [_LOOP.format(samples=plural(count, "sample"))])
 
 
-def _costs(figures: list[LayoutFigures], names: list[Entry], projection: float | None) -> Table:
-    projects, cold = projection not in (None, 1), figures[0].source.is_cold
+def _costs(rows: list[Row], label: Labels, projection: float | None) -> Table:
+    projects, cold = projection not in (None, 1), LayoutFigures(rows[0].cell).source.is_cold
     header: list[Entry] = ["Layout", "Also read by", "On disk", "Conversion"]
+    caption, notes = "Cost, of the full dataset." if projection else "Cost.", []
     if projects:
         header += [("Full dataset", "on disk"), "conversion"]
-    header += ["Read a sample"] * cold
+        caption = "Cost, of the sample and of the full dataset."
+        notes.append(_PROJECTED.format(factor=rate_text(projection or 1)))
+    if cold:
+        header.append("Read a sample")
     body: list[list[Entry]] = []
-    for own, name in zip(figures, names, strict=True):
-        trainers = ", ".join(own.source.container.trainers) or "neither trainer"
-        entries = [size_text(own.bytes_on_disk), _duration(own.conversion_seconds)]
+    for row in rows:
+        figures = LayoutFigures(row.cell, projection)
+        trainers = ", ".join(figures.source.container.trainers) or "neither trainer"
+        entries = [size_text(figures.bytes_on_disk), _duration(figures.conversion_seconds)]
         if projects:
-            entries += [size_text(own.projected_bytes or 0)]
-            entries += [_duration(own.projected_conversion_seconds)]
-        body.append([name, trainers, *entries, *[size_text(own.read_bytes_per_sample)] * cold])
-    notes = [_PROJECTED.format(factor=rate_text(projection or 1))] * projects
-    caption = f"Cost, of {'the sample and of ' * projects}the full dataset."
-    return Table(caption if projection else "Cost.", header, body, notes, text_columns=2)
+            entries.append(size_text(figures.projected_bytes or 0))
+            entries.append(_duration(figures.projected_conversion_seconds))
+        if cold:
+            entries.append(size_text(figures.read_bytes_per_sample))
+        body.append([row_name(row, label), trainers, *entries])
+    return Table(caption, header, body, notes, text_columns=2)
 
 
 def disk_pairs(rows: Sequence[Row]) -> list[tuple[Cell, Cell]]:
@@ -126,10 +125,10 @@ def _between_disks(rows: Sequence[Row]) -> list[Table]:
             against = label.conditions(other.config)
             if not LayoutFigures(other).source.disk:
                 against.append("on the artifact root's disk")
-            verdict = (ratio.verdict() or "no verdict") + " [unpaired]" * (not ratio.paired)
+            verdict = (ratio.verdict() or "no verdict") + ("" if ratio.paired else " [unpaired]")
             body.append([label(cell.config), ", ".join(against), times(ratio), verdict])
     header = ["Layout", "Against", "Speed (95% interval)", "Verdict"]
-    return [Table("Disk against disk.", header, body, text_columns=2)] * bool(body)
+    return [Table("Disk against disk.", header, body, text_columns=2)] if body else []
 
 
 def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None) -> Verdict:

@@ -1,4 +1,4 @@
-"""Results, exclusions, holes and warnings, for a terminal."""
+"""Results, exclusions, missing runs and warnings, for a terminal."""
 
 import itertools
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
@@ -28,15 +29,14 @@ _LISTED = 20
 
 
 def print_results(console: Console, rows: Sequence[Row]) -> None:
-    for protocol_id, group in itertools.groupby(rows, key=lambda r: r.cell.config.protocol_id):
-        own = list(group)
-        if own[0].cell.config.step:
-            print_tables(console, training_tables(own))
-        elif own[0].cell.config.on_disk:
-            print_tables(console, storage_tables(own, None))
+    for protocol_id, group in group_by(rows, lambda row: row.cell.config.protocol_id).items():
+        if group[0].cell.config.step:
+            print_tables(console, training_tables(group))
+        elif group[0].cell.config.on_disk:
+            print_tables(console, storage_tables(group, None))
         else:
-            _print_protocol(console, protocol_id, own)
-        print_libraries(console, own)
+            _print_protocol(console, protocol_id, group)
+        print_libraries(console, group)
 
 
 def print_libraries(console: Console, rows: Sequence[Row]) -> None:
@@ -45,11 +45,15 @@ def print_libraries(console: Console, rows: Sequence[Row]) -> None:
 
 
 def print_tables(console: Console, tables: Sequence[Table]) -> None:
+    for table in tables:
+        heading(console, table.caption.removesuffix("."))
+        print_table(console, table)
+    print_notes(console, tables)
+
+
+def print_notes(console: Console, tables: Sequence[Table]) -> None:
     """A note that several tables have is printed once."""
-    for each in tables:
-        heading(console, each.caption.removesuffix("."))
-        print_table(console, each)
-    for note in dict.fromkeys(note for each in tables for note in each.notes):
+    for note in dict.fromkeys(note for table in tables for note in table.notes):
         console.print()
         paragraph(console, note)
 
@@ -103,7 +107,7 @@ def print_exclusions(console: Console, excluded: Sequence[Exclusion]) -> None:
         texts = (f"{', '.join(who)}: {why}" if who else why for (_, why), who in reasons.items())
         alike.setdefault(tuple(texts), []).append(path)
     if faults:
-        unsuited = any(each.kind == "unsuitable" for each in excluded)
+        unsuited = any(entry.kind == "unsuitable" for entry in excluded)
         what = "were left out" if unsuited else "a decoder could not read"
         heading(console, f"Files that {what}: {len(faults):,}")
     listed = 0
@@ -117,15 +121,13 @@ def print_exclusions(console: Console, excluded: Sequence[Exclusion]) -> None:
         paragraph(console, f"and {len(faults) - listed:,} more; the JSON output lists them all")
 
 
-def print_holes(console: Console, holes: Sequence[MissingRun]) -> None:
+def print_missing_runs(console: Console, missing: Sequence[MissingRun]) -> None:
     """A line for each configuration and cause, with the latest log."""
-    alike: dict[tuple[str, str], list[MissingRun]] = {}
-    for hole in holes:
-        alike.setdefault((str(hole.run.config), hole.cause or hole.state), []).append(hole)
-    if holes:
-        heading(console, f"Runs without a valid bundle: {len(holes):,}")
+    alike = group_by(missing, lambda absent: (str(absent.run.config), absent.cause or absent.state))
+    if missing:
+        heading(console, f"Runs without a valid bundle: {len(missing):,}")
     for (config, cause), same in sorted(alike.items()):
-        blocks = ", ".join(str(hole.run.block) for hole in same)
+        blocks = ", ".join(str(absent.run.block) for absent in same)
         line(console, f"  {config} (block{'s' if same[1:] else ''} {blocks}): {cause}")
         if same[-1].log:
             line(console, f"    log: {same[-1].log}")

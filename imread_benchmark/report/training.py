@@ -14,7 +14,14 @@ from imread_benchmark.analysis.training import (
 from imread_benchmark.artifacts.job import TrainingNote
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.configuration import Configuration
-from imread_benchmark.report.names import Labels, interval_text, rate_text, ratio_text, row_name
+from imread_benchmark.report.names import (
+    Labels,
+    by_baseline,
+    interval_text,
+    rate_text,
+    ratio_text,
+    row_name,
+)
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
 from imread_benchmark.report.verdict import Verdict, times
@@ -26,15 +33,15 @@ _COLUMNS = (
 
 
 def step_record(row: Row) -> Json:
-    own = PipelineResult(row.cell, row.baseline)
-    losses = own.losses
+    result = PipelineResult(row.cell, row.baseline)
+    losses = result.losses
     return row_record(row) | {
         "name": pipeline_name(row.cell.config),
         "is_ceiling": row.cell.config.is_ceiling,
         "accelerator": row.cell.config.accelerator,
-        "td_seconds": own.td_seconds,
-        "compute_seconds": own.compute_seconds,
-        **share_record("td_share", own.td_share),
+        "td_seconds": result.td_seconds,
+        "compute_seconds": result.compute_seconds,
+        **share_record("td_share", result.td_share),
         "first_loss": losses and losses[0],
         "last_loss": losses and losses[1],
     }
@@ -51,23 +58,21 @@ def pipeline_name(config: Configuration) -> str:
 
 def training_tables(rows: Sequence[Row]) -> list[Table]:
     """One for each ceiling."""
-    groups: dict[tuple[str, str], list[Row]] = {}
-    for row in sorted(rows, key=lambda row: (not row.is_baseline, -row.cell.images_per_second)):
-        key = row.cell.config.baseline_setting, row.cell.support_set_id
-        groups.setdefault(key, []).append(row)
-    return [_table(own) for _, own in sorted(groups.items())]
+    return list(map(_table, by_baseline(rows, lambda row: -row.cell.images_per_second)))
 
 
 def _table(rows: list[Row]) -> Table:
     label, first = Labels.of(row.cell.config for row in rows), rows[0].cell
     body: list[list[Entry]] = []
     for row in rows:
-        own, ratio = PipelineResult(row.cell, row.baseline), row.ratio
+        result, ratio = PipelineResult(row.cell, row.baseline), row.ratio
         of_ceiling: Entry = "1.00" if row.is_baseline else "no ceiling"
         if ratio:
             of_ceiling = ratio_text(ratio.value), f"({interval_text(ratio) or 'no interval'})"
-        waits = "" if row.is_baseline else _parts(own.td_share)
-        spans = (f"{1000 * seconds:,.1f}" for seconds in (own.td_seconds, own.compute_seconds))
+        waits = "" if row.is_baseline else _parts(result.td_share)
+        spans = (
+            f"{1000 * seconds:,.1f}" for seconds in (result.td_seconds, result.compute_seconds)
+        )
         rate = rate_text(row.cell.images_per_second)
         body.append([row_name(row, label), rate, of_ceiling, waits, *spans])
     facts = [plural(first.item_count, "image"), plural(rows[0].planned_blocks, "block")]
@@ -75,21 +80,17 @@ def _table(rows: list[Row]) -> Table:
     header: list[Entry] = ["Pipeline", "Images/s", "Of the ceiling", "Waits for data"]
     header += ["td, ms", "Compute, ms"]
     if not any(row.baseline for row in rows):
-        header, *body = ([*each[:2], *each[3:]] for each in (header, *body))
+        header, *body = ([*line[:2], *line[3:]] for line in (header, *body))
     return Table(f"{first.config.protocol_id}: {', '.join(facts)}.", header, body, [_COLUMNS])
 
 
 def supply_table(rows: Sequence[Row]) -> Table:
     """Of pipelines that were measured with no step."""
     label = Labels.of(row.cell.config for row in rows)
-    body: list[list[Entry]] = [
-        [
-            row_name(row, label),
-            rate_text(row.cell.images_per_second),
-            times(row.ratio) if row.ratio else "1.00x" * row.is_baseline,
-        ]
-        for row in rows
-    ]
+    body: list[list[Entry]] = []
+    for row in rows:
+        ratio = times(row.ratio) if row.ratio else "1.00x" if row.is_baseline else ""
+        body.append([row_name(row, label), rate_text(row.cell.images_per_second), ratio])
     facts = ", ".join([plural(rows[0].planned_blocks, "block"), *label.shared])
     caption = f"{rows[0].cell.config.protocol_id}: {facts}."
     return Table(caption, ["Pipeline", "Images/s", "Over Pillow"], body)
@@ -108,15 +109,17 @@ def _headline(finding: Finding) -> str:
 
 def training_verdict(finding: Finding, job: TrainingNote | None = None) -> Verdict:
     present, rival, chosen = finding.present, finding.rival, finding.recommended
-    sentences = [_standing(present), *_slowing(present), *_doubt(present), *_cost(present.cell)]
+    sentences = [_figures(present), *_slowing(present), *_doubt(present), *_cost(present.cell)]
     if chosen and not present.is_held_back:
-        sentences += [_standing(chosen), *_doubt(chosen)] * (chosen is not present)
-        sentences += [_workers(chosen.cell.config.workers or 0, job)] if job else []
+        if chosen is not present:
+            sentences += [_figures(chosen), *_doubt(chosen)]
+        if job:
+            sentences.append(_workers(chosen.cell.config.workers or 0, job))
     elif rival and finding.gain:
         name, saved = pipeline_name(rival.cell.config), percent(Share.saved_by(finding.gain))
         said = f"{name} wins back {saved} of the time, at {times(finding.gain)} the rate."
         unproven = f"{name} ran at {times(finding.gain)} the rate, so no gain is proven."
-        sentences += [said, _standing(rival, "It"), *_cost(rival.cell)] if chosen else [unproven]
+        sentences += [said, _figures(rival, "It"), *_cost(rival.cell)] if chosen else [unproven]
     elif job and job.is_complete:
         sentences.append(f"No contender measured over {MARGIN_PERCENT:g}% faster.")
     elif job:
@@ -140,27 +143,27 @@ def _parts(share: Share) -> tuple[str, str]:
     return f"{number(share.value)}%", interval
 
 
-def _standing(own: PipelineResult, subject: str = "") -> str:
-    ratio = own.ceiling and own.cell.ratio_to(own.ceiling)
+def _figures(result: PipelineResult, subject: str = "") -> str:
+    ratio = result.ratio_to_ceiling
     return (
-        f"{subject or pipeline_name(own.cell.config)} gives "
-        f"{rate_text(own.cell.images_per_second)} images/s"
+        f"{subject or pipeline_name(result.cell.config)} gives "
+        f"{rate_text(result.cell.images_per_second)} images/s"
         + (f", {times(ratio)} the ceiling" if ratio else "")
-        + f", and td is {percent(own.td_share)} of a step."
+        + f", and td is {percent(result.td_share)} of a step."
     )
 
 
-def _slowing(own: PipelineResult) -> list[str]:
-    if not (own.is_slowed and own.ceiling):
+def _slowing(result: PipelineResult) -> list[str]:
+    if not (result.is_slowed and result.ceiling):
         return []
-    steps = (1000 * each.compute_seconds for each in (own, PipelineResult(own.ceiling, None)))
+    steps = (1000 * side.compute_seconds for side in (result, PipelineResult(result.ceiling, None)))
     return ["The step itself took {:,.1f} ms, against {:,.1f} ms at the ceiling.".format(*steps)]
 
 
 def _workers(count: int, job: TrainingNote) -> str:
     if count != job.fewest_workers:
         has_fewer = count > (job.fewest_workers or min(job.tried_workers, default=0))
-        reason = ": fewer were not confirmed to be enough" * has_fewer
+        reason = ": fewer were not confirmed to be enough" if has_fewer else ""
         return f"Keep {plural(count, 'worker')}{reason}."
     return (
         f"Use {plural(count, 'worker')}: of {', '.join(map(str, job.tried_workers))}, the fewest "
@@ -168,10 +171,10 @@ def _workers(count: int, job: TrainingNote) -> str:
     )
 
 
-def _doubt(own: PipelineResult) -> list[str]:
-    if own.is_proven:
+def _doubt(result: PipelineResult) -> list[str]:
+    if result.is_proven:
         return []
-    limit = f"{'under' if own.is_held_back else 'over'} {TOLERATED_LOSS:.0%}"
+    limit = f"{'under' if result.is_held_back else 'over'} {TOLERATED_LOSS:.0%}"
     return [f"These blocks are too few or too noisy to rule out a loss of {limit}."]
 
 

@@ -16,15 +16,15 @@ def lost_files(
     decoder_before: str,
 ) -> Fault | None:
     before = {e.path: e.kind for e in excluded_before if e.decoder in (decoder_before, None)}
-    own = [each for each in excluded if each.decoder == decoder]
-    lost, how = [each for each in own if each.path not in before], "reads"
+    failures = [entry for entry in excluded if entry.decoder == decoder]
+    lost, how = [entry for entry in failures if entry.path not in before], "reads"
     if not lost:
         # A refusal can be caught. A crash or wrong pixels in its place cannot.
-        lost = [e for e in own if before[e.path] == "refused" and distrusted([e])]
+        lost = [e for e in failures if before[e.path] == "refused" and distrusted([e])]
         how = "refuses with an error"
     if not lost:
         return None
-    is_silent = all(each.kind == "wrong-pixels" for each in lost)
+    is_silent = all(entry.kind == "wrong-pixels" for entry in lost)
     example = f"{printable(lost[0].path)}: {lost[0].reason}"
     cause = f"it fails on {plural(len(lost), 'file')} that the baseline {how} ({example})"
     return Fault("other-pixels" if is_silent else "fewer-files", cause)

@@ -8,7 +8,6 @@ from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.evidence import check_not_empty, check_whole, load_root
 from imread_benchmark.analysis.panels import Panel, load_panels
 from imread_benchmark.analysis.regression import Fault, Judgement, Timing
-from imread_benchmark.analysis.statistics import unpaired_ratio
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
@@ -51,9 +50,9 @@ class _Side:
 
     @property
     def passes(self) -> tuple[float, ...]:
-        record, own = self.panel.record, self.panel.record.measurement
-        lengths = (own.minimum_timed_seconds, record.dataset.logical_repeat_factor)
-        return own.warmup_passes, own.timed_passes_per_run, *lengths
+        record, timing = self.panel.record, self.panel.record.measurement
+        lengths = (timing.minimum_timed_seconds, record.dataset.logical_repeat_factor)
+        return timing.warmup_passes, timing.timed_passes_per_run, *lengths
 
     @property
     def cell(self) -> Cell:
@@ -63,18 +62,23 @@ class _Side:
 
     @property
     def gap(self) -> Fault | None:
-        holes = [
-            hole for hole in self.panel.missing_runs if hole.run.config.choice == self.config.choice
-        ]
-        for hole in (hole for hole in holes if hole.state == "failed"):
-            return Fault("failed", f"a run failed: {hole.cause}")
-        return Fault("not-comparable", f"it lacks {plural(len(holes), 'run')}") if holes else None
+        missing = [m for m in self.panel.missing_runs if m.run.config.choice == self.config.choice]
+        if failed := next((run for run in missing if run.state == "failed"), None):
+            return Fault("failed", f"a run failed: {failed.cause}")
+        if missing:
+            return Fault("not-comparable", f"it lacks {plural(len(missing), 'run')}")
+        return None
 
     @property
     def audit(self) -> Audit | None:
         record, config = self.panel.record, self.config
-        own = next(run.environment_id for run in record.runs if run.config.choice == config.choice)
-        conditions = (record.environment_id, record.platform_id, record.runner_id, own)
+        run = next(run for run in record.runs if run.config.choice == config.choice)
+        conditions = (
+            record.environment_id,
+            record.platform_id,
+            record.runner_id,
+            run.environment_id,
+        )
         subject = (record.dataset.manifest_id, config.decoder, config.code_digest)
         return stored_audit(self.root, make_audit_id(*subject, conditions))
 
@@ -125,27 +129,29 @@ def _subjects(sides: list[_Side]) -> list[str]:
     """Each as short as tells it from the others."""
     platforms = platform_names(side.panel for side in sides)
     records, names = [side.panel.record for side in sides], [str(side.config) for side in sides]
-    for details in (
-        [f", on {platforms[each.platform_id]}" * (len(platforms) > 1) for each in records],
-        [f", {each.dataset.workload_id} {each.dataset.manifest_id[:8]}" for each in records],
-        [f", campaign {each.campaign_id[:8]}" for each in records],
-    ):
+    details = [
+        [f", {record.dataset.workload_id} {record.dataset.manifest_id[:8]}" for record in records],
+        [f", campaign {record.campaign_id[:8]}" for record in records],
+    ]
+    if len(platforms) > 1:
+        details.insert(0, [f", on {platforms[record.platform_id]}" for record in records])
+    for endings in details:
         uses = Counter(names)
-        names = [name + more * (uses[name] > 1) for name, more in zip(names, details, strict=True)]
+        names = [n + end if uses[n] > 1 else n for n, end in zip(names, endings, strict=True)]
     return names
 
 
 def _unmatched(
     before: list[_Side], after: list[_Side], old: list[_Side], new: list[_Side]
 ) -> Fault | None:
-    for name, own, every in (("baseline", before, old), ("candidate", after, new)):
-        if own[1:]:
-            cause = f"the {name} holds {len(own)} campaigns of it: give each a root of its own"
+    for name, found, every in (("baseline", before, old), ("candidate", after, new)):
+        if found[1:]:
+            cause = f"the {name} holds {len(found)} campaigns of it: give each a root of its own"
             return Fault("not-comparable", cause)
-        if not own:
+        if not found:
             lone = (before or after)[0]
             like = [side.panel.record for side in every if side.work == lone.work]
-            here = [each for each in like if each.platform_id == lone.panel.record.platform_id]
+            here = [other for other in like if other.platform_id == lone.panel.record.platform_id]
             how = "on other images or by another plan" if here else "on another platform"
             cause = f"has it only {how}" if like else "did not measure it"
             return Fault("not-comparable", f"the {name} {cause}")
@@ -182,5 +188,4 @@ def _compare(
     if first.support_set_id != second.support_set_id:
         counts = f"{first.item_count:,} and {second.item_count:,}"
         return Fault("not-comparable", f"they were timed on other sets of files ({counts})")
-    ratio = unpaired_ratio(second.rates(second.blocks), first.rates(first.blocks))
-    return Timing(first, second, ratio)
+    return Timing(first, second, second.unpaired_ratio_to(first))

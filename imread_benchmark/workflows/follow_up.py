@@ -7,7 +7,7 @@ from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell, campaign_rows
 from imread_benchmark.analysis.evidence import Evidence, load_support_set
-from imread_benchmark.analysis.status import holes
+from imread_benchmark.analysis.status import missing_runs
 from imread_benchmark.analysis.sweep import FIRST_TOP, NEXT_WORKERS, goes_on, sweep_of
 from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt
 from imread_benchmark.core.errors import BenchmarkError, InputError
@@ -150,7 +150,9 @@ class FollowUp:
         return [record for record in records if record.plan_id == plan.identity.plan_id]
 
     def _unmeasured(self, record: CampaignRecord) -> int:
-        return sum(gap.run.config.workers is not None for gap in holes(self.evidence, record))
+        return sum(
+            gap.run.config.workers is not None for gap in missing_runs(self.evidence, record)
+        )
 
     def _unfinished(self, plan: Plan, record: CampaignRecord) -> str:
         runs = plural(self._unmeasured(record), "loader run")

@@ -184,6 +184,12 @@ def test_a_decoder_that_refuses_a_file_is_not_timed_on_the_rest(compare, lab):
     assert "simplejpeg does not contend" in json.dumps(answer["warnings"])
 
 
+def test_every_file_that_was_left_out_is_named_by_its_path_below_the_source(compare, lab):
+    lab.folder({"a/page.jpg": b"<html>", "a/9.png": images.png()})
+    answer = compare(by_workers, "--decoder=simplejpeg")
+    assert {entry["path"] for entry in answer["excluded"]} == {"a/page.jpg", "a/9.png"}
+
+
 def test_noise_that_could_hide_a_bottleneck_is_said(compare):
     diagnosis = compare(by_workers, "--blocks=2", noise=0.03)["diagnosis"]
     assert not diagnosis["proven"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from imread_benchmark.analysis.evidence import load_campaign, load_root
-from imread_benchmark.analysis.status import holes
+from imread_benchmark.analysis.status import missing_runs
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.workload import workload_name
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
@@ -83,7 +83,9 @@ def run_on_cluster(
         runs = [run for run in campaign.runs if run.block < blocks]
         record = campaign.model_copy(update={"runs": runs, "repetitions": blocks})
         skipped = sum(run.run_key in before and run.run_key in evidence.bundles for run in runs)
-        outcomes.append(Outcome(evidence, campaign, record, skipped, holes(evidence, record)))
+        outcomes.append(
+            Outcome(evidence, campaign, record, skipped, missing_runs(evidence, record))
+        )
     unfinished = [
         f"no node like {share.kind.host} was left for {plural(missing, 'block')}"
         for share in dispatcher.shares.values()

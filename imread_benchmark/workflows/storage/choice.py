@@ -53,10 +53,9 @@ def recommend(
         (job.output / module).unlink(missing_ok=True)  # it is ours, and must not outlive its answer
     found: list[Recommendation] = []
     for audience in reversed(audiences) if trainer else audiences:
-        if not (
-            eligible := audiences[audience] and _eligible(audiences[audience], instructions_for)
-        ):
+        if not (offered := audiences[audience]):
             continue
+        eligible = _eligible(offered, instructions_for)
         verdict = layout_verdict(rows, eligible, audience)
         assert verdict.selection
         chosen = verdict.selection.chosen

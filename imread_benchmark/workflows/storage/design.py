@@ -16,7 +16,9 @@ from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import why_not_cold
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import TILE_SIZE, Layout, Tiling, layouts
+from imread_benchmark.plans.schema import PlanFile
 from imread_benchmark.protocols.profiles import PipelineProfile
+from imread_benchmark.protocols.registry import STORAGE_SUPPLY
 from imread_benchmark.protocols.storage_supply import (
     DEFAULT_CROP,
     Cache,
@@ -26,9 +28,12 @@ from imread_benchmark.protocols.storage_supply import (
     Tiles,
 )
 from imread_benchmark.workflows.crop_sample import LR, CropSample
+from imread_benchmark.workflows.plan_parts import matrix_for, short_runs
 from imread_benchmark.workflows.storage.options import Options
+from imread_benchmark.workflows.storage.steps import DECODER
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile
 
+PASSES = 2
 DEFAULT_BATCH_SIZE = 8
 _MOST_DEFAULT_WORKERS = 4
 _MOST_GROWTH = 4
@@ -53,6 +58,16 @@ class Design:
         full = min(profile.batch_size * max(*profile.workers, 1), self.sample.found)
         grows = cold and not self.options.sample and count < full <= _MOST_GROWTH * count
         return full if grows else count
+
+    @property
+    def plan(self) -> PlanFile:
+        return PlanFile(
+            experiment_name="storage-compare",
+            seed=self.options.seed,
+            repetitions=self.options.blocks,
+            matrix=matrix_for([DECODER], STORAGE_SUPPLY, self.section),
+            measurement=short_runs(0.2, PASSES),
+        )
 
     @cached_property
     def section(self) -> StorageSection:

@@ -12,19 +12,15 @@ from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
 from imread_benchmark.execution.disks import check_disk
 from imread_benchmark.plans.configuration import Configuration
-from imread_benchmark.plans.schema import PlanFile
-from imread_benchmark.protocols.registry import STORAGE_SUPPLY
 from imread_benchmark.workflows.crop_sample import CropSample, Request, Roots, are_plain_files
 from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.outputs import check_places
-from imread_benchmark.workflows.plan_parts import matrix_for, short_runs
 from imread_benchmark.workflows.storage.choice import MODULES, Recommendation, recommend
 from imread_benchmark.workflows.storage.design import Design
 from imread_benchmark.workflows.storage.options import Options
 from imread_benchmark.workflows.storage.steps import DECODER, MARK, Instructions
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
-PASSES = 2
 _FEW_IMAGES = 8
 
 
@@ -46,33 +42,8 @@ def compare_storage(given: Options, progress: Progress) -> StorageAnswer:
         check_disk(disk)
     is_exercise = not (given.path or given.options_file)
     with open_job(options, progress, sources, modules=dict.fromkeys(MODULES, MARK)) as job:
-        listing, name = (
-            trainer.listing if trainer else None,
-            "exercise" if is_exercise else "sample",
-        )
-        least = 1 if options.resized else options.crop_side
-        request = Request(
-            roots,
-            options.lr_name,
-            options.scale,
-            least,
-            options.sample,
-            options.seed,
-            listing=listing,
-        )
-        design = Design(options, trainer, job.sample_crops(request, name), job.bench)
-        if design.images_wanted > design.sample.taken:
-            larger = job.sample_crops(replace(request, image_count=design.images_wanted), name)
-            design = Design(options, trainer, larger, job.bench)
-        sample = design.sample
-        plan = PlanFile(
-            experiment_name="storage-compare",
-            seed=options.seed,
-            repetitions=options.blocks,
-            matrix=matrix_for([DECODER], STORAGE_SUPPLY, design.section),
-            measurement=short_runs(0.2, PASSES),
-        )
-        record = job.measure("storage", plan).record
+        design = _design(job, options, roots, trainer, "exercise" if is_exercise else "sample")
+        sample, record = design.sample, job.measure("storage", design.plan).record
         job.excluded += [*sample.exclusions, *record.exclusions]
         job.warn(*_cautions(job, sample, trainer, is_exercise=is_exercise), *design.warnings)
 
@@ -108,6 +79,21 @@ def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:
     if roots[0].lr and options.resized:
         raise InputError("a resized crop is of a single image", "leave out --resized, or the LR")
     return options, roots, trainer
+
+
+def _design(
+    job: Job, options: Options, roots: list[Roots], trainer: TrainerFile | None, name: str
+) -> Design:
+    """It takes the sample, and a larger one if the design asks for that."""
+    least = 1 if options.resized else options.crop_side
+    request = Request(roots, options.lr_name, options.scale, least, options.sample, options.seed)
+    if trainer:
+        request = replace(request, listing=trainer.listing)
+    design = Design(options, trainer, job.sample_crops(request, name), job.bench)
+    if design.images_wanted <= design.sample.taken:
+        return design
+    larger = job.sample_crops(replace(request, image_count=design.images_wanted), name)
+    return Design(options, trainer, larger, job.bench)
 
 
 def _cautions(

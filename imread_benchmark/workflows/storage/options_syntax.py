@@ -36,9 +36,9 @@ def parse_options(path: Path) -> YamlFile:
 
 def _node(value: object) -> Node:
     if isinstance(value, dict):
-        return Node({key: _node(each) for key, each in value.items()}, 0)
+        return Node({key: _node(item) for key, item in value.items()}, 0)
     if isinstance(value, list):
-        return Node([_node(each) for each in value], 0)
+        return Node([_node(item) for item in value], 0)
     if value is None:
         return Node(None, 0)
     # json5 leaves the two escapes of one character, such as an emoji, apart.

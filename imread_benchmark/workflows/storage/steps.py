@@ -149,7 +149,7 @@ class Instructions:
         # A patch is what the Datasets take unless told otherwise.
         more = [f"{key}={value!r}" for key, value in given.items() if value and value != "patch"]
         datasets = [
-            f"{name}({', '.join([*(repr(str(path)) for path in roots if path), *more])})"
+            f"{name}({', '.join([*(repr(str(path)) for path in roots.paths), *more])})"
             for roots in self.outputs
         ]
         engine = pipeline.engine
@@ -179,9 +179,11 @@ class Instructions:
 
     def steps(self) -> list[Step]:
         who = self.trainer.trainer if self.trainer else TRAINNER
-        unskipped = self.skip_bad and not self._layout.converts
+        first = None
+        if self.skip_bad and not self._layout.converts:
+            first = "remove the files that were left out, which a Dataset refuses"
         texts = {
-            "First": "remove the files that were left out, which a Dataset refuses" * unskipped,
+            "First": first,
             "Copy" if self.copies else "Convert": "\n".join(self.commands),
             f"In {who}'s datasets.train": "\n".join(self.option_lines),
             "In Python": self.python,
@@ -203,7 +205,7 @@ class Instructions:
         """Beside the source, or on the disk that was measured; and never a name that is taken."""
         source, container, disk = _absolute(source), self._layout.container, self.source.disk
         name = source.name.removesuffix(".lmdb") if source.is_dir() else source.stem
-        names = [path.name for roots in self.sources for path in roots if path]
+        names = [path.name for roots in self.sources for path in roots.paths]
         if names.count(source.name) > 1:
             name += f"_{side}{number if self.sources[1:] else ''}"
         if self._layout.tiling:
@@ -211,9 +213,8 @@ class Instructions:
         ending, dot, suffix = container.name_ending.partition(".")
         beside = source.parent if os.access(source.parent, os.W_OK) else Path.cwd()
         folder = Path(disk) if disk else beside
-        copies = (
-            folder / f"{name}{ending}{f'_{n}' * (n > 1)}{dot}{suffix}" for n in range(1, 1000)
-        )
+        numbers = ["", *(f"_{n}" for n in range(2, 1000))]
+        copies = (folder / f"{name}{ending}{n}{dot}{suffix}" for n in numbers)
         return next(path for path in copies if not os.path.lexists(path))
 
     def _command(self, source: Roots, output: Roots) -> str:
@@ -221,16 +222,19 @@ class Instructions:
         words: list[object] = [_absolute(source.hr), output.hr]
         if tiling:
             words = ["tiles", *words, "--size", tiling.size, "--step", tiling.step, "--keep-small"]
-            words += ["--format", container.name] * (container != FILES)
+            if container != FILES:
+                words += ["--format", container.name]
         else:
             words = [container.command[0], *words, *container.command[1:]]
         if source.lr:
             words += ["--paired-with", _absolute(source.lr), "--paired-output", output.lr]
             words += ["--scale", self.source.scale]
-            words += [f"--lr-name={self.lr_name}"] * bool(self.lr_name)
+            if self.lr_name:
+                words.append(f"--lr-name={self.lr_name}")
         if self._listing:
             words += ["--meta-info", _absolute(self._listing)]
-        words += ["--skip-bad"] * self.skip_bad
+        if self.skip_bad:
+            words.append("--skip-bad")
         return path_text(shlex.join(["imread-benchmark", "dataset", *map(str, words)]))
 
 

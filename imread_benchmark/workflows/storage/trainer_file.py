@@ -50,7 +50,7 @@ def read_trainer_file(path: Path, *, roots_are_given: bool) -> TrainerFile:
     top = _Section(file, file.root)
     hr_key, lr_key, kind = train.key(*HR_KEYS), train.key(*LR_KEYS), train.text("type") or ""
     trainer = _trainer(syntax_of(path), train, kind)
-    usual = HR_KEYS.index(hr_key) if hr_key else 2 * (trainer != TRAINNER)
+    usual = HR_KEYS.index(hr_key or ("dataroot_HR" if trainer == TRAINNER else "dataroot_gt"))
     template, scale = train.text("filename_tmpl"), top.number(1, MAXIMUM_SCALE, "scale")
     read = TrainerFile(
         trainer,
@@ -163,12 +163,12 @@ class _Section:
     def paths(self, name: str | None) -> list[Path]:
         node = self.nodes[name] if name else Node([], 0)
         paths = []
-        for each in node.value if isinstance(node.value, list) else [node]:
-            if not (isinstance(each.value, str) and each.value and "\0" not in each.value):
-                self.file.note(each.line, f"{name} holds something that is not a path", "mend it")
-            elif not os.path.exists(path := Path(os.path.expanduser(each.value))):
+        for item in node.value if isinstance(node.value, list) else [node]:
+            if not (isinstance(item.value, str) and item.value and "\0" not in item.value):
+                self.file.note(item.line, f"{name} holds something that is not a path", "fix it")
+            elif not os.path.exists(path := Path(os.path.expanduser(item.value))):
                 fix = "run this where the trainer is run, as a relative root is; or give PATH"
-                self.file.note(each.line, f"{name}: there is no {path.absolute()}", fix)
+                self.file.note(item.line, f"{name}: there is no {path.absolute()}", fix)
             else:
                 paths.append(path)
         return paths

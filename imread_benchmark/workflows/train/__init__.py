@@ -1,1 +1,1 @@
-"""`train compare`: does the input pipeline hold training back, and what mends that?"""
+"""`train compare`: does the input pipeline hold training back, and what fixes that?"""

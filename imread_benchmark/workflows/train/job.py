@@ -38,13 +38,12 @@ class TrainingAnswer:
 
 def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
     _check(options)
-    roots, modules = Roots(options.path, options.paired_with), {MODULE: MARK}
-    check_places(roots.paths, options.output)
+    roots = Roots(options.path, options.paired_with)
+    sources, modules = roots.paths, {MODULE: MARK}
+    check_places(sources, options.output)
     named = filter(None, (options.model, options.present_decoder, *options.decoders))
     has_function = any(":" in name for name in named)
-    with open_job(
-        options, progress, roots.paths, always_fresh=has_function, modules=modules
-    ) as job:
+    with open_job(options, progress, sources, always_fresh=has_function, modules=modules) as job:
         sample = job.sample_crops(_request(options, roots))
         job.excluded += [_relative(entry, options.path) for entry in sample.exclusions]
         job.warn(*sample.warnings(), *_cautions(roots, sample, job.bench.resources.memory))
