@@ -20,7 +20,7 @@ Status = Literal["running", "completed", "failed", "timed-out", "interrupted", "
 _OUTCOME = "attempt.json"
 
 
-class Outcome(Document):
+class AttemptRecord(Document):
     kind: Literal["attempt"] = "attempt"
     subject: str
     status: Status
@@ -33,7 +33,7 @@ class Outcome(Document):
 @dataclass
 class Attempt:
     directory: Path
-    outcome: Outcome
+    outcome: AttemptRecord
 
     @property
     def log(self) -> Path:
@@ -68,7 +68,7 @@ class Attempts:
             with contextlib.suppress(FileExistsError):
                 directory.mkdir()
                 break
-        outcome = Outcome(
+        outcome = AttemptRecord(
             subject=subject,
             status="running",
             host=platform.node(),
@@ -82,12 +82,12 @@ class Attempts:
         """Close the attempts of killed coordinators. `exclusive`: no other can be at work here."""
         for path in self.root.glob(f"*/*/{_OUTCOME}"):
             with contextlib.suppress(DocumentError):
-                outcome = read_document(Outcome, path)
+                outcome = read_document(AttemptRecord, path)
                 if outcome.status == "running" and (exclusive or _has_ended(outcome)):
                     Attempt(path.parent, outcome).end("interrupted", "its coordinator was killed")
 
 
-def _has_ended(outcome: Outcome) -> bool:
+def _has_ended(outcome: AttemptRecord) -> bool:
     if outcome.host != platform.node():
         return False  # an attempts root may be shared, and we cannot see that machine
     try:

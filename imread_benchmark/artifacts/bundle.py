@@ -93,13 +93,13 @@ class Bundle:
             yield from self._step_contradictions(pipeline)
 
     def _step_contradictions(self, pipeline: Pipeline) -> Iterator[str]:
-        batch_size, has_model = pipeline.engine.batch_size, bool(pipeline.model)
+        batch_size = pipeline.engine.batch_size
         for timed in self.samples.passes:
             waits = timed.reading.batch_wait_nanoseconds if timed.reading else []
             computes = timed.stepping.compute_nanoseconds if timed.stepping else []
             losses = timed.stepping.losses if timed.stepping else []
             whole = len(waits) == len(computes) == sum(timed.turn_items) / batch_size
-            if not whole or len(losses) != len(waits) * has_model:
+            if not whole or len(losses) != (len(waits) if pipeline.model else 0):
                 yield "it does not record every step"
             if sum(waits) + sum(computes) > sum(timed.turn_nanoseconds):
                 yield "the steps do not fit in the turns"

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,6 +15,11 @@ SCHEMA_VERSION = "2.0"
 _HEADER = {"schema_version", "kind"}
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
+
+
+def omitted_if_none() -> Any:
+    """For a field that was added later: a document without it keeps its bytes."""
+    return Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Record(BaseModel):

@@ -29,7 +29,7 @@ class InterruptError(BenchmarkError):
 
 
 class CombinedInputError(InputError):
-    """Every mistake of one file, so that one edit can mend them all."""
+    """Every mistake of one file, so that one edit can fix them all."""
 
     def __init__(self, errors: Iterable[InputError]) -> None:
         super().__init__("\nerror: ".join(str(error) for error in errors))

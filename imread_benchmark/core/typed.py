@@ -1,4 +1,4 @@
-"""Validate a typed file against a model, and say each mistake with its line and a fix."""
+"""Validate a hand-written file with a model, and report each mistake with its line and a fix."""
 
 import re
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -39,7 +39,7 @@ def mistake(message: str, fix: str = "") -> PydanticCustomError:
 
 
 class Section(BaseModel):
-    """A mapping in a typed file. It may be left empty; it refuses keys that it does not know."""
+    """A mapping in a hand-written file. It may be left empty, and it refuses unknown keys."""
 
     model_config = ConfigDict(
         frozen=True,

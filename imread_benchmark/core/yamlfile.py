@@ -1,6 +1,6 @@
 """Read YAML that people typed: every scalar as text, every value with its line, within limits.
 
-YAML's own typing turns an ID of digits into a number, `010` into 8, and leaves `1e-3` as text.
+YAML's entries typing turns an ID of digits into a number, `010` into 8, and leaves `1e-3` as text.
 Here the model that validates a value decides its type.
 """
 
@@ -84,9 +84,9 @@ def read_limited(path: Path) -> bytes:
 def read_yaml(path: Path) -> YamlFile:
     """Parse one document. Duplicate keys are noted, so that they are reported with the rest."""
     file, data = YamlFile(path), read_limited(path)
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        file.root = _Composer(file, yaml.parse(data, Loader=loader)).document()
+        file.root = _Composer(file, yaml.parse(data, Loader=parser)).document()
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
         raise file.error(line, f"not UTF-8 text ({error.reason})", "save it as UTF-8") from error
@@ -96,9 +96,8 @@ def read_yaml(path: Path) -> YamlFile:
             raise file.error(line, _TOO_DEEP, "flatten it") from error
         begun = f"from line {error.context_mark.line + 1}" if error.context_mark else None
         cause = " ".join(filter(None, (error.problem, error.context, begun)))
-        raise file.error(
-            line, cause, "indent with spaces, and check the quotes and brackets"
-        ) from error
+        fix = "indent with spaces, and check the quotes and brackets"
+        raise file.error(line, cause, fix) from error
     return file
 
 
@@ -153,22 +152,22 @@ class _Composer:
         return Node(self.mapping(children) if is_mapping else children, line, size, height)
 
     def mapping(self, children: list[Node]) -> dict[str, Node]:
-        own: dict[str, Node] = {}
+        entries: dict[str, Node] = {}
         for key, value in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key.value, str):
                 self.file.note(key.line, "a key must be a word", "check the brackets and colons")
-            elif key.value in own:
-                first = own[key.value].line
+            elif key.value in entries:
+                first = entries[key.value].line
                 self.file.note(key.line, f"duplicate key '{key.value}'", f"see line {first}")
             else:
-                own[key.value] = Node(value.value, key.line, value.size, value.height)
-        if merge := own.pop("<<", None):
+                entries[key.value] = Node(value.value, key.line, value.size, value.height)
+        if merge := entries.pop("<<", None):
             for source in merge.value if isinstance(merge.value, list) else [merge]:
                 if isinstance(source.value, dict):
-                    own = source.value | own
+                    entries = source.value | entries
                 else:
                     self.file.note(merge.line, "'<<' merges only mappings", "point it at one")
-        return own
+        return entries
 
     def check_depth(self, depth: int, line: int) -> None:
         if depth > MAXIMUM_DEPTH:

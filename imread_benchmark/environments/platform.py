@@ -96,7 +96,7 @@ def differences(given: dict[str, object], actual: dict[str, object]) -> str:
         for key in sorted(given | actual)
         if given.get(key) != actual.get(key)
     ]
-    return "; ".join(changed[:5]) + (f"; and {len(changed) - 5} more" if changed[5:] else "")
+    return "; ".join(changed[:5]) + (f"; and {len(changed) - 5} more" if len(changed) > 5 else "")
 
 
 def physical_cores(cpus: tuple[int, ...], system: Path = Path("/")) -> int:

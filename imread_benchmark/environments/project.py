@@ -36,31 +36,31 @@ class Project:
                 raise InputError(f"{needed}: no such file", _GIVE_A_ROOT)
         try:
             whole = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            table, conflicts = (
-                whole["project"],
-                whole.get("tool", {}).get("uv", {}).get("conflicts"),
-            )
-            rivals = [{normalised(c.get("extra", "")) for c in each} for each in conflicts or ()]
+            table = whole["project"]
+            conflicts = [
+                {normalised(member.get("extra", "")) for member in conflict}
+                for conflict in whole.get("tool", {}).get("uv", {}).get("conflicts") or ()
+            ]
             name = normalised(table["name"])
             extras = [normalised(extra) for extra in table.get("optional-dependencies", ())]
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path}: names no [project]", _GIVE_A_ROOT) from error
         except ValueError as error:
-            raise InputError(f"{path}: not valid TOML ({error})", "mend it") from error
-        wanted = sorted({normalised(each) for text in groups for each in text.split(",")})
+            raise InputError(f"{path}: not valid TOML ({error})", "fix it") from error
+        wanted = sorted({normalised(part) for text in groups for part in text.split(",")})
         for group in wanted:
             if group not in extras:
                 fix = suggest(group, extras) if extras else "add one: it has none"
                 raise InputError(f"{path}: has no extra '{group}'", fix)
-        for both in (sorted(each.intersection(wanted)) for each in rivals):
+        for both in (sorted(conflict.intersection(wanted)) for conflict in conflicts):
             if both[1:]:
                 message = f"{path}: the extras {' and '.join(both)} cannot be installed together"
                 raise InputError(message, "give each an environment and a plan of its own")
         local = _local_packages(root / "uv.lock")
-        own = [module_digest(folder, name) for folder in (root, root / "src")]
+        modules = [module_digest(folder, name) for folder in (root, root / "src")]
         code = {
             "pyproject.toml": hash_file(path),
-            "own": own if any(own) else _tree_digest(root),
+            "own": modules if any(modules) else _tree_digest(root),
             "local": {key: _tree_digest(root / to) for key, to in local.items() if key != name},
         }
         digests = (hash_file(root / "uv.lock"), make_id("source", code))
@@ -70,16 +70,18 @@ class Project:
 def locked_packages(lock: Path) -> dict[str, dict[str, Any]]:
     try:
         packages = tomllib.loads(lock.read_text(encoding="utf-8-sig")).get("package", [])
-        return {each["name"]: each | {"source": {**each.get("source", {})}} for each in packages}
+        return {row["name"]: row | {"source": {**row.get("source", {})}} for row in packages}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{lock}: not a lock file ({error})", "restore it from git") from error
 
 
 def _local_packages(lock: Path) -> dict[str, str]:
     """Those that the lock names by a folder, and so pins no hash of."""
-    sources = {name: each["source"] for name, each in locked_packages(lock).items()}
-    found = {key: each.get("directory") or each.get("editable") for key, each in sources.items()}
-    return {key: folder for key, folder in found.items() if folder}
+    return {
+        name: folder
+        for name, package in locked_packages(lock).items()
+        if (folder := package["source"].get("directory") or package["source"].get("editable"))
+    }
 
 
 def _tree_digest(folder: Path) -> str:

@@ -43,7 +43,7 @@ class Provisioned:
 
 
 class _ChangedError(BenchmarkError):
-    """It is no longer what was built. A passing failure to describe it is not this."""
+    """It is no longer what was built. A temporary failure to describe it is not this."""
 
 
 @dataclass(frozen=True)
@@ -156,8 +156,8 @@ class Provisioner:
             raise _ChangedError(f"{directory}: its copy of {self.project.name} has been edited")
         if not (directory / PYTHON).exists():
             raise _ChangedError(f"{directory}: the Python that it was built on has gone")
-        site = site_packages(directory)
-        if not all(any((each / name).is_dir() for each in site) for name in ("numpy", "PIL")):
+        sites = site_packages(directory)
+        if not all(any((site / name).is_dir() for site in sites) for name in ("numpy", "PIL")):
             raise _ChangedError(f"{directory}: NumPy or Pillow has been removed from it")
         descriptor = capture_environment(directory / PYTHON).descriptor
         if descriptor.lock_hash:

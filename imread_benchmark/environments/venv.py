@@ -65,7 +65,7 @@ def build_venv(project: Project, base: BasePython, directory: Path) -> None:
         if done.returncode:
             said = "\n  ".join(done.stderr.strip().splitlines()[-_SHOWN_LINES:])
             message = f"{project.root / 'uv.lock'}: uv could not build the environment:\n  {said}"
-            raise BenchmarkError(message, "mend that and run the command again; nothing was kept")
+            raise BenchmarkError(message, "fix that and run the command again; nothing was kept")
     # `python -m` looks in the working directory first, where a checkout would pass for this copy.
     for site in site_packages(directory):
         if (site / "imread_benchmark").is_dir():

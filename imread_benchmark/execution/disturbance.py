@@ -12,7 +12,7 @@ from imread_benchmark.environments.cgroups import Cgroups
 
 
 def stolen_seconds() -> list[float]:
-    """From each core, by the hypervisor."""
+    """The time that the hypervisor has taken from each core."""
     return list(map(_steal, psutil.cpu_times(percpu=True)))
 
 

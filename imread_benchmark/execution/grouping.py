@@ -32,7 +32,7 @@ def turn_groups(
         )
 
     groups = []
-    for comparable in _split(block, _company):
+    for comparable in _split(block, _comparison_key):
         current: list[PlannedRun] = []
         for setting in _split(comparable, lambda run: run.config.setting):
             for part in [setting] if fits(setting) else [[run] for run in setting]:
@@ -44,7 +44,7 @@ def turn_groups(
     return groups
 
 
-def _company(run: PlannedRun) -> Hashable:
+def _comparison_key(run: PlannedRun) -> Hashable:
     source = run.config.on_disk
     return run.config.protocol_id, run.support_set_id, source and source.is_cold
 

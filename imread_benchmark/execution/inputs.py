@@ -50,30 +50,29 @@ class Inputs:
     def given(self, run: PlannedRun) -> Given:
         decoder, source = run.config.decoder, run.config.on_disk
         item_ids = self.support_sets[decoder].item_ids
+        rows: list[tuple[object, ...]] = []
         if source is None or self.usable is None:
             workload, findings = self.audited.workload, self.audited.audits[decoder].findings
-            rows: list[tuple[object, ...]] = [
-                (workload.names[i], i, item.offset, item.size, f.height, f.width, f.checksum)
-                for i in item_ids
-                for item, f in [(workload.items[i], findings[i])]
-            ]
+            for item_id in item_ids:
+                item, found = workload.items[item_id], findings[item_id]
+                place = workload.names[item_id], item_id, item.offset, item.size
+                rows.append((*place, found.height, found.width, found.checksum))
             return Given(str(workload.tar), rows)
         from imread_benchmark.worker.items import joined
 
         made, record = self._built[run.support_set_id, source.disk, source.stored_as]
-        rows = []
-        for entries, checks in zip(self.usable.entries(item_ids), made.checks, strict=True):
-            check = min(checks, key=lambda each: seeded_rank(run.block, each.key))
+        images = self.usable.entries(item_ids)
+        for entries, checks in zip(images, made.checks, strict=True):
+            check = min(checks, key=lambda entry: seeded_rank(run.block, entry.key))
             checksums = list(check.checksums)
             for number, (side, entry) in enumerate(zip(self.usable.sides, entries, strict=True)):
                 if check.are_ordinary[number] and not made.layout.converts:
-                    # Its own decoder's pixels, which may honestly differ.
+                    # Its own decoder's pixels, which may differ a little from Pillow's.
                     checksums[number] = side.audits[decoder].findings[entry.item_id].checksum
             rows.append((check.key, "", 0, 0, check.height, check.width, joined(checksums)))
         arguments: dict[str, object] = {"roots": [str(root.absolute()) for root in made.roots]}
         if run.config.step:
-            images = [entries[0] for entries in self.usable.entries(item_ids)]
-            arguments |= {"labels": _labels(images), "folder": os.getcwd()}
+            arguments |= {"labels": _labels([hr for hr, *_ in images]), "folder": os.getcwd()}
         return Given(None, rows, arguments, record)
 
     @contextmanager
@@ -113,11 +112,10 @@ class Inputs:
         progress, count = bench.progress, plural(len(places), "layout")
         builder = LayoutBuilder(images, self.usable.scale, bench.resources.cores, memory, progress)
         progress.stage(f"building {count}", len(places) * len(images))
-        layouts = [
-            builder.build(layout, directories.enter_context(scratch(directory)))
-            for disk, layout in places
-            for directory in [disk_directory(self.plan, bench.root, disk)]
-        ]
+        layouts = []
+        for disk, layout in places:
+            directory = scratch(disk_directory(self.plan, bench.root, disk))
+            layouts.append(builder.build(layout, directories.enter_context(directory)))
         progress.stage(f"checking the pixels of {count}", len(images))
         builder.verify(layouts)
         for place, made in zip(places, layouts, strict=True):
@@ -133,7 +131,7 @@ class Inputs:
 
 def _labels(images: list[ManifestEntry]) -> list[int]:
     """By class folder. Without two of those they are made up, which costs a model the same."""
-    names = [each.label or each.name.rpartition("/")[0].partition("/")[0] for each in images]
+    names = [image.label or image.name.rpartition("/")[0].partition("/")[0] for image in images]
     numbers = {name: number for number, name in enumerate(sorted(set(names)))}
     if len(numbers) < 2:
         return [number % _MADE_UP_CLASSES for number in range(len(images))]

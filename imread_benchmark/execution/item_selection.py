@@ -23,7 +23,7 @@ from imread_benchmark.support.sets import accepted, check_reference, shortfall, 
 def timed_size(plan: Plan, workload: Workload, root: ArtifactRoot) -> WorkloadSize:
     """The most that a run may load: the set that the plan names, or else the whole workload."""
     if support_set_id := plan.file.measurement.support_set_id:
-        with contextlib.suppress(DocumentError):  # pinning the sets reports it
+        with contextlib.suppress(DocumentError):  # pin_support_sets reports it
             named = load_support_set(root, support_set_id)
             if named.manifest_id == workload.manifest_id:
                 return workload.size_of(named.item_ids)

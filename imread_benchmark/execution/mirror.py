@@ -46,7 +46,7 @@ class Mirror:
         self._push(f"{SUPPORT}/{support_set_id}", document, _set_reader(support_set_id))
 
     def push_records(self, record: CampaignRecord) -> None:
-        """All that a campaign's bundles need to be valid, and that shows which are missing."""
+        """All that a campaign's bundles need to be valid, and what shows which are missing."""
         for support_set_id in sorted({run.support_set_id for run in record.runs}):
             self.push_support_set(support_set_id)
         workload = workload_name(record.dataset.package_id, record.dataset.workload_id)

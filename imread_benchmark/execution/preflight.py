@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from imread_benchmark.core.errors import CombinedInputError, InputError
 from imread_benchmark.core.text import printable, size_text
-from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.decoders.registry import environment_of, load_adapter
 from imread_benchmark.environments.environment import Environment
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.pipeline.memory import Footprint, WorkloadSize
@@ -28,16 +28,20 @@ class Preflight:
         return int(self.resources.memory * self.memory_fraction)
 
     def footprint(self, config: Configuration) -> Footprint:
-        return config.footprint(self.workload, self._host(config).default_start_method)
+        return config.footprint(self.workload, self._host(config.decoder).default_start_method)
 
-    def _host(self, config: Configuration) -> "Environment | Preflight":
-        return self.named.get(config.environment or "", self)
+    def lacks(self, decoder: str, module: str) -> bool:
+        """Whether the decoder's interpreter is without the module."""
+        return module not in self._host(decoder).modules
+
+    def _host(self, decoder: str) -> "Environment | Preflight":
+        return self.named.get(environment_of(decoder) or "", self)
 
     def obstacle(self, config: Configuration) -> InputError | None:
-        need, have, host = self.footprint(config), self.resources, self._host(config)
+        need, have, host = self.footprint(config), self.resources, self._host(config.decoder)
         if pipeline := config.pipeline:
             for module, distribution in pipeline.requirements.items():
-                if module not in host.modules:
+                if self.lacks(config.decoder, module):
                     message = f"the worker's interpreter has no {module}"
                     return InputError(message, f"install {distribution} in it")
             contract = load_adapter(config.decoder).contract
@@ -74,7 +78,7 @@ class Preflight:
             for config in plan.configurations
             if (obstacle := self.obstacle(config))
         ]
-        if errors[5:]:
+        if len(errors) > 5:
             errors[5:] = [InputError(f"{plan.path}: and {len(errors) - 5} more configurations")]
         if errors:
             raise CombinedInputError(errors)

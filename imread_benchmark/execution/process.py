@@ -25,9 +25,9 @@ from imread_benchmark.execution.inputs import Given
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.worker.pauses import PausedError
 
-# Small messages: freeing a large one would change how glibc serves the worker afterwards.
 _DECODE_TRIAL = "imread_benchmark.worker.decode_trial:DecodeTrial"
 _PIPELINE_TRIAL = "imread_benchmark.worker.pipeline_trial:PipelineTrial"
+# Small messages: freeing a large one would change how glibc serves the worker afterwards.
 _ROWS_PER_MESSAGE = 128
 _EXIT_SECONDS = 10
 
@@ -131,8 +131,8 @@ class RunProcess:
                 system_seconds=sum(turn.system_seconds for turn in turns),
                 minor_faults=sum(turn.minor_faults for turn in turns),
                 major_faults=sum(turn.major_faults for turn in turns),
-                reading=_together([turn.reading for turn in turns if turn.reading]),
-                stepping=_steps_together([turn.stepping for turn in turns if turn.stepping]),
+                reading=_joined_readings([turn.reading for turn in turns if turn.reading]),
+                stepping=_joined_steps([turn.stepping for turn in turns if turn.stepping]),
                 retakes=self._retakes,
             )
         )
@@ -161,21 +161,22 @@ def live(processes: list[RunProcess]) -> list[RunProcess]:
     return [process for process in processes if not process.failure]
 
 
-def _together(readings: list[Reading]) -> Reading | None:
-    if not readings:
+def _joined_readings(turns: list[Reading]) -> Reading | None:
+    if not turns:
         return None
     return Reading(
-        resident_shares=[share for each in readings for share in each.resident_shares],
-        read_bytes=sum(each.read_bytes for each in readings),
-        batch_wait_nanoseconds=[wait for each in readings for wait in each.batch_wait_nanoseconds],
+        resident_shares=[share for turn in turns for share in turn.resident_shares],
+        read_bytes=sum(turn.read_bytes for turn in turns),
+        batch_wait_nanoseconds=[wait for turn in turns for wait in turn.batch_wait_nanoseconds],
     )
 
 
-def _steps_together(turns: list[Stepping]) -> Stepping | None:
+def _joined_steps(turns: list[Stepping]) -> Stepping | None:
     if not turns:
         return None
-    computes = [span for each in turns for span in each.compute_nanoseconds]
-    return Stepping(compute_nanoseconds=computes, losses=[x for each in turns for x in each.losses])
+    computes = [span for turn in turns for span in turn.compute_nanoseconds]
+    losses = [loss for turn in turns for loss in turn.losses]
+    return Stepping(compute_nanoseconds=computes, losses=losses)
 
 
 def _explain(error: ChildError, timeout: float) -> str:

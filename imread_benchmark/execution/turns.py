@@ -17,13 +17,13 @@ LEAD_IN_SECONDS = 0.003
 decodes the items before its turn for this long, off the clock."""
 NO_LEAD_IN_FROM_SECONDS = 0.025
 """An item this slow hides the cold start."""
-LOADER_SCALE = 6
-"""A loader has far more code to warm, so its turns and lead-ins are this much longer. It always
+PIPELINE_SCALE = 6
+"""A pipeline has far more code to warm, so its turns and lead-ins are this much longer. It always
 has a lead-in: torch's threads spin on after a batch, and the next one must pay for that."""
 PAUSE_SECONDS = 0.035
 """Stolen from one core within a short turn. The kernel counts it in hundredths of a second."""
 LONGEST_STRETCH = 10
-"""A far slower process keeps the fastest company only for this many times its own pass."""
+"""A far slower process takes turns with the fastest for at most this many times its own pass."""
 
 
 def _take_short_turn(
@@ -80,18 +80,18 @@ class Turns:
 
     def _share_traversals(self, alike: list[RunProcess], count: int, unit: int) -> None:
         fastest = unit * min(process.calibration.seconds_per_item for process in alike)
-        is_loader = alike[0].planned.config.pipeline is not None
-        is_short = len(alike) > 1 and not is_loader and fastest < NO_LEAD_IN_FROM_SECONDS
-        leads_in = is_short or (len(alike) > 1 and is_loader)
-        scale = LOADER_SCALE if is_loader else 1
+        is_pipeline = alike[0].planned.config.pipeline is not None
+        is_short = len(alike) > 1 and not is_pipeline and fastest < NO_LEAD_IN_FROM_SECONDS
+        leads_in = is_short or (len(alike) > 1 and is_pipeline)
+        scale = PIPELINE_SCALE if is_pipeline else 1
         units = math.ceil(scale * TURN_SECONDS / fastest) if len(alike) > 1 else count
         lead_in = unit * math.ceil(scale * LEAD_IN_SECONDS / fastest) if leads_in else 0
         take = _take_short_turn if is_short else RunProcess.take_turn
         # With turns of one length, work that recurs every few items could always fall in a lead-in.
-        spread, start = math.ceil(units / 2) * is_short, 0
+        spread = math.ceil(units / 2) if is_short else 0
         lengths = random.Random(seeded_rank(self.seed, self.block, next(self._rounds)))
         # A process would wake on its own last core, and a shared host's cores differ in speed.
-        core = None
+        core, start = None, 0
         while start < count:
             length = unit * lengths.randint(max(1, units - spread), units + spread)
             for process in self._shuffled(alike):
@@ -103,7 +103,7 @@ class Turns:
 
     def _whole_passes(self, alike: list[RunProcess]) -> None:
         for process in alike:
-            start = len(process.passes) * self.item_count  # a loader draws its order from this
+            start = len(process.passes) * self.item_count  # a pipeline draws its order from this
             count = process.calibration.logical_repeats * self.item_count
             count += -count % process.calibration.turn_multiple
             while not process.failure:

@@ -15,9 +15,8 @@ def read_matrix(file: YamlFile) -> Matrix:
     node = file.root.child("matrix") or Node(None, file.root.line)
     for key, value in node.value.items() if isinstance(node.value, dict) else ():
         if key not in Matrix.model_fields:
-            file.note(
-                value.line, f"unknown key '{key}' in matrix", suggest(key, Matrix.model_fields)
-            )
+            fix = suggest(key, Matrix.model_fields)
+            file.note(value.line, f"unknown key '{key}' in matrix", fix)
     decoders = {}
     for name, where, value in _named(file, node, "decoders"):
         section = validate_section(DecoderSection, value.plain(), file, *where)
@@ -38,7 +37,7 @@ def read_matrix(file: YamlFile) -> Matrix:
         elif settings := validate_section(PROTOCOLS[name].section, value.plain(), file, *where):
             protocols[name] = settings
             for decoder in decoders:
-                # Its own torch would run the step too, against our ceiling.
+                # Its torch would run the step too, and the ceiling is measured with ours.
                 is_foreign = environment_of(decoder) and PROTOCOLS[name].step
                 if is_foreign or not PROTOCOLS[name].admits(load_adapter(decoder).contract):
                     message = f"{decoder} cannot be measured in {name}"

@@ -1,4 +1,4 @@
-"""Read a plan file and hold it against its package."""
+"""Read a plan file and check that it matches its package."""
 
 import os
 import re
@@ -65,18 +65,15 @@ def validate_plan(file: YamlFile, package: Package | None) -> Plan:
     if len(matrix) * typed.repetitions > MAXIMUM_RUNS:
         message = f"over the limit of {MAXIMUM_RUNS:,} runs"
         raise file.error(file.line_of("repetitions"), message, "split the plan")
-    if len({(each.lr_workload, each.scale) for c in matrix if (each := c.on_disk)}) > 1:
+    pairings = {(c.on_disk.lr_workload, c.on_disk.scale) for c in matrix if c.on_disk}
+    if len(pairings) > 1:
         message = "the protocols differ in `paired`, so they would not read the same images"
         raise file.error(file.line_of("matrix", "protocols"), message, "give each its own plan")
     package = package or _open_package(file, typed.dataset)
     plan = Plan(file.path, typed, package, _match(file, typed.dataset, package), matrix, warnings)
-    lr, workloads = (
-        next((c.on_disk.lr_workload for c in plan.configurations if c.on_disk), None),
-        package.descriptor.workloads,
-    )
-    if lr is not None and lr not in workloads:
-        message = f"lr_workload '{lr}' is not a workload of {package.path}"
-        raise file.error(file.line_of("matrix", "protocols"), message, suggest(str(lr), workloads))
+    for lr, _ in pairings:
+        if lr is not None:
+            _check_workload(file, ("matrix", "protocols"), "lr_workload", lr, package)
     return plan
 
 
@@ -108,14 +105,18 @@ def _open_package(file: YamlFile, dataset: DatasetSection) -> Package:
         raise file.error(line, error.message, error.fix) from error
 
 
+def _check_workload(
+    file: YamlFile, where: tuple[str, ...], key: str, name: str, package: Package
+) -> None:
+    if name not in (workloads := package.descriptor.workloads):
+        message = f"{key} '{name}' is not a workload of {package.path}"
+        raise file.error(file.line_of(*where), message, suggest(name, workloads))
+
+
 def _match(file: YamlFile, dataset: DatasetSection, package: Package) -> DatasetIdentity:
     workloads = package.descriptor.workloads
     workload_id = dataset.workload_id or (next(iter(workloads)) if len(workloads) == 1 else "")
-    if workload_id not in workloads:
-        message = f"dataset.workload_id '{workload_id}' is not a workload of {package.path}"
-        raise file.error(
-            file.line_of("dataset", "workload_id"), message, suggest(workload_id, workloads)
-        )
+    _check_workload(file, ("dataset", "workload_id"), "dataset.workload_id", workload_id, package)
     summary = workloads[workload_id]
     for where, stated, actual in (
         (("package_id",), dataset.package_id, package.descriptor.package_id),

@@ -4,7 +4,6 @@ Nothing is visible before its marker, so an orphaned payload blocks nothing. Of 
 the first sound one counts. A damaged one is superseded by the next number, never overwritten.
 """
 
-import itertools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -123,11 +122,10 @@ class Commits:
 
     def _upload(self, content: bytes | Path) -> Payload:
         digest = hash_bytes(content) if isinstance(content, bytes) else hash_file(content)
-        for copy_number in itertools.count():
-            payload = Payload(sha256=digest, copy_number=copy_number)
+        payload = Payload(sha256=digest)
+        while True:
             try:
                 self.store.put(payload.key, content)
+                return payload
             except ConflictError:  # other bytes under this hash are damaged ones
-                continue
-            break
-        return payload
+                payload = Payload(sha256=digest, copy_number=payload.copy_number + 1)

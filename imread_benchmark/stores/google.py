@@ -57,12 +57,12 @@ def retry_policy(also: Callable[[Exception], bool] = lambda _: False) -> Any:
     from google.api_core.retry import Retry
     from google.cloud.storage.retry import DEFAULT_RETRY
 
-    def is_passing(error: Exception) -> bool:
+    def is_temporary(error: Exception) -> bool:
         return also(error) or DEFAULT_RETRY._predicate(error)
 
     seconds = retry_seconds()
     first, longest = seconds * _FIRST_WAIT_SHARE, seconds / 4
-    return Retry(predicate=is_passing, initial=first, maximum=longest, timeout=seconds)
+    return Retry(predicate=is_temporary, initial=first, maximum=longest, timeout=seconds)
 
 
 def client_errors() -> tuple[type[Exception], ...]:

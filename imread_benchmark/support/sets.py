@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from imread_benchmark.artifacts.support_set import Exclusion, SupportSet
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.text import printable
-from imread_benchmark.datasets.package import Workload
+from imread_benchmark.datasets.package import ManifestEntry, Workload
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.support.audit import Audit
 from imread_benchmark.support.decode_check import OF_THE_FILE, Finding
@@ -17,8 +17,7 @@ def check_reference(workload: Workload, audits: Mapping[str, Audit]) -> None:
     if defect := reference.defect:
         raise BenchmarkError(f"{REFERENCE}, the reference, {defect.cause}", defect.fix)
     if not accepted(audits, []):
-        first = workload.entries[0]
-        example = f"{printable(first.name)}: {_reason(workload, reference, first.item_id)}"
+        example = _example(workload, reference, workload.entries[0])
         message = f"no file can be measured: Pillow, the reference, reads none ({example})"
         fix = "`dataset check` shows which decoders read them, and `dataset npy` converts them"
         raise InputError(message, fix)
@@ -27,7 +26,7 @@ def check_reference(workload: Workload, audits: Mapping[str, Audit]) -> None:
 def accepted(audits: Mapping[str, Audit], names: Iterable[str]) -> set[str]:
     """The items that all these decoders get right.
 
-    That takes the reference's word, or for a format that it lacks, the format's own library's.
+    Pillow decides what is right. For a format that it lacks, that format's own library does.
     """
     reference = audits[REFERENCE]
     foreign = reference.items("other-format")
@@ -44,17 +43,13 @@ def support_set(workload: Workload, survivors: set[str]) -> SupportSet:
 
 def shortfall(workload: Workload, audits: Mapping[str, Audit], name: str) -> str | None:
     """Says so if a decoder fails on most of what the reference reads."""
-    readable, own = accepted(audits, []), accepted(audits, [name])
-    total = sum(entry.item_id in readable for entry in workload.entries)
-    failed = [
-        entry
-        for entry in workload.entries
-        if entry.item_id in readable and entry.item_id not in own
-    ]
+    readable, right = accepted(audits, []), accepted(audits, [name])
+    entries = [entry for entry in workload.entries if entry.item_id in readable]
+    failed, total = [entry for entry in entries if entry.item_id not in right], len(entries)
     if 2 * len(failed) <= total:
         return None
-    example = _reason(workload, audits[name], failed[0].item_id)
-    return f"cannot read {len(failed)} of {total} files ({printable(failed[0].name)}: {example})"
+    example = _example(workload, audits[name], failed[0])
+    return f"cannot read {len(failed)} of {total} files ({example})"
 
 
 def exclusions(
@@ -99,9 +94,9 @@ def file_exclusions(
         )
 
 
-def _reason(workload: Workload, audit: Audit, item_id: str) -> str:
-    file_format = workload.items[item_id].descriptor.format
-    return _explain(audit.findings[item_id], file_format)
+def _example(workload: Workload, audit: Audit, entry: ManifestEntry) -> str:
+    file_format = workload.items[entry.item_id].descriptor.format
+    return f"{printable(entry.name)}: {_explain(audit.findings[entry.item_id], file_format)}"
 
 
 def _explain(finding: Finding, file_format: str) -> str:

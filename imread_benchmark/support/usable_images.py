@@ -39,8 +39,8 @@ class UsableImages:
     def entries(self, item_ids: list[str]) -> list[list[ManifestEntry]]:
         """For each image of a support set, its own entry and its LR's."""
         wanted = set(item_ids)
-        own = [entry for entry in self.sides[0].workload.entries if entry.item_id in wanted]
-        return [[entry, self.partners[entry.name]] if self.partners else [entry] for entry in own]
+        kept = [entry for entry in self.sides[0].workload.entries if entry.item_id in wanted]
+        return [[entry, self.partners[entry.name]] if self.partners else [entry] for entry in kept]
 
 
 def find_usable_images(pipeline: Pipeline, sides: list[Audited]) -> UsableImages:

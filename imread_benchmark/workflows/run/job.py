@@ -88,7 +88,7 @@ def _measure_contenders(answer: RunAnswer, screen: list[Row], stages: Stages) ->
     job, candidates, options = answer.job, answer.candidates, stages.options
     left_out = {}
     for name in candidates.names:
-        if environment_of(name) and "torch" not in job.bench.environments.of(name).modules:
+        if environment_of(name) and stages.preflight.lacks(name, "torch"):
             left_out[name] = "has no torch in its environment"
         elif not load_adapter(name).contract.in_dataloader:
             left_out[name] = "is measured in decode-memory only"
