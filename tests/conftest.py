@@ -1,4 +1,5 @@
 import compileall
+import contextlib
 import os
 import shutil
 
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from imread_benchmark.plans.reader import read_plan
+from tests import forked
 from tests.cloud.server import Cloud
 from tests.lab import PROJECT, Lab
 from tests.publication.desk import Desk
@@ -17,6 +19,21 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # xdist's workers share the servers
+        stack = contextlib.ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(forked.servers())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with pytest.MonkeyPatch.context() as patches:
+        if not item.get_closest_marker("fresh"):
+            forked.install(patches.setattr)
+        return (yield)
 
 
 @pytest.fixture

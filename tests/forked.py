@@ -1,53 +1,164 @@
-"""The program in a process of its own, forked from one that has only done its imports.
+"""Fork the program and its workers from servers that have done their imports.
 
-Those are most of a short command's time. What the program starts is executed afresh, as ever.
+Imports are most of a short process's time. A fork is still a process of its own, with the
+arguments, variables, folder, descriptors and process group that `Popen` was given. Whatever needs
+a new interpreter gets one, and so does everything in a test that is marked `fresh`.
 """
 
-import multiprocessing
+import contextlib
+import inspect
+import json
 import os
 import pkgutil
+import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import imread_benchmark
 from imread_benchmark.cli import main
+from imread_benchmark.core.child import Supervisor
+from tests import warm
 
-_OF_WORKERS = ("worker", "pipeline", "layouts", "formats", "decoders", "data", "pytest_plugin")
-_LIBRARIES = ("scipy.special", "google.cloud.storage", "google.cloud.compute_v1")
-_FOLDER = Path(imread_benchmark.__file__).parent
-_OURS = [
-    module.name
-    for module in pkgutil.walk_packages([str(_FOLDER)], "imread_benchmark.")
-    if module.name.split(".")[1] not in _OF_WORKERS
-]
-_server = multiprocessing.get_context("forkserver")
-_server.set_forkserver_preload([__name__, *_OURS, *_LIBRARIES])
-
-
-def run(arguments, folder, variables, timeout):
-    """Its exit status, and what it printed on each stream."""
-    with tempfile.TemporaryDirectory() as scratch:
-        streams = [Path(scratch, name) for name in ("stdout", "stderr")]
-        process = _server.Process(target=_become, args=(arguments, folder, variables, streams))
-        process.start()
-        try:
-            process.join(timeout)
-            assert process.exitcode is not None, f"{arguments} hung"
-        finally:
-            process.kill()
-        return process.exitcode, *(path.read_text() for path in streams)
+PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
+_PACKAGE = Path(imread_benchmark.__file__).parent
+_WORKER = [sys.executable, "-X", "faulthandler", str(_PACKAGE / "worker/boot.py")]
+_SERVERS, _CHOSEN = "TESTS_SERVERS", "TESTS_CHOSEN_SERVER"
+_READ_AT_START = re.compile(r"^(PYTHON(?!PATH)|LC_|LANG|TZ|LD_PRELOAD|MALLOC|JSIMD|LMDB)|_THREADS$")
+_NEEDS_TORCH = re.compile(r"decoders\.torch|worker\.devices|\"trial\": \"(?![\w.]*decode)")
+_NOT_OF_THE_PROGRAM = ("worker", "pipeline", "data", "pytest_plugin")
+_start_child = Supervisor.start
 
 
-def _become(arguments, folder, variables, streams):
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(variables)
-    sys.path[:0] = filter(None, variables.get("PYTHONPATH", "").split(os.pathsep))
-    sys.argv[:] = ["imread-benchmark", *arguments]
-    for number, path in enumerate(streams, start=1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+def _read_at_start(variables):
+    return {name: value for name, value in variables.items() if _READ_AT_START.search(name)}
+
+
+_AT_OUR_START = _read_at_start(os.environ)
+
+
+def _preloads():
+    ours = [
+        module.name
+        for module in pkgutil.walk_packages([str(_PACKAGE)], "imread_benchmark.")
+        if module.name.split(".")[1] not in _NOT_OF_THE_PROGRAM
+    ]
+    libraries = ["scipy.special", "google.cloud.storage"]
+    roles = ("auditor", "decode_trial", "file_check", "harness", "inventory")
+    worker = [f"imread_benchmark.worker.{role}" for role in roles]
+    worker += ["PIL.JpegImagePlugin", "PIL.PngImagePlugin", "PIL.TiffImagePlugin", "numpy.random"]
+    worker += ["cv2", "simplejpeg"]
+    return {
+        "program": [__name__, *ours, *libraries],
+        "worker": worker,
+        "torch": [*worker, "torchvision", "imread_benchmark.worker.pipeline_trial"],
+    }
+
+
+@contextlib.contextmanager
+def servers():
+    """For this process and its descendants."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        for name, modules in _preloads().items():
+            stack.enter_context(warm.server(f"{folder}/{name}", modules))
+        os.environ[_SERVERS] = folder
+        yield
+
+
+def install(set_attribute):
+    set_attribute(subprocess, "Popen", _Popen)
+    set_attribute(Supervisor, "start", _start_at_first_request)
+
+
+def run_program():
+    install(setattr)
     try:
         main()
     finally:
         assert "torch" not in sys.modules, "the coordinator has imported torch"
+
+
+def _needs_an_interpreter(given, variables):
+    """Only a new one can take another locale, limit, or copy of our source."""
+    folders = filter(None, variables.get("PYTHONPATH", "").split(os.pathsep))
+    return (
+        _read_at_start(variables) != _AT_OUR_START
+        or any(Path(folder, "imread_benchmark").exists() for folder in folders)
+        or given["preexec_fn"]
+        or given["start_new_session"]
+        or given["umask"] != -1
+    )
+
+
+class _Popen(subprocess.Popen):
+    _fork = None
+
+    def _execute_child(self, *arguments):
+        execute = super()._execute_child
+        given = inspect.signature(execute).bind(*arguments).arguments
+        words = list(map(str, given["args"])) if isinstance(given["args"], list) else []
+        variables = dict(os.environ if given["env"] is None else given["env"])
+        if words[:4] not in (PROGRAM, _WORKER) or _needs_an_interpreter(given, variables):
+            execute(*arguments)
+            return
+        if words[:4] == PROGRAM:
+            server, call = "program", [f"{__name__}:run_program"]
+        else:
+            server, call = variables.pop(_CHOSEN), ["runpy:run_path", words[3], None, "__main__"]
+        streams = enumerate(given[end] for end in ("p2cread", "c2pwrite", "errwrite"))
+        descriptors = {number: number if end == -1 else end for number, end in streams}
+        self._fork = warm.Fork(
+            f"{os.environ[_SERVERS]}/{server}",
+            call,
+            descriptors | {number: number for number in given["pass_fds"]},
+            argv=words[3:],
+            env=variables,
+            cwd=os.path.abspath(given["cwd"] or "."),
+            process_group=None if given["process_group"] == -1 else given["process_group"],
+        )
+        self.pid = self._fork.pid
+        ends = ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite")
+        self._close_pipe_fds(*(given[end] for end in ends))
+
+    def poll(self):
+        if not self._fork:
+            return super().poll()
+        self.returncode = self._fork.status(0)
+        return self.returncode
+
+    def wait(self, timeout=None):
+        if not self._fork:
+            return super().wait(timeout)
+        if (status := self._fork.status(timeout)) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        self.returncode = status
+        return status
+
+
+def _start_at_first_request(supervisor, command, variables, log):
+    if list(command[:4]) != _WORKER:
+        return _start_child(supervisor, command, variables, log)
+
+    def start(request):
+        server = "torch" if _NEEDS_TORCH.search(command[4] + json.dumps(request)) else "worker"
+        return _start_child(supervisor, command, {**variables, _CHOSEN: server}, log)
+
+    return _LateChild(start)
+
+
+class _LateChild:
+    """A worker that needs no torch must not have it, and only its first request tells."""
+
+    def __init__(self, start):
+        self._start, self._child, self.seconds_left = start, None, 0
+
+    def __getattr__(self, name):
+        return getattr(self._child, name)
+
+    def ask(self, request, timeout):
+        self._child = self._child or self._start(request)
+        try:
+            return self._child.ask(request, timeout)
+        finally:
+            self.seconds_left = self._child.seconds_left

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -13,11 +12,10 @@ import pytest
 import yaml
 
 from imread_benchmark.datasets.builder import NewItem, build_package
-from tests import forked, images, interface
+from tests import images, interface
+from tests.forked import PROGRAM
 
 PROJECT = Path(__file__).parent.parent
-PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
-_READ_AFTER_THE_START = {"XDG_CACHE_HOME", "LAB_MARK", "CURED", "TRACE", "HANG_FLAG"}
 _LONGEST_SECONDS = 600
 
 
@@ -27,7 +25,6 @@ class Lab:
         self.root = path / "artifacts"
         # The mark is inherited by every descendant, which is how survivors are found.
         self.variables = {"XDG_CACHE_HOME": str(path / "cache"), "LAB_MARK": str(path)}
-        self._plugin_path = {"PYTHONPATH": str(path / "site")}
 
     def install(self, *adapters):
         """Register misbehaving adapters through a distribution's entry points."""
@@ -38,7 +35,7 @@ class Lab:
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: misbehaving\nVersion: 1.0\n")
         lines = [f"{name} = misbehaving:{name}\n" for name in adapters]
         (info / "entry_points.txt").write_text("[imread_benchmark.decoders]\n" + "".join(lines))
-        self.variables |= self._plugin_path
+        self.variables["PYTHONPATH"] = str(site)
 
     def folder(self, files=None):
         return images.write_folder(self.path / "images", files or images.plain())
@@ -47,10 +44,13 @@ class Lab:
         items = [NewItem(name, None, data) for name, data in (files or images.plain()).items()]
         return build_package("test", {"main": items}, self.path / "data", {})
 
-    def plan(self, decoders=("pillow",), files=None, *, loader=None, measurement=(), **top):
+    def plan(
+        self, decoders=("pillow",), files=None, *, loader=None, measurement=(), repeats=1, **top
+    ):
+        descriptor = self.package(files).path.relative_to(self.path)
         content = {
             "repetitions": 1,
-            "dataset": {"descriptor": str(self.package(files).path.relative_to(self.path))},
+            "dataset": {"descriptor": str(descriptor), "logical_repeat_factor": repeats},
             "matrix": {
                 "decoders": decoders if isinstance(decoders, dict) else list(decoders),
                 "protocols": {"loader-supply": loader} if loader else ["decode-memory"],
@@ -71,24 +71,14 @@ class Lab:
         )
 
     def cli(self, *arguments, status=0, **options):
-        # Only a new interpreter can take another locale, or another copy of our source.
-        unusual = {name for name, _ in self.variables.items() - self._plugin_path.items()}
-        if options or unusual - _READ_AFTER_THE_START:
-            code, stdout, stderr = self._executed(arguments, options)
-        else:
-            words, variables = list(map(str, arguments)), os.environ | self.variables
-            code, stdout, stderr = forked.run(words, self.path, variables, _LONGEST_SECONDS)
-        assert "Traceback" not in stderr, stderr
-        assert status in (None, code), stderr + stdout
-        return Output(stdout, stderr, arguments)
-
-    def _executed(self, arguments, options):
         with self.start(*arguments, **options) as process:
             try:
-                printed = process.communicate(timeout=_LONGEST_SECONDS)
+                stdout, stderr = process.communicate(timeout=_LONGEST_SECONDS)
             finally:
                 process.kill()
-        return process.returncode, *printed
+        assert "Traceback" not in stderr, stderr
+        assert status in (None, process.returncode), stderr + stdout
+        return Output(stdout, stderr, arguments)
 
     def campaign_arguments(self):
         return ("campaign", "run", "plan.yaml", "--artifact-root", self.root)
@@ -113,9 +103,11 @@ class Lab:
 
     def survivors(self):
         found = []
-        for process in psutil.process_iter(["environ", "status"]):
-            marked = (process.info["environ"] or {}).get("LAB_MARK") == str(self.path)
-            if marked and process.info["status"] != psutil.STATUS_ZOMBIE:
+        for process in psutil.process_iter(["environ", "cwd", "status"]):
+            # A fork shows its server's variables, so its folder is its mark.
+            marks = ((process.info["environ"] or {}).get("LAB_MARK"), process.info["cwd"])
+            is_alive = process.info["status"] != psutil.STATUS_ZOMBIE
+            if str(self.path) in marks and is_alive and process.pid != os.getpid():
                 found.append(process)
         return found
 

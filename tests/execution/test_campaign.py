@@ -257,7 +257,7 @@ def test_other_work_on_the_machine_is_detected_and_shown(lab):
 def test_a_decoder_that_goes_wrong_while_it_is_timed_fails_the_run(lab, protocol, section):
     lab.install("tiring")
     matrix = {"decoders": ["tiring"], "protocols": {protocol: section}}
-    lab.plan(matrix=matrix, measurement={"minimum_timed_seconds": 0.2})
+    lab.plan(matrix=matrix, repeats=10)  # past its 30th call
     failures = lab.campaign(status=1).json["failures"]
     assert failures
     assert all("after it was timed" in each["cause"] for each in failures)

@@ -104,12 +104,14 @@ def kill_at_random(lab, seed, count):
             kept = []
 
 
+@pytest.mark.fresh
 @pytest.mark.parametrize("seed", range(2))
 def test_kills_at_random_moments(lab, seed):
     kill_at_random(lab, seed, 3)
 
 
 @pytest.mark.large
+@pytest.mark.fresh
 @pytest.mark.parametrize("seed", range(2))
 def test_two_hundred_kills_at_random_moments(lab, seed):
     kill_at_random(lab, seed, 100)

@@ -6,6 +6,8 @@ import pytest
 from tests import images
 from tests.lab import wait_until
 
+pytestmark = pytest.mark.fresh
+
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
 
 

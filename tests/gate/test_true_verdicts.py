@@ -55,7 +55,7 @@ def test_a_stop_of_a_loaders_worker_is_noticed_too(project):
         + "\ndef _role():\n    import multiprocessing\n"
         + "    return 'child' if multiprocessing.parent_process() else ''\n"
     )
-    answer, stderr = stopped_for(project, 0.2, words, "child", 300, "worker")
+    answer, stderr = stopped_for(project, 0.2, words, "child", 12, "worker")
     assert "taken again" in stderr
     assert answer["failures"] == []
 

@@ -77,11 +77,14 @@ def tiring_opener(_):
 
 
 def spin_for_ever(_):
+    from imread_benchmark.worker import usage
+
     def spin():
         while True:
             np.sort(np.arange(20_000)[::-1])
 
     if MEASURED and threading.active_count() == 1:
+        usage._LONGEST_SPIN_SECONDS = 0.1  # the harness waits that long for it, again and again
         threading.Thread(target=spin, daemon=True).start()
     return honest
 
