@@ -6,7 +6,7 @@ A field that is None is not stored, so a field that is added later changes no ID
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, TypeVar
 
@@ -100,14 +100,31 @@ class Transform(Part):
         raise NotImplementedError
 
     @property
-    def output_side(self) -> int | None:
-        """Of the square that it gives, if it gives one."""
-        return None
-
-    @property
     def needed_side(self) -> int | None:
         """If it scales: a shorter side of this many pixels has all the detail that it can show."""
         return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crop(Transform):
+    """A transform that gives a square. Its function takes the square's `side`."""
+
+    FUNCTION: ClassVar[Callable[..., Any]]
+    IN_TORCHVISION: ClassVar[str]
+    WORD: ClassVar[str] = "crop"
+    crop: int
+
+    @property
+    def function(self) -> Call:
+        return Call.of(type(self).FUNCTION, side=self.crop)
+
+    @property
+    def in_torchvision(self) -> Call:
+        return Call(f"torchvision.transforms:{self.IN_TORCHVISION}", {"size": self.crop})
+
+    @property
+    def words(self) -> list[str]:
+        return [f"{self.WORD} {self.crop}"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,6 +177,8 @@ class Engine(Part):
 
 
 class Consumer(Part):
+    """This one takes each batch and does nothing, so the rate is what the pipeline supplies."""
+
     def memory_bytes(self, batch_pixels: int) -> int:
         return 0
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from imread_benchmark.pipeline.consumers.drain import Drain
 from imread_benchmark.pipeline.consumers.model import Model
 from imread_benchmark.pipeline.decoding import Decoding
 from imread_benchmark.pipeline.engines.processes import Processes
@@ -18,6 +17,7 @@ from imread_benchmark.pipeline.memory import (
 )
 from imread_benchmark.pipeline.parts import (
     Consumer,
+    Crop,
     Engine,
     Part,
     Settings,
@@ -42,7 +42,7 @@ class Pipeline:
     decoding: Decoding = field(default_factory=Decoding)
     transforms: tuple[Transform, ...] = ()
     engine: Engine
-    consumer: Consumer = field(default_factory=Drain)
+    consumer: Consumer = field(default_factory=Consumer)
     unknown: tuple[tuple[str, Any], ...] = ()
     """A later release's settings. They keep its runs from being paired with ours."""
 
@@ -56,7 +56,7 @@ class Pipeline:
             decoding=Decoding.parse(settings) or Decoding(),
             transforms=tuple(parts_in(settings, TRANSFORMS)),
             engine=engines[0],
-            consumer=next(iter(parts_in(settings, STEPS)), Drain()),
+            consumer=next(iter(parts_in(settings, STEPS)), Consumer()),
         )
         unknown = sorted(settings.keys() - known.settings.keys())
         return replace(known, unknown=tuple((key, settings[key]) for key in unknown))
@@ -95,12 +95,12 @@ class Pipeline:
     @property
     def crop(self) -> int | None:
         """The side of a sample. None if each keeps its size."""
-        return next(filter(None, (each.output_side for each in reversed(self.transforms))), None)
+        return next((part.crop for part in self.transforms if isinstance(part, Crop)), None)
 
     @property
     def needed_side(self) -> int | None:
         """The shorter side that holds all the detail of a sample. None if nothing is scaled."""
-        return next(filter(None, (each.needed_side for each in self.transforms)), None)
+        return next(filter(None, (part.needed_side for part in self.transforms)), None)
 
     @property
     def least_side(self) -> int:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from imread_benchmark.formats.format import Array
-from imread_benchmark.pipeline.call import Call
-from imread_benchmark.pipeline.parts import Transform
+from imread_benchmark.pipeline.parts import Crop
 
 
 def central_crop(images: list[Array], side: int) -> list[Array]:
@@ -25,19 +22,7 @@ def central_crop(images: list[Array], side: int) -> list[Array]:
     return [padded]
 
 
-@dataclass(frozen=True, kw_only=True)
-class CentralCrop(Transform):
+class CentralCrop(Crop):
     MARK = ("crop_mode", None)
-    crop: int
-
-    @property
-    def function(self) -> Call:
-        return Call.of(central_crop, side=self.crop)
-
-    @property
-    def output_side(self) -> int:
-        return self.crop
-
-    @property
-    def words(self) -> list[str]:
-        return [f"crop {self.crop}"]
+    FUNCTION = central_crop
+    IN_TORCHVISION = "CenterCrop"

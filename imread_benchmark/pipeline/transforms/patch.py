@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from imread_benchmark.formats.format import Array, ImageError
-from imread_benchmark.pipeline.call import Call
 from imread_benchmark.pipeline.draws import draws
-from imread_benchmark.pipeline.parts import Transform
+from imread_benchmark.pipeline.parts import Crop
 
 
 def random_patch(images: list[Array], side: int) -> list[Array]:
@@ -26,23 +23,7 @@ def random_patch(images: list[Array], side: int) -> list[Array]:
     return patches
 
 
-@dataclass(frozen=True, kw_only=True)
-class Patch(Transform):
+class Patch(Crop):
     MARK = ("crop_mode", "patch")
-    crop: int
-
-    @property
-    def function(self) -> Call:
-        return Call.of(random_patch, side=self.crop)
-
-    @property
-    def in_torchvision(self) -> Call:
-        return Call("torchvision.transforms:RandomCrop", {"size": self.crop})
-
-    @property
-    def output_side(self) -> int:
-        return self.crop
-
-    @property
-    def words(self) -> list[str]:
-        return [f"crop {self.crop}"]
+    FUNCTION = random_patch
+    IN_TORCHVISION = "RandomCrop"

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from imread_benchmark.formats.format import Array
-from imread_benchmark.pipeline.call import Call
 from imread_benchmark.pipeline.draws import draws
-from imread_benchmark.pipeline.parts import Transform
+from imread_benchmark.pipeline.parts import Crop
 from imread_benchmark.pipeline.transforms.resize import resize
 
 _SHORTEST_REGION = math.sqrt(0.08 * 3 / 4)
@@ -34,27 +32,12 @@ def random_resized_crop(images: list[Array], side: int) -> list[Array]:
     return [resize(pixels[random_region(*pixels.shape[:2])], side, side)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ResizedCrop(Transform):
+class ResizedCrop(Crop):
     MARK = ("crop_mode", "resized")
+    FUNCTION = random_resized_crop
+    IN_TORCHVISION = "RandomResizedCrop"
+    WORD = "resized crop"
     REVISION = 1  # the first one resized with OpenCV
-    crop: int
-
-    @property
-    def function(self) -> Call:
-        return Call.of(random_resized_crop, side=self.crop)
-
-    @property
-    def in_torchvision(self) -> Call:
-        return Call("torchvision.transforms:RandomResizedCrop", {"size": self.crop})
-
-    @property
-    def output_side(self) -> int:
-        return self.crop
-
-    @property
-    def words(self) -> list[str]:
-        return [f"resized crop {self.crop}"]
 
     @property
     def needed_side(self) -> int:
