@@ -1,7 +1,5 @@
 """Find the parts that a folder holds, so that a new one is a new file and nothing more."""
 
-from __future__ import annotations
-
 import pkgutil
 from importlib import import_module
 from types import ModuleType

@@ -1,7 +1,5 @@
 """ajpegli: Google's jpegli, which shares no code with libjpeg."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.recipe import recipe_of
 

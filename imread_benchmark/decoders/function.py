@@ -1,7 +1,5 @@
 """A user's own `module:function` as a decoder, with no packaging."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder

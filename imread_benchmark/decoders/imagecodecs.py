@@ -1,7 +1,5 @@
 """imagecodecs, with each codec called directly: `imread` would try them all, and guess colours."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.recipe import recipe_of
 

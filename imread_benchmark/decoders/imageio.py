@@ -1,7 +1,5 @@
 """imageio, through its Pillow plugin."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.pillow import pillow_codec
 from imread_benchmark.decoders.recipe import recipe_of

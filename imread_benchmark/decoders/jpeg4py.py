@@ -1,7 +1,5 @@
 """jpeg4py, over the system's libturbojpeg. It takes bytes for the name of a file."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.libturbojpeg import (
     INSTALL_HELP,

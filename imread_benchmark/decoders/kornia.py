@@ -1,7 +1,5 @@
 """kornia-rs, through its libjpeg-turbo. Its Rust decoder is slower, and leaves grey as it is."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
 from imread_benchmark.decoders.recipe import recipe_of

@@ -1,7 +1,5 @@
 """Find the system's libturbojpeg, so that the library that is recorded is the one that is used."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import sys

@@ -1,7 +1,5 @@
 """Name the JPEG codec of a library that does not report it."""
 
-from __future__ import annotations
-
 import mmap
 import re
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """OpenCV. By default it returns BGR, rotates by EXIF, and answers a bad file with None."""
 
-from __future__ import annotations
-
 import re
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels

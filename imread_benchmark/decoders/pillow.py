@@ -1,7 +1,5 @@
 """Pillow: the baseline, and the reference for pixels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels

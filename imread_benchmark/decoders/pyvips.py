@@ -1,7 +1,5 @@
 """pyvips. It is lazy, caches its operations, and hangs in a process forked after it has decoded."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
 from imread_benchmark.decoders.recipe import recipe_of

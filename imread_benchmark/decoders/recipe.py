@@ -1,7 +1,5 @@
 """An adapter's `open` function as Python that stands alone: what we print is what we measured."""
 
-from __future__ import annotations
-
 import inspect
 import re
 import textwrap

@@ -1,7 +1,5 @@
 """scikit-image. It returns whatever channels and depth are stored, so the adapter makes RGB."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.pillow import pillow_codec
 from imread_benchmark.decoders.recipe import recipe_of

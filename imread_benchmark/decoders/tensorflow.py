@@ -1,7 +1,5 @@
 """TensorFlow, in eager mode. Its default DCT is the fast, inexact one."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
 from imread_benchmark.decoders.recipe import recipe_of

@@ -1,7 +1,5 @@
 """TorchCodec's CPU decoder. It always rotates by EXIF, so the adapter hides that segment."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
 from imread_benchmark.decoders.recipe import recipe_of

@@ -1,7 +1,5 @@
 """torchvision's CPU decoder. It is deprecated there; nothing but this file depends on it."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.native import bundled_codec
 from imread_benchmark.decoders.recipe import recipe_of

@@ -1,7 +1,5 @@
 """PyTurboJPEG, over the system's libturbojpeg 3. By default it returns BGR."""
 
-from __future__ import annotations
-
 from imread_benchmark.decoders.contract import Contract, Decode, Decoder, Pixels
 from imread_benchmark.decoders.libturbojpeg import (
     INSTALL_HELP,

@@ -1,7 +1,5 @@
 """AVIF, through libavif: in Pillow for the header, and in imagecodecs, which keeps 10 bits."""
 
-from __future__ import annotations
-
 import io
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """GIF, through Pillow."""
 
-from __future__ import annotations
-
 from typing import BinaryIO
 
 from imread_benchmark.formats.format import Format, Header

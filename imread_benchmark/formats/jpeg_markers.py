@@ -1,7 +1,5 @@
 """Walk a JPEG's markers (ITU-T T.81, annex B). Damage ends the walk; it never raises."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections import Counter

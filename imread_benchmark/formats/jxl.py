@@ -1,7 +1,5 @@
 """JPEG XL, through libjxl in imagecodecs. That has no call for the header, so it is read here."""
 
-from __future__ import annotations
-
 import io
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """PNG, through libpng in OpenCV: Pillow would cut 16-bit colour to 8."""
 
-from __future__ import annotations
-
 import struct
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """PBM, PGM and PPM. A file says which value is white, and OpenCV ignores that."""
 
-from __future__ import annotations
-
 import math
 import re
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """TIFF, through tifffile. Pillow and OpenCV drop bands and pages, turn it, or give black."""
 
-from __future__ import annotations
-
 import io
 from typing import Any, BinaryIO
 

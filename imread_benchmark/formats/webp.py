@@ -1,7 +1,5 @@
 """WebP (RFC 9649). Its header is read here, since Pillow would set up a whole decoder for it."""
 
-from __future__ import annotations
-
 import struct
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """Headers and pixels through Pillow, for the formats in which it loses nothing."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from typing import Any

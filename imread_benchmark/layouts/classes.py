@@ -1,7 +1,5 @@
 """Number a dataset's classes by its folders, as ImageFolder does."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Collection, Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a container is: a way to store images or tiles, to write them and to read them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field

@@ -5,8 +5,6 @@ link and even if it only inherited the handle. So readers share one handle for e
 and a forked process closes the inherited one before it opens its own.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Collection

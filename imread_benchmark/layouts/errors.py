@@ -1,7 +1,5 @@
 """The one error of reading a layout."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 _LISTED = 10

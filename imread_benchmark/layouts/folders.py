@@ -1,7 +1,5 @@
 """Read a folder with a file for each image."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from imread_benchmark.formats.format import Array, Decode

@@ -1,7 +1,5 @@
 """Walk a folder of images, and give each a key."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

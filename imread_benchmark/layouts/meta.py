@@ -1,7 +1,5 @@
 """The files beside an LMDB's data: a line for each entry, and the classes that have none."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

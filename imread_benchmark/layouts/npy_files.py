@@ -1,7 +1,5 @@
 """Read NPY files, and never unpickle one."""
 
-from __future__ import annotations
-
 from typing import Any, BinaryIO
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Match HR with LR by name, never by position: a missing file must not shift the others."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Collection
 from itertools import islice

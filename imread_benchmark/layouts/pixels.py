@@ -3,8 +3,6 @@
 They keep the file's depth and channels: (H, W) for grey, else three or four, in RGB or BGR.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from imread_benchmark.formats.format import Array

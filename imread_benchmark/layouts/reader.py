@@ -1,7 +1,5 @@
 """What every layout's reader gives. A reader holds only paths and keys, so it can be pickled."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import NamedTuple

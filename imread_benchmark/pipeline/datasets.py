@@ -1,7 +1,5 @@
 """From a layout's reader to tensors. Runs, the public Datasets and exported code all use these."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Callable, Sequence

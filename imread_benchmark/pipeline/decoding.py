@@ -1,7 +1,5 @@
 """How the decoder is used. Which decoder it is, and its threads, a configuration says."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Mapping
 from dataclasses import dataclass

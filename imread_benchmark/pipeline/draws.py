@@ -1,7 +1,5 @@
 """Where transforms take their random numbers from, so that a seed fixes every batch."""
 
-from __future__ import annotations
-
 import random
 import threading
 from typing import Any

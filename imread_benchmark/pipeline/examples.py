@@ -1,7 +1,5 @@
 """Samples as a model takes them: the channels first, and a label unless they are pairs."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from torch.utils.data import Dataset

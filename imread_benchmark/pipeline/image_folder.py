@@ -1,7 +1,5 @@
 """torchvision's ImageFolder on a reader's files: the pipeline that most scripts have today."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a run needs of the machine, and the sizes of a workload from which that is estimated."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 # Private memory after the imports, rounded up from Linux with a CUDA build of torch.

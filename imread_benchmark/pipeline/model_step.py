@@ -1,7 +1,5 @@
 """One step of training: transfer, forward, backward and optimiser."""
 
-from __future__ import annotations
-
 import difflib
 import inspect
 import math

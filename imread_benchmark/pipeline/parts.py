@@ -4,8 +4,6 @@ A part is a frozen dataclass whose fields are its settings, named as plans and b
 A field that is None is not stored, so a field that is added later changes no ID.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, ClassVar, TypeVar

@@ -1,7 +1,5 @@
 """Every part that the folders hold, and reading one from flat settings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

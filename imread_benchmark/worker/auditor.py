@@ -1,7 +1,5 @@
 """The role of a support audit's process: what one decoder makes of each item. Nothing is timed."""
 
-from __future__ import annotations
-
 import os
 import sys
 

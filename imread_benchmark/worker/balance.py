@@ -1,7 +1,5 @@
 """Shape a loader's pass so that its start and its end do not decide its rate."""
 
-from __future__ import annotations
-
 BATCHES_PER_WORKER = 4
 TOLERATED_IMBALANCE = 0.03
 

@@ -1,7 +1,5 @@
 """Take a turn on the core where the last one ended. Without affinities, nothing happens."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import os

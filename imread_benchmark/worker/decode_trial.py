@@ -1,7 +1,5 @@
 """The trial of `decode-memory`: from bytes in memory to finished pixels."""
 
-from __future__ import annotations
-
 from imread_benchmark.worker.items import ContractError, Item, verify
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Trial

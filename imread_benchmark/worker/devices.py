@@ -1,7 +1,5 @@
 """The role of a process that looks at the GPU, and tries one step of a model. Nothing is timed."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Samples from a layout on a disk, through a page cache that is set before every turn."""
 
-from __future__ import annotations
-
 import os
 import random
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A turn that takes batches as fast as they come, and does nothing with them."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from itertools import islice

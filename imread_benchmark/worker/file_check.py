@@ -1,7 +1,5 @@
 """The role of a process that says what a file really holds. It runs in our own interpreter."""
 
-from __future__ import annotations
-
 import io
 
 import numpy as np

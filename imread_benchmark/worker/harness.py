@@ -1,7 +1,5 @@
 """The role of a measured process. It owns the clock, the warm-up and the calibration."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The role of a process that describes its own interpreter."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import platform

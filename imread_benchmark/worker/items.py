@@ -1,7 +1,5 @@
 """Read items from a package's tar, and check pixels against the output contract."""
 
-from __future__ import annotations
-
 import hashlib
 import zlib
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A pipeline's engine on its samples, with a way to say which batches come next."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Samples from the bytes that the process holds."""
 
-from __future__ import annotations
-
 import random
 from functools import lru_cache
 from typing import Any

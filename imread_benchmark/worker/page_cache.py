@@ -3,8 +3,6 @@
 The files must be ours: `mincore` calls every page of another user's read-only file resident.
 """
 
-from __future__ import annotations
-
 import ctypes
 import mmap
 import os

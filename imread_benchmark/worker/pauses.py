@@ -1,7 +1,5 @@
 """Notice that a process was stopped and continued, as by Ctrl-Z and `fg`. Clocks run on then."""
 
-from __future__ import annotations
-
 import os
 import signal
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The trial of a pipeline: its source's samples, through its engine, to its consumer."""
 
-from __future__ import annotations
-
 from pkgutil import resolve_name
 from typing import Any
 

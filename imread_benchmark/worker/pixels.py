@@ -1,7 +1,5 @@
 """Tell honest differences between codecs from wrong pixels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from imread_benchmark.decoders.contract import Pixels

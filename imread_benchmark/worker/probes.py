@@ -1,7 +1,5 @@
 """Catch a broken adapter with images made for the purpose. The user's own may hide the fault."""
 
-from __future__ import annotations
-
 import io
 import time
 

@@ -1,7 +1,5 @@
 """A source in the measured process: the Dataset that its loader is given, and how it is checked."""
 
-from __future__ import annotations
-
 import os
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple

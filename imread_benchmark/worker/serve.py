@@ -1,7 +1,5 @@
 """Wait for a request, do what it says, answer. Each request names a method of the role."""
 
-from __future__ import annotations
-
 import atexit
 import json
 import os

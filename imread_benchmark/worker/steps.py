@@ -5,8 +5,6 @@ neither the first batch's latency nor the idle end of an epoch is in it, and wha
 it is made up for by what is fetched in it.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import multiprocessing

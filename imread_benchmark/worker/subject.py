@@ -1,7 +1,5 @@
 """The decoder under test, and the probe that says what a process really runs."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What is measured: a decode, or a pipeline. The harness owns the clock."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 

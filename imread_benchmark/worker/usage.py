@@ -1,7 +1,5 @@
 """What this process and all its descendants have used."""
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import os

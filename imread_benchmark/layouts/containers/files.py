@@ -1,7 +1,5 @@
 """A folder with an image file for each entry."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager

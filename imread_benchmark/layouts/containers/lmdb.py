@@ -1,7 +1,5 @@
 """An LMDB, of PNGs or of raw pixels."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Iterator
 from contextlib import contextmanager

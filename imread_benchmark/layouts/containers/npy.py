@@ -1,7 +1,5 @@
 """A folder with an NPY file for each entry."""
 
-from __future__ import annotations
-
 import io
 
 from imread_benchmark.formats.format import Array, Decode

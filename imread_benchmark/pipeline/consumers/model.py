@@ -1,7 +1,5 @@
 """A real model, which trains on each batch."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

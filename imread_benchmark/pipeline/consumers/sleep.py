@@ -1,7 +1,5 @@
 """A sleep in place of a training step."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass
 

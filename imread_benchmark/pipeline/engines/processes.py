@@ -1,7 +1,5 @@
 """torch's DataLoader: with worker processes, or with none."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from imread_benchmark.pipeline.call import Call

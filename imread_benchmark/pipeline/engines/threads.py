@@ -1,7 +1,5 @@
 """A loader whose workers are threads, so that no batch is copied between processes."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor

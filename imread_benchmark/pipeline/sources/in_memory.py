@@ -1,7 +1,5 @@
 """The files' bytes, which the process already holds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from imread_benchmark.pipeline.memory import WorkloadSize

@@ -1,7 +1,5 @@
 """Cut the middle from an image, so that images of any size can be stacked."""
 
-from __future__ import annotations
-
 from imread_benchmark.formats.format import Array
 from imread_benchmark.pipeline.parts import Crop
 

@@ -1,7 +1,5 @@
 """Cut a random square from an image, or the same region from HR and LR."""
 
-from __future__ import annotations
-
 from imread_benchmark.formats.format import Array, ImageError
 from imread_benchmark.pipeline.draws import draws
 from imread_benchmark.pipeline.parts import Crop

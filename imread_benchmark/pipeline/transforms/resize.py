@@ -1,7 +1,5 @@
 """Scale an image so that its shorter side has a given length."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from imread_benchmark.formats.format import Array

@@ -1,7 +1,5 @@
 """Scale a random region of an image to a square, as classifiers are trained."""
 
-from __future__ import annotations
-
 import math
 
 from imread_benchmark.formats.format import Array
