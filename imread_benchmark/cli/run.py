@@ -69,22 +69,8 @@ def run(
     environments = {name.strip().lower(): user_path(python) for name, _, python in pairs if python}
     if len(environments) < len(pairs):
         raise typer.BadParameter("write NAME=PYTHON, each name once", param_hint="--environment")
-    options = Options(
-        path=path,
-        output=output,
-        decoders=decoder or [],
-        workers=workers or [],
-        batch_size=batch_size,
-        crop=crop,
-        sample=sample,
-        blocks=blocks,
-        seed=seed,
-        decode_only=decode_only,
-        keeps_all=every,
-        fresh=fresh,
-        worker_python=worker_python,
-        environments=environments,
-    )
+    lists = {"decoders": decoder or [], "workers": workers or []}
+    options = Options.of(locals(), **lists, keeps_all=every)
     with ConsoleProgress() as progress:
         answer = run_job(options, progress, lambda rows: print_first_ranking(progress, rows))
     if as_json:

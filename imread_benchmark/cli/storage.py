@@ -87,25 +87,11 @@ def compare(
 
     if len(disk or ()) > _MOST_DISKS:
         raise typer.BadParameter(f"at most {_MOST_DISKS}", param_hint="--disk")
-    options = Options(
-        path=path,
-        paired_with=paired_with,
-        options_file=options_file,
-        lr_name=lr_name,
-        crop=crop,
-        resized=resized,
-        scale=scale,
+    options = Options.of(
+        locals(),
         cache=None if cache is None else choice("--cache", cache, ("cold", "warm")),
         disks=disk or [],
         layouts=[choice("--layout", name, layouts(Tiling())) for name in layout or ()],
-        workers=workers,
-        batch_size=batch_size,
-        sample=sample,
-        blocks=blocks,
-        seed=seed,
-        fresh=fresh,
-        output=output,
-        worker_python=worker_python,
     )
     with ConsoleProgress() as progress:
         answer = compare_storage(options, progress)

@@ -92,30 +92,8 @@ def compare(
     ):
         if len(set(given or ())) > most:
             raise typer.BadParameter(f"at most {most}", param_hint=flag)
-    options = Options(
-        path=path,
-        paired_with=paired_with,
-        lr_name=lr_name,
-        scale=scale,
-        model=model,
-        device=device and device.strip().lower(),
-        step_ms=step_ms,
-        batch_size=batch_size,
-        crop=crop,
-        resize=resize,
-        resized=resized,
-        present_decoder=present_decoder,
-        present_workers=present_workers,
-        decoders=decoder or [],
-        workers=workers or [],
-        exact_pixels=exact_pixels,
-        sample=sample,
-        blocks=blocks,
-        seed=seed,
-        fresh=fresh,
-        output=output,
-        worker_python=worker_python,
-    )
+    lists = {"decoders": decoder or [], "workers": workers or []}
+    options = Options.of(locals(), **lists, device=device and device.strip().lower())
     with ConsoleProgress() as progress:
         answer = compare_training(options, progress)
     if as_json:

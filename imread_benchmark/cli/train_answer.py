@@ -12,7 +12,7 @@ from imread_benchmark.cli.answer import (
 from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report import records, terminal, training
-from imread_benchmark.report.console import heading, line, make_console, paragraph
+from imread_benchmark.report.console import heading, line, make_console, paragraph, print_table
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.train.job import TrainingAnswer
@@ -96,7 +96,7 @@ def print_answer(answer: TrainingAnswer) -> None:
         shown += tables
         for table in tables:
             paragraph(console, table.caption, indent=0)
-            terminal.print_table(console, table)
+            print_table(console, table)
         terminal.print_libraries(console, rows)
     terminal.print_notes(console, shown)
     print_verdicts(console, job, "No answer: runs have failed")

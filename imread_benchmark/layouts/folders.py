@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from imread_benchmark.formats.format import Array, Decode
+from imread_benchmark.formats.format import Decode
 from imread_benchmark.formats.images import IMAGE_SUFFIXES
 from imread_benchmark.layouts.listing import keyed, list_images
-from imread_benchmark.layouts.reader import DecodingReader, Reader, undecodable
+from imread_benchmark.layouts.reader import DecodingReader, Reader
 
 
 class FolderReader(Reader):
@@ -29,14 +29,3 @@ class FileReader(FolderReader, DecodingReader):
     def __init__(self, root: str, decode: Decode) -> None:
         super().__init__(root, IMAGE_SUFFIXES)
         self.decode = decode
-
-
-def read_image(path: str, decode: Decode) -> Array:
-    with open(path, "rb") as file:
-        data = file.read()
-    try:
-        return decode(data)
-    except MemoryError:
-        raise
-    except Exception as error:  # each library has kinds of its own
-        raise undecodable(path, error) from error

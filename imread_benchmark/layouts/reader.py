@@ -57,12 +57,8 @@ class DecodingReader(Reader):
             return View(self.decode(data), "RGB", data)
         except MemoryError:
             raise
+        except ImageError as error:
+            raise self.named(key, error) from error
         except Exception as error:  # each library has kinds of its own
-            raise undecodable(self.where(key), error) from error
-
-
-def undecodable(path: object, error: Exception) -> LayoutError:
-    if isinstance(error, ImageError):
-        return LayoutError(f"{path}: {error.message}", error.fix)
-    fix = "`imread-benchmark dataset check` finds such files"
-    return LayoutError(f"{path}: cannot be decoded: {error}", fix)
+            fix = "`imread-benchmark dataset check` finds such files"
+            raise LayoutError(f"{self.where(key)}: cannot be decoded: {error}", fix) from error

@@ -1,6 +1,7 @@
 """`results.json`: every selected value, and the group of each configuration."""
 
 import math
+from dataclasses import asdict
 from statistics import fmean, median
 
 from imread_benchmark.analysis.cells import Row
@@ -82,7 +83,7 @@ def _campaign(selection: Selection, panels: list[Panel]) -> Record:
             exclusion.model_dump() | {"reason": exclusion.reason_without_log}
             for exclusion in record.exclusions
         ],
-        "warnings": [records.advice_record(warning) for warning in warnings],
+        "warnings": [asdict(warning) for warning in warnings],
     }
 
 

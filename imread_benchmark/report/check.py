@@ -7,10 +7,11 @@ from pathlib import Path
 from rich.console import Console
 
 from imread_benchmark.analysis.grouping import group_by
-from imread_benchmark.core.text import path_text, plural, printable
+from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.decoders.registry import REFERENCE
-from imread_benchmark.report.console import heading, line, make_table, paragraph, show
+from imread_benchmark.report.console import heading, line, paragraph, print_table
 from imread_benchmark.report.csv import csv_bytes, looks_like_formula
+from imread_benchmark.report.tables import Table
 from imread_benchmark.support.check import Checked, Fault
 
 # The worst first: these end a training run, or silently spoil it.
@@ -54,11 +55,9 @@ def print_check(console: Console, checked: Checked, csv: Path) -> None:
     if checked.skipped:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in checked.skipped.most_common(8))
         paragraph(console, f"Not checked, as they are not images: {kinds}.")
-    columns = ("ok", "unverified", "other format", *_COUNTED)
-    table = make_table("decoder", *columns, numeric=columns)
-    for name, counts in _counts(checked).items():
-        table.add_row(printable(name), *(f"{count:,}" for count in counts.values()))
-    show(console, table)
+    header = ["decoder", "ok", "unverified", "other format", *_COUNTED]
+    rows = [[name, *map("{:,}".format, found.values())] for name, found in _counts(checked).items()]
+    print_table(console, Table("", header, rows))
     if checked.unverified:
         paragraph(console, "Unverified: it read a file that the reference does not.")
     if checked.other_format:
@@ -76,19 +75,21 @@ def print_check(console: Console, checked: Checked, csv: Path) -> None:
 def _print_files(console: Console, checked: Checked) -> None:
     files = _by_file(checked)
     heading(console, f"Files with a finding: {len(files):,}" if files else "No file has a finding")
-    table = make_table("file", "finding", "decoders, and why")
+    rows = []
     for (workload_id, path), faults in itertools.islice(files.items(), _LISTED_FILES):
-        name = printable(f"{workload_id}: {path}" if workload_id else path)
+        name = f"{workload_id}: {path}" if workload_id else path
         for kind, group in itertools.groupby(faults, key=lambda fault: fault.kind):
             first, *others = alike = list(group)
             who = [fault.decoder for fault in alike if fault.decoder]
             names = "all" if others and len(who) == len(checked.decoders) else ", ".join(who)
             if any(other.reason != first.reason for other in others):
                 names += f"; in {first.decoder}"
-            table.add_row(name, kind, printable(": ".join(filter(None, (names, first.reason)))))
+            rows.append([name, kind, ": ".join(filter(None, (names, first.reason)))])
             name = ""
     if files:
-        show(console, table)
+        print_table(
+            console, Table("", ["file", "finding", "decoders, and why"], rows, text_columns=3)
+        )
     if len(files) > _LISTED_FILES:
         paragraph(console, f"and {len(files) - _LISTED_FILES:,} more")
 

@@ -8,7 +8,8 @@ from rich.console import Console
 from imread_benchmark.core.text import plural, printable, size_text
 from imread_benchmark.datasets.image_stats import POINTS, ImageStats
 from imread_benchmark.datasets.inspection import ODD_KINDS, Inspection
-from imread_benchmark.report.console import heading, line, make_table, paragraph, show
+from imread_benchmark.report.console import heading, line, paragraph, print_table
+from imread_benchmark.report.tables import Table
 
 _COMMONEST = 5
 _EXAMPLES = 3
@@ -34,11 +35,8 @@ def inspection_record(found: Inspection) -> dict[str, object]:
 def print_inspection(console: Console, title: str, found: Inspection) -> None:
     stats = found.tally.stats()
     heading(console, f"{title}: {plural(stats.file_count, 'image file')}, {size_text(stats.bytes)}")
-    table = make_table("", *POINTS, numeric=POINTS)
-    for row in spread_rows(stats):
-        table.add_row(*row)
-    if table.rows:
-        show(console, table)
+    if rows := list(spread_rows(stats)):
+        print_table(console, Table("", ["", *POINTS], rows))
         console.print()
     for name, counts in (
         ("Formats", stats.formats),

@@ -64,13 +64,9 @@ def problems_record(
     return {
         "excluded": [entry.model_dump() for entry in excluded],
         "failures": list(map(missing_run_record, failed)),
-        "warnings": list(map(advice_record, warnings)),
+        "warnings": list(map(asdict, warnings)),
     }
 
 
 def invalid_record(invalid: Invalid) -> Json:
     return {"path": path_text(invalid.path), "cause": invalid.cause}
-
-
-def advice_record(advice: Advice) -> Json:
-    return asdict(advice)

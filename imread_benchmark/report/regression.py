@@ -1,12 +1,14 @@
 """A gate's or a comparison's judgement: as JSON, for a terminal, and for a pull request."""
 
+from dataclasses import asdict
+
 from rich.console import Console
 
 from imread_benchmark.analysis.regression import EXIT_STATUSES, Judged, Judgement
 from imread_benchmark.core.text import plural
 from imread_benchmark.report.console import heading, paragraph
 from imread_benchmark.report.names import library_notes, rate_text
-from imread_benchmark.report.records import Json, advice_record
+from imread_benchmark.report.records import Json
 from imread_benchmark.report.tables import Table, markdown
 from imread_benchmark.report.terminal import print_tables, print_warnings
 
@@ -27,7 +29,7 @@ def judgement_record(judgement: Judgement) -> Json:
         "confidence": 1 - judgement.alpha,
         "results": [_record(cell) for cell in judgement.cells],
         "differences": judgement.differences,
-        "warnings": list(map(advice_record, judgement.warnings)),
+        "warnings": list(map(asdict, judgement.warnings)),
     }
 
 

@@ -1,6 +1,7 @@
 """The state of an artifact root, campaign by campaign."""
 
 from collections import Counter
+from dataclasses import asdict
 
 from rich.console import Console
 
@@ -33,7 +34,7 @@ def status_record(evidence: Evidence) -> Json:
                 "unfinished": [records.missing_run_record(run) for run in missing],
                 "results": [records.row_record(row) for row in rows],
                 "excluded": [exclusion.model_dump() for exclusion in record.exclusions],
-                "warnings": [records.advice_record(advice) for advice in diagnose(record, rows)],
+                "warnings": [asdict(advice) for advice in diagnose(record, rows)],
             }
         )
     return {

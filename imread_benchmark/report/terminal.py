@@ -10,8 +10,8 @@ from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.status import MissingRun
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.text import plural, printable
-from imread_benchmark.report.console import heading, line, make_table, paragraph, show
+from imread_benchmark.core.text import plural
+from imread_benchmark.report.console import heading, line, paragraph, print_table
 from imread_benchmark.report.exclusions import by_file
 from imread_benchmark.report.names import (
     Labels,
@@ -22,7 +22,7 @@ from imread_benchmark.report.names import (
     ratio_text,
 )
 from imread_benchmark.report.storage import storage_tables
-from imread_benchmark.report.tables import Table, parts
+from imread_benchmark.report.tables import Table
 from imread_benchmark.report.training import training_tables
 
 _LISTED = 20
@@ -58,14 +58,6 @@ def print_notes(console: Console, tables: Sequence[Table]) -> None:
         paragraph(console, note)
 
 
-def print_table(console: Console, content: Table) -> None:
-    header = ["\n".join(parts(entry)) for entry in content.header]
-    table = make_table(*header, numeric=header[content.text_columns :])
-    for row in content.rows:
-        table.add_row(*(" ".join(parts(entry)) for entry in row))
-    show(console, table)
-
-
 def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None:
     label = Labels.of(row.cell.config for row in rows)
     counts = {row.cell.item_count for row in rows}
@@ -73,21 +65,18 @@ def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None
     if len(counts) == 1:
         facts.insert(0, plural(rows[0].cell.item_count, "file"))
     heading(console, f"{protocol_id}: {', '.join(facts)}")
-    numeric = ("images/s", f"vs {baseline_text(rows)}", "95% interval", "CPU ms/image")
-    table = make_table("configuration", *numeric[:3], "verdict", numeric[3], numeric=numeric)
+    header = ["configuration", "images/s", f"vs {baseline_text(rows)}", "95% interval", "verdict"]
+    body = []
     for row in rows:
         cpu, names = row.cell.cpu_seconds_per_image, [label(row.cell.config)]
         if len(counts) > 1:
             names.append(plural(row.cell.item_count, "file"))
         if not row.is_whole:
             names.append(f"{len(row.cell.blocks)} of {row.planned_blocks} blocks")
-        table.add_row(
-            printable(", ".join(names)),
-            rate_text(row.cell.images_per_second),
-            *_comparison(row),
-            "unknown" if cpu is None else f"{cpu * 1000:.2f}",
-        )
-    show(console, table)
+        rate = rate_text(row.cell.images_per_second)
+        cost = "unknown" if cpu is None else f"{cpu * 1000:.2f}"
+        body.append([", ".join(names), rate, *_comparison(row), cost])
+    print_table(console, Table("", [*header, "CPU ms/image"], body))
 
 
 def _comparison(row: Row) -> tuple[str, str, str]:

@@ -10,7 +10,6 @@ import psutil
 from imread_benchmark.analysis.regression import GATE_BLOCKS
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT, smallest_gap
 from imread_benchmark.core.errors import BenchmarkError
-from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.health import Observation, observe_machine, observe_software
@@ -42,18 +41,7 @@ def observe(worker_python: Path | None) -> list[Observation]:
 
 def measure_noise(path: Path | None, python: Path | None, blocks: int, progress: Progress) -> Noise:
     with TemporaryDirectory() as scratch:
-        gate = Gate(
-            path=path,
-            output=Path(scratch),
-            decoders=[],
-            baseline_python=python,
-            candidate_python=python,
-            margin_percent=MARGIN_PERCENT,
-            blocks=blocks,
-            sample=None,
-            seed=DEFAULT_SEED,
-            accepts_other_pixels=False,
-        )
+        gate = Gate(path, Path(scratch), python, python, blocks)
         [cell] = run_gate(gate, progress).cells
     if not cell.timing or cell.timing.noise is None:
         raise BenchmarkError(f"Pillow against itself: {cell.cause}", "fix that, and try again")

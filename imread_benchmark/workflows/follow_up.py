@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell, campaign_rows
@@ -129,7 +129,7 @@ class FollowUp:
         before, file = cells[0].config, plan.file
         wanted = [cell.config for cell in cells]
         assert before.pipeline  # it has workers
-        more = replace(before.pipeline, engine=replace(before.pipeline.engine, workers=workers))
+        more = before.pipeline.with_workers(workers)
         matrix = matrix_of([*wanted, configuration(before.protocol_id, REFERENCE, None, more)])
         descriptor = {"descriptor": path_text(plan.package.path.absolute())}
         pinned = {"support_set_id": cells[0].support_set_id, "support_policy": "common"}

@@ -1,14 +1,17 @@
 """`gate`: audit a baseline and a candidate afresh, then have them take turns in fresh blocks."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.regression import Fault, Judgement, Timing
+from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError, if_interrupted
+from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.open_path import check_source
@@ -43,14 +46,14 @@ _OF_NO_USE = {"page-faults", "wide-interval", "outlier", "one-block", "no-turns"
 class Gate:
     path: Path | None
     output: Path
-    decoders: list[str]
     baseline_python: Path | None
     candidate_python: Path | None
-    margin_percent: float
     blocks: int
-    sample: int | None
-    seed: int
-    accepts_other_pixels: bool
+    decoders: Sequence[str] = ()
+    margin_percent: float = MARGIN_PERCENT
+    sample: int | None = None
+    seed: int = DEFAULT_SEED
+    accepts_other_pixels: bool = False
 
 
 class Pair(NamedTuple):

@@ -1,5 +1,6 @@
 """What the user asks of any job that leaves a report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -29,6 +30,12 @@ class JobOptions:
     seed: int
     fresh: bool
     worker_python: Path | None
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any], **parsed: Any) -> Self:
+        """From a command's parameters, which are named as the fields. `parsed` replace some."""
+        given = {**parameters, **parsed}
+        return cls(**{field.name: given[field.name] for field in fields(cls)})
 
     def filled(self, **defaults: Any) -> Self:
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})

@@ -1,11 +1,14 @@
-"""Python that stands alone, for the user to copy: a decoder as it was measured."""
+"""Python that stands alone, for the user to copy: a decoder and a loader as they were measured."""
 
 import re
+import textwrap
 
 from imread_benchmark.decoders.registry import REFERENCE, library_of, load_adapter
+from imread_benchmark.pipeline.parts import Engine
+from imread_benchmark.plans.configuration import Configuration
 
 _IMPORT = re.compile(r"^(?:import|from) [^(\n]+\n", re.MULTILINE)
-_LOAD = """\
+LOAD_IMAGE = """\
 def load_image(path):  # RGB, uint8, (H, W, 3)
     with open(path, "rb") as file:
         data = file.read()
@@ -31,27 +34,45 @@ def decode_parts(
     The fallback is always there: the files outside the sample have not been audited. A decoder
     that was audited on `only_jpeg` is given no other file.
     """
-    own = recipe or _through_adapter(decoder)
+    source = recipe or _through_adapter(decoder)
     if library_of(decoder) == REFERENCE:
-        return [own], "decode"
+        return [source], "decode"
     fallback = reference_recipe.replace("def decode(", "def decode_with_pillow(")
     guard = ' if data[:2] == b"\\xff\\xd8" else decode_with_pillow(data)' if only_jpeg else ""
-    return [own, fallback, _FALLBACK.format(decoder=decoder, guard=guard)], "decode_any"
+    return [source, fallback, _FALLBACK.format(decoder=decoder, guard=guard)], "decode_any"
 
 
-def load_image(
-    decoder: str, recipe: str | None, reference_recipe: str, *, only_jpeg: bool
-) -> list[str]:
-    parts, decode = decode_parts(decoder, recipe, reference_recipe, only_jpeg=only_jpeg)
-    return [*parts, _LOAD.format(decode=decode)]
+def python_for(
+    config: Configuration, recipe: str | None, reference_recipe: str, *, only_jpeg: bool = False
+) -> str:
+    """Define `load_image(path)` and, for a loader, `make_loader(dataset)`."""
+    parts, decode = decode_parts(config.decoder, recipe, reference_recipe, only_jpeg=only_jpeg)
+    parts.append(LOAD_IMAGE.format(decode=decode))
+    if config.pipeline:
+        parts.append(_make_loader(config.pipeline.engine))
+    header = f"# In the environment '{config.environment}':\n" if config.environment else ""
+    return header + _joined(parts)
 
 
-def joined(parts: list[str], between: str = "\n\n") -> str:
+def _make_loader(engine: Engine) -> str:
+    loader = engine.loader
+    arguments = ["dataset", f"batch_size={engine.batch_size}", "shuffle=True", *loader.keywords]
+    call = textwrap.fill(
+        f"{loader.name}({', '.join(arguments)})".replace("'", '"'),
+        width=80,
+        initial_indent="    return ",
+        subsequent_indent=" " * 22,
+    )
+    signature = "def make_loader(dataset):  # its __getitem__ calls load_image"
+    return f"{loader.import_line}{signature}\n{call}\n"
+
+
+def _joined(parts: list[str]) -> str:
     """With all their imports first, each once."""
     imports = {line for part in parts for line in _IMPORT.findall(part)}
     header = "".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
     bodies = (_IMPORT.sub("", part).strip() for part in parts)
-    return between.join(filter(None, (header.strip(), *bodies)))
+    return "\n\n".join(filter(None, (header.strip(), *bodies)))
 
 
 def _through_adapter(decoder: str) -> str:

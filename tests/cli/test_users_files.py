@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from imread_benchmark.report.console import heading, make_table, show
+from imread_benchmark.report.console import heading, print_table
+from imread_benchmark.report.tables import Table
 from tests import images
 from tests.lab import PROJECT, Lab
 
@@ -93,11 +94,9 @@ WORDS = st.lists(st.text("abc0.9-/猫", min_size=1, max_size=24), min_size=1, ma
 )
 def test_no_word_is_split_or_lost_however_narrow_the_terminal(width, cells):
     header, *rows = [[" ".join(words) for words in row] for row in cells]
-    table, console = make_table(*header, numeric=header[1:]), Console(width=width, markup=False)
-    for row in rows:
-        table.add_row(*row)
+    console = Console(width=width, markup=False)
     with console.capture() as capture:
         heading(console, header[0])
-        show(console, table)
+        print_table(console, Table("", header, rows))
     printed = {word.rstrip(":;") for word in capture.get().split()}
     assert {word for row in cells for words in row for word in words} <= printed

@@ -22,8 +22,8 @@ from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.workflows.file_sample import sample_files
 from imread_benchmark.workflows.run.job import run_job
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.snippet import python_for
 from imread_benchmark.workflows.run.stages import Stages, worker_counts
+from imread_benchmark.workflows.snippets import python_for
 from tests import images, specimens
 
 QUICK = ("--decode-only", "--blocks=2", "--decoder=simplejpeg")
@@ -138,7 +138,7 @@ def test_the_coordinator_needs_no_torch_for_a_decoder_that_does(lab):
 def test_the_printed_code_falls_back_to_pillow_for_what_the_decoder_refuses(lab):
     from imread_benchmark.decoders import pillow, simplejpeg
     from imread_benchmark.plans.configuration import Configuration
-    from imread_benchmark.workflows.run.snippet import python_for
+    from imread_benchmark.workflows.snippets import python_for
 
     config = Configuration(
         protocol_id="decode-memory",

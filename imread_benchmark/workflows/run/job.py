@@ -22,8 +22,8 @@ from imread_benchmark.workflows.file_sample import FileSample
 from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.preview import preview
-from imread_benchmark.workflows.run.snippet import python_for
 from imread_benchmark.workflows.run.stages import Stages
+from imread_benchmark.workflows.snippets import python_for
 
 MOST_CONTENDERS = 3
 """Half a dozen libraries wrap one codec and tie. Each costs an import of torch for every run."""

@@ -15,7 +15,7 @@ MARK = '"""Written by imread-benchmark train compare'
 _CALLS = """\
 from functools import partial
 from imread_benchmark.formats.images import read_rgb
-from imread_benchmark.layouts.folders import FileReader, read_image
+from imread_benchmark.layouts.folders import FileReader
 from imread_benchmark.pipeline.examples import Examples
 {imports}
 def make_loader({roots}, batch_size={batch_size}):
@@ -27,10 +27,10 @@ def Images({roots}):
     return Examples({dataset})
 
 def files_in(root):
-    return FileReader(str(root), partial(read_rgb, decode={decode}))
+    return FileReader(str(root), to_pixels)
 
-def load_image(path):  # RGB, uint8, (H, W, 3)
-    return read_image(path, partial(read_rgb, decode={decode}))
+def to_pixels(data):
+    return read_rgb(data, {decode})
 """
 _KEEP_MEMORY = """\
 from imread_benchmark.pipeline.decoding import keep_freed_memory
@@ -58,7 +58,11 @@ def module_text(
         recipe = load_adapter(config.decoder).decoder.reduced_recipe or ""
         recipe = recipe.replace("(data, least)", f"(data, least={pipeline.reduced_side})")
     decoding, decode = snippets.decode_parts(config.decoder, recipe, reference_recipe)
-    parts = [_calls(pipeline, decode, lr_name), *decoding]
+    parts = [
+        _calls(pipeline, decode, lr_name),
+        snippets.LOAD_IMAGE.format(decode="to_pixels"),
+        *decoding,
+    ]
     if pipeline.decoding.allocator:
         parts.append(_KEEP_MEMORY)
     is_all_jpeg = formats is not None and set(formats) == {"jpeg"}
