@@ -1,7 +1,9 @@
 import compileall
 import contextlib
+import gc
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import settings
@@ -14,6 +16,8 @@ from tests.publication.desk import Desk
 
 # Where PYTHONDONTWRITEBYTECODE is set, each of a thousand processes would compile us again.
 compileall.compile_dir(PROJECT / "imread_benchmark", quiet=1)
+sys.dont_write_bytecode = False  # so that pytest keeps the tests that it has rewritten
+gc.set_threshold(100_000)  # torch's objects would be scanned over and over
 # Each OpenBLAS spins for a tenth of a second once it is loaded, on the other tests' core.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
@@ -26,6 +30,10 @@ def pytest_configure(config):
         stack = contextlib.ExitStack()
         config.add_cleanup(stack.close)
         stack.enter_context(forked.servers())
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,6 +6,7 @@ a new interpreter gets one, and so does everything in a test that is marked `fre
 """
 
 import contextlib
+import functools
 import inspect
 import json
 import os
@@ -16,19 +17,31 @@ import sys
 import tempfile
 from pathlib import Path
 
+import jinja2
+import typer.main
+
 import imread_benchmark
-from imread_benchmark.cli import main
+from imread_benchmark.cli.app import app, main
 from imread_benchmark.core.child import Supervisor
+from imread_benchmark.core.documents import Record
 from tests import warm
 
 PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
+INSTALL = f"""
+import sys
+sys.path.append({str(Path(__file__).parent.parent)!r})
+from tests import forked
+forked.install(setattr)
+"""
+"""Code for a new interpreter whose own children may be forks."""
 _PACKAGE = Path(imread_benchmark.__file__).parent
 _WORKER = [sys.executable, "-X", "faulthandler", str(_PACKAGE / "worker/boot.py")]
 _SERVERS, _CHOSEN = "TESTS_SERVERS", "TESTS_CHOSEN_SERVER"
 _READ_AT_START = re.compile(r"^(PYTHON(?!PATH)|LC_|LANG|TZ|LD_PRELOAD|MALLOC|JSIMD|LMDB)|_THREADS$")
 _NEEDS_TORCH = re.compile(r"decoders\.torch|worker\.devices|\"trial\": \"(?![\w.]*decode)")
 _NOT_OF_THE_PROGRAM = ("worker", "pipeline", "data", "pytest_plugin")
-_start_child = Supervisor.start
+_start_child, _make_templates = Supervisor.start, jinja2.Environment.__init__
+_get_command = functools.cache(typer.main.get_command)
 
 
 def _read_at_start(variables):
@@ -44,13 +57,13 @@ def _preloads():
         for module in pkgutil.walk_packages([str(_PACKAGE)], "imread_benchmark.")
         if module.name.split(".")[1] not in _NOT_OF_THE_PROGRAM
     ]
-    libraries = ["scipy.special", "google.cloud.storage"]
+    libraries = ["scipy.special", "google.cloud.storage", "matplotlib.backends.backend_svg"]
     roles = ("auditor", "decode_trial", "file_check", "harness", "inventory")
     worker = [f"imread_benchmark.worker.{role}" for role in roles]
-    worker += ["PIL.JpegImagePlugin", "PIL.PngImagePlugin", "PIL.TiffImagePlugin", "numpy.random"]
-    worker += ["cv2", "simplejpeg"]
+    worker += ["PIL.Image:init", "numpy.random", "cv2", "simplejpeg"]
+    worker += [name for name in ours if ".decoders." in name]
     return {
-        "program": [__name__, *ours, *libraries],
+        "program": [*ours, *libraries, f"{__name__}:prepare_program"],
         "worker": worker,
         "torch": [*worker, "torchvision", "imread_benchmark.worker.pipeline_trial"],
     }
@@ -60,15 +73,30 @@ def _preloads():
 def servers():
     """For this process and its descendants."""
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        for name, modules in _preloads().items():
-            stack.enter_context(warm.server(f"{folder}/{name}", modules))
         os.environ[_SERVERS] = folder
+        os.environ["MPLCONFIGDIR"] = f"{folder}/matplotlib"  # or each lab would list the fonts
+        for name, preloads in _preloads().items():
+            stack.enter_context(warm.server(f"{folder}/{name}", preloads))
         yield
 
 
 def install(set_attribute):
     set_attribute(subprocess, "Popen", _Popen)
     set_attribute(Supervisor, "start", _start_at_first_request)
+    # Every command would build the same parser, and compile the same templates.
+    set_attribute(typer.main, "get_command", _get_command)
+    compiled = jinja2.FileSystemBytecodeCache(os.environ[_SERVERS])
+    make_templates = functools.partialmethod(_make_templates, bytecode_cache=compiled)
+    set_attribute(jinja2.Environment, "__init__", make_templates)
+
+
+def prepare_program():
+    _get_command(app)
+    models = [Record]
+    while models:  # each is built at its first use
+        model = models.pop()
+        model.model_rebuild(raise_errors=False)
+        models += model.__subclasses__()
 
 
 def run_program():
@@ -87,7 +115,6 @@ def _needs_an_interpreter(given, variables):
         or any(Path(folder, "imread_benchmark").exists() for folder in folders)
         or given["preexec_fn"]
         or given["start_new_session"]
-        or given["umask"] != -1
     )
 
 
@@ -115,7 +142,8 @@ class _Popen(subprocess.Popen):
             argv=words[3:],
             env=variables,
             cwd=os.path.abspath(given["cwd"] or "."),
-            process_group=None if given["process_group"] == -1 else given["process_group"],
+            process_group=given["process_group"],
+            umask=given["umask"],
         )
         self.pid = self._fork.pid
         ends = ("p2cread", "p2cwrite", "c2pread", "c2pwrite", "errread", "errwrite")

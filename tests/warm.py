@@ -24,14 +24,17 @@ _NUMBER_BYTES = 4
 
 
 @contextlib.contextmanager
-def server(address, modules):
-    """It imports the modules when it is first asked, and ends with us, however we end."""
+def server(address, preloads):
+    """When it is first asked, it imports each `module` and calls each `module:function`.
+
+    It ends with us, however we end.
+    """
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()
         number = listener.fileno()
         process = subprocess.Popen(
-            [sys.executable, "-P", "-X", "faulthandler", __file__, str(number), *modules],
+            [sys.executable, "-P", "-X", "faulthandler", __file__, str(number), *preloads],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=[number],
@@ -78,13 +81,15 @@ def _send(client, number):
         client.sendall(number.to_bytes(_NUMBER_BYTES, signed=True))
 
 
-def _serve(listener, modules):
+def _serve(listener, preloads):
     if sys.stdin in select.select([listener, sys.stdin], [], [])[0]:
         return
-    for module in modules:
+    gc.disable()
+    for name in preloads:
         with contextlib.suppress(ImportError):  # an extra
-            import_module(module)
+            pkgutil.resolve_name(name)() if ":" in name else import_module(name)
     gc.freeze()  # or each child's collector would copy every page
+    gc.enable()
     ended, wake = socket.socketpair()
     wake.setblocking(False)
     signal.set_wakeup_fd(wake.fileno())
@@ -114,11 +119,13 @@ def _become(client):
         if not (line := lines.readline()).endswith("\n"):  # the client has been killed
             return
         request = json.loads(line)
-        if request["process_group"] is not None:
+        if request["process_group"] != -1:
             with contextlib.suppress(PermissionError):  # it has been killed, and so will we be
                 os.setpgid(0, request["process_group"])
         _send(client, os.getpid())
     _renumber(descriptors, request["numbers"])
+    if request["umask"] != -1:
+        os.umask(request["umask"])
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["env"])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from imread_benchmark.protocols.registry import PROTOCOLS
 from tests import images
 from tests.lab import PROJECT, Lab, wait_until
 
@@ -31,6 +32,23 @@ def test_the_smoke_template_unedited_gives_nine_valid_bundles(lab):
     assert len({bundle["runtime"]["process"]["pid"] for bundle in bundles}) == 9
     assert all(len(bundle["run"]["turn_group"]) == 1 for bundle in bundles)
     assert all(bundle["summary"]["timed_seconds"] >= 1 for bundle in bundles)
+
+
+@pytest.mark.fresh
+def test_every_protocol_runs_in_new_interpreters(lab):
+    """In most other tests, the imports have been done before a worker starts."""
+    shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
+    pipeline = {"crop": 8, "ceiling": False, "worker_profiles": {"workers": 1, "batch_size": 2}}
+    protocols = {
+        "decode-memory": {},
+        "loader-supply": {"worker_profiles": [{"workers": 1}]},
+        "storage-supply": {"layouts": "lmdb", "crop": 8},
+        "simulated-step": pipeline | {"step_ms": 1},
+        "train-step": pipeline | {"model": "mine:tiny"},
+    }
+    assert protocols.keys() == PROTOCOLS.keys()
+    lab.plan(matrix={"decoders": ["opencv"], "protocols": protocols})
+    assert lab.campaign().counts == (len(protocols), 0, 0)
 
 
 def test_the_real_workers_are_probed_and_each_has_work(lab):

@@ -14,6 +14,7 @@ from imread_benchmark.api import load_runs
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.stores.uri import open_store
 from imread_benchmark.workflows.pull import pull
+from tests import forked
 from tests.lab import wait_until
 
 # A file is synced when it has been written, and then renamed; an upload is linked into its store.
@@ -61,7 +62,8 @@ def kill_at_steps(lab, first, stride):
     lab.plan()
     for step in range(first, 1000, stride):
         start_afresh(lab)
-        command = [sys.executable, "-c", KILLED_AT, str(step), *lab.campaign_arguments(), STORE]
+        command = [sys.executable, "-c", forked.INSTALL + KILLED_AT, str(step)]
+        command += [*lab.campaign_arguments(), STORE]
         done = subprocess.run(
             command, cwd=lab.path, env=os.environ | lab.variables, capture_output=True, check=False
         )

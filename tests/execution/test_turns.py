@@ -55,7 +55,8 @@ def test_a_turn_that_met_a_pause_of_the_machine_is_taken_again_once(lab, monkeyp
     # Read before and after each first try: 30 ms are stolen in the first, 100 in the third.
     readings = itertools.chain([0, 0.03, 0.03, 0.03, 0.03], itertools.repeat(0.13))
     monkeypatch.setattr(turns_module, "stolen_seconds", lambda: [0, next(readings)])
-    lab.plan(["pillow", "simplejpeg"], measurement=TURNS | {"minimum_timed_seconds": 0.1})
+    measurement = TURNS | {"minimum_timed_seconds": 0.1}
+    lab.plan(["pillow", "simplejpeg"], measurement=measurement, repeats=200)
     monkeypatch.chdir(lab.path)
     app(list(map(str, lab.campaign_arguments())), standalone_mode=False)
     one, other = (bundle["samples"]["passes"][0] for bundle in lab.bundles())

@@ -4,16 +4,9 @@ import shutil
 import subprocess
 import sys
 
+from tests import forked
 from tests.lab import PROJECT
 
-_FORKING = f"""
-import sys
-
-sys.path.append({str(PROJECT)!r})
-from tests import forked
-
-forked.install(setattr)
-"""
 TESTS = """
 import mine
 
@@ -60,7 +53,7 @@ def test_pass_fail_and_inconclusive(pytester, project):
     shutil.rmtree(shutil.copytree(holed, pytester.path / "unplanned") / "campaigns")
     pytester.makefile(".yaml", spec="claim_scope: [decoder-capacity, loader-supply]")
     pytester.makepyfile(test_theirs=TESTS.format(example=str(PROJECT / "docs/example")))
-    pytester.makeconftest(_FORKING)
+    pytester.makeconftest(forked.INSTALL)
     result = pytester.runpytest_subprocess("-rs", "test_theirs.py")
     result.assert_outcomes(passed=3, failed=6, skipped=1)
     result.stdout.fnmatch_lines(

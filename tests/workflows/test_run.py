@@ -92,7 +92,7 @@ def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_tha
     bad = {"cut.jpg": images.claiming(6000, 6000)[:700], "poisoned.jpg": images.poisoned()}
     folder = lab.folder(images.plain() | bad)
     flags = ("--decoder=fork_shy", "--decoder=solitary", "--workers=0", "--workers=1")
-    output = run(lab, folder, *flags, "--all", "--blocks=1")
+    output = run(lab, folder, *flags, "--all", "--blocks=1", "--crop=32")
     assert measured(output, "decode-memory") == {"pillow", "fork_shy", "solitary"}
     assert measured(output, "loader-supply") == {"pillow", "fork_shy"}
     assert output.json["screened_out"][0]["reason"] == "is measured in decode-memory only"
