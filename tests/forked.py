@@ -3,6 +3,7 @@
 Imports are most of a short process's time. A fork is still a process of its own, with the
 arguments, variables, folder, descriptors and process group that `Popen` was given. Whatever needs
 a new interpreter gets one, and so does everything in a test that is marked `fresh`.
+A server's preloads change only the speed: what is missing there is imported by the fork.
 """
 
 import contextlib

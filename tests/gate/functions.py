@@ -2,9 +2,11 @@
 
 import io
 import itertools
+import multiprocessing
 import os
 import sys
 import time
+import traceback
 from functools import cache
 from pathlib import Path
 
@@ -76,10 +78,20 @@ def webp_only(data):
     return np.array(Image.open(io.BytesIO(data), formats=["WEBP"]).convert("RGB"))
 
 
+def _roles():
+    """The worker's role, and whether this is a timed turn or a DataLoader's worker."""
+    callers = {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}
+    return {
+        "auditor": "auditor" in " ".join(sys.argv),
+        "turn": "turn" in callers,
+        "child": multiprocessing.parent_process() is not None,
+    }
+
+
 def stopping(data):
     """Asks, once, for a stop: at the call, and in the role, that the file `stop-at` names."""
     role, number = Path("stop-at").read_text().split()
-    if role in " ".join(sys.argv) and next(_calls) == int(number) and not os.path.exists("pid"):
+    if _roles()[role] and next(_calls) == int(number) and not os.path.exists("pid"):
         Path("pid.new").write_text(str(os.getpid()))
         os.rename("pid.new", "pid")
         while not os.path.exists("continued"):

@@ -39,7 +39,7 @@ def stopped_for(project, seconds, words, role, call, whom):
 
 @pytest.mark.parametrize("whom", ["coordinator", "worker"])
 def test_runs_that_a_stop_interrupted_are_taken_again(project, whom):
-    answer, stderr = stopped_for(project, 0.2, GATE, "harness", 1000, whom)
+    answer, stderr = stopped_for(project, 0.2, GATE, "turn", 10, whom)
     assert answer["results"][0]["blocks"] == 2
     assert "taken again" in stderr
     interrupted = [each for each in project.attempts() if each["status"] == "interrupted"]
@@ -50,11 +50,6 @@ def test_runs_that_a_stop_interrupted_are_taken_again(project, whom):
 
 def test_a_stop_of_a_loaders_worker_is_noticed_too(project):
     words = ("run", "images", "--output=artifacts", "--blocks=1", "--workers=1", "--batch-size=2")
-    (project.path / "mine.py").write_text(
-        (project.path / "mine.py").read_text().replace('" ".join(sys.argv)', "_role()")
-        + "\ndef _role():\n    import multiprocessing\n"
-        + "    return 'child' if multiprocessing.parent_process() else ''\n"
-    )
     answer, stderr = stopped_for(project, 0.2, words, "child", 12, "worker")
     assert "taken again" in stderr
     assert answer["failures"] == []
