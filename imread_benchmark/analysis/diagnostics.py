@@ -92,7 +92,7 @@ def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
     if late := _latecomers(rows):
         yield Advice(
             "measured-apart",
-            f"Runs of {', '.join(dict.fromkeys(map(_subject, late)))} were made up later, apart "
+            f"Runs of {', '.join(dict.fromkeys(map(_subject, late)))} were measured later, apart "
             "from their blocks. Whatever changed on the machine meanwhile is in their ratios, and "
             "not in their intervals.",
             "For a verdict to rely on, measure afresh.",

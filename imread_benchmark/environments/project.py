@@ -24,6 +24,8 @@ class Project:
     groups: tuple[str, ...]
     local_packages: tuple[str, ...]
     """Itself, and every other that is installed from a folder."""
+    locked: dict[str, dict[str, Any]]
+    """The packages of its lock, by name."""
     lock_hash: str
     source_digest: str
 
@@ -56,7 +58,8 @@ class Project:
             if both[1:]:
                 message = f"{path}: the extras {' and '.join(both)} cannot be installed together"
                 raise InputError(message, "give each an environment and a plan of its own")
-        local = _local_packages(root / "uv.lock")
+        locked = _locked_packages(root / "uv.lock")
+        local = _local_packages(locked)
         modules = [module_digest(folder, name) for folder in (root, root / "src")]
         code = {
             "pyproject.toml": hash_file(path),
@@ -64,10 +67,10 @@ class Project:
             "local": {key: _tree_digest(root / to) for key, to in local.items() if key != name},
         }
         digests = (hash_file(root / "uv.lock"), make_id("source", code))
-        return cls(root, name, tuple(wanted), tuple(sorted({name, *local})), *digests)
+        return cls(root, name, tuple(wanted), tuple(sorted({name, *local})), locked, *digests)
 
 
-def locked_packages(lock: Path) -> dict[str, dict[str, Any]]:
+def _locked_packages(lock: Path) -> dict[str, dict[str, Any]]:
     try:
         packages = tomllib.loads(lock.read_text(encoding="utf-8-sig")).get("package", [])
         return {row["name"]: row | {"source": {**row.get("source", {})}} for row in packages}
@@ -75,11 +78,11 @@ def locked_packages(lock: Path) -> dict[str, dict[str, Any]]:
         raise InputError(f"{lock}: not a lock file ({error})", "restore it from git") from error
 
 
-def _local_packages(lock: Path) -> dict[str, str]:
+def _local_packages(locked: dict[str, dict[str, Any]]) -> dict[str, str]:
     """Those that the lock names by a folder, and so pins no hash of."""
     return {
         name: folder
-        for name, package in locked_packages(lock).items()
+        for name, package in locked.items()
         if (folder := package["source"].get("directory") or package["source"].get("editable"))
     }
 

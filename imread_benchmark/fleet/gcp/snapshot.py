@@ -8,13 +8,12 @@ import tarfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from imread_benchmark.core.child import run_program
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.core.text import size_text
-from imread_benchmark.environments.project import Project, locked_packages, normalised
+from imread_benchmark.environments.project import Project, normalised
 from imread_benchmark.environments.runner import git_revision
 
 MAXIMUM_BYTES = 256 * 2**20
@@ -38,20 +37,16 @@ class Snapshot:
     def key(self) -> str:
         return f"sources/{self.sha256}.tar.gz"
 
-    @cached_property
-    def _locked(self) -> dict[str, Any]:
-        return locked_packages(self.project.root / "uv.lock")
-
     def uv_wheel(self, architecture: str) -> tuple[str, str]:
         """Its URL and its SHA-256."""
-        for wheel in self._locked.get("uv", {}).get("wheels", []):
+        for wheel in self.project.locked.get("uv", {}).get("wheels", []):
             if re.search(rf"manylinux[0-9_]*{architecture}[^/]*$", wheel.get("url", "")):
                 return wheel["url"], wheel.get("hash", "").removeprefix("sha256:")
         message = f"{self.project.root / 'uv.lock'}: pins no uv for {architecture} Linux"
         raise InputError(message, "keep uv in the group dev, and run `uv lock`")
 
     def locks(self, distribution: str) -> bool:
-        return normalised(distribution) in self._locked
+        return normalised(distribution) in self.project.locked
 
     def brings(self, distribution: str) -> bool:
         return bool({*self._extras_with(distribution)} & {"", *self.project.groups})
@@ -63,7 +58,10 @@ class Snapshot:
 
     def _extras_with(self, distribution: str) -> list[str]:
         """The core is the one with no name."""
-        ours, name = self._locked.get(self.project.name, {}), normalised(distribution.split("[")[0])
+        ours, name = (
+            self.project.locked.get(self.project.name, {}),
+            normalised(distribution.split("[")[0]),
+        )
         extras = {"": ours.get("dependencies", [])} | ours.get("optional-dependencies", {})
         return [key for key, needed in extras.items() if any(d["name"] == name for d in needed)]
 
