@@ -23,10 +23,10 @@ def frozen(request):
     return PROJECT / "tests/frozen" / request.param
 
 
-@pytest.fixture(params=["", "storage", "training"])
-def campaign(request, frozen):
+@pytest.fixture(params=["2.0", "2.0/storage", "2.0/training", "sealed"])
+def campaign(request):
     """A folder with a plan, its package, its root and its results."""
-    return frozen / request.param
+    return PROJECT / "tests/frozen" / request.param
 
 
 def stored(path):

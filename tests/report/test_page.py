@@ -187,3 +187,9 @@ def test_bad_input(lab):
     assert "no such directory" in lab.cli("report", "absent", status=2).stderr
     assert "records no campaign" in lab.cli("report", ".", status=2).stderr
     assert "ending in .html" in lab.cli("report", ".", "--output=plan.yaml", status=2).stderr
+
+
+def test_a_notebooks_matplotlib_backend_does_not_stop_the_report(finished):
+    finished.variables["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
+    finished.cli("report", finished.root)
+    assert "<svg" in (finished.root / "report.html").read_text()
