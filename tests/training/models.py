@@ -8,8 +8,9 @@ from PIL import Image
 
 
 def tiny(num_classes):
-    from torch import nn
+    from torch import nn, set_num_threads
 
+    set_num_threads(1)  # on a busy machine, two threads take 0.1 s a step, waiting for each other
     return nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(48, num_classes))
 
 

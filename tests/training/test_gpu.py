@@ -9,7 +9,10 @@ from imread_benchmark.stalls import StallMeter
 from tests.lab import PROJECT
 from tests.training import gym, models
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device")
+pytestmark = [
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device"),
+    pytest.mark.fresh,  # CUDA may not survive a fork
+]
 ON_GPU = {"device": "cuda"}
 
 

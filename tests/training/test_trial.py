@@ -22,6 +22,15 @@ from tests.layouts.shelf import noise, png
 from tests.training import gym
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """While other tests hold the cores, torch's threads spin for longer than they work."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.mark.parametrize(
     "profile",
     [
