@@ -4,13 +4,7 @@ from imread_benchmark.cli.dataset import build, convert, examine, transfer
 from imread_benchmark.cli.shared import command_group
 
 app = command_group("Examine and convert images; build and move immutable packages.")
-app.command()(examine.inspect)
-app.command()(examine.check)
-app.command()(build.package)
-app.command()(build.fodb_package)
-app.command()(build.controlled_package)
-app.command()(convert.tiles)
-app.command()(convert.npy)
-app.command()(convert.lmdb)
-app.command()(transfer.publish)
-app.command()(transfer.materialize)
+_BUILDERS = (build.package, build.fodb_package, build.controlled_package)
+_TRANSFERS = (transfer.publish, transfer.materialize)
+for _command in (examine.inspect, examine.check, *_BUILDERS, *convert.COMMANDS, *_TRANSFERS):
+    app.command()(_command)

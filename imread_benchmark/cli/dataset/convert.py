@@ -128,6 +128,9 @@ def lmdb(
     _convert(images_path, lmdb_path, layout, options, ".lmdb")
 
 
+COMMANDS = (tiles, npy, lmdb)
+
+
 def _beside(source: Path, ending: str) -> Path:
     source = Path(os.path.abspath(source))
     name = source.name if source.is_dir() else source.stem.removesuffix(".tar")

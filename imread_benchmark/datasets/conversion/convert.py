@@ -216,9 +216,8 @@ class Conversion:
                 "takes every image for uint8 will cut or misread them."
             )
         if not container.trainers:
-            self.warnings.append(
-                "traiNNer and BasicSR cannot read a raw LMDB; imread_benchmark.data.LmdbDataset can"
-            )
+            ours = f"imread_benchmark.data.{container.dataset}"
+            self.warnings.append(f"traiNNer and BasicSR cannot read {container.name}; {ours} can")
 
 
 @contextmanager
