@@ -74,21 +74,28 @@ class LayoutDataset(Dataset[Any]):
         else:
             lr = self._open(_absolute(lr_root))
             self._samples = Pairs(hr, lr, transforms, finish, scale=scale, lr_name=lr_name)
-        self.keys, self.scale = self._samples.keys, self._samples.scale
+        self.scale = self._samples.scale
         if crop and crop % self.scale:
             raise LayoutError(f"a crop of {crop} is not a multiple of the scale, {self.scale}")
-        self.classes, self._labels = list[str](), list[int]()
+        self.classes, self._labels = list[str](), dict[str, int]()
         if labelled:
             self.classes, labels = number_classes(hr.root, *hr.tree())
-            by_key = dict(zip(hr.keys, labels, strict=True))
-            self._labels = [by_key[key] for key in self.keys]
+            self._labels = dict(zip(hr.keys, labels, strict=True))
+
+    @property
+    def keys(self) -> list[str]:
+        return self._samples.keys
+
+    @keys.setter
+    def keys(self, keys: list[str]) -> None:
+        self._samples.keys = keys
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, index: int) -> Any:
         sample = self._samples[index]
-        return (sample, self._labels[index]) if self._labels else sample
+        return (sample, self._labels[self.keys[index]]) if self._labels else sample
 
     def close(self) -> None:
         """Let go of what this process holds open. The next read opens it again."""

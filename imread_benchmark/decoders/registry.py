@@ -9,7 +9,6 @@ from functools import cache, cached_property
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from pkgutil import resolve_name
 
 from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.ids import hash_file
@@ -120,7 +119,7 @@ def load_adapter(name: str) -> Adapter:
         if not is_function_name(name):
             fix = "write the module as you would import it, such as my_package.io:decode"
             raise InputError(f"'{name}' is not a module:function", fix)
-        return Adapter(EntryPoint(name, name, GROUP), function_decoder(name, resolve_name))
+        return Adapter(EntryPoint(name, name, GROUP), function_decoder(name))
     if name not in _entry_points():
         raise InputError(f"unknown decoder '{name}'", suggest(name, decoder_names()))
     entry_point, *rivals = _entry_points()[name]

@@ -65,9 +65,10 @@ class Pairs(Singles):
         pairing = match_pairs(hr.keys, lr.keys, lr_name, scale, one_root=one_root)
         if lone := [hr.name_of(key) for key in pairing.without_lr]:
             message = f"{lr.root}: has no LR for {listed(lone)}"
-            raise LayoutError(message, "add them, or give lr_name, such as '{}x4'")
+            fix = "add or remove them" if lr_name else "add them, or give lr_name, such as '{}x4'"
+            raise LayoutError(message, fix)
         self.readers = [hr, lr]
-        self.keys, self.lr_keys = list(pairing.partners), list(pairing.partners.values())
+        self.keys, self._lr_keys = list(pairing.partners), pairing.partners
         self.scale = scale or nearest_scale(*(view.pixels.shape for view in self._views(0)))
 
     def __getitem__(self, index: int) -> Any:
@@ -90,8 +91,8 @@ class Pairs(Singles):
             raise hr.named(key, error) from error
 
     def _views(self, index: int) -> tuple[View, View]:
-        hr, lr = self.readers
-        return hr.view(self.keys[index]), lr.view(self.lr_keys[index])
+        (hr, lr), key = self.readers, self.keys[index]
+        return hr.view(key), lr.view(self._lr_keys[key])
 
 
 def _orientation(view: View) -> int:

@@ -4,12 +4,12 @@ import difflib
 import inspect
 import math
 import sys
-from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import nn
 
+from imread_benchmark.decoders.function import import_function
 from imread_benchmark.pipeline.consumers.model import SMALL_SR
 
 _CLASSES = 1000
@@ -82,7 +82,7 @@ def _build(name: str, scale: int | None, folder: str) -> nn.Module:
 def _users(name: str, offered: dict[str, int | None], folder: str) -> nn.Module:
     if folder not in sys.path:
         sys.path.append(folder)
-    function = resolve_name(name)
+    function = import_function(name)
     parameters = inspect.signature(function).parameters
     taken = [
         key for key, each in parameters.items() if each.default is each.empty or key == "scale"

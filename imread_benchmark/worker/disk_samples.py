@@ -41,8 +41,10 @@ class DiskSamples(Samples):
         labels: list[int] | None = None,
     ) -> None:
         super().__init__(pipeline, replace(subject, least_side=pipeline.reduced_side), items, seed)
-        source, decode = pipeline.on_disk, partial(read_rgb, decode=_Reopened(self.subject))
+        source = pipeline.on_disk
         assert source
+        self._decodes = not source.container.pre_decoded
+        decode = partial(read_rgb, decode=_Reopened(self.subject) if self._decodes else None)
         readers = [source.container.reader(root, decode, bool(source.switch)) for root in roots]
         self.images = _dataset(pipeline, readers)
         self._delivered: Singles | Examples = self.images
@@ -57,7 +59,13 @@ class DiskSamples(Samples):
         torch.manual_seed(seed)  # from which the DataLoader seeds its workers
 
     def start_worker(self) -> None:
-        self.subject.open()  # sets its threads, even where nothing is decoded
+        if self._decodes:
+            self.subject.open()  # sets its threads again, which a DataLoader may have lowered
+
+    def probe(self, worker_index: int | None) -> dict[str, object]:
+        if not self._decodes:  # only now, so that no timed worker imports a decoder for nothing
+            self.subject.open()
+        return super().probe(worker_index)
 
     def sample(self, index: int) -> object:
         return self._delivered[index]

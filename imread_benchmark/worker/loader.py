@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from torch.utils.data import get_worker_info
@@ -62,7 +63,8 @@ class Loader:
             self._probes = self.ask_workers(PROBE)
         del self.loader  # ends the workers
         method = self.engine.start_method or multiprocessing.get_start_method()
-        return {"workers": self._probes, "start_method": method if self.engine.processes else None}
+        probes = sorted(self._probes, key=itemgetter("worker_index"))
+        return {"workers": probes, "start_method": method if self.engine.processes else None}
 
     def _split(self, keys: Sequence[object]) -> list[list[Any]]:
         remaining = iter(keys)

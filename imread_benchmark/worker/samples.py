@@ -47,7 +47,10 @@ class Samples(Dataset[object], ABC):
             self.close()
             return {"pid": os.getpid()}
         info = get_worker_info()
-        return self.subject.probe(info.id if info else None)
+        return self.probe(info.id if info else None)
+
+    def probe(self, worker_index: int | None) -> dict[str, object]:
+        return self.subject.probe(worker_index)
 
     def collate(self, samples: list[Any]) -> Any:
         if samples[-1] is None:

@@ -27,9 +27,7 @@ class Subject:
         target, _, folder = self.target.partition("@")
         if folder and folder not in sys.path:
             sys.path.append(folder)  # last, so that each environment's own copy is the one measured
-        decoder: Decoder = (
-            function_decoder(target, resolve_name) if folder else resolve_name(target)
-        )
+        decoder: Decoder = function_decoder(target) if folder else resolve_name(target)
         return decoder
 
     def open(self) -> Decode:

@@ -295,3 +295,13 @@ def test_another_tools_npy_may_be_rgb_or_floats(convert):
     assert np.array_equal(NpyDataset(folder, unchanged=True)[1], floats[..., ::-1])
     with pytest.raises(LayoutError, match=r"b\.npy: .* no known range"):
         NpyDataset(folder)[1]
+
+
+def test_a_split_by_keys_keeps_each_images_partner_and_label(tmp_path):
+    files = {f"{n % 2}/{n}.png": png(noise(n)) for n in range(4)}
+    root = images.write_folder(tmp_path / "in", files)
+    whole, part = (FileDataset(root, root, labelled=True) for _ in range(2))
+    part.keys = part.keys[3:]
+    [(pair, label)], (expected, _) = [part[n] for n in range(len(part))], whole[3]
+    assert label == 1
+    assert all(torch.equal(pair[side], expected[side]) for side in ("hr", "lr"))

@@ -121,3 +121,18 @@ def test_it_defines_every_name_that_it_uses_and_each_once(lab, formats, paired):
     found = subprocess.run(ruff, input=text, capture_output=True, text=True, check=False)
     assert found.returncode == 0, found.stdout
     assert ("tifffile" in text) == (formats is None)
+
+
+@pytest.mark.parametrize("image_folder", [False, True])
+def test_its_images_come_in_imagefolders_order(lab, image_folder):
+    from torchvision.datasets import ImageFolder
+
+    names = ("a/x.jpg", "a/x-1.jpg", "b/y (1).jpg", "b/y.jpg")
+    root = lab.folder({name: images.jpeg(n, (32, 32)) for n, name in enumerate(names)})
+    config = gym.config(lab, section={"resize": None}, image_folder=image_folder)
+    ours, theirs = written(config)["Images"](root), ImageFolder(root)
+    for index, (image, label) in enumerate(theirs):
+        assert (ours[index][0].permute(1, 2, 0).numpy().tobytes(), ours[index][1]) == (
+            image.tobytes(),
+            label,
+        )

@@ -18,6 +18,7 @@ from imread_benchmark.pipeline.engines.threads import ThreadLoader
 from imread_benchmark.pipeline.model_step import ModelError, ModelStep
 from imread_benchmark.worker.devices import DeviceCheck
 from imread_benchmark.worker.subject import Subject
+from tests import images
 from tests.layouts.shelf import noise, png
 from tests.training import gym
 
@@ -154,3 +155,10 @@ def test_the_small_network_learns_hr_from_lr():
 def test_a_model_that_cannot_train_is_told_why(model, message):
     with pytest.raises(ModelError, match=message):
         DeviceCheck().step(model=model, device="cpu", scale=None, crop=8, batch_size=2, folder=".")
+
+
+def test_a_models_module_may_begin_with_a_digit(lab, monkeypatch):
+    images.write_folder(lab.path, {"runs/2024_a.py": b"from tests.training.models import tiny\n"})
+    monkeypatch.syspath_prepend(lab.path)
+    batch = [torch.zeros((2, 3, 8, 8), dtype=torch.uint8), torch.zeros(2, dtype=torch.long)]
+    assert ModelStep("runs.2024_a:tiny", "cpu", None, ".")(batch) > 0
