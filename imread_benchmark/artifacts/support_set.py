@@ -1,5 +1,6 @@
 """A pinned support set, and the reasons why items are left out of one."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -37,3 +38,13 @@ class Exclusion(Record):
     def reason_without_log(self) -> str:
         """For what is published: the path means nothing on another machine."""
         return self.reason.partition(LOG_NOTE)[0]
+
+
+def by_file(excluded: Iterable[Exclusion]) -> dict[str, dict[tuple[str, str], list[str]]]:
+    """The decoders of each kind and reason. Silent and fatal faults come first."""
+    files: dict[str, dict[tuple[str, str], list[str]]] = {}
+    for entry in sorted(excluded, key=lambda entry: (entry.kind == "refused", entry.path)):
+        decoders = files.setdefault(entry.path, {}).setdefault((entry.kind, entry.reason), [])
+        if entry.decoder and entry.decoder not in decoders:
+            decoders.append(entry.decoder)
+    return files

@@ -68,10 +68,6 @@ class Source(Part):
         return ""
 
     @property
-    def images_per_sample(self) -> int:
-        return 1
-
-    @property
     def gives_tensors(self) -> bool:
         return True
 
@@ -155,11 +151,6 @@ class Engine(Part):
 
     def forks(self, default_start: str) -> bool:
         return bool(self.processes) and (self.start_method or default_start) == "fork"
-
-    @property
-    def batches_in_flight(self) -> int:
-        """The main process holds one batch while it takes the next."""
-        return self.workers * (self.prefetch_factor or 0) + 2
 
     @property
     def words(self) -> list[str]:

@@ -147,10 +147,6 @@ class Pipeline:
         ]
 
     @property
-    def requirements(self) -> dict[str, str]:
-        return {key: value for part in self.parts for key, value in part.requirements.items()}
-
-    @property
     def choices(self) -> Settings:
         """What a profile says of it, beside its workers and batches."""
         engine = self.engine.settings
@@ -184,8 +180,10 @@ class Pipeline:
 
     def footprint(self, workload: WorkloadSize, default_start: str) -> Footprint:
         """Estimate a run's needs. `default_start` is the interpreter's start method."""
-        engine, crop, sides = self.engine, self.crop, self.source.images_per_sample
-        samples = engine.batches_in_flight * engine.batch_size
+        engine, crop, sides = self.engine, self.crop, 2 if self.scale else 1
+        # The main process holds one batch while it takes the next.
+        batches = engine.workers * (engine.prefetch_factor or 0) + 2
+        samples = batches * engine.batch_size
         in_flight = sides * 3 * (samples * crop**2 if crop else workload.largest(samples))
         process = TORCH_PROCESS_BYTES + self.source.held_bytes(workload)
         # A forked worker shares the imports and the bytes; any other gets its own.
@@ -202,5 +200,5 @@ class Pipeline:
         open_files = 32 + 8 * engine.workers
         if not (engine.processes and self.source.gives_tensors):
             return Footprint(memory, open_files=open_files)
-        tensors = sides * (engine.batches_in_flight if crop else samples)
+        tensors = sides * (batches if crop else samples)
         return Footprint(memory, in_flight, open_files + tensors)  # a descriptor each

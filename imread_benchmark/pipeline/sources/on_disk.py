@@ -66,10 +66,6 @@ class OnDisk(Source):
         return " ".join(words)
 
     @property
-    def images_per_sample(self) -> int:
-        return 2 if self.scale else 1
-
-    @property
     def words(self) -> list[str]:
         pairs = [f"pairs at x{self.scale}"] if self.scale else []
         disk = [f"on {self.disk}"] if self.disk else []

@@ -14,10 +14,10 @@ from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.artifacts.documents import Pass
+from imread_benchmark.artifacts.support_set import by_file
 from imread_benchmark.core.text import path_text, plural, printable, size_text
 from imread_benchmark.report import inspection, names
 from imread_benchmark.report.charts import Line, LineChart, Point, rate_point, ratio_dot
-from imread_benchmark.report.exclusions import by_file
 from imread_benchmark.report.figures import draw_ratio_rows, draw_small_plots
 from imread_benchmark.report.page.answers import study_answers
 from imread_benchmark.report.page.reproduce import campaign_rerun
