@@ -39,7 +39,7 @@ _PACKAGE = Path(imread_benchmark.__file__).parent
 _WORKER = [sys.executable, "-X", "faulthandler", str(_PACKAGE / "worker/boot.py")]
 _SERVERS, _CHOSEN = "TESTS_SERVERS", "TESTS_CHOSEN_SERVER"
 _READ_AT_START = re.compile(r"^(PYTHON(?!PATH)|LC_|LANG|TZ|LD_PRELOAD|MALLOC|JSIMD|LMDB)|_THREADS$")
-_NEEDS_TORCH = re.compile(r"decoders\.torch|worker\.devices|\"trial\": \"(?![\w.]*decode)")
+_NEEDS_TORCH = re.compile(r"decoders\.torch|^devices|\"torch\"|\"trial\": \"(?![\w.]*decode)")
 _NOT_OF_THE_PROGRAM = ("worker", "pipeline", "data", "pytest_plugin")
 _start_child, _make_templates = Supervisor.start, jinja2.Environment.__init__
 _get_command = functools.cache(typer.main.get_command)
@@ -59,7 +59,7 @@ def _preloads():
         if module.name.split(".")[1] not in _NOT_OF_THE_PROGRAM
     ]
     libraries = ["scipy.special", "google.cloud.storage", "matplotlib.backends.backend_svg"]
-    roles = ("auditor", "decode_trial", "file_check", "harness", "inventory")
+    roles = ("auditor", "decode_trial", "file_check", "harness", "inventory", "parent")
     worker = [f"imread_benchmark.worker.{role}" for role in roles]
     worker += ["PIL.Image:init", "numpy.random", "cv2", "simplejpeg"]
     worker += [name for name in ours if ".decoders." in name]
@@ -179,15 +179,17 @@ def _start_at_first_request(supervisor, command, variables, log):
 class _LateChild:
     """A worker that needs no torch must not have it, and only its first request tells."""
 
+    closed = False
+
     def __init__(self, start):
-        self._start, self._child, self.seconds_left = start, None, 0
+        self._start = start
 
-    def __getattr__(self, name):
-        return getattr(self._child, name)
+    def send(self, request, *arguments):
+        child = self._start(request)
+        self.__class__, self.__dict__ = type(child), child.__dict__
+        self.send(request, *arguments)
 
-    def ask(self, request, timeout):
-        self._child = self._child or self._start(request)
-        try:
-            return self._child.ask(request, timeout)
-        finally:
-            self.seconds_left = self._child.seconds_left
+    def cancel(self):
+        pass
+
+    close = cancel

@@ -11,6 +11,7 @@ from imread_benchmark.environments.platform import PlatformDescriptor
 from imread_benchmark.environments.runner import Runner
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import PlanIdentity
+from imread_benchmark.plans.schema import Start
 
 Seconds = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=0)]
@@ -30,6 +31,8 @@ class LayoutRecord(Record):
 
 class Provenance(Document, PlanIdentity):
     kind: Literal["run"] = "run"
+    start: Start = "exec"
+    """A bundle says it even where it is the default."""
     run_key: Id
     experiment_name: str
     label: str | None

@@ -1,6 +1,6 @@
 """The one way to run a child: in a process group of its own, which cannot outlive us.
 
-A child reads JSON lines from one pipe and answers on another. What it prints goes to its log.
+A child reads JSON lines from a pipe and answers on a socket. What it prints goes to its log.
 """
 
 import contextlib
@@ -8,20 +8,22 @@ import json
 import os
 import selectors
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import psutil
 
 # The leader of each group is a shell that waits on a pipe which only we hold. However we end,
 # SIGKILL included, the pipe closes and the shell kills the group, even a child hung in C code.
-_SENTINEL = ("/bin/sh", "-c", "read _; kill -s KILL 0")
+_SENTINEL = ("/bin/sh", "-c", 'read _; kill -s KILL -- "$@"', "sentinel")
 _POLL_SECONDS = 0.25
 _LONGEST_STOP_SECONDS = 300
 
@@ -51,10 +53,47 @@ class CancelledError(Exception):
     """We ended the child ourselves; it did nothing wrong."""
 
 
-def _start_sentinel() -> "subprocess.Popen[bytes]":
-    quiet = subprocess.DEVNULL
+class Ends(NamedTuple):
+    """What a new process is given: three descriptors, and the process group to join."""
+
+    requests: int
+    replies: int
+    log: int
+    group: int
+
+
+class Process(Protocol):
+    """As `Popen` is. Its status is negative for a signal."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+    def kill(self) -> None: ...
+
+
+Launch = Callable[[Ends], Process]
+
+
+def start_sentinel(groups: Iterable[int] = (0,)) -> "subprocess.Popen[bytes]":
+    """A shell that kills these groups once we have ended. The group 0 is its own."""
+    quiet, command = subprocess.DEVNULL, [*_SENTINEL, *(str(-group) for group in groups)]
     return subprocess.Popen(
-        _SENTINEL, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, process_group=0
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env={}, process_group=0
+    )
+
+
+def _execute(command: Sequence[str], environment: Mapping[str, str], ends: Ends) -> Process:
+    return subprocess.Popen(
+        [*command, str(ends.requests), str(ends.replies)],
+        stdin=subprocess.DEVNULL,
+        stdout=ends.log,
+        stderr=subprocess.STDOUT,
+        env=environment,
+        pass_fds=(ends.requests, ends.replies),
+        process_group=ends.group,
     )
 
 
@@ -62,7 +101,7 @@ def run_program(
     command: Sequence[str], environment: Mapping[str, str] | None = None
 ) -> "subprocess.CompletedProcess[str]":
     """Run a third-party program, which speaks no JSON, to its end."""
-    with _start_sentinel() as sentinel:
+    with start_sentinel() as sentinel:
         return subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
@@ -76,49 +115,72 @@ def run_program(
 
 
 class Child:
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], log: Path) -> None:
-        """Start `command`, with the numbers of its two pipes as its last arguments."""
+    def __init__(self, launch: Launch, log: Path) -> None:
         self._cancelled = False
-        self._buffer = bytearray()
         self.seconds_left = 0.0
         """Of the last request's timeout. Time in which it or we are stopped does not count."""
         with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            self._sentinel = ours.enter_context(_start_sentinel())
+            self._sentinel = ours.enter_context(start_sentinel())
             requests, self._requests = os.pipe()
             theirs.callback(os.close, requests)
             ours.callback(os.close, self._requests)
-            self._replies, replies = os.pipe()
-            theirs.callback(os.close, replies)
-            ours.callback(os.close, self._replies)
-            self._process = subprocess.Popen(
-                [*command, str(requests), str(replies)],
-                stdin=subprocess.DEVNULL,
-                stdout=theirs.enter_context(log.open("ab")),
-                stderr=subprocess.STDOUT,
-                env=environment,
-                pass_fds=(requests, replies),
-                process_group=self._sentinel.pid,
-            )
+            self._replies, replies = socket.socketpair()
+            theirs.enter_context(replies)
+            ours.enter_context(self._replies)
+            written = theirs.enter_context(log.open("ab"))
+            self._process = launch(Ends(requests, replies.fileno(), written.fileno(), self.group))
             self._resources = ours.pop_all()
         os.set_blocking(self._requests, False)
 
-    def ask(self, request: Mapping[str, object], timeout: float) -> bytes:
-        """Send one request and wait for its one line of reply."""
+    @property
+    def group(self) -> int:
+        return self._sentinel.pid
+
+    def send(
+        self, request: Mapping[str, object], timeout: float, descriptors: Sequence[int] = ()
+    ) -> None:
+        """Open files go the other way along the socket, and the request says how many."""
         self.seconds_left = timeout
-        unsent = memoryview(json.dumps(request).encode() + b"\n")
-        while unsent:
-            self._wait(self._requests, selectors.EVENT_WRITE)
-            try:
+        try:
+            if descriptors:
+                socket.send_fds(self._replies, [b" "], descriptors)
+                request = {**request, "descriptors": len(descriptors)}
+            unsent = memoryview(json.dumps(request).encode() + b"\n")
+            while unsent:
+                self._wait(self._requests, selectors.EVENT_WRITE)
                 unsent = unsent[os.write(self._requests, unsent) :]
-            except BrokenPipeError:
-                raise self._ended() from None
-        while not self._buffer.endswith(b"\n"):
-            self._wait(self._replies, selectors.EVENT_READ)
-            if not (data := os.read(self._replies, 1 << 16)):
+        except ConnectionError:
+            raise self._ended() from None
+
+    def receive(self) -> bytes:
+        """Wait for the one line of reply."""
+        reply = bytearray()
+        while not reply.endswith(b"\n"):
+            self._wait(self._replies.fileno(), selectors.EVENT_READ)
+            data = b""
+            with contextlib.suppress(ConnectionError):
+                data = self._replies.recv(1 << 16)
+            if not data:
                 raise self._ended()
-            self._buffer += data
-        reply, self._buffer = bytes(self._buffer), bytearray()
-        return reply
+            reply += data
+        return bytes(reply)
+
+    def answers_within(self, seconds: float) -> bool:
+        with selectors.PollSelector() as selector:
+            selector.register(self._replies, selectors.EVENT_READ)
+            self.seconds_left -= seconds
+            return bool(selector.select(seconds))
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def signal(self, number: int) -> None:
+        """To the whole group."""
+        # Until the sentinel is reaped, its ID cannot have passed to a stranger.
+        if not self.closed:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.group, number)
 
     def wait_for_exit(self, timeout: float) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -127,10 +189,7 @@ class Child:
     def cancel(self) -> None:
         """Kill the group. Safe from any thread: whoever waits on the child is woken."""
         self._cancelled = True
-        # Until the sentinel is reaped, its ID cannot have passed to a stranger.
-        if self._sentinel.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._sentinel.pid, signal.SIGKILL)
+        self.signal(signal.SIGKILL)
         self._process.kill()
 
     def close(self) -> None:
@@ -157,7 +216,7 @@ class Child:
                 if is_ready:
                     return
                 # A dead child's forked workers hold its pipes open, so its end must be polled for.
-                if self._process.poll() is not None and not selector.select(0):
+                if self.has_ended and not selector.select(0):
                     raise self._ended()
                 if self.seconds_left <= 0 or stopped_seconds > _LONGEST_STOP_SECONDS:
                     if self._is_stopped(or_a_descendant=True):
@@ -173,7 +232,7 @@ class Child:
 
     def _ended(self) -> Exception:
         self.wait_for_exit(5)
-        status = self._process.returncode
+        status = self._process.poll()
         if self._cancelled:
             return CancelledError()
         if status is None:
@@ -210,12 +269,29 @@ class Supervisor:
         return Path(self._folders.enter_context(tempfile.TemporaryDirectory()))
 
     def start(self, command: Sequence[str], environment: Mapping[str, str], log: Path) -> Child:
+        """Execute `command`, with the numbers of its pipe and its socket as its last arguments."""
+        return self.launch(partial(_execute, command, environment), log)
+
+    def launch(self, launch: Launch, log: Path) -> Child:
         with self._lock:
             if self._cancelled:
                 raise CancelledError
-            child = Child(command, environment, log)
+            child = Child(launch, log)
             self._children = [*(other for other in self._children if not other.closed), child]
             return child
+
+    @contextlib.contextmanager
+    def waiting_for(self, child: Child) -> Iterator[None]:
+        """While we wait for another supervisor's child, whatever cancels ours cancels it too."""
+        with self._lock:
+            if self._cancelled:
+                raise CancelledError
+            self._children = [*self._children, child]
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._children = [other for other in self._children if other is not child]
 
     def map(self, function: Callable[[T], R], values: Iterable[T], at_once: int) -> list[R]:
         """Do untimed work with children side by side. An error or a signal stops all of it."""

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Self, TypeVar
@@ -38,8 +38,15 @@ class Worker:
     """Seconds left. Only the time that it is at work counts, not the time that it waits."""
 
     def call(self, method: str, reply: type[R], **arguments: object) -> R:
+        self.send(method, **arguments)
+        return self.receive(reply)
+
+    def send(self, method: str, descriptors: Sequence[int] = (), /, **arguments: object) -> None:
+        self.child.send({"method": method, **arguments}, self.allowance, descriptors)
+
+    def receive(self, reply: type[R]) -> R:
         try:
-            line = self.child.ask({"method": method, **arguments}, self.allowance)
+            line = self.child.receive()
         finally:
             self.allowance = self.child.seconds_left
         try:
@@ -84,6 +91,5 @@ class Interpreter:
     def start(self, supervisor: Supervisor, role: str, log: Path, allowance: float) -> Worker:
         """Execute a fresh process. `role` is `module:Class`, within `worker/`."""
         boot = PACKAGE_DIRECTORY / "worker" / "boot.py"
-        command = [str(self.python), "-X", "faulthandler", str(boot)]
-        command.append(f"imread_benchmark.worker.{role}")
+        command = [str(self.python), "-X", "faulthandler", str(boot), role]
         return Worker(supervisor.start(command, self.variables, log), allowance)

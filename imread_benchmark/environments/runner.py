@@ -11,7 +11,12 @@ from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
 _MEASURING_FOLDERS = ("worker", "pipeline", "layouts", "formats", "decoders")
-_MEASURING_FILES = ("plugins.py", "execution/turns.py", "execution/process.py")
+_MEASURING_FILES = (
+    "plugins.py",
+    "environments/parents.py",
+    "execution/*turns.py",
+    "execution/process.py",
+)
 
 
 class Runner(Record):

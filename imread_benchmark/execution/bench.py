@@ -7,11 +7,13 @@ from pathlib import Path
 
 from imread_benchmark.artifacts.attempts import Attempts
 from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.core.child import Supervisor
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.environments.environment import Environment, capture_environment
 from imread_benchmark.environments.named import Environments
+from imread_benchmark.environments.parents import CAN_FORK, Parents
 from imread_benchmark.environments.platform import (
     PlatformDescriptor,
     capture_platform,
@@ -43,6 +45,7 @@ class Bench:
     progress: Progress
     audits: Audits
     devices: Devices
+    parents: Parents
     remote: Remote | None
 
     @property
@@ -56,13 +59,20 @@ class Bench:
         )
 
     def audit(
-        self, workload: Workload, decoders: list[str], timeout_seconds: float, preflight: Preflight
+        self,
+        workload: Workload,
+        decoders: list[str],
+        timeout_seconds: float,
+        preflight: Preflight,
+        *,
+        forks: bool = CAN_FORK,
     ) -> dict[str, Audit]:
         # An audit holds the decoder's pixels and the reference's.
         needed = TORCH_PROCESS_BYTES + 2 * workload.size.decoding_bytes
         fitting = preflight.memory_budget // needed
         at_once = max(1, min(self.resources.cores, fitting))
-        return self.audits.run(workload, decoders, timeout_seconds, at_once, self.progress)
+        parents = self.parents if forks else None
+        return self.audits.run(workload, decoders, timeout_seconds, at_once, self.progress, parents)
 
 
 @contextmanager
@@ -89,7 +99,7 @@ def open_bench(
     conditions = (environment.descriptor.environment_id, platform.platform_id, runner.runner_id)
     environments = Environments(environment)
     audits = Audits(root, attempts, environments, conditions, trusts_stored=not audits_afresh)
-    with root.locked():
+    with root.locked(), Supervisor() as lasting:
         is_inside = attempts.root.resolve().is_relative_to(root.path.resolve())
         attempts.mark_abandoned(exclusive=is_inside)
         root.pin(root.environment(environment.descriptor.environment_id), environment.descriptor)
@@ -105,5 +115,6 @@ def open_bench(
             progress,
             audits,
             Devices(environments),
+            Parents(lasting),
             remote,
         )

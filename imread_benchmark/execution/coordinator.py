@@ -17,6 +17,7 @@ from imread_benchmark.artifacts.workload import WorkloadRecord
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.text import plural
+from imread_benchmark.datasets.package import Workload
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import bind_disks
 from imread_benchmark.execution.group_runner import GroupRunner
@@ -92,8 +93,8 @@ def run_campaign(
     preflight.check(plan)
     plan = bench.devices.bind(plan)
     decoders = list(plan.file.matrix.decoders)
-    audits = bench.audit(workload, decoders, execution.run_timeout_seconds, preflight)
-    audited = Audited(workload, audits)
+    audited = _audit(plan, workload, decoders, bench, preflight)
+    audits = audited.audits
     usable = _usable_images(plan, audited, bench, preflight)
     unsuitable = usable.unsuitable if usable else {}
     support_sets = pin_support_sets(plan, workload, audits, bench.root, unsuitable)
@@ -128,6 +129,13 @@ def run_campaign(
     return Outcome(evidence, campaign, record, skipped, missing_runs(evidence, record))
 
 
+def _audit(
+    plan: Plan, workload: Workload, decoders: list[str], bench: Bench, preflight: Preflight
+) -> Audited:
+    timeout, forks = plan.file.execution.run_timeout_seconds, plan.file.execution.start == "fork"
+    return Audited(workload, bench.audit(workload, decoders, timeout, preflight, forks=forks))
+
+
 def _usable_images(
     plan: Plan, hr: Audited, bench: Bench, preflight: Preflight
 ) -> UsableImages | None:
@@ -136,8 +144,7 @@ def _usable_images(
     sides = [hr]
     if pipeline.on_disk and pipeline.on_disk.lr_workload:
         lr = plan.package.workload(pipeline.on_disk.lr_workload)
-        timeout = plan.file.execution.run_timeout_seconds
-        sides.append(Audited(lr, bench.audit(lr, list(hr.audits), timeout, preflight)))
+        sides.append(_audit(plan, lr, list(hr.audits), bench, preflight))
     for side in sides:
         check_reference(side.workload, side.audits)
     return find_usable_images(pipeline, sides)

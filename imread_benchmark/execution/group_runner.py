@@ -69,9 +69,11 @@ class GroupRunner:
         return RunProcess(planned, self.plan, self.inputs.given(planned), attempt)
 
     def _start(self, processes: list[RunProcess], supervisor: Supervisor) -> None:
+        parents = self.bench.parents if self.plan.file.execution.start == "fork" else None
+
         def start(process: RunProcess) -> None:
             environment = self.bench.environments.of(process.planned.config.decoder)
-            process.start(supervisor, environment.interpreter)
+            process.start(supervisor, environment.interpreter, parents)
 
         def is_quick(process: RunProcess) -> bool:
             return not load_adapter(process.planned.config.decoder).contract.is_heavy

@@ -1,16 +1,23 @@
 """Refuse, before anything runs, what would not fit or would hang."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from imread_benchmark.core.errors import CombinedInputError, InputError
 from imread_benchmark.core.text import printable, size_text
 from imread_benchmark.decoders.registry import environment_of, load_adapter
 from imread_benchmark.environments.environment import Environment
+from imread_benchmark.environments.parents import CAN_FORK
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.pipeline.memory import Footprint, WorkloadSize
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import Plan
+
+
+def why_not_fork(configs: Iterable[Configuration]) -> str | None:
+    if not CAN_FORK:
+        return "needs Linux"
+    return "is not for runs that use a GPU" if any(config.gpu for config in configs) else None
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,8 @@ class Preflight:
         return None
 
     def check(self, plan: Plan) -> None:
+        if plan.file.execution.start == "fork" and (cause := why_not_fork(plan.configurations)):
+            raise InputError(f"{plan.path}: start: fork {cause}", "write start: exec")
         errors = [
             InputError(f"{plan.path}: {config}: {obstacle.message}", obstacle.fix)
             for config in plan.configurations

@@ -21,7 +21,9 @@ from imread_benchmark.core.documents import Record
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.interpreter import Interpreter, Worker
+from imread_benchmark.environments.parents import Parents, slow_imports, starter
 from imread_benchmark.execution.inputs import Given
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.worker.pauses import PausedError
 
@@ -72,12 +74,15 @@ class RunProcess:
     def item_count(self) -> int:
         return len(self.given.rows)
 
-    def start(self, supervisor: Supervisor, interpreter: Interpreter) -> None:
-        """Execute the process, and have it import, load, validate and warm up."""
+    def start(
+        self, supervisor: Supervisor, interpreter: Interpreter, parents: Parents | None
+    ) -> None:
+        """Start the process, and have it import, load, validate and warm up."""
         config, file = self.planned.config, self.plan.file
         timeout = file.execution.run_timeout_seconds
-        self.worker = interpreter.start(supervisor, "harness:Harness", self.attempt.log, timeout)
+        start_worker = starter(interpreter, parents, _shared_imports(config))
         with self._watched():
+            self.worker = start_worker(supervisor, "harness:Harness", self.attempt.log, timeout)
             target = load_adapter(config.decoder).target
             trial, arguments = _DECODE_TRIAL, self.given.arguments
             if config.pipeline:
@@ -150,7 +155,8 @@ class RunProcess:
         try:
             yield
         except ChildError as error:
-            self.worker.child.close()
+            if hasattr(self, "worker"):  # or an import has killed its parent
+                self.worker.child.close()
             if error.paused:
                 raise PausedError from error
             self.failure = when + _explain(error, self.plan.file.execution.run_timeout_seconds)
@@ -159,6 +165,17 @@ class RunProcess:
 
 def live(processes: list[RunProcess]) -> list[RunProcess]:
     return [process for process in processes if not process.failure]
+
+
+def _shared_imports(config: Configuration) -> list[str]:
+    """What is slow to import, and this run would import anyway."""
+    needed = (
+        {name for part in config.pipeline.parts for name in part.requirements}
+        if config.pipeline
+        else set()
+    )
+    imports = [name for name in ("torch", "torchvision") if name in needed]
+    return [*imports, *slow_imports(load_adapter(config.decoder).contract)]
 
 
 def _joined_readings(turns: list[Reading]) -> Reading | None:

@@ -5,12 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import Field
+
 from imread_benchmark.core.documents import Id, Record
 from imread_benchmark.core.ids import make_id, seeded_rank
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.plans.configuration import Configuration
-from imread_benchmark.plans.schema import Measurement, PlanFile
+from imread_benchmark.plans.schema import Measurement, PlanFile, Start
 
 
 class DatasetIdentity(Record):
@@ -27,6 +29,7 @@ class PlanIdentity(Record):
     matrix_id: Id
     measurement: Measurement
     seed: int
+    start: Start = Field(default="exec", exclude_if=lambda start: start == "exec")
 
     @cached_property
     def plan_id(self) -> str:
@@ -47,6 +50,7 @@ class PlanIdentity(Record):
                 "support_policy": measurement.support_policy,
                 "support_set_id": measurement.support_set_id,
                 "seed": self.seed,
+                "start": None if self.start == "exec" else self.start,
             },
         )
 
@@ -76,6 +80,7 @@ class Plan:
             matrix_id=make_id("matrix", {"configurations": choices}),
             measurement=Measurement(**dict(self.file.measurement)),
             seed=self.file.seed,
+            start=self.file.execution.start,
         )
 
     @property

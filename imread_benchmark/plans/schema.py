@@ -52,6 +52,7 @@ Threads = Annotated[
 SchemaVersion = Annotated[
     str, BeforeValidator(_schema_version), WithJsonSchema({"enum": [SCHEMA_VERSION, "2", 2]})
 ]
+Start = Literal["exec", "fork"]
 AlwaysTrue = Annotated[bool, AfterValidator(_only_true)]
 
 
@@ -95,6 +96,7 @@ class MeasurementSection(Measurement, Section):
 
 
 class ExecutionSection(Section):
+    start: Word[Start] = "exec"
     per_run_subprocess: AlwaysTrue = True
     checkpoint_each_run: AlwaysTrue = True
     run_timeout_seconds: float = Field(default=3600, gt=0, le=30 * 86400)

@@ -39,6 +39,7 @@ FIELDS: dict[str, Getter] = {
     "runner.runner_id": lambda panel, _: panel.record.runner_id,
     "label": lambda panel, _: panel.record.label,
     "measurement.schedule": lambda panel, _: panel.record.measurement.schedule,
+    "start": lambda panel, _: panel.record.start,
     "plan_id": lambda panel, _: panel.record.plan_id,
     "campaign_id": lambda panel, _: panel.record.campaign_id,
     "support_set_id": _support_set,

@@ -28,6 +28,7 @@ _CAMPAIGN_FIELDS = (
     "runner.runner_id",
     "label",
     "measurement.schedule",
+    "start",
     "support_set_id",
     "plan_id",
     "campaign_id",

@@ -15,6 +15,7 @@ from imread_benchmark.datasets.package import Workload
 from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.environments.named import Environments
+from imread_benchmark.environments.parents import Parents
 from imread_benchmark.plans.plan import DatasetIdentity
 from imread_benchmark.support.audit import Audit, audit_workload
 from imread_benchmark.support.decode_check import (
@@ -47,6 +48,7 @@ class Audits:
         timeout_seconds: float,
         at_once: int,
         progress: Progress,
+        parents: Parents | None,
     ) -> dict[str, Audit]:
         """The audits of these decoders and of the reference."""
         others = sorted(set(names) - {REFERENCE})
@@ -66,7 +68,9 @@ class Audits:
                 self.attempts.begin(f"audit-{ids[name]}", f"audit of {name}") as attempt,
                 contextlib.closing(FileCheck(supervisor)) as judge,
             ):
-                check = DecodeCheck(adapter, interpreter, supervisor, judge, seconds, attempt.log)
+                check = DecodeCheck(
+                    adapter, interpreter, supervisor, judge, seconds, attempt.log, parents
+                )
                 try:
                     found = audit_workload(
                         check,

@@ -16,6 +16,7 @@ from imread_benchmark.core.text import path_text, printable
 from imread_benchmark.datasets.package import StoredItem
 from imread_benchmark.decoders.registry import REFERENCE, Adapter, load_adapter
 from imread_benchmark.environments.interpreter import Interpreter, Worker, WorkerError
+from imread_benchmark.environments.parents import Parents, slow_imports, starter
 from imread_benchmark.formats.images import MAXIMUM_PIXELS, format_title
 from imread_benchmark.support.file_check import FileCheck, FileFacts
 
@@ -100,16 +101,17 @@ class DecodeCheck:
     item_seconds: float = ITEM_SECONDS
     log: Path | None = None
     """Where its output is kept, if it is."""
+    parents: Parents | None = None
+    """Without them, its process is executed."""
     _worker: Worker | None = field(default=None, init=False)
 
     def start(self) -> Opened:
         """Open the decoder and try it on the probe images."""
         name, reference = self.adapter.name, load_adapter(REFERENCE).target
-        log = self.log or Path(os.devnull)
-        worker = self.interpreter.start(self.supervisor, "auditor:Auditor", log, _START_SECONDS)
-        self._worker = worker
-        opened = None
+        log, opened = self.log or Path(os.devnull), None
+        start = starter(self.interpreter, self.parents, slow_imports(self.adapter.contract))
         try:
+            self._worker = worker = start(self.supervisor, "auditor:Auditor", log, _START_SECONDS)
             opened = worker.call("open", Opened, decoder=self.adapter.target, reference=reference)
             worker.allowance = self.item_seconds
             violation = worker.call("probe", _Probed).violation

@@ -4,6 +4,7 @@ import atexit
 import json
 import os
 import re
+import socket
 import sys
 import traceback
 from pkgutil import resolve_name
@@ -16,6 +17,9 @@ _OUT_OF_MEMORY = re.compile(
     re.IGNORECASE,
 )
 _ADDRESS_OR_SOURCE_LINE = re.compile(r" ?<[^<>]* at 0x[0-9a-f]+>| /\S+\.(c|cc|cpp):\d+[,:]?")
+
+own_descriptors: list[int] = []
+"""Those of this process's conversation, which a fork that starts another must close."""
 
 
 def describe_error(error: BaseException) -> str:
@@ -34,15 +38,22 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def serve(role: str, request_descriptor: int, reply_descriptor: int) -> None:
-    os.set_inheritable(request_descriptor, False)
-    os.set_inheritable(reply_descriptor, False)
+    """`role` is `module:Class`, within this folder."""
+    own_descriptors[:] = request_descriptor, reply_descriptor
+    for descriptor in own_descriptors:
+        os.set_inheritable(descriptor, False)
     handler = None
-    with open(request_descriptor, "rb") as requests, open(reply_descriptor, "wb") as replies:
+    with (
+        open(request_descriptor, "rb") as requests,
+        socket.socket(fileno=reply_descriptor) as replies,
+    ):
         for line in requests:
             arguments = json.loads(line)
             method = arguments.pop("method")
+            if count := arguments.get("descriptors"):
+                arguments["descriptors"] = socket.recv_fds(replies, 1, count)[1]
             try:
-                handler = handler or resolve_name(role)()
+                handler = handler or resolve_name(f"imread_benchmark.worker.{role}")()
                 reply = {"result": getattr(handler, method)(**arguments) or {}}
             except Exception as error:
                 traceback.print_exc()
@@ -52,8 +63,7 @@ def serve(role: str, request_descriptor: int, reply_descriptor: int) -> None:
                     "paused": isinstance(error, PausedError),
                 }
             sys.stdout.flush()  # we may be killed as soon as we have answered
-            replies.write(json.dumps(reply).encode() + b"\n")
-            replies.flush()
+            replies.sendall(json.dumps(reply).encode() + b"\n")
             if method == "finish":
                 # Free semaphores and temporary files, but skip the slow teardown of torch.
                 atexit._run_exitfuncs()

@@ -173,6 +173,7 @@ def _compare(
     changes = {
         "the measuring code": before.runner_id != after.runner_id,
         "the schedule": before.measurement.schedule != after.measurement.schedule,
+        "forked or executed runs": before.start != after.start,
         "the warm-up, or the passes and their length": old.passes != new.passes,
         "the host": old.panel.hosts != new.panel.hosts,
         f"the code of {decoder}": old.config.code_digest != new.config.code_digest,

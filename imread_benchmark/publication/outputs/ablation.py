@@ -90,7 +90,7 @@ def _grids(selection: Selection) -> Iterator[dict[Variant, Panel]]:
         grids.setdefault(place, {})[_variant(selection, panel)] = panel
     for (platform, _), grid in grids.items():
         where = f"the ablation on {platform}"
-        selection.check_alike(where, grid.values(), (*_ALIKE, "measurement.schedule"))
+        selection.check_alike(where, grid.values(), (*_ALIKE, "measurement.schedule", "start"))
         if len({panel.record.measurement for panel in grid.values()}) > 1:
             message = f"unlike evidence in {where}: its plans differ under measurement"
             raise selection.spec.error("outputs", message, "make every plan from one template")

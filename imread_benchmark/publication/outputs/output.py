@@ -119,6 +119,8 @@ def method_notes(panels: Sequence[Panel]) -> list[str]:
     counts = sorted({panel.record.repetitions for panel in panels})
     blocks = " or ".join([*map(str, counts[:-1]), plural(counts[-1], "block")])
     notes = [f"{blocks} planned; each gives one value, from one fresh process."]
+    if any(panel.record.start == "fork" for panel in panels):
+        notes[0] += " Processes were forked from a parent that had only done imports."
     if any(panel.missing_runs for panel in panels):
         notes[0] += (
             " Some runs are missing, as marked or left blank; if they failed, the rest may flatter."

@@ -8,7 +8,12 @@ from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.expansion import matrix_of
-from imread_benchmark.plans.schema import DatasetSection, MeasurementSection, PlanFile
+from imread_benchmark.plans.schema import (
+    DatasetSection,
+    ExecutionSection,
+    MeasurementSection,
+    PlanFile,
+)
 from imread_benchmark.plans.writer import plan_text
 from imread_benchmark.protocols.registry import PROTOCOLS
 
@@ -36,6 +41,7 @@ def campaign_rerun(root: ArtifactRoot, record: CampaignRecord) -> Rerun | None:
         environments={c.environment: "PATH/TO/python" for c in configs if c.environment} or None,
         matrix=matrix_of(configs),
         measurement=MeasurementSection(**dict(record.measurement)),
+        execution=ExecutionSection(start=record.start),
     )
     name = f"plan-{record.plan_id[:8]}.yaml"
     package = Path("packages", record.dataset.package_id, "package.json")
