@@ -36,6 +36,8 @@ class Run:
     settings: dict[str, bool | int | str] = field(hash=False)
     block: int
     planned_blocks: int
+    dropped: bool
+    """Its configuration was a clear loser at a look, and so has fewer blocks than were planned."""
     lengthened: bool
     item_count: int
     images_per_second: float
@@ -152,6 +154,7 @@ def _run(panel: Panel, bundle: Bundle, bundle_id: str) -> Run:
         settings=dict(config.settings),
         block=run.block,
         planned_blocks=record.repetitions,
+        dropped=any(cell.is_dropped and cell.config == config for cell in panel.cells),
         lengthened=panel.lengthened,
         item_count=run.item_count,
         images_per_second=summary.images_per_second,

@@ -1,15 +1,23 @@
 """A campaign's results: one cell for each configuration, and its ratio to the baseline."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
 from imread_benchmark.analysis.evidence import Evidence, load_workload
 from imread_benchmark.analysis.grouping import group_by
-from imread_benchmark.analysis.statistics import Ratio, outliers, paired_ratio, unpaired_ratio
+from imread_benchmark.analysis.looks import is_clear_loser
+from imread_benchmark.analysis.statistics import (
+    Ratio,
+    alpha_at,
+    outliers,
+    paired_ratio,
+    unpaired_ratio,
+)
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
+from imread_benchmark.artifacts.support_set import distrusted
 from imread_benchmark.decoders.registry import library_of
 from imread_benchmark.plans.configuration import Configuration, baseline_decoders
 
@@ -23,11 +31,15 @@ class Cell:
     blocks: dict[int, Bundle]
     has_jpegs: bool = True
     """False if its workload is known to have none."""
+    is_dropped: bool = False
+    """At a look, as a clear loser. Its later runs are not missing."""
 
     @cached_property
     def rate(self) -> Ratio:
         """The geometric mean, so that the ratio of two rates is their paired ratio."""
-        return paired_ratio(self.rates(self.blocks), [1] * len(self.blocks))
+        return self._looked_at(
+            paired_ratio(self.rates(self.blocks), [1] * len(self.blocks)), len(self.blocks)
+        )
 
     @property
     def images_per_second(self) -> float:
@@ -89,16 +101,21 @@ class Cell:
         if self.support_set_id != other.support_set_id:
             return None
         if pairs := self.pairs(other):
-            return paired_ratio(self.rates(pairs), other.rates(pairs))
+            return self._looked_at(paired_ratio(self.rates(pairs), other.rates(pairs)), len(pairs))
         return self.unpaired_ratio_to(other)
 
     def unpaired_ratio_to(self, other: "Cell") -> Ratio:
         """For runs that no block pairs, so that the machine's drift counts as a difference."""
-        return unpaired_ratio(self.rates(self.blocks), other.rates(other.blocks))
+        ratio = unpaired_ratio(self.rates(self.blocks), other.rates(other.blocks))
+        return self._looked_at(ratio, min(len(self.blocks), len(other.blocks)))
 
     def compared_blocks(self, other: "Cell") -> int:
         """How many blocks their ratio rests on: the pairs, or without any, the smaller side."""
         return len(self.pairs(other)) or min(len(self.blocks), len(other.blocks))
+
+    def _looked_at(self, ratio: Ratio, blocks: int) -> Ratio:
+        looks = next(iter(self.blocks.values())).run.measurement.looks
+        return replace(ratio, alpha=alpha_at(blocks, looks))
 
 
 @dataclass(frozen=True)
@@ -117,6 +134,10 @@ class Row:
     @property
     def is_whole(self) -> bool:
         return len(self.cell.blocks) == self.planned_blocks
+
+    @property
+    def lacks_runs(self) -> bool:
+        return not (self.is_whole or self.cell.is_dropped)
 
     @cached_property
     def ratio(self) -> Ratio | None:
@@ -166,8 +187,33 @@ def campaign_rows(evidence: Evidence, record: CampaignRecord) -> list[Row]:
     return [
         row
         for protocol_id, group in group_by(ordered, lambda cell: cell.config.protocol_id).items()
-        for row in make_rows(group, decoders[protocol_id], record.repetitions)
+        for decoder in [decoders[protocol_id]]
+        for row in make_rows(_mark_dropped(group, decoder, record), decoder, record.repetitions)
     ]
+
+
+def _mark_dropped(
+    cells: list[Cell], decoder: tuple[str, int | None], record: CampaignRecord
+) -> list[Cell]:
+    """It follows from the bundles, so nothing that is stored can pass a lost run off as dropped."""
+    if not record.measurement.drop_losers:
+        return cells
+    looks = [look for look in record.measurement.looks if look < record.repetitions]
+    planned = [run.config for run in record.runs if run.block == 0]
+    baselines = {config.config_id for config in find_baselines(planned, decoder).values()}
+    barred = distrusted(record.exclusions)
+
+    def rates(cell: Cell) -> dict[int, float]:
+        return dict(zip(cell.blocks, cell.rates(cell.blocks), strict=True))
+
+    def has_lost(cell: Cell) -> bool:
+        rivals = (c for c in cells if c.support_set_id == cell.support_set_id and c is not cell)
+        trusted = [rates(rival) for rival in rivals if rival.config.decoder not in barred]
+        return cell.config.config_id not in baselines and is_clear_loser(
+            rates(cell), trusted, looks
+        )
+
+    return [replace(cell, is_dropped=has_lost(cell)) for cell in cells]
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

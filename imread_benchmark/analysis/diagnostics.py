@@ -75,7 +75,7 @@ def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
     if blocks == 1:
         message = "One block gives no interval and no verdict: nothing can be told apart."
         yield Advice("one-block", message, "Measure five blocks or more.")
-    if campaign.first_repetitions < blocks:
+    if campaign.was_lengthened and campaign.first_repetitions < blocks:
         yield Advice(
             "lengthened",
             f"The campaign was lengthened from {campaign.first_repetitions} to {blocks} blocks. "
@@ -98,7 +98,7 @@ def _design(campaign: CampaignRecord, rows: list[Row]) -> Iterator[Advice]:
             "For a verdict to rely on, measure afresh.",
         )
     missed = (row.baseline and row.ratio and row.cell.missed_turns(row.baseline) for row in rows)
-    if campaign.measurement.schedule == "turns" and any(missed):
+    if campaign.measurement.schedule != "sequential" and any(missed):
         yield Advice(
             "no-turns",
             f"In {_protocols(rows)}, some runs did not take turns with the baseline's: memory was "

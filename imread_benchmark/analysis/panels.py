@@ -45,7 +45,7 @@ class Panel:
 
     @property
     def lengthened(self) -> bool:
-        return self.record.first_repetitions < self.record.repetitions
+        return self.record.was_lengthened
 
     @cached_property
     def warnings(self) -> list[Advice]:

@@ -1,22 +1,13 @@
 """Choose among cells without crowning the winner of a lottery."""
 
-from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.statistics import ALPHA
 from imread_benchmark.analysis.training import is_faithful
-from imread_benchmark.artifacts.support_set import Exclusion
-from imread_benchmark.core.text import plural
 from imread_benchmark.decoders.registry import REFERENCE
 
 RUNNER_UP_SHARE = 0.8
-_GRAVE_FAULTS = {
-    "crashed": "crashes or hangs on",
-    "wrong-pixels": "gives wrong pixels, with no error, for",
-}
-"""Of a decoder that has both, the later is named."""
 
 
 @dataclass(frozen=True)
@@ -30,17 +21,6 @@ class Selection:
     def lead(self) -> float:
         """The fastest one's rate over the chosen one's."""
         return self.fastest.images_per_second / self.chosen.images_per_second
-
-
-def distrusted(exclusions: Iterable[Exclusion]) -> dict[str, str]:
-    """The decoders whose faults no fallback can catch, and why. They are never recommended."""
-    counts = Counter((entry.decoder, entry.kind) for entry in exclusions)
-    return {
-        decoder: f"{words} {plural(count, 'file')}"
-        for grave, words in _GRAVE_FAULTS.items()
-        for (decoder, kind), count in counts.items()
-        if decoder and kind == grave
-    }
 
 
 def choosable(rows: Iterable[Row], barred: Container[str] = ()) -> list[Cell]:
@@ -61,7 +41,7 @@ def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:
         ratio = cell.ratio_to(ranked[0])
         if ratio is None:
             raise ValueError("cells on different support sets cannot be ranked")
-        if not ratio.is_below(share, ALPHA / len(others)):
+        if not ratio.is_below(share, ratio.alpha / len(others)):
             kept.append(cell)
     return kept
 

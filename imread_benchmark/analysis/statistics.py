@@ -8,6 +8,7 @@ from statistics import fmean, median
 from typing import Literal
 
 ALPHA = 0.05
+LOOK_ALPHA = 0.01
 MARGIN_PERCENT = 5.0
 _POWER = 0.8
 
@@ -57,6 +58,12 @@ class Ratio:
             return None
         # An extreme quantile can overflow exp(); a factor of e**100 says "unbounded" as well.
         return min(100.0, _quantile(self.degrees_of_freedom, tail) * self.standard_error)
+
+
+def alpha_at(blocks: int, looks: Sequence[int]) -> float:
+    """Each look spends `LOOK_ALPHA`, and the end gets the rest. So all intervals hold together."""
+    spent = sum(look < blocks for look in looks)
+    return LOOK_ALPHA if blocks in looks else ALPHA - spent * LOOK_ALPHA
 
 
 def paired_ratio(rates: Sequence[float], baseline: Sequence[float]) -> Ratio:

@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from typing import Literal
 
+from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.artifacts.campaign import CampaignRecord, Failure, PlannedRun
 from imread_benchmark.core.documents import DocumentError, read_document
@@ -30,7 +31,18 @@ def missing_runs(evidence: Evidence, record: CampaignRecord) -> list[MissingRun]
             return MissingRun(run, "failed", failure.cause, failure.log)
         return MissingRun(run, "missing")
 
-    return [explained(run) for run in record.runs if run.run_key not in evidence.bundles]
+    dropped = {run.run_key for run in dropped_runs(evidence, record)}
+    absent = (run for run in record.runs if run.run_key not in evidence.bundles)
+    return [explained(run) for run in absent if run.run_key not in dropped]
+
+
+def dropped_runs(evidence: Evidence, record: CampaignRecord) -> list[PlannedRun]:
+    """Those that a look has made needless."""
+    rows = campaign_rows(evidence, record) if record.measurement.drop_losers else []
+    losers = {row.cell.config.config_id for row in rows if row.cell.is_dropped}
+    present = {*evidence.bundles, *(bundle.path.name for bundle in evidence.invalid)}
+    absent = (run for run in record.runs if run.run_key not in present)
+    return [run for run in absent if run.config.config_id in losers]
 
 
 def missing_count(evidence: Evidence) -> int:

@@ -67,6 +67,11 @@ class Bundle:
         for timed in passes:
             if len(timed.turn_items) != len(timed.turn_nanoseconds):
                 yield "a turn lacks its count or its time"
+            if (
+                bool(timed.frozen_turns) != run.measurement.freezes(run.config)
+                and run.config.pipeline
+            ):
+                yield "a pass did not take the kind of turns that its schedule says"
             # A turn of steps goes on to the end of its round.
             repeats, rest = divmod(sum(timed.turn_items), run.item_count)
             if repeats != timed.logical_repeats or (rest and not run.config.step):

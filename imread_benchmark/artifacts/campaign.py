@@ -88,6 +88,12 @@ class CampaignRecord(Document, PlanIdentity):
         }
 
     @property
+    def was_lengthened(self) -> bool:
+        """Other than from a look, which its intervals allow for."""
+        first = self.first_repetitions
+        return first < self.repetitions and first not in self.measurement.looks
+
+    @property
     def file_name(self) -> str:
         return f"{self.campaign_id}-{self.repetitions}.json"
 

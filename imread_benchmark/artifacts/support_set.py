@@ -1,5 +1,6 @@
 """A pinned support set, and the reasons why items are left out of one."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
@@ -8,7 +9,13 @@ from pydantic import Field
 
 from imread_benchmark.core.documents import Document, Id, Record
 from imread_benchmark.core.ids import make_id
+from imread_benchmark.core.text import plural
 
+_GRAVE_FAULTS = {
+    "crashed": "crashes or hangs on",
+    "wrong-pixels": "gives wrong pixels, with no error, for",
+}
+"""Of a decoder that has both, the later is named."""
 LOG_NOTE = "; log: "
 """Ends the reason for a crash, before the path of its log."""
 
@@ -48,3 +55,14 @@ def by_file(excluded: Iterable[Exclusion]) -> dict[str, dict[tuple[str, str], li
         if entry.decoder and entry.decoder not in decoders:
             decoders.append(entry.decoder)
     return files
+
+
+def distrusted(exclusions: Iterable[Exclusion]) -> dict[str, str]:
+    """The decoders whose faults no fallback can catch, and why. They are never recommended."""
+    counts = Counter((entry.decoder, entry.kind) for entry in exclusions)
+    return {
+        decoder: f"{words} {plural(count, 'file')}"
+        for grave, words in _GRAVE_FAULTS.items()
+        for (decoder, kind), count in counts.items()
+        if decoder and kind == grave
+    }

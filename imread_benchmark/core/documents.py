@@ -22,6 +22,11 @@ def omitted_if_none() -> Any:
     return Field(default=None, exclude_if=lambda value: value is None)
 
 
+def omitted_if(default: object) -> Any:
+    """Likewise, for one whose default is what older documents meant."""
+    return Field(default=default, exclude_if=lambda value: value == default)
+
+
 class Record(BaseModel):
     """Part of a piece of evidence. Unknown fields are tolerated: a later release may add some."""
 

@@ -10,7 +10,7 @@ import psutil
 
 from imread_benchmark.analysis.cells import Row, campaign_rows
 from imread_benchmark.analysis.evidence import Evidence, load_root
-from imread_benchmark.analysis.status import MissingRun, missing_runs
+from imread_benchmark.analysis.status import MissingRun, dropped_runs, missing_runs
 from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, RunKeys
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.artifacts.workload import WorkloadRecord
@@ -45,7 +45,7 @@ class Outcome:
 
     @property
     def completed(self) -> int:
-        return len(self.record.runs) - self.skipped - len(self.failed)
+        return sum(run.run_key in self.evidence.bundles for run in self.record.runs) - self.skipped
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -104,8 +104,10 @@ def run_campaign(
     bench.root.pin(bench.root.workload(described.name), described)
     assigned = [run for run in record.runs if only_block in (None, run.block)]
     missing, unchanged = _resume(record, assigned, bench, remote)
-    campaign_id, record = record.campaign_id, record.model_copy(update={"runs": assigned})
+    whole, record = record, record.model_copy(update={"runs": assigned})
     skipped = len(assigned) - len(missing)
+    dropped = _dropped_keys(whole, bench)
+    missing = [run for run in missing if run.run_key not in dropped]
     done = f", {skipped} done before" if skipped else ""
     protocols = " and ".join(plan.file.matrix.protocols)
     runnable = [run for run in missing if not audits[run.config.decoder].defect]
@@ -114,8 +116,10 @@ def run_campaign(
     try:
         with runner.inputs.laid_out(runnable, bench, preflight.memory_budget):
             bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))
-            for _, block in itertools.groupby(missing, key=lambda run: run.block):
-                _run_block(list(block), runner, preflight, remote)
+            for number, block in itertools.groupby(missing, key=lambda run: run.block):
+                if number in record.measurement.looks:
+                    dropped = _dropped_keys(whole, bench)
+                _run_block(list(block), dropped, runner, preflight, remote)
                 if after_first_block:
                     after_first_block(record)
                     after_first_block = None
@@ -125,8 +129,14 @@ def run_campaign(
         raise InterruptError(message, "run the same command again to resume") from None
     remote.offer()
     evidence = unchanged or load_root(bench.root)
-    campaign = evidence.campaigns[campaign_id]
+    campaign = evidence.campaigns[whole.campaign_id]
     return Outcome(evidence, campaign, record, skipped, missing_runs(evidence, record))
+
+
+def _dropped_keys(record: CampaignRecord, bench: Bench) -> set[str]:
+    if not record.measurement.drop_losers:
+        return set()
+    return {run.run_key for run in dropped_runs(load_root(bench.root), record)}
 
 
 def _audit(
@@ -151,16 +161,22 @@ def _usable_images(
 
 
 def _run_block(
-    block: list[PlannedRun], runner: GroupRunner, preflight: Preflight, remote: Remote | NoRemote
+    block: list[PlannedRun],
+    dropped: set[str],
+    runner: GroupRunner,
+    preflight: Preflight,
+    remote: Remote | NoRemote,
 ) -> None:
     runnable = []
     for run in block:
-        if defect := runner.inputs.audited.audits[run.config.decoder].defect:
+        if run.run_key in dropped:
+            runner.bench.progress.advance()
+        elif defect := runner.inputs.audited.audits[run.config.decoder].defect:
             runner.fail(run, f"in its audit, it {defect.cause}")
             runner.bench.progress.advance()
         else:
             runnable.append(run)
-    if runner.plan.file.measurement.schedule == "turns":
+    if runner.plan.file.measurement.schedule != "sequential":
         groups = turn_groups(runnable, preflight, psutil.virtual_memory().available)
     else:
         groups = [[run] for run in runnable]

@@ -71,7 +71,7 @@ class Devices:
         if index >= len(names):
             message = f"{config}: needs {device}, and torch sees {plural(len(names), 'GPU')}"
             raise InputError(message, "use the CPU or a simulated step, and no pinned memory")
-        return config.on_machine(accelerator=names[index])
+        return config.changed(accelerator=names[index])
 
 
 def _ask(interpreter: Interpreter, method: str, reply: type[R], **arguments: object) -> R:

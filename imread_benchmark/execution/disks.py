@@ -57,7 +57,7 @@ def bind_disks(plan: Plan, root: ArtifactRoot) -> Plan:
             raise InputError(f"{plan.path}: {cause}", "give that disk cache: warm, or use another")
     media = {disk: describe_disk(directory).medium for disk, directory in directories.items()}
     bound = (
-        config.on_machine(medium=media[config.on_disk.disk]) if config.on_disk else config
+        config.changed(medium=media[config.on_disk.disk]) if config.on_disk else config
         for config in plan.configurations
     )
     return replace(plan, configurations=tuple(bound))

@@ -1,12 +1,13 @@
 """Divide a block into the groups of runs that take turns together."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable
 
+from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.artifacts.campaign import PlannedRun
 from imread_benchmark.execution.preflight import Preflight
 
 _COORDINATOR_FILES = 32
-_FILES_PER_CHILD = 4
+_FILES_PER_CHILD = 5
 
 
 def turn_groups(
@@ -32,9 +33,9 @@ def turn_groups(
         )
 
     groups = []
-    for comparable in _split(block, _comparison_key):
+    for comparable in group_by(block, _comparison_key).values():
         current: list[PlannedRun] = []
-        for setting in _split(comparable, lambda run: run.config.setting):
+        for setting in group_by(comparable, lambda run: run.config.setting).values():
             for part in [setting] if fits(setting) else [[run] for run in setting]:
                 if current and not fits(current + part):
                     groups.append(current)
@@ -47,12 +48,3 @@ def turn_groups(
 def _comparison_key(run: PlannedRun) -> Hashable:
     source = run.config.on_disk
     return run.config.protocol_id, run.support_set_id, source and source.is_cold
-
-
-def _split(
-    runs: Iterable[PlannedRun], key: Callable[[PlannedRun], Hashable]
-) -> list[list[PlannedRun]]:
-    parts: dict[Hashable, list[PlannedRun]] = {}
-    for run in runs:
-        parts.setdefault(key(run), []).append(run)
-    return list(parts.values())

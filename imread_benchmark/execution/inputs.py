@@ -11,6 +11,7 @@ from imread_benchmark.artifacts.documents import LayoutRecord
 from imread_benchmark.artifacts.support_set import SupportSet
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.core.text import plural
+from imread_benchmark.datasets.descriptor import ItemDescriptor
 from imread_benchmark.datasets.package import ManifestEntry
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.environments.disk import describe_disk
@@ -34,6 +35,8 @@ class Given(NamedTuple):
     arguments: Mapping[str, object] = {}
     """For the trial, beside the configuration's settings."""
     layout: LayoutRecord | None = None
+    warm_up: Sequence[int] = ()
+    """The place of the largest item of each kind."""
 
 
 @dataclass
@@ -57,7 +60,8 @@ class Inputs:
                 item, found = workload.items[item_id], findings[item_id]
                 place = workload.names[item_id], item_id, item.offset, item.size
                 rows.append((*place, found.height, found.width, found.checksum))
-            return Given(str(workload.tar), rows)
+            descriptors = [workload.items[item_id].descriptor for item_id in item_ids]
+            return Given(str(workload.tar), rows, warm_up=_largest_of_each_kind(descriptors))
         from imread_benchmark.worker.items import joined
 
         made, record = self._built[run.support_set_id, source.disk, source.stored_as]
@@ -127,6 +131,16 @@ class Inputs:
                 disk=describe_disk(made.roots[0]),
             )
             self._built[support_set_id, *place] = made, record
+
+
+def _largest_of_each_kind(items: list[ItemDescriptor]) -> list[int]:
+    """A kind's first decode may import a plugin, and the largest sets glibc's thresholds."""
+    by_size = sorted(enumerate(items), key=lambda pair: pair[1].pixels)
+    largest = {
+        (d.format, d.components, d.bits_per_sample, d.progressive, d.arithmetic): place
+        for place, d in by_size
+    }
+    return sorted(largest.values())
 
 
 def _labels(images: list[ManifestEntry]) -> list[int]:

@@ -28,6 +28,7 @@ from imread_benchmark.plans.plan import Plan
 from imread_benchmark.worker.pauses import PausedError
 
 _DECODE_TRIAL = "imread_benchmark.worker.decode_trial:DecodeTrial"
+_CHECKED_DECODE_TRIAL = "imread_benchmark.worker.decode_trial:CheckedDecodeTrial"
 _PIPELINE_TRIAL = "imread_benchmark.worker.pipeline_trial:PipelineTrial"
 # Small messages: freeing a large one would change how glibc serves the worker afterwards.
 _ROWS_PER_MESSAGE = 128
@@ -39,6 +40,7 @@ class _Prepared(Record):
 
 
 class _Turn(Cost):
+    items: int
     nanoseconds: int
     core: int | None
     reading: Reading | None = None
@@ -67,8 +69,13 @@ class RunProcess:
     last_core: int | None = None
     pass_nanoseconds: int = 0
     """Timed so far in the pass that is under way."""
-    _turns: list[tuple[int, _Turn]] = field(default_factory=list)
+    _turns: list[_Turn] = field(default_factory=list)
     _retakes: list[Retake] = field(default_factory=list)
+    _frozen_turns: int | None = None
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.plan.file.measurement.freezes(self.planned.config)
 
     @property
     def item_count(self) -> int:
@@ -87,7 +94,10 @@ class RunProcess:
             trial, arguments = _DECODE_TRIAL, self.given.arguments
             if config.pipeline:
                 trial, arguments = _PIPELINE_TRIAL, {"settings": config.settings, **arguments}
-            self.worker.call("open", Record, decoder=target, threads=config.threads, trial=trial)
+            elif file.measurement.checks_while_timed(config):
+                trial, arguments = _CHECKED_DECODE_TRIAL, {"warm_up": self.given.warm_up}
+            opening = {"decoder": target, "threads": config.threads, "trial": trial}
+            self.worker.call("open", Record, **opening, is_frozen=self.is_frozen)
             for start in range(0, self.item_count, _ROWS_PER_MESSAGE):
                 rows = self.given.rows[start : start + _ROWS_PER_MESSAGE]
                 self.worker.call("load", Record, tar=self.given.tar, rows=rows)
@@ -101,32 +111,50 @@ class RunProcess:
             ).idles
 
     def calibrate(self) -> None:
+        seconds = self.plan.file.measurement.minimum_timed_seconds
+        repeats = self.plan.dataset.logical_repeat_factor
         with self._watched():
-            self.calibration = self.worker.call(
-                "calibrate",
-                Calibration,
-                minimum_seconds=self.plan.file.measurement.minimum_timed_seconds,
-                repeats=self.plan.dataset.logical_repeat_factor,
-            )
+            if self.is_frozen:
+                self.calibration = self.worker.call("plan_laps", Calibration, repeats=repeats)
+            else:
+                self.calibration = self.worker.call(
+                    "calibrate", Calibration, minimum_seconds=seconds, repeats=repeats
+                )
 
     def take_turn(self, start: int, count: int, lead_in: int = 0, core: int | None = None) -> None:
         with self._watched():
             turn = self.worker.call(
                 "turn", _Turn, start=start, count=count, lead_in=lead_in, core=core
             )
-            self.last_core = turn.core
-            self._turns.append((count, turn))
-            self.pass_nanoseconds += turn.nanoseconds
-            self.cpu_seconds += turn.all_cpu_seconds
+            self._add(turn)
+
+    def begin_flow(self, clock: int) -> None:
+        """It flows whenever it is not stopped. `clock` is the file that says how long it was."""
+        lap = self.calibration.logical_repeats * self.item_count
+        seconds = self.plan.file.measurement.minimum_timed_seconds
+        with self._watched():
+            self.worker.send(
+                "flow", [clock], start=len(self.passes) * lap, lap=lap, seconds=seconds
+            )
+
+    def end_flow(self, turn_count: int) -> None:
+        with self._watched():
+            self._add(self.worker.receive(_Turn))
+            self._frozen_turns = turn_count
+
+    def _add(self, turn: _Turn) -> None:
+        self._turns.append(turn)
+        self.last_core = turn.core
+        self.pass_nanoseconds += turn.nanoseconds
+        self.cpu_seconds += turn.all_cpu_seconds
 
     def set_turn_aside(self) -> None:
-        _, turn = self._turns.pop()
+        turn = self._turns.pop()
         self.pass_nanoseconds -= turn.nanoseconds
         self._retakes.append(Retake(turn=len(self._turns), nanoseconds=turn.nanoseconds))
 
     def end_pass(self) -> None:
-        counts = [count for count, _ in self._turns]
-        turns = [turn for _, turn in self._turns]
+        turns, counts = self._turns, [turn.items for turn in self._turns]
         self.passes.append(
             Pass(
                 logical_repeats=sum(counts) // self.item_count,
@@ -139,6 +167,7 @@ class RunProcess:
                 reading=_joined_readings([turn.reading for turn in turns if turn.reading]),
                 stepping=_joined_steps([turn.stepping for turn in turns if turn.stepping]),
                 retakes=self._retakes,
+                frozen_turns=self._frozen_turns,
             )
         )
         self._turns, self._retakes, self.pass_nanoseconds = [], [], 0

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from imread_benchmark.core.ids import seeded_rank
 from imread_benchmark.execution.disturbance import stolen_seconds
+from imread_benchmark.execution.frozen_turns import take_frozen_pass
 from imread_benchmark.execution.process import RunProcess, live
 
 TURN_SECONDS = 0.01
@@ -58,7 +59,10 @@ class Turns:
 
         Discarding it and trying again would keep the slow passes and lose the fast ones.
         """
-        settings = itertools.groupby(self._shuffled(self.group), lambda p: p.planned.config.setting)
+        if frozen := [process for process in live(self.group) if process.is_frozen]:
+            take_frozen_pass(frozen, self._shuffled)
+        others = self._shuffled([process for process in self.group if not process.is_frozen])
+        settings = itertools.groupby(others, lambda p: p.planned.config.setting)
         for alike in (list(processes) for _, processes in settings):
             pipeline = alike[0].planned.config.pipeline
             if unit := pipeline.turn_unit if pipeline else 1:

@@ -129,6 +129,15 @@ class Pipeline:
         return None if self.engine.workers or self.on_disk else self.engine.batch_size
 
     @property
+    def is_cpu_bound(self) -> bool:
+        """Whether nothing of it goes on while its processes are stopped, and it can flow for ever.
+
+        A disk, a GPU and a sleep do go on. A model takes turns with its ceiling in whole steps.
+        """
+        restarts = self.engine.processes and not self.engine.is_persistent
+        return not (self.step or self.gpu or restarts or (self.on_disk and self.on_disk.is_cold))
+
+    @property
     def name(self) -> str:
         """What is chosen, such as "files + kept memory + threads". Empty if only the decoder is."""
         start = "ImageFolder" if self.decoding.image_folder else self.source.name

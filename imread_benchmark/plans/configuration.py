@@ -130,9 +130,9 @@ class Configuration(Record):
     def worker_processes(self) -> int:
         return self.pipeline.engine.processes if self.pipeline else self.workers or 0
 
-    def on_machine(self, **facts: str) -> Self:
-        """With its `medium` or `accelerator`. `model_copy` would keep the cached ID."""
-        return self.model_validate(self.model_dump() | facts)
+    def changed(self, **fields: object) -> Self:
+        """`model_copy` would keep the cached ID."""
+        return self.model_validate(self.model_dump() | fields)
 
     def footprint(self, workload: WorkloadSize, default_start: str) -> Footprint:
         """Estimate a run's needs. `default_start` is the interpreter's start method."""

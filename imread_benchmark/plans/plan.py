@@ -5,9 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import Field
-
-from imread_benchmark.core.documents import Id, Record
+from imread_benchmark.core.documents import Id, Record, omitted_if
 from imread_benchmark.core.ids import make_id, seeded_rank
 from imread_benchmark.datasets.package import Package
 from imread_benchmark.pipeline.pipeline import Pipeline
@@ -29,7 +27,7 @@ class PlanIdentity(Record):
     matrix_id: Id
     measurement: Measurement
     seed: int
-    start: Start = Field(default="exec", exclude_if=lambda start: start == "exec")
+    start: Start = omitted_if("exec")
 
     @cached_property
     def plan_id(self) -> str:
@@ -49,6 +47,9 @@ class PlanIdentity(Record):
                 "output_contract": measurement.output_contract,
                 "support_policy": measurement.support_policy,
                 "support_set_id": measurement.support_set_id,
+                "check_timed_pixels": measurement.check_timed_pixels or None,
+                "looks": measurement.looks or None,
+                "drop_losers": measurement.drop_losers or None,
                 "seed": self.seed,
                 "start": None if self.start == "exec" else self.start,
             },

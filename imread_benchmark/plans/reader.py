@@ -55,7 +55,7 @@ def validate_plan(file: YamlFile, package: Package | None) -> Plan:
     pythons = _environments(file, typed)
     file.raise_mistakes()
     try:
-        matrix = configurations(typed.matrix)
+        matrix = tuple(map(typed.measurement.versioned, configurations(typed.matrix)))
     except InputError as error:
         raise file.error(file.line_of("matrix"), error.message, error.fix) from error
     warnings = unused(file, typed, matrix)

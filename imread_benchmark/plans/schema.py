@@ -1,6 +1,6 @@
 """A plan as people type it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -10,15 +10,19 @@ from pydantic import (
     PositiveInt,
     SerializeAsAny,
     WithJsonSchema,
+    model_validator,
 )
 
-from imread_benchmark.core.documents import SCHEMA_VERSION, Record
+from imread_benchmark.core.documents import SCHEMA_VERSION, Record, omitted_if
 from imread_benchmark.core.ids import DEFAULT_SEED, ID_PATTERN
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.protocols.protocol import ProtocolSection
 
 MAXIMUM_REPETITIONS = 1000
 MAXIMUM_THREADS = 1024
+MAXIMUM_LOOKS = 4
+"""Each spends a fifth of the error rate."""
 
 
 def _schema_version(value: object) -> object:
@@ -52,6 +56,11 @@ Threads = Annotated[
 SchemaVersion = Annotated[
     str, BeforeValidator(_schema_version), WithJsonSchema({"enum": [SCHEMA_VERSION, "2", 2]})
 ]
+Looks = Annotated[
+    OneOrMany[Annotated[int, Field(ge=2, le=MAXIMUM_REPETITIONS)]],
+    Field(max_length=MAXIMUM_LOOKS),
+    AfterValidator(lambda looks: sorted(set(looks))),
+]
 Start = Literal["exec", "fork"]
 AlwaysTrue = Annotated[bool, AfterValidator(_only_true)]
 
@@ -82,17 +91,39 @@ class Matrix(Section):
 class Measurement(Record):
     """How each run is measured. Evidence records it too."""
 
-    schedule: Word[Literal["sequential", "turns"]] = "sequential"
+    schedule: Word[Literal["sequential", "turns", "frozen"]] = "sequential"
     warmup_passes: int = Field(default=1, ge=0, le=1000)
     timed_passes_per_run: int = Field(default=1, ge=1, le=1000)
     minimum_timed_seconds: float = Field(default=1.0, ge=0, le=86400)
     output_contract: Word[Literal["normalized-rgb"]] = "normalized-rgb"
     support_policy: Word[Literal["common", "operational"]] = "common"
     support_set_id: Id | None = None
+    check_timed_pixels: bool = omitted_if(False)
+    """In `decode-memory`, check each timed image while the clock stands, not before and after."""
+    looks: Looks = omitted_if([])
+    """The numbers of blocks after which the results may decide how to go on."""
+    drop_losers: bool = omitted_if(False)
+
+    def freezes(self, config: Configuration) -> bool:
+        return self.schedule == "frozen" and bool(config.pipeline and config.pipeline.is_cpu_bound)
+
+    def checks_while_timed(self, config: Configuration) -> bool:
+        return self.check_timed_pixels and not config.pipeline
+
+    def versioned(self, config: Configuration) -> Configuration:
+        """Either is another method, whose runs must not be compared with the first's."""
+        is_new = self.freezes(config) or self.checks_while_timed(config)
+        return config.changed(method_version=config.method_version + 1) if is_new else config
 
 
 class MeasurementSection(Measurement, Section):
     model_config = Section.model_config
+
+    @model_validator(mode="after")
+    def _losers_need_looks(self) -> Self:
+        if self.drop_losers and not self.looks:
+            raise mistake("drop_losers has no looks", "add looks: [3, 5]")
+        return self
 
 
 class ExecutionSection(Section):

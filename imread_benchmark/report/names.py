@@ -104,9 +104,16 @@ def row_name(row: Row, label: Labels) -> tuple[str, ...]:
     return (
         label(row.cell.config),
         "" if psnr is None else f"[{psnr:.1f} dB]",
-        "" if row.is_whole else f"[{len(row.cell.blocks)} of {row.planned_blocks} blocks]",
+        "" if row.is_whole else f"[{blocks_text(row)}]",
         "[unpaired]" if row.ratio and not row.ratio.paired else "",
     )
+
+
+def blocks_text(row: Row) -> str:
+    """For a row that has fewer than were planned."""
+    if row.cell.is_dropped:
+        return f"dropped after {len(row.cell.blocks)} blocks"
+    return f"{len(row.cell.blocks)} of {row.planned_blocks} blocks"
 
 
 def subject_word(config: Configuration) -> str:

@@ -42,6 +42,7 @@ def row_record(row: Row) -> Json:
         "psnr_db": worst_psnr(cell),
         "blocks": len(cell.blocks),
         "planned_blocks": row.planned_blocks,
+        "dropped": cell.is_dropped,
         "outlier_blocks": row.outlier_blocks,
         "support_set_id": cell.support_set_id,
         "item_count": cell.item_count,

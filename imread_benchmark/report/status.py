@@ -8,19 +8,21 @@ from rich.console import Console
 from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.analysis.diagnostics import diagnose
 from imread_benchmark.analysis.evidence import Evidence, unplanned
-from imread_benchmark.analysis.status import MissingRun, missing_runs
+from imread_benchmark.analysis.status import MissingRun, dropped_runs, missing_runs
+from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.core.text import plural
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, paragraph
 from imread_benchmark.report.records import Json
 
+_STATES = ("planned", "done", "missing", "failed")
+
 
 def status_record(evidence: Evidence) -> Json:
-    campaigns, all_missing, planned = [], [], 0
+    campaigns, total = [], Counter(dict.fromkeys(_STATES, 0))
     for record in evidence.campaigns.values():
         rows, missing = campaign_rows(evidence, record), missing_runs(evidence, record)
-        all_missing += missing
-        planned += len(record.runs)
+        total.update(counts := _counts(evidence, record, missing))
         campaigns.append(
             {
                 "campaign_id": record.campaign_id,
@@ -30,7 +32,7 @@ def status_record(evidence: Evidence) -> Json:
                 "environment_id": record.environment_id,
                 "platform_id": record.platform_id,
                 "complete": not missing,
-                "run_counts": _counts(len(record.runs), missing),
+                "run_counts": counts,
                 "unfinished": [records.missing_run_record(run) for run in missing],
                 "results": [records.row_record(row) for row in rows],
                 "excluded": [exclusion.model_dump() for exclusion in record.exclusions],
@@ -38,8 +40,10 @@ def status_record(evidence: Evidence) -> Json:
             }
         )
     return {
-        "complete": not (all_missing or evidence.invalid or unplanned(evidence)),
-        "run_counts": _counts(planned, all_missing),
+        "complete": not (
+            total["missing"] or total["failed"] or evidence.invalid or unplanned(evidence)
+        ),
+        "run_counts": dict(total),
         "campaigns": campaigns,
         "invalid": [records.invalid_record(invalid) for invalid in evidence.invalid],
         "unplanned_bundle_count": len(unplanned(evidence)),
@@ -50,7 +54,7 @@ def print_status(console: Console, evidence: Evidence) -> None:
     for record in evidence.campaigns.values():
         rows, missing = campaign_rows(evidence, record), missing_runs(evidence, record)
         counts = ", ".join(
-            f"{n} {state}" for state, n in _counts(len(record.runs), missing).items()
+            f"{n} {state}" for state, n in _counts(evidence, record, missing).items()
         )
         heading(console, f"Campaign {record.experiment_name}: {counts}")
         named = {
@@ -78,11 +82,12 @@ def print_status(console: Console, evidence: Evidence) -> None:
         paragraph(console, "Run their plan again to restore it; nothing is measured twice.")
 
 
-def _counts(planned: int, missing: list[MissingRun]) -> dict[str, int]:
-    states = Counter(run.state for run in missing)
-    return {
-        "planned": planned,
-        "done": planned - len(missing),
-        "missing": states["missing"] + states["invalid"],
-        "failed": states["failed"],
-    }
+def _counts(
+    evidence: Evidence, record: CampaignRecord, missing: list[MissingRun]
+) -> dict[str, int]:
+    failed, dropped = sum(run.state == "failed" for run in missing), dropped_runs(evidence, record)
+    done = sum(run.run_key in evidence.bundles for run in record.runs)
+    counts = dict(
+        zip(_STATES, (len(record.runs), done, len(missing) - failed, failed), strict=True)
+    )
+    return counts | {"dropped": len(dropped)} if dropped else counts

@@ -15,6 +15,7 @@ from imread_benchmark.report.console import heading, line, paragraph, print_tabl
 from imread_benchmark.report.names import (
     Labels,
     baseline_text,
+    blocks_text,
     interval_text,
     library_notes,
     rate_text,
@@ -71,7 +72,7 @@ def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None
         if len(counts) > 1:
             names.append(plural(row.cell.item_count, "file"))
         if not row.is_whole:
-            names.append(f"{len(row.cell.blocks)} of {row.planned_blocks} blocks")
+            names.append(blocks_text(row))
         rate = rate_text(row.cell.images_per_second)
         cost = "unknown" if cpu is None else f"{cpu * 1000:.2f}"
         body.append([", ".join(names), rate, *_comparison(row), cost])

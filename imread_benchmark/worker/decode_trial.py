@@ -1,5 +1,7 @@
 """The trial of `decode-memory`: from bytes in memory to finished pixels."""
 
+import time
+
 from imread_benchmark.worker.items import ContractError, Item, verify
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Trial
@@ -26,6 +28,37 @@ class DecodeTrial(Trial):
         self._turn = [items[i % length].data for i in turn]
         self._expected = sum(3 * items[i % length].height * items[i % length].width for i in turn)
 
-    def check_pixels(self) -> None:
+    def validate(self) -> None:
         for item in self._items:
             verify(item, self._decode(item.data))
+
+    recheck = validate
+
+
+class CheckedDecodeTrial(Trial):
+    """It checks the very pixels that were timed, so no image is decoded only to be checked."""
+
+    def __init__(
+        self, subject: Subject, items: list[Item], _seed: int, *, warm_up: list[int]
+    ) -> None:
+        self._decode = subject.open()
+        self._items = items
+        self._turn = [items[position] for position in warm_up]
+
+    def run(self) -> None:
+        decode, now = self._decode, time.perf_counter_ns
+        for item in self._turn:
+            pixels = decode(item.data)
+            began = now()
+            verify(item, pixels)
+            self.checking_nanoseconds += now() - began
+            del pixels  # on the clock, and before the next decode, as in `DecodeTrial`
+
+    def prepare(self, start: int, count: int) -> None:
+        self._turn = [self._items[i % len(self._items)] for i in range(start, start + count)]
+
+    def validate(self) -> None:
+        self.run()
+
+    def recheck(self) -> None:
+        """Nothing was timed unchecked."""

@@ -31,8 +31,7 @@ class Draining:
 
     def start(self) -> None:
         if self._loader.samples.pipeline.turn_unit:  # no short turn should pay for a new epoch
-            self._loader.batches.is_endless = True
-            self._epoch = iter(self._loader.loader)
+            self._epoch = self._loader.endless()
 
     def prepare(self, start: int, count: int) -> int:
         """Returns how many samples must come."""

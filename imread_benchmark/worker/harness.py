@@ -11,6 +11,7 @@ from imread_benchmark.worker import pauses
 from imread_benchmark.worker.cores import current_core, move_to
 from imread_benchmark.worker.items import Item, read_item
 from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.thawed_clock import ThawedClock
 from imread_benchmark.worker.trial import Trial
 from imread_benchmark.worker.usage import SEES_WHOLE_TREE, Usage, settle, tree_usage
 
@@ -29,15 +30,16 @@ class Harness:
     _trial: Trial
 
     def __init__(self) -> None:
-        pauses.watch()
         self._origin = time.perf_counter_ns()
         self._items: list[Item] = []
         self._phases: dict[str, tuple[int, int]] = {}
         self._after_last_turn: Usage | None = None
         self._waiting_cpu_seconds = 0.0
 
-    def open(self, decoder: str, threads: int | None, trial: str) -> None:
+    def open(self, decoder: str, threads: int | None, trial: str, is_frozen: bool) -> None:
         """Imports come before the data, as in any script: the heap's layout moves some rates."""
+        if not is_frozen:
+            pauses.watch()
         with self._phase("import"):
             self._trial_class = resolve_name(trial)
             self._subject = Subject(decoder, threads)
@@ -85,6 +87,34 @@ class Harness:
             "turn_multiple": self._trial.turn_multiple,
         }
 
+    def plan_laps(self, repeats: int) -> dict[str, object]:
+        """In place of `calibrate`, for frozen turns: a flow ends by itself."""
+        start, end = self._phases["validate"]
+        return {
+            "logical_repeats": self._trial.fit_repeats(repeats),
+            "seconds_per_item": (end - start) / 1e9 / len(self._items),
+            "fixed_seconds": 0,
+        }
+
+    def flow(
+        self, start: int, lap: int, seconds: float, descriptors: list[int]
+    ) -> dict[str, object]:
+        """Time laps of `lap` items until they have taken `seconds` of thawed time."""
+        woken = tree_usage()
+        with self._phase("timed"):
+            flow = self._trial.flow(ThawedClock(*descriptors), start, lap)
+            before = tree_usage()
+            laps, nanoseconds = flow.run(seconds * 1e9)
+            cost = tree_usage().since(before)
+            seen = flow.stop()
+        return {
+            "items": laps * lap,
+            "nanoseconds": nanoseconds,
+            **cost,
+            **seen,
+            **self._wait(woken, tree_usage()),
+        }
+
     def turn(self, start: int, count: int, lead_in: int, core: int | None) -> dict[str, object]:
         """Time `count` items. The `lead_in` items before them run first, off the clock."""
         woken = tree_usage()
@@ -96,34 +126,24 @@ class Harness:
                 self._trial.run()
             self._trial.prepare(start, count)
             self._trial.begin_turn()
-            before = tree_usage()
+            before, checking = tree_usage(), self._trial.checking_nanoseconds
             nanoseconds = self._clock()
-            settled = after = tree_usage()
+            settled = tree_usage()
+            cost = settled.since(before, (self._trial.checking_nanoseconds - checking) / 1e9)
             if seen := self._trial.end_turn():
                 self._trial.rest()
                 settled = tree_usage()
-        if settled.background_seconds - woken.background_seconds > _BACKGROUND_NOISE_SECONDS:
-            # A pool that still spins would slow the next process's turn.
-            settle()
-            settled = tree_usage()
-        if last := self._after_last_turn:
-            self._waiting_cpu_seconds += woken.background_seconds - last.background_seconds
-        self._after_last_turn = settled
         return {
+            "items": count,
             "nanoseconds": nanoseconds,
-            "core": current_core(),
-            "all_cpu_seconds": settled.cpu_seconds - woken.cpu_seconds,
-            "user_seconds": max(0.0, after.user_seconds - before.user_seconds),
-            "system_seconds": max(0.0, after.system_seconds - before.system_seconds),
-            "minor_faults": max(0, after.minor_faults - before.minor_faults),
-            "major_faults": max(0, after.major_faults - before.major_faults),
+            **cost,
             **seen,
+            **self._wait(woken, settled),
         }
 
     def recheck(self) -> None:
-        """A decoder that has gone wrong since the validation was timed for less work."""
         with self._phase("recheck"):
-            self._trial.check_pixels()
+            self._trial.recheck()
 
     def finish(self) -> dict[str, object]:
         return {
@@ -137,13 +157,24 @@ class Harness:
             ],
         }
 
+    def _wait(self, woken: Usage, settled: Usage) -> dict[str, object]:
+        """Come to rest after a turn."""
+        if settled.background_seconds - woken.background_seconds > _BACKGROUND_NOISE_SECONDS:
+            # A pool that still spins would slow the next process's turn.
+            settle()
+            settled = tree_usage()
+        if last := self._after_last_turn:
+            self._waiting_cpu_seconds += woken.background_seconds - last.background_seconds
+        self._after_last_turn = settled
+        return {"core": current_core(), "all_cpu_seconds": settled.cpu_seconds - woken.cpu_seconds}
+
     def _clock(self) -> int:
-        """The only place where anything is timed."""
-        run = self._trial.run
+        """The only place where a turn is timed. A `Flow` reads its own clock."""
+        trial, checking = self._trial, self._trial.checking_nanoseconds
         with pauses.unpaused():
             began = time.perf_counter_ns()
-            run()
-            return time.perf_counter_ns() - began
+            trial.run()
+            return time.perf_counter_ns() - began - (trial.checking_nanoseconds - checking)
 
     def _seconds_per_item(self, fixed: float, wanted: float) -> float:
         """Time growing turns, until it is known how many traversals make a pass."""
@@ -158,7 +189,7 @@ class Harness:
             covered = done >= len(self._items)
             # A part may mislead: it can show that no repeats are needed, but not how many are.
             decided = covered or seconds / done * len(self._items) >= wanted
-            if decided and seconds >= min(_CALIBRATION_SECONDS, wanted):
+            if decided and seconds >= min(_CALIBRATION_SECONDS, wanted / 5):
                 return seconds / done
             count = done if covered else min(done, len(self._items) - done)
             count = max(count, self._trial.smallest_turn)

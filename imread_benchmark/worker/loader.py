@@ -1,7 +1,6 @@
 """A pipeline's engine on its samples, with a way to say which batches come next."""
 
 import multiprocessing
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -25,12 +24,27 @@ class Loader:
         self._probes: list[dict[str, object]] = []
         options = {"batch_sampler": self.batches, "collate_fn": samples.collate}
         if self.engine.processes:
-            options["worker_init_fn"] = partial(_start_worker, os.getpid())
+            options["worker_init_fn"] = partial(_start_worker, pauses.watcher())
         self.loader: Iterable[Any] = self.engine.loader.load()(samples, **options)
 
     def choose(self, start: int, count: int) -> None:
         """The next pass has these items."""
-        self.batches.keys = self._split(self.samples.order(start, count))
+        self.batches.keys = self.batches_of(start, count)
+
+    def batches_of(self, start: int, count: int) -> list[list[Any]]:
+        return self._split(self.samples.order(start, count))
+
+    def endless(self) -> Iterator[Any]:
+        """An epoch that gives the chosen batches again and again."""
+        self.batches.is_endless = True
+        return iter(self.loader)
+
+    def drain(self, epoch: Iterator[Any]) -> int:
+        """End an epoch, and count the batches that were left. Those not yet begun cost nothing."""
+        self.batches.is_endless, self.samples.is_draining.value = False, True
+        left = sum(1 for _ in epoch)
+        self.samples.is_draining.value = False
+        return left
 
     def choose_for_each_worker(self, key: str) -> None:
         """Batches are dealt round."""
@@ -77,8 +91,9 @@ def set_allocator(pipeline: Pipeline) -> None:
         raise ContractError("allocator: keep needs glibc")
 
 
-def _start_worker(main_pid: int, _index: int) -> None:
-    pauses.watch(main_pid)
+def _start_worker(watcher: int | None, _index: int) -> None:
+    if watcher:
+        pauses.watch(watcher)
     if (info := get_worker_info()) and isinstance(info.dataset, Samples):
         set_allocator(info.dataset.pipeline)
         info.dataset.start_worker()

@@ -24,6 +24,11 @@ def watch(main_pid: int | None = None) -> None:
     signal.signal(signal.SIGCONT, on_continue)
 
 
+def watcher() -> int | None:
+    """This process, if it watches. One that takes frozen turns does not."""
+    return os.getpid() if callable(signal.getsignal(signal.SIGCONT)) else None
+
+
 @contextmanager
 def unpaused() -> Iterator[None]:
     before = len(_continued)

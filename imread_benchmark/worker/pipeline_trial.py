@@ -1,5 +1,6 @@
 """The trial of a pipeline: its source's samples, through its engine, to its consumer."""
 
+from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
@@ -8,6 +9,7 @@ from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.in_memory import InMemory
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
 from imread_benchmark.worker.drain import Draining
+from imread_benchmark.worker.flow import Flow
 from imread_benchmark.worker.items import ContractError, Item
 from imread_benchmark.worker.loader import Loader, set_allocator
 from imread_benchmark.worker.samples import CLOSE, Samples
@@ -40,10 +42,12 @@ class PipelineTrial(Trial):
         set_allocator(pipeline)
         self.samples: Samples = kind(pipeline, subject, items, seed, **arguments)
         self.loader = Loader(self.samples)
-        self._consumer: Draining | Stepping = Draining(self.loader)
+        self._consumer: Draining | Stepping
         if pipeline.step:
             step = pipeline.step.function(pipeline.scale, folder).load()()
             self._consumer = Stepping(self.loader, step)
+        else:
+            self._consumer = Draining(self.loader)
         self.smallest_turn = self._consumer.smallest_turn
         self.turn_multiple = self._consumer.turn_multiple
         self._expected = 0
@@ -52,12 +56,12 @@ class PipelineTrial(Trial):
         if (delivered := self._consumer.run()) != self._expected:
             raise ContractError(f"delivered {delivered} images while timed, not {self._expected}")
 
-    def check_pixels(self) -> None:
-        self.loader.check_pixels()
-
     def validate(self) -> None:
-        self.check_pixels()
+        self.loader.check_pixels()
         self._consumer.start()
+
+    def recheck(self) -> None:
+        self.loader.check_pixels()
 
     def prepare(self, start: int, count: int) -> None:
         self._expected = self._consumer.prepare(start, count)
@@ -67,6 +71,10 @@ class PipelineTrial(Trial):
 
     def fit_repeats(self, repeats: int) -> int:
         return self._consumer.fit_repeats(repeats)
+
+    def flow(self, now: Callable[[], int], start: int, lap: int) -> Flow:
+        self.samples.begin_turn()
+        return Flow(self.loader, now, start, lap)
 
     def begin_turn(self) -> None:
         self._consumer.begin_turn()

@@ -1,5 +1,6 @@
 """A source in the measured process: the Dataset that its loader is given, and how it is checked."""
 
+import multiprocessing
 import os
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -19,28 +20,20 @@ class Verified(NamedTuple):
     position: int
 
 
-class Spare(NamedTuple):
-    """The key of a sample that only keeps a worker busy, until the clock has stopped."""
-
-    entry: int
-
-
 class Samples(Dataset[object], ABC):
     """An int asks for a sample. `Verified`, PROBE and CLOSE are never timed."""
 
     is_cold = False
     """Whether every turn starts with an empty page cache."""
-    clock_has_stopped: Any = None
-    """A flag that all workers share, where there are `Spare` keys."""
 
     def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
         self.pipeline, self.subject, self.items, self.seed = pipeline, subject, items, seed
+        self.is_draining = multiprocessing.RawValue("b")
+        """All workers see it. While it is set, the clock has stopped and no sample is loaded."""
 
-    def __getitem__(self, key: int | Spare | Verified | str) -> object:
+    def __getitem__(self, key: int | Verified | str) -> object:
         if isinstance(key, int):
-            return self.sample(key)
-        if isinstance(key, Spare):
-            return None if self.clock_has_stopped.value else self.sample(key.entry)
+            return None if self.is_draining.value else self.sample(key)
         if isinstance(key, Verified):
             return self.verified(key.position)
         if key == CLOSE:

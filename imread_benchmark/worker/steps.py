@@ -7,7 +7,6 @@ it is made up for by what is fetched in it.
 
 import itertools
 import math
-import multiprocessing
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,7 +16,6 @@ import torch
 from imread_benchmark.pipeline.engines.threads import pinned
 from imread_benchmark.worker.items import ContractError
 from imread_benchmark.worker.loader import Loader
-from imread_benchmark.worker.samples import Spare
 
 _FEWEST_ROUNDS, _FEWEST_STEPS = 2, 4
 _CACHED_BATCHES = 4
@@ -28,7 +26,6 @@ class Stepping:
 
     def __init__(self, loader: Loader, step: Callable[[Any], float | None]) -> None:
         self._loader, self._samples, self._step = loader, loader.samples, step
-        self._samples.clock_has_stopped = multiprocessing.RawValue("b")
         pipeline, engine = self._samples.pipeline, loader.engine
         self._replays, self._is_on_gpu = pipeline.is_ceiling, bool(pipeline.model and pipeline.gpu)
         self._batch_size, self._lead = engine.batch_size, max(engine.workers, 1)
@@ -64,10 +61,7 @@ class Stepping:
         self._stop()
         self._steps = self._lead * math.ceil(count / self.turn_multiple)
         self._loader.choose(start, (self._lead + self._steps + self._spares) * self._batch_size)
-        for keys in self._loader.batches.keys[self._lead + self._steps :]:
-            keys[:] = map(Spare, keys)
         self._samples.begin_turn()
-        self._samples.clock_has_stopped.value = False
         self._flow = itertools.cycle(self._cached) if self._replays else iter(self._loader.loader)
         for batch in itertools.islice(self._flow, self._lead):
             self._step(batch)
@@ -100,8 +94,6 @@ class Stepping:
         return {"first_loss": self._first_loss}
 
     def _stop(self) -> None:
-        """Drain the loader. The spare samples that are not begun yet cost nothing."""
-        self._samples.clock_has_stopped.value = True
-        if not self._replays and sum(1 for _ in self._flow) > self._spares:
+        if not self._replays and self._loader.drain(self._flow) > self._spares:
             raise ContractError("the loader delivered more batches than were asked for")
         self._flow = iter(())

@@ -1,6 +1,11 @@
 """What is measured: a decode, or a pipeline. The harness owns the clock."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from imread_benchmark.worker.flow import Flow
 
 
 class Trial(ABC):
@@ -10,14 +15,16 @@ class Trial(ABC):
     """The fewest items that give a fair estimate of the rate."""
     turn_multiple = 1
     """A turn's items are rounded up to a multiple of this."""
+    checking_nanoseconds = 0
+    """What `run` has spent on checks so far. The harness takes that off the clock."""
 
     @abstractmethod
-    def check_pixels(self) -> None:
-        """Send every item the way that is timed, and check what comes back."""
-
     def validate(self) -> None:
-        """Before the first turn. After the last, `check_pixels` is called again."""
-        self.check_pixels()
+        """Before the first turn: send items the way that is timed, and check what comes back."""
+
+    @abstractmethod
+    def recheck(self) -> None:
+        """After the last. A decoder that has gone wrong meanwhile was timed for less work."""
 
     @abstractmethod
     def prepare(self, start: int, count: int) -> None:
@@ -26,6 +33,10 @@ class Trial(ABC):
     @abstractmethod
     def run(self) -> None:
         """The timed work. It raises if it did less than was prepared."""
+
+    def flow(self, now: Callable[[], int], start: int, lap: int) -> "Flow":
+        """For frozen turns, which only a pipeline takes."""
+        raise NotImplementedError
 
     def begin_turn(self) -> None:  # noqa: B027
         """Last before a turn that counts, off the clock."""

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from imread_benchmark.analysis.regression import Fault
-from imread_benchmark.analysis.selection import distrusted
-from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.artifacts.support_set import Exclusion, distrusted
 from imread_benchmark.core.text import plural, printable
 from imread_benchmark.support.audit import Audit
 

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from imread_benchmark.analysis.selection import distrusted
-from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.artifacts.support_set import Exclusion, distrusted
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.datasets.package import Workload

@@ -30,6 +30,7 @@ from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.file_sample import DEFAULT_SIZE, FileSample, sample_files
 from imread_benchmark.workflows.options import JobOptions
 from imread_benchmark.workflows.outputs import results_path
+from imread_benchmark.workflows.plan_parts import quickest
 
 if TYPE_CHECKING:
     from imread_benchmark.workflows.crop_sample import CropSample, Request
@@ -50,6 +51,8 @@ class Job:
     bench: Bench
     fresh: bool = False
     always_fresh: bool = False
+    forks: bool = True
+    """Where the runs and the machine allow it."""
     label: str | None = None
     """Of its campaigns. Unless it is given, the first stage looks it up."""
     sample: "FileSample | CropSample" = field(init=False)
@@ -116,6 +119,7 @@ class Job:
         package, folder = self.sample.package, self.output / "plans"
         descriptor = os.path.relpath(package.path, folder)
         dataset = pinned_dataset(package, self.sample.workload_id, descriptor)
+        file = quickest(file, self.bench.resources, forks=self.forks)
         file = file.model_copy(update={"dataset": dataset})
         suffix = make_id("plan-file", file.model_dump(mode="json"))[:12]
         plan = write_plan(file, folder / f"{name}-{suffix}.yaml", package)

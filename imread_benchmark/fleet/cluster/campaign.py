@@ -11,7 +11,7 @@ from imread_benchmark.analysis.evidence import load_campaign, load_root
 from imread_benchmark.analysis.status import missing_runs
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.artifacts.workload import workload_name
-from imread_benchmark.core.errors import BenchmarkError, InterruptError
+from imread_benchmark.core.errors import BenchmarkError, InputError, InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.transfer import publish
@@ -52,6 +52,9 @@ def run_on_cluster(
 ) -> ClusterOutcome:
     require_dask()
     check_address(cluster.scheduler)
+    if plan.file.measurement.drop_losers:
+        message = f"{plan.path}: drop_losers needs its blocks in order, and nodes run them at once"
+        raise InputError(message, "leave it out, or run the plan on one machine")
     remote = Remote(mirror := Mirror(root, Commits(cluster.results), progress))
     with root.locked():
         with _connected(cluster.scheduler) as client:

@@ -121,6 +121,11 @@ def method_notes(panels: Sequence[Panel]) -> list[str]:
     notes = [f"{blocks} planned; each gives one value, from one fresh process."]
     if any(panel.record.start == "fork" for panel in panels):
         notes[0] += " Processes were forked from a parent that had only done imports."
+    if any(cell.is_dropped for panel in panels for cell in panel.cells):
+        notes[0] += (
+            " Clear losers were dropped at looks that were fixed beforehand, and are marked with "
+            "the blocks that they have. The intervals allow for those looks."
+        )
     if any(panel.missing_runs for panel in panels):
         notes[0] += (
             " Some runs are missing, as marked or left blank; if they failed, the rest may flatter."

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.selection import choosable, distrusted
+from imread_benchmark.analysis.selection import choosable
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import Finding, pipeline_results
 from imread_benchmark.artifacts.job import JobNote, LayoutChoice
+from imread_benchmark.artifacts.support_set import distrusted
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import decoder_text
@@ -92,7 +93,7 @@ def _choices(study: Study, panel: Panel) -> tuple[list[Cell], list[str]]:
     if panel.reads_layouts and not panel.trains and len(decoders) == 1:
         barred = set()  # the choice is of a layout alone
     cautions = [w.message for w in (note.warnings if note else []) if w.kind in _CAUTIONS]
-    if lacking := len(panel.configs) - sum(row.is_whole for row in panel.rows):
+    if lacking := len(panel.configs) - sum(not row.lacks_runs for row in panel.rows):
         cautions.append(
             f"Runs are missing for {lacking} of {plural(len(panel.configs), 'configuration')}. "
             "Those cannot be chosen, and one of them may be the fastest."

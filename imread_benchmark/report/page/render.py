@@ -57,6 +57,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "storage_tables": storage_tables,
         "training_tables": training_tables,
         "psnr": worst_psnr,
+        "blocks_text": names.blocks_text,
         "parts": parts,
         "ratio_plots": _ratio_plots,
         "by_setting": _by_setting,

@@ -21,12 +21,11 @@ from imread_benchmark.workflows.candidates import Candidates
 from imread_benchmark.workflows.file_sample import FileSample
 from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.preview import preview
 from imread_benchmark.workflows.run.stages import Stages
 from imread_benchmark.workflows.snippets import python_for
 
 MOST_CONTENDERS = 3
-"""Half a dozen libraries wrap one codec and tie. Each costs an import of torch for every run."""
+"""Half a dozen libraries wrap one codec and tie, and each costs a run at every worker count."""
 
 
 @dataclass
@@ -61,12 +60,9 @@ def run_job(
         job.excluded += sample.exclusions
         job.warn(*sample.warnings())
         stages = Stages(options, bench.preflight(sample.workload.size))
-        if previewed := preview(named, job, stages):
-            show_ranking(previewed)
 
         def show_first_block(record: CampaignRecord) -> None:
-            if not previewed:
-                show_ranking(campaign_rows(load_root(bench.root), record))
+            show_ranking(campaign_rows(load_root(bench.root), record))
 
         answer = RunAnswer(job, sample, job.audit(named))
         screen = job.measure("screen", stages.screen(answer.candidates.names), show_first_block)
@@ -98,7 +94,10 @@ def _measure_contenders(answer: RunAnswer, screen: list[Row], stages: Stages) ->
         near = contenders(choosable(screen, {*left_out, *candidates.distrusted}))
         rivals = [cell.config.decoder for cell in near if cell.config.decoder != REFERENCE]
         cut = [] if options.decoders else rivals[MOST_CONTENDERS:]  # never what the user named
-        losers = _causes_of_losing(answer, choosable(screen, left_out), near)
+        timed = [row.cell for row in screen if not row.lacks_runs]
+        losers = _causes_of_losing(
+            answer, [c for c in timed if c.config.decoder not in left_out], near
+        )
         for name in cut:
             losers[name] += (
                 f" and cannot be told from it, but only the fastest {MOST_CONTENDERS} go on"
@@ -117,12 +116,17 @@ def _measure_contenders(answer: RunAnswer, screen: list[Row], stages: Stages) ->
 def _causes_of_losing(answer: RunAnswer, cells: list[Cell], near: list[Cell]) -> dict[str, str]:
     causes = {
         cell.config.decoder: answer.candidates.distrusted.get(cell.config.decoder)
-        or f"decodes at {cell.images_per_second / near[0].images_per_second:.2f}x the rate of "
-        f"{near[0].config.decoder}"
+        or _shortfall(cell, near[0])
         for cell in cells
     }
     failed = (failure.run.config.decoder for failure in answer.job.failed)
     return causes | dict.fromkeys(failed, "failed in the screen")
+
+
+def _shortfall(cell: Cell, best: Cell) -> str:
+    ratio = cell.ratio_to(best)
+    assert ratio  # they have one support set
+    return f"decodes at {ratio.value:.2f}x the rate of {best.config.decoder}"
 
 
 def _recommend(answer: RunAnswer) -> None:

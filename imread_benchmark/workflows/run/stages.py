@@ -19,6 +19,7 @@ from imread_benchmark.workflows.run.options import Options
 
 # Many short runs, since the heap's layout makes some decoders differ from process to process.
 SCREEN_BLOCKS = 9
+LOOKS = [3, 5]
 LOADER_BLOCKS = 5
 _SLOWEST_PIXELS_PER_SECOND = 5e6
 _LARGEST_DEFAULT_BATCH = 32
@@ -32,12 +33,13 @@ class Stages:
     preflight: Preflight
 
     def screen(self, decoders: list[str]) -> PlanFile:
-        blocks = self.options.blocks or SCREEN_BLOCKS
-        return self._plan("screen", matrix_for(decoders), short_runs(0.1), blocks)
-
-    def preview(self, decoders: list[str], support_set_id: str) -> PlanFile:
-        measurement = short_runs(0.02, support_set_id=support_set_id)
-        return self._plan("preview", matrix_for(decoders), measurement, 1)
+        """It drops nothing if the user has set its length, or if it is all that is measured."""
+        options, measurement = self.options, short_runs(0.1)
+        if not (options.blocks or options.keeps_all or options.decode_only):
+            measurement = measurement.model_copy(update={"looks": LOOKS, "drop_losers": True})
+        return self._plan(
+            "screen", matrix_for(decoders), measurement, options.blocks or SCREEN_BLOCKS
+        )
 
     def loader(self, decoders: list[str], support_id: str) -> tuple[PlanFile | None, list[Advice]]:
         """The plan, shrunk until it fits; what the user has set is never shrunk."""
@@ -65,7 +67,7 @@ class Stages:
                 f"workers: at full size it {first.message}."
             )
             warnings.append(Advice("settings-shrunk", message, f"To lift that, {first.fix}."))
-        measurement = short_runs(0.1, passes=3, support_set_id=support_id)
+        measurement = short_runs(0.3, support_set_id=support_id)
         matrix = self._loader_matrix(decoders, workers, batch_size)
         return self._plan("loader", matrix, measurement, options.blocks or LOADER_BLOCKS), warnings
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from imread_benchmark.analysis.selection import distrusted
 from imread_benchmark.analysis.storage import load_projection
+from imread_benchmark.artifacts.support_set import distrusted
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.progress import Progress
