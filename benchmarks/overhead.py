@@ -69,7 +69,7 @@ def cases(folder):
         yield (
             f"loader-supply, simplejpeg, {workers} workers, batches of {batch_size}",
             0.05,
-            ([BARE / "loader.py", workers, batch_size, folder], "simplejpeg", 6),
+            ([BARE / "loader.py", "simplejpeg", workers, batch_size, folder], "simplejpeg", 6),
             {"decoders": decoders, "protocols": {"loader-supply": loader}},
             "turns",
         )

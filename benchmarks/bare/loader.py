@@ -1,16 +1,24 @@
-"""A plain DataLoader that shares no code with the harness: `loader.py WORKERS BATCH FOLDER`.
+"""A DataLoader that shares no code with the harness: `loader.py DECODER WORKERS BATCH FOLDER`.
 
 It runs an epoch of 1,024 crops for each line on stdin, and prints the images and the seconds.
 """
 
+import io
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
 import torch
 from torch.utils.data import DataLoader, Dataset
+
+if sys.argv[1] == "pillow":
+    from PIL import Image
+
+    def decode(data):
+        return np.array(Image.open(io.BytesIO(data)).convert("RGB"))
+else:
+    from simplejpeg import decode_jpeg as decode
 
 
 class Crops(Dataset):
@@ -21,7 +29,7 @@ class Crops(Dataset):
         return 1024
 
     def __getitem__(self, index):
-        image = simplejpeg.decode_jpeg(self.blobs[index % len(self.blobs)])
+        image = decode(self.blobs[index % len(self.blobs)])
         top, left = (max(0, (side - 224) // 2) for side in image.shape[:2])
         crop = image[top : top + 224, left : left + 224]
         if crop.shape[:2] != (224, 224):
@@ -30,9 +38,9 @@ class Crops(Dataset):
 
 
 if __name__ == "__main__":
-    workers, batch_size = map(int, sys.argv[1:3])
+    workers, batch_size = map(int, sys.argv[2:4])
     loader = DataLoader(
-        Crops(sys.argv[3]),
+        Crops(sys.argv[4]),
         batch_size,
         shuffle=True,
         num_workers=workers,

@@ -67,11 +67,8 @@ class Bundle:
         for timed in passes:
             if len(timed.turn_items) != len(timed.turn_nanoseconds):
                 yield "a turn lacks its count or its time"
-            if (
-                bool(timed.frozen_turns) != run.measurement.freezes(run.config)
-                and run.config.pipeline
-            ):
-                yield "a pass did not take the kind of turns that its schedule says"
+            if timed.frozen_turns and not run.measurement.freezes(run.config):
+                yield "it took frozen turns, which its schedule or its pipeline does not allow"
             # A turn of steps goes on to the end of its round.
             repeats, rest = divmod(sum(timed.turn_items), run.item_count)
             if repeats != timed.logical_repeats or (rest and not run.config.step):

@@ -42,6 +42,10 @@ class Adapter:
         return ":" in self.contract.name
 
     @property
+    def is_built_in(self) -> bool:
+        return self.entry_point.module.startswith("imread_benchmark.")
+
+    @property
     def target(self) -> str:
         """How a worker imports it. A function's names a folder to look in last."""
         target = f"{self.entry_point.module}:{self.entry_point.attr}"
@@ -50,7 +54,7 @@ class Adapter:
     @cached_property
     def code_digest(self) -> str | None:
         """Identifies an adapter from another package. Ours are covered by the runner ID."""
-        if self.entry_point.module.startswith("imread_benchmark."):
+        if self.is_built_in:
             return None
         if self.is_function:
             return module_digest(self.entry_point.module)

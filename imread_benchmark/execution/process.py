@@ -111,14 +111,14 @@ class RunProcess:
             ).idles
 
     def calibrate(self) -> None:
-        seconds = self.plan.file.measurement.minimum_timed_seconds
-        repeats = self.plan.dataset.logical_repeat_factor
-        with self._watched():
-            if self.is_frozen:
-                self.calibration = self.worker.call("plan_laps", Calibration, repeats=repeats)
-            else:
+        """A flow needs none. It ends by itself, and what it took stands for its calibration."""
+        if not self.is_frozen:
+            with self._watched():
                 self.calibration = self.worker.call(
-                    "calibrate", Calibration, minimum_seconds=seconds, repeats=repeats
+                    "calibrate",
+                    Calibration,
+                    minimum_seconds=self.plan.file.measurement.minimum_timed_seconds,
+                    repeats=self.plan.dataset.logical_repeat_factor,
                 )
 
     def take_turn(self, start: int, count: int, lead_in: int = 0, core: int | None = None) -> None:
@@ -130,17 +130,24 @@ class RunProcess:
 
     def begin_flow(self, clock: int) -> None:
         """It flows whenever it is not stopped. `clock` is the file that says how long it was."""
-        lap = self.calibration.logical_repeats * self.item_count
-        seconds = self.plan.file.measurement.minimum_timed_seconds
         with self._watched():
             self.worker.send(
-                "flow", [clock], start=len(self.passes) * lap, lap=lap, seconds=seconds
+                "flow",
+                [clock],
+                number=len(self.passes),
+                repeats=self.plan.dataset.logical_repeat_factor,
+                seconds=self.plan.file.measurement.minimum_timed_seconds,
             )
 
     def end_flow(self, turn_count: int) -> None:
         with self._watched():
-            self._add(self.worker.receive(_Turn))
+            self._add(turn := self.worker.receive(_Turn))
             self._frozen_turns = turn_count
+            self.calibration = Calibration(
+                logical_repeats=turn.items // self.item_count,
+                seconds_per_item=turn.nanoseconds / 1e9 / turn.items,
+                fixed_seconds=0,
+            )
 
     def _add(self, turn: _Turn) -> None:
         self._turns.append(turn)

@@ -109,6 +109,10 @@ class Configuration(Record):
         return bool(self.pipeline and self.pipeline.is_ceiling)
 
     @property
+    def can_be_frozen(self) -> bool:
+        return bool(self.pipeline and self.pipeline.is_cpu_bound)
+
+    @property
     def library(self) -> str:
         return library_of(self.decoder)
 

@@ -105,7 +105,7 @@ class Measurement(Record):
     drop_losers: bool = omitted_if(False)
 
     def freezes(self, config: Configuration) -> bool:
-        return self.schedule == "frozen" and bool(config.pipeline and config.pipeline.is_cpu_bound)
+        return self.schedule == "frozen" and config.can_be_frozen
 
     def checks_while_timed(self, config: Configuration) -> bool:
         return self.check_timed_pixels and not config.pipeline

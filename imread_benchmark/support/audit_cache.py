@@ -53,6 +53,9 @@ class Audits:
         """The audits of these decoders and of the reference."""
         others = sorted(set(names) - {REFERENCE})
         others.sort(key=lambda name: not load_adapter(name).contract.is_heavy)  # slow first
+        if parents:  # but all except one of torch's would only wait for the same import
+            waiting = [name for name in others if load_adapter(name).contract.imports_torch][:-1]
+            others.sort(key=lambda name: name in waiting)
         ids = {name: self._id(workload, name) for name in (REFERENCE, *others)}
         missing = [name for name, audit_id in ids.items() if not self._recall(audit_id)]
         reference: Future[Audit] = Future()
@@ -107,7 +110,7 @@ class Audits:
                 supervisor.map(task, missing, at_once)
         return {name: self._known[audit_id] for name, audit_id in ids.items()}
 
-    def is_known(self, workload: Workload | DatasetIdentity, name: str) -> bool:
+    def is_known(self, workload: DatasetIdentity, name: str) -> bool:
         return self._recall(self._id(workload, name))
 
     def _recall(self, audit_id: str) -> bool:

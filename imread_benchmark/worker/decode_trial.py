@@ -1,5 +1,6 @@
 """The trial of `decode-memory`: from bytes in memory to finished pixels."""
 
+import sys
 import time
 
 from imread_benchmark.worker.items import ContractError, Item, verify
@@ -46,9 +47,14 @@ class CheckedDecodeTrial(Trial):
         self._turn = [items[position] for position in warm_up]
 
     def run(self) -> None:
-        decode, now = self._decode, time.perf_counter_ns
+        decode, now, modules = self._decode, time.perf_counter_ns, sys.modules
         for item in self._turn:
+            began, imported = now(), len(modules)
             pixels = decode(item.data)
+            if len(modules) != imported:  # as at Pillow's first EXIF: that is warm-up, so again
+                del pixels
+                self.checking_nanoseconds += now() - began
+                pixels = decode(item.data)
             began = now()
             verify(item, pixels)
             self.checking_nanoseconds += now() - began

@@ -30,7 +30,7 @@ class Flow:
             self._held = batch
 
     def run(self, least_nanoseconds: float) -> tuple[int, int]:
-        """Returns the laps, and their nanoseconds."""
+        """The timed work. Returns the laps, and their nanoseconds."""
         epoch, now, sizes, laps = self._epoch, self._now, self._sizes, 0
         self._clock = clock = [now()]
         while not laps or clock[-1] - clock[0] < least_nanoseconds:

@@ -87,22 +87,13 @@ class Harness:
             "turn_multiple": self._trial.turn_multiple,
         }
 
-    def plan_laps(self, repeats: int) -> dict[str, object]:
-        """In place of `calibrate`, for frozen turns: a flow ends by itself."""
-        start, end = self._phases["validate"]
-        return {
-            "logical_repeats": self._trial.fit_repeats(repeats),
-            "seconds_per_item": (end - start) / 1e9 / len(self._items),
-            "fixed_seconds": 0,
-        }
-
     def flow(
-        self, start: int, lap: int, seconds: float, descriptors: list[int]
+        self, number: int, repeats: int, seconds: float, descriptors: list[int]
     ) -> dict[str, object]:
-        """Time laps of `lap` items until they have taken `seconds` of thawed time."""
-        woken = tree_usage()
+        """Time the pass of this `number` under frozen turns, in place of `calibrate` and `turn`."""
+        woken, lap = tree_usage(), self._trial.fit_repeats(repeats) * len(self._items)
         with self._phase("timed"):
-            flow = self._trial.flow(ThawedClock(*descriptors), start, lap)
+            flow = self._trial.flow(ThawedClock(*descriptors), number * lap, lap)
             before = tree_usage()
             laps, nanoseconds = flow.run(seconds * 1e9)
             cost = tree_usage().since(before)
@@ -129,7 +120,7 @@ class Harness:
             before, checking = tree_usage(), self._trial.checking_nanoseconds
             nanoseconds = self._clock()
             settled = tree_usage()
-            cost = settled.since(before, (self._trial.checking_nanoseconds - checking) / 1e9)
+            cost = settled.since(before, self._trial.checking_nanoseconds - checking)
             if seen := self._trial.end_turn():
                 self._trial.rest()
                 settled = tree_usage()
@@ -189,7 +180,7 @@ class Harness:
             covered = done >= len(self._items)
             # A part may mislead: it can show that no repeats are needed, but not how many are.
             decided = covered or seconds / done * len(self._items) >= wanted
-            if decided and seconds >= min(_CALIBRATION_SECONDS, wanted / 5):
+            if decided and seconds >= min(_CALIBRATION_SECONDS, wanted / 4):
                 return seconds / done
             count = done if covered else min(done, len(self._items) - done)
             count = max(count, self._trial.smallest_turn)

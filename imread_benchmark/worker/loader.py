@@ -2,11 +2,13 @@
 
 import multiprocessing
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from operator import itemgetter
 from typing import Any
 
+import torch
 from torch.utils.data import get_worker_info
 
 from imread_benchmark.pipeline.decoding import keep_freed_memory
@@ -62,13 +64,14 @@ class Loader:
         self.choose_for_each_worker(PROBE)
         self.batches.keys[:0] = again + self._split([Verified(n) for n in range(len(items))])
         self.batches.is_endless, self._probes = False, []
-        for keys, batch in zip(self.batches.keys, self.loader, strict=True):
-            if keys[0] == PROBE:
-                self._probes += batch
-            elif isinstance(keys[0], Verified):
-                asked = [items[key.position] for key in keys]
-                if item := self.samples.misshapen(batch, asked):
-                    raise ContractError(f"{item.name}: the loader delivered something else")
+        with self._sparing_cores():
+            for keys, batch in zip(self.batches.keys, self.loader, strict=True):
+                if keys[0] == PROBE:
+                    self._probes += batch
+                elif isinstance(keys[0], Verified):
+                    asked = [items[key.position] for key in keys]
+                    if item := self.samples.misshapen(batch, asked):
+                        raise ContractError(f"{item.name}: the loader delivered something else")
         if len({probe["pid"] for probe in self._probes}) != engine.processes:
             raise ContractError(f"not all of {engine.workers} workers answered")
 
@@ -79,6 +82,18 @@ class Loader:
         method = self.engine.start_method or multiprocessing.get_start_method()
         probes = sorted(self._probes, key=itemgetter("worker_index"))
         return {"workers": probes, "start_method": method if self.engine.processes else None}
+
+    @contextmanager
+    def _sparing_cores(self) -> Iterator[None]:
+        """Runs are checked side by side, where torch's threads would spin on each other's cores."""
+        samples, count = self.samples, torch.get_num_threads()
+        uses_them = samples.subject.decoder.contract.imports_torch or samples.pipeline.step
+        if uses_them or self.engine.processes:
+            yield
+            return
+        torch.set_num_threads(1)
+        yield
+        torch.set_num_threads(count)
 
     def _split(self, keys: Sequence[object]) -> list[list[Any]]:
         remaining = iter(keys)

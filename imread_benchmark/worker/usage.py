@@ -30,10 +30,12 @@ class Usage(NamedTuple):
         """CPU time of every thread and process but the one that takes requests."""
         return self.cpu_seconds - self.main_thread_seconds
 
-    def since(self, before: "Usage", unclocked_seconds: float = 0) -> dict[str, object]:
+    def since(self, before: "Usage", unclocked_nanoseconds: int = 0) -> dict[str, object]:
         """A turn's cost, without what it computed off the clock."""
         return {
-            "user_seconds": max(0.0, self.user_seconds - before.user_seconds - unclocked_seconds),
+            "user_seconds": max(
+                0.0, self.user_seconds - before.user_seconds - unclocked_nanoseconds / 1e9
+            ),
             "system_seconds": max(0.0, self.system_seconds - before.system_seconds),
             "minor_faults": max(0, self.minor_faults - before.minor_faults),
             "major_faults": max(0, self.major_faults - before.major_faults),

@@ -114,12 +114,17 @@ class Job:
         name: str,
         file: PlanFile,
         after_first_block: Callable[[CampaignRecord], None] | None = None,
+        *,
+        frozen_seconds: float | None = None,
     ) -> Outcome:
-        """Write a stage's plan for the sample, run it, and read its bundles back."""
+        """Write a stage's plan for the sample, run it, and read its bundles back.
+
+        With `frozen_seconds`, its runs take frozen turns for that long, if they all can.
+        """
         package, folder = self.sample.package, self.output / "plans"
         descriptor = os.path.relpath(package.path, folder)
         dataset = pinned_dataset(package, self.sample.workload_id, descriptor)
-        file = quickest(file, self.bench.resources, forks=self.forks)
+        file = quickest(file, self.bench.resources, forks=self.forks, frozen_seconds=frozen_seconds)
         file = file.model_copy(update={"dataset": dataset})
         suffix = make_id("plan-file", file.model_dump(mode="json"))[:12]
         plan = write_plan(file, folder / f"{name}-{suffix}.yaml", package)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.preflight import why_not_fork
+from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.expansion import configurations
 from imread_benchmark.plans.schema import DecoderSection, Matrix, MeasurementSection, PlanFile
 from imread_benchmark.protocols.protocol import Protocol, ProtocolSection
@@ -36,22 +38,33 @@ def short_runs(
     )
 
 
-def quickest(file: PlanFile, resources: Resources, *, forks: bool) -> PlanFile:
-    """With each way to save time that suits its runs and this machine."""
-    configs, measurement = configurations(file.matrix), file.measurement
-    flowing = [c.workers or 0 for c in configs if c.pipeline and c.pipeline.is_cpu_bound]
-    # Under a quota, a run with more workers than that would spend the other runs' share of it.
-    is_throttled = len(resources.cpus) > resources.cores < max(flowing, default=0)
+def quickest(
+    file: PlanFile, resources: Resources, *, forks: bool, frozen_seconds: float | None
+) -> PlanFile:
+    """With each way to save time that suits its runs and this machine.
+
+    Under frozen turns, one pass of `frozen_seconds` replaces the plan's passes.
+    """
+    configs = configurations(file.matrix)
     changes: dict[str, object] = {"check_timed_pixels": any(not c.pipeline for c in configs)}
-    if flowing and measurement.schedule == "turns" and not is_throttled:
+    if frozen_seconds and all(_may_freeze(config, resources) for config in configs):
+        changes = {"timed_passes_per_run": 1, "minimum_timed_seconds": frozen_seconds}
         changes["schedule"] = "frozen"
     start = "fork" if forks and not why_not_fork(configs) else "exec"
     return file.model_copy(
         update={
-            "measurement": measurement.model_copy(update=changes),
+            "measurement": file.measurement.model_copy(update=changes),
             "execution": file.execution.model_copy(update={"start": start}),
         }
     )
+
+
+def _may_freeze(config: Configuration, resources: Resources) -> bool:
+    # Another's decoder may wait for a GPU or a server, which go on while it is stopped.
+    is_known = load_adapter(config.decoder).is_built_in
+    # A run with more workers than a CPU quota allows would spend the other runs' share of it.
+    exceeds_quota = len(resources.cpus) > resources.cores < (config.workers or 0)
+    return config.can_be_frozen and is_known and not exceeds_quota
 
 
 def timeout_for(work_seconds: float) -> int:

@@ -21,7 +21,7 @@ from imread_benchmark.workflows.candidates import Candidates
 from imread_benchmark.workflows.file_sample import FileSample
 from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.stages import Stages
+from imread_benchmark.workflows.run.stages import LOADER_SECONDS, Stages
 from imread_benchmark.workflows.snippets import python_for
 
 MOST_CONTENDERS = 3
@@ -65,7 +65,8 @@ def run_job(
             show_ranking(campaign_rows(load_root(bench.root), record))
 
         answer = RunAnswer(job, sample, job.audit(named))
-        screen = job.measure("screen", stages.screen(answer.candidates.names), show_first_block)
+        plan = stages.screen(answer.candidates.names)
+        screen = job.measure("screen", plan, show_first_block)
         if cells := choosable(screen.rows):
             support = load_support_set(bench.root, cells[0].support_set_id)
             job.warn(*sample.coverage_warnings(support.item_ids))
@@ -110,7 +111,7 @@ def _measure_contenders(answer: RunAnswer, screen: list[Row], stages: Stages) ->
     job.warn(*warnings)
     if plan:
         answer.screened_out, answer.unmeasured_ties = left_out, ties
-        job.measure("loader", plan)
+        job.measure("loader", plan, frozen_seconds=LOADER_SECONDS)
 
 
 def _causes_of_losing(answer: RunAnswer, cells: list[Cell], near: list[Cell]) -> dict[str, str]:

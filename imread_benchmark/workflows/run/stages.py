@@ -21,6 +21,8 @@ from imread_benchmark.workflows.run.options import Options
 SCREEN_BLOCKS = 9
 LOOKS = [3, 5]
 LOADER_BLOCKS = 5
+LOADER_SECONDS = 0.25
+"""Of a run that takes frozen turns."""
 _SLOWEST_PIXELS_PER_SECOND = 5e6
 _LARGEST_DEFAULT_BATCH = 32
 # A pass holds several batches for each worker, so large images need small batches to stay short.
@@ -67,7 +69,7 @@ class Stages:
                 f"workers: at full size it {first.message}."
             )
             warnings.append(Advice("settings-shrunk", message, f"To lift that, {first.fix}."))
-        measurement = short_runs(0.3, support_set_id=support_id)
+        measurement = short_runs(0.1, passes=3, support_set_id=support_id)
         matrix = self._loader_matrix(decoders, workers, batch_size)
         return self._plan("loader", matrix, measurement, options.blocks or LOADER_BLOCKS), warnings
 
