@@ -90,6 +90,9 @@ class RunProcess:
         start_worker = starter(interpreter, parents, _shared_imports(config))
         with self._watched():
             self.worker = start_worker(supervisor, "harness:Harness", self.attempt.log, timeout)
+            seed = int.from_bytes(seeded_rank(file.seed, self.planned.block)[:8])
+            if parents:
+                self.worker.call("pad_heap", Record, seed=seed)
             target = load_adapter(config.decoder).target
             trial, arguments = _DECODE_TRIAL, self.given.arguments
             if config.pipeline:
@@ -105,7 +108,7 @@ class RunProcess:
                 "prepare",
                 _Prepared,
                 arguments=arguments,
-                seed=int.from_bytes(seeded_rank(file.seed, self.planned.block)[:8]),
+                seed=seed,
                 warmup_passes=file.measurement.warmup_passes,
                 repeats=file.dataset.logical_repeat_factor,
             ).idles

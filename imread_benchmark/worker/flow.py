@@ -13,6 +13,8 @@ from imread_benchmark.worker.loader import Loader
 
 _DRAWN_SAMPLES = 4096
 """Laps are drawn beforehand, off the clock. After about this many samples they repeat."""
+_STEADY_ROUNDS, _STEADY_NANOSECONDS = 10, 1e9
+"""One worker may be a batch ahead at either edge, so their window lasts one of these at least."""
 
 
 class Flow:
@@ -33,7 +35,7 @@ class Flow:
         """The timed work. Returns the laps, and their nanoseconds."""
         epoch, now, sizes, laps = self._epoch, self._now, self._sizes, 0
         self._clock = clock = [now()]
-        while not laps or clock[-1] - clock[0] < least_nanoseconds:
+        while not laps or self._is_short(least_nanoseconds):
             for size, batch in zip(sizes, epoch, strict=False):
                 self._held = batch  # until the next has come, as in any loop: the allocator notices
                 clock.append(now())
@@ -41,6 +43,12 @@ class Flow:
                     raise ContractError(f"a batch of {size} came with another size while timed")
             laps += 1
         return laps, clock[-1] - clock[0]
+
+    def _is_short(self, least_nanoseconds: float) -> bool:
+        workers, clock = self._loader.engine.workers, self._clock
+        if workers > 1 and len(clock) <= _STEADY_ROUNDS * workers:
+            least_nanoseconds = max(least_nanoseconds, _STEADY_NANOSECONDS)
+        return clock[-1] - clock[0] < least_nanoseconds
 
     def stop(self) -> dict[str, object]:
         """Returns what else was seen."""

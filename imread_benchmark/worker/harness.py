@@ -1,6 +1,7 @@
 """The role of a measured process. It owns the clock, the warm-up and the calibration."""
 
 import math
+import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ HEADROOM = 1.15
 """A pass is planned this much longer than the minimum, so that it seldom needs extending."""
 LARGEST_FIXED_SHARE = 0.2
 _CALIBRATION_SECONDS = 0.05
+_PADDING_BYTES = range(600, 100_000)
+"""Too large for Python's own allocator, and too small to move glibc's thresholds."""
 _BACKGROUND_NOISE_SECONDS = 0.0005
 
 
@@ -35,6 +38,14 @@ class Harness:
         self._phases: dict[str, tuple[int, int]] = {}
         self._after_last_turn: Usage | None = None
         self._waiting_cpu_seconds = 0.0
+
+    def pad_heap(self, seed: int) -> None:
+        """Where buffers happen to lie moves Pillow's rate by several percent.
+
+        A parent's forks would all draw one lot, which no interval could show.
+        """
+        sizes = random.Random(seed).choices(_PADDING_BYTES, k=8)
+        self._padding = list(map(bytearray, sizes))
 
     def open(self, decoder: str, threads: int | None, trial: str, is_frozen: bool) -> None:
         """Imports come before the data, as in any script: the heap's layout moves some rates."""
