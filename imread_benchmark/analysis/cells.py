@@ -174,7 +174,7 @@ def make_rows(cells: Sequence[Cell], decoder: tuple[str, int | None], blocks: in
 
 
 def campaign_rows(evidence: Evidence, record: CampaignRecord) -> list[Row]:
-    """A row for each configuration that has a valid run: by protocol, fastest first."""
+    """A row for each configuration with a valid run: by protocol, fastest first, dropped last."""
     cells: dict[str, Cell] = {}
     workload = load_workload(evidence.root, record.dataset)
     has_jpegs = workload is None or "jpeg" in workload.makeup.formats
@@ -213,7 +213,8 @@ def _mark_dropped(
             rates(cell), trusted, looks
         )
 
-    return [replace(cell, is_dropped=has_lost(cell)) for cell in cells]
+    marked = (replace(cell, is_dropped=has_lost(cell)) for cell in cells)
+    return sorted(marked, key=lambda cell: cell.is_dropped)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

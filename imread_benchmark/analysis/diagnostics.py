@@ -28,7 +28,7 @@ def diagnose(campaign: CampaignRecord, rows: list[Row]) -> list[Advice]:
         *_disturbances(bundles),
         *_costs(rows),
         *_cold(rows),
-        *_noise(rows),
+        *_noise([row for row in rows if not row.cell.is_dropped]),
     ]
 
 

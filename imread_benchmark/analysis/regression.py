@@ -13,6 +13,8 @@ from imread_benchmark.environments.environment import EnvironmentDescriptor
 from imread_benchmark.plans.schema import MAXIMUM_REPETITIONS
 
 GATE_BLOCKS = 10
+GATE_LOOK = 5
+"""A default gate ends after this many blocks, if it has a verdict at the look's stricter level."""
 
 Outcome = Literal["regression", "not-comparable", "inconclusive", "pass"]
 EXIT_STATUSES: dict[Outcome, int] = {
@@ -96,7 +98,8 @@ class Judgement:
     def _judge(self, subject: str, found: Timing | Fault) -> Judged:
         if isinstance(found, Fault):
             return Judged(subject, found.kind, cause=found.cause)
-        timing = replace(found, ratio=replace(found.ratio, alpha=self.alpha))
+        alpha = self.alpha * (found.ratio.alpha / ALPHA)  # less, after a look
+        timing = replace(found, ratio=replace(found.ratio, alpha=alpha))
         verdict = timing.ratio.verdict(self.margin_percent) or "inconclusive"
         needed = self._blocks_needed(timing) if verdict == "inconclusive" else None
         return Judged(subject, verdict, timing, blocks_needed=needed)

@@ -2,6 +2,7 @@
 
 from rich.console import Console
 
+from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.execution.coordinator import run_counts
 from imread_benchmark.report import records, terminal
@@ -49,13 +50,21 @@ def print_verdicts(console: Console, job: Job, otherwise: str) -> None:
     if not job.verdicts:
         heading(console, otherwise)
     for title, verdict in zip(("Recommendation", "Or"), job.verdicts, strict=False):
-        heading(console, f"{title}: {verdict.advice}" if verdict.advice else verdict.headline)
-        for sentence in verdict.sentences:
-            paragraph(console, sentence)
+        print_verdict(console, title, verdict)
         for step in verdict.steps:
-            console.print()
-            for text in (f"  {step.title}:", *step.text.split("\n")):
-                line(console, text)
+            print_step(console, step)
+
+
+def print_verdict(console: Console, title: str, verdict: Verdict) -> None:
+    heading(console, f"{title}: {verdict.advice}" if verdict.advice else verdict.headline)
+    for sentence in verdict.sentences:
+        paragraph(console, sentence)
+
+
+def print_step(console: Console, step: Step) -> None:
+    console.print()
+    for text in (f"  {step.title}:", *step.text.split("\n")):
+        line(console, text)
 
 
 def print_evidence(console: Console, job: Job) -> None:

@@ -83,7 +83,9 @@ def gate(
     output: Annotated[
         Path | None, path_option("For the bundles and summary.md. By default imread-results/gate/.")
     ] = None,
-    blocks: Annotated[int | None, number_option(2, 1000, "By default 10.")] = None,
+    blocks: Annotated[
+        int | None, number_option(2, 1000, "By default 5, or 10 if those give no verdict.")
+    ] = None,
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 64.")
     ] = None,
@@ -93,7 +95,6 @@ def gate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a candidate against a baseline, in turns, and fail if it has got worse."""
-    from imread_benchmark.analysis.regression import GATE_BLOCKS
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.cli.summary import (
         OUR_SUMMARY,
@@ -113,7 +114,7 @@ def gate(
         baseline_python=baseline_python,
         candidate_python=candidate_python,
         margin_percent=margin,
-        blocks=blocks or GATE_BLOCKS,
+        blocks=blocks,
         sample=sample,
         seed=seed,
         accepts_other_pixels=accept_other_pixels,

@@ -10,6 +10,7 @@ from imread_benchmark.cli.shared import (
     Fresh,
     Output,
     Seed,
+    Verbose,
     WorkerPython,
     number_option,
     path_argument,
@@ -40,7 +41,7 @@ def run(
         typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 256."),
     ] = None,
     blocks: Annotated[
-        int | None, number_option(1, 1000, "By default 9 to screen, 5 in the loader.")
+        int | None, number_option(1, 1000, "By default up to 9 to screen, 5 in the loader.")
     ] = None,
     seed: Seed = DEFAULT_SEED,
     decode_only: Annotated[
@@ -55,11 +56,17 @@ def run(
         list[str] | None,
         typer.Option(metavar="NAME=PY", help="The Python of --decoder DECODER@NAME. Repeatable."),
     ] = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure the decoders and worker counts on your images, and recommend one of each."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.cli.run_answer import answer_record, print_answer, print_first_ranking
+    from imread_benchmark.cli.run_answer import (
+        answer_record,
+        brief,
+        print_answer,
+        print_first_ranking,
+    )
     from imread_benchmark.workflows.run.job import run_job
     from imread_benchmark.workflows.run.options import Options
 
@@ -75,7 +82,9 @@ def run(
         answer = run_job(options, progress, lambda rows: print_first_ranking(progress, rows))
     if as_json:
         print_json(answer_record(answer))
-    else:
+    elif verbose:
         print_answer(answer)
+    else:
+        brief(answer).print()
     if not answer.job.succeeded or any(a.crashed for a in answer.candidates.audits.values()):
         raise typer.Exit(1)

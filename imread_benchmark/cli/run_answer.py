@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from imread_benchmark.analysis.cells import Row
+from imread_benchmark.artifacts.job import Step
 from imread_benchmark.cli.answer import (
     choice_record,
     job_record,
@@ -10,14 +11,18 @@ from imread_benchmark.cli.answer import (
     print_verdicts,
     sample_text,
 )
+from imread_benchmark.cli.brief import Brief
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
+from imread_benchmark.protocols.registry import LOADER_SUPPLY
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.names import baseline_text, rate_text
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.run.job import RunAnswer
+
+_NO_VERDICT = "No recommendation: no decoder got through without a fault"
 
 
 def print_first_ranking(progress: Progress, rows: list[Row]) -> None:
@@ -50,15 +55,35 @@ def _recommendation(answer: RunAnswer, verdict: Verdict) -> Json:
         "unmeasured_ties": answer.unmeasured_ties,
         "has_verdict": bool(verdict.advice),
         "python": verdict.python,
+        "module": answer.module,
     }
+
+
+def _title(answer: RunAnswer) -> str:
+    if answer.sample.demonstration:
+        return f"Demonstration: {sample_text(answer.job, 'the built-in sample')}"
+    return sample_text(answer.job, path_text(answer.sample.draw.source.path))
+
+
+def brief(answer: RunAnswer) -> Brief:
+    job, steps = answer.job, []
+    if answer.module:
+        names = (
+            "load_image, make_loader"
+            if job.verdicts[0].protocol_id == LOADER_SUPPLY.name
+            else "load_image"
+        )
+        title = f"Copy {path_text(answer.module)} beside your script, and in it"
+        steps.append(Step(title=title, text=f"from {answer.module.stem} import {names}"))
+    rows, sample = job.outcomes[-1].rows, _title(answer)
+    if answer.screened_out:
+        sample += f"; a screen left out {plural(len(answer.screened_out), 'other decoder')}"
+    return Brief(job, sample, _NO_VERDICT, terminal.protocol_table(rows) if rows else None, steps)
 
 
 def print_answer(answer: RunAnswer) -> None:
     console, job, source = make_console(), answer.job, answer.sample.draw.source
-    if answer.sample.demonstration:
-        heading(console, f"Demonstration: {sample_text(job, 'the built-in sample')}")
-    else:
-        heading(console, sample_text(job, path_text(source.path)))
+    heading(console, _title(answer))
     line(console, f"  Measured in {path_text(job.bench.environment.interpreter.python)}")
     if source.skipped:
         paragraph(console, f"Skipped {source.skipped_text()}.")
@@ -67,7 +92,7 @@ def print_answer(answer: RunAnswer) -> None:
         heading(console, "Left out of the DataLoader (--all lifts the screen)")
     for name, cause in answer.screened_out.items():
         paragraph(console, f"{name}: {cause}")
-    print_verdicts(console, job, "No recommendation: no decoder got through without a fault")
+    print_verdicts(console, job, _NO_VERDICT)
     for verdict in job.verdicts:
         paragraph(console, verdict.scope)
         console.print()

@@ -49,6 +49,7 @@ def command_group(help_text: str) -> typer.Typer:
 
 Seed = Annotated[int, number_option(0, 2**63 - 1, "Draws the sample, and the order of the work.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, not a table.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table, not one screen.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resume.")]
 Output = Annotated[Path | None, path_option("Where the results go. By default imread-results/.")]
 PlanPath = Annotated[Path, path_argument("A plan file.", "PLAN")]

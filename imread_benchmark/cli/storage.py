@@ -13,6 +13,7 @@ from imread_benchmark.cli.shared import (
     PairedWith,
     Scale,
     Seed,
+    Verbose,
     WorkerPython,
     choice,
     command_group,
@@ -77,11 +78,12 @@ def compare(
     fresh: Fresh = False,
     output: Output = None,
     worker_python: WorkerPython = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure each layout of your images on your disk, and recommend one."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.cli.storage_answer import answer_record, print_answer
+    from imread_benchmark.cli.storage_answer import answer_record, brief, print_answer
     from imread_benchmark.workflows.storage.job import compare_storage
     from imread_benchmark.workflows.storage.options import Options
 
@@ -97,7 +99,9 @@ def compare(
         answer = compare_storage(options, progress)
     if as_json:
         print_json(answer_record(answer))
-    else:
+    elif verbose:
         print_answer(answer)
+    else:
+        brief(answer).print()
     if not answer.job.succeeded:
         raise typer.Exit(1)

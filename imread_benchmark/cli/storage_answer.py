@@ -8,6 +8,7 @@ from imread_benchmark.cli.answer import (
     print_verdicts,
     sample_text,
 )
+from imread_benchmark.cli.brief import Brief
 from imread_benchmark.core.text import path_text
 from imread_benchmark.protocols.registry import STORAGE_SUPPLY
 from imread_benchmark.report import storage, terminal
@@ -16,6 +17,8 @@ from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.storage.choice import Recommendation
 from imread_benchmark.workflows.storage.job import StorageAnswer
+
+_NO_VERDICT = "No recommendation: no layout has all its runs"
 
 
 def answer_record(answer: StorageAnswer) -> Json:
@@ -54,13 +57,27 @@ def _recommendation(verdict: Verdict, recommendation: Recommendation) -> Json:
     }
 
 
+def _title(answer: StorageAnswer) -> str:
+    if answer.is_exercise:
+        return "The 50-pair exercise"
+    where = ", ".join(path_text(roots.hr) for roots in answer.roots)
+    return sample_text(answer.job, where, "pair" if answer.roots[0].lr else "image")
+
+
+def brief(answer: StorageAnswer) -> Brief:
+    job, rows = answer.job, answer.job.outcomes[-1].rows
+    chosen = [verdict.chosen for verdict in job.verdicts]
+    rows = sorted(rows, key=lambda row: not (row.is_baseline or row.cell.config in chosen))
+    table = storage.brief_table(rows, answer.projection) if rows else None
+    steps = answer.recommendations[0].instructions.steps(briefly=True) if job.verdicts else []
+    return Brief(job, _title(answer), _NO_VERDICT, table, steps)
+
+
 def print_answer(answer: StorageAnswer) -> None:
     console, job = make_console(), answer.job
-    where = ", ".join(path_text(roots.hr) for roots in answer.roots)
-    title = sample_text(job, where, "pair" if answer.roots[0].lr else "image")
-    heading(console, "The 50-pair exercise" if answer.is_exercise else title)
+    heading(console, _title(answer))
     terminal.print_tables(console, storage.storage_tables(job.outcomes[-1].rows, answer.projection))
-    print_verdicts(console, job, "No recommendation: no layout has all its runs")
+    print_verdicts(console, job, _NO_VERDICT)
     console.print()
     paragraph(console, SCOPES[STORAGE_SUPPLY.claim], indent=0)
     print_evidence(console, job)

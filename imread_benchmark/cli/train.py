@@ -13,6 +13,7 @@ from imread_benchmark.cli.shared import (
     PairedWith,
     Scale,
     Seed,
+    Verbose,
     WorkerPython,
     command_group,
     number_option,
@@ -75,17 +76,20 @@ def compare(
     fresh: Fresh = False,
     output: Output = None,
     worker_python: WorkerPython = None,
+    verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
     """Find whether training waits for your images, and the pipeline that ends the wait."""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.cli.train_answer import answer_record, print_answer
-    from imread_benchmark.protocols.train_step import MAXIMUM_STEP_MS
+    from imread_benchmark.cli.train_answer import answer_record, brief, print_answer
+    from imread_benchmark.protocols.train_step import MAXIMUM_STEP_MS, MINIMUM_STEP_MS
     from imread_benchmark.workflows.train.job import compare_training
     from imread_benchmark.workflows.train.options import Options
 
-    if step_ms is not None and not 0.1 <= step_ms <= MAXIMUM_STEP_MS:
-        raise typer.BadParameter(f"give 0.1 to {MAXIMUM_STEP_MS}", param_hint="--step-ms")
+    if step_ms is not None and not MINIMUM_STEP_MS <= step_ms <= MAXIMUM_STEP_MS:
+        raise typer.BadParameter(
+            f"give {MINIMUM_STEP_MS} to {MAXIMUM_STEP_MS}", param_hint="--step-ms"
+        )
     for flag, given, most in (
         ("--workers", workers, _MOST_COUNTS),
         ("--decoder", decoder, _MOST_DECODERS),
@@ -98,7 +102,9 @@ def compare(
         answer = compare_training(options, progress)
     if as_json:
         print_json(answer_record(answer))
-    else:
+    elif verbose:
         print_answer(answer)
+    else:
+        brief(answer).print()
     if not answer.job.succeeded:
         raise typer.Exit(1)

@@ -1,14 +1,18 @@
 """Print what `train compare` found."""
 
+from dataclasses import replace
+
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.training import PipelineResult, Share, worst_psnr
+from imread_benchmark.artifacts.job import Step
 from imread_benchmark.cli.answer import (
     job_record,
     print_evidence,
     print_verdicts,
     sample_text,
 )
+from imread_benchmark.cli.brief import Brief
 from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report import records, terminal, training
@@ -16,7 +20,9 @@ from imread_benchmark.report.console import heading, line, make_console, paragra
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.train.job import TrainingAnswer
-from imread_benchmark.workflows.train.stages import PURPOSES
+from imread_benchmark.workflows.train.stages import purpose
+
+_NO_VERDICT = "No answer: runs have failed"
 
 
 def answer_record(answer: TrainingAnswer) -> Json:
@@ -83,13 +89,25 @@ def _recommendation(answer: TrainingAnswer) -> Json | None:
     }
 
 
+def brief(answer: TrainingAnswer) -> Brief:
+    job, steps = answer.job, []
+    if answer.module:
+        title = f"Copy {path_text(answer.module)} beside your script, and in it"
+        steps.append(Step(title=title, text=f"from {answer.module.stem} import make_loader"))
+    tables = training.training_tables(job.outcomes[-1].rows) if job.verdicts else []
+    # Kept memory has a ceiling of its own, and so a table.
+    rows = [row[:4] for table in tables for row in table.rows]
+    table = replace(tables[0], header=tables[0].header[:4], rows=rows) if tables else None
+    return Brief(job, sample_text(job, path_text(answer.source)), _NO_VERDICT, table, steps)
+
+
 def print_answer(answer: TrainingAnswer) -> None:
     console, job = make_console(), answer.job
     heading(console, sample_text(job, path_text(answer.source)))
     shown = []
     for stage in job.stages:
         name = stage.name.removeprefix("train-")
-        heading(console, f"{name}: {PURPOSES[name]}")
+        heading(console, f"{name}: {purpose(name)}")
         rows = stage.outcome.rows
         steps = all(row.cell.config.step for row in rows)
         tables = training.training_tables(rows) if steps else [training.supply_table(rows)]
@@ -99,7 +117,7 @@ def print_answer(answer: TrainingAnswer) -> None:
             print_table(console, table)
         terminal.print_libraries(console, rows)
     terminal.print_notes(console, shown)
-    print_verdicts(console, job, "No answer: runs have failed")
+    print_verdicts(console, job, _NO_VERDICT)
     console.print()
     paragraph(console, SCOPES[claim_of(_step(answer).protocol_id) or ""], indent=0)
     if answer.module:

@@ -49,6 +49,8 @@ class Inputs:
     _built: dict[tuple[str, str | None, Layout], tuple["BuiltLayout", LayoutRecord]] = field(
         default_factory=dict
     )
+    _references: dict[tuple[str, str | None], str] = field(default_factory=dict)
+    """A folder for each support set and environment."""
 
     def given(self, run: PlannedRun) -> Given:
         decoder, source = run.config.decoder, run.config.on_disk
@@ -75,6 +77,8 @@ class Inputs:
                     checksums[number] = side.audits[decoder].findings[entry.item_id].checksum
             rows.append((check.key, "", 0, 0, check.height, check.width, joined(checksums)))
         arguments: dict[str, object] = {"roots": [str(root.absolute()) for root in made.roots]}
+        if run.config.pipeline and run.config.pipeline.reduced_side:
+            arguments["references"] = self._references[run.support_set_id, run.environment_id]
         if run.config.step:
             arguments |= {"labels": _labels([hr for hr, *_ in images]), "folder": os.getcwd()}
         return Given(None, rows, arguments, record)
@@ -89,6 +93,13 @@ class Inputs:
         with ExitStack() as directories:
             for support_set_id, places in wanted.items():
                 self._build(support_set_id, list(places), bench, memory, directories)
+            reducing = (
+                run for run in runs if run.config.pipeline and run.config.pipeline.reduced_side
+            )
+            for key in {(run.support_set_id, run.environment_id) for run in reducing}:
+                self._references[key] = str(
+                    directories.enter_context(scratch(bench.root.path)).absolute()
+                )
             yield
 
     def _build(

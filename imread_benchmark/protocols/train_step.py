@@ -18,6 +18,7 @@ from imread_benchmark.protocols.storage_supply import LayoutNames, StorageSectio
 
 DEFAULT_MODEL = "resnet18"
 CLASSIFIER_CROP = 224
+MINIMUM_STEP_MS = 0.1
 MAXIMUM_STEP_MS = 60_000
 DEVICE = re.compile(r"cpu|cuda(:\d{1,3})?")
 
@@ -95,7 +96,7 @@ class TrainSection(_StepSection):
 
 
 class SimulatedSection(_StepSection):
-    step_ms: float = Field(ge=0.1, le=MAXIMUM_STEP_MS)
+    step_ms: float = Field(ge=MINIMUM_STEP_MS, le=MAXIMUM_STEP_MS)
 
     @property
     def step(self) -> Sleep:

@@ -103,6 +103,8 @@ def _notes(judgement: Judgement) -> list[str]:
         level = f"{100 * (1 - judgement.alpha):.4g}% intervals"
         if timings[1:]:
             level += f", so that all {len(timings)} hold together at 95%"
+        if any(timing.ratio.alpha < judgement.alpha for timing in timings):
+            level += ", widened since it could have ended earlier or later"
         notes.append(
             f"Rates are images a second. Speed is their ratio, from {blocks}, with {level}. "
             f"Slower or faster: the whole interval lies beyond ±{judgement.margin_percent:g}%; "

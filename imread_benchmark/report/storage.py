@@ -56,6 +56,18 @@ def storage_tables(rows: Sequence[Row], projection: float | None) -> list[Table]
     return tables + _between_disks(rows)
 
 
+def brief_table(rows: Sequence[Row], projection: float | None) -> Table:
+    label = Labels.of(row.cell.config for row in rows)
+    body: list[list[Entry]] = []
+    for row in rows:
+        figures = LayoutFigures(row.cell, projection)
+        gain = times(row.ratio) if row.ratio else "1.00x" if row.is_baseline else ""
+        size = size_text(figures.projected_bytes or figures.bytes_on_disk)
+        body.append([row_name(row, label), rate_text(row.cell.images_per_second), gain, size])
+    sized = "Full dataset on disk" if projection else "Sample on disk"
+    return Table("", ["Layout", "Samples/s", "Over files (95% interval)", sized], body)
+
+
 def _times(rows: list[Row], label: Labels) -> Table:
     body: list[list[Entry]] = []
     for row in rows:

@@ -26,16 +26,24 @@ from imread_benchmark.report.tables import Table
 from imread_benchmark.report.training import training_tables
 
 _LISTED = 20
+_DROPPED = (
+    "A decoder is dropped once two others are clearly faster. Its rate is from fewer blocks, so "
+    "compare the ratios."
+)
 
 
 def print_results(console: Console, rows: Sequence[Row]) -> None:
-    for protocol_id, group in group_by(rows, lambda row: row.cell.config.protocol_id).items():
+    for group in group_by(rows, lambda row: row.cell.config.protocol_id).values():
         if group[0].cell.config.step:
             print_tables(console, training_tables(group))
         elif group[0].cell.config.on_disk:
             print_tables(console, storage_tables(group, None))
         else:
-            _print_protocol(console, protocol_id, group)
+            table = protocol_table(group)
+            heading(console, table.caption)
+            print_table(console, table)
+            for note in table.notes:
+                paragraph(console, note)
         print_libraries(console, group)
 
 
@@ -58,13 +66,14 @@ def print_notes(console: Console, tables: Sequence[Table]) -> None:
         paragraph(console, note)
 
 
-def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None:
+def protocol_table(rows: Sequence[Row]) -> Table:
+    """Of decoders, alone or in a DataLoader."""
     label = Labels.of(row.cell.config for row in rows)
     counts = {row.cell.item_count for row in rows}
     facts = [plural(rows[0].planned_blocks, "block"), *label.shared]
     if len(counts) == 1:
         facts.insert(0, plural(rows[0].cell.item_count, "file"))
-    heading(console, f"{protocol_id}: {', '.join(facts)}")
+    caption = f"{rows[0].cell.config.protocol_id}: {', '.join(facts)}"
     header = ["configuration", "images/s", f"vs {baseline_text(rows)}", "95% interval", "verdict"]
     body = []
     for row in rows:
@@ -76,7 +85,8 @@ def _print_protocol(console: Console, protocol_id: str, rows: list[Row]) -> None
         rate = rate_text(row.cell.images_per_second)
         cost = "unknown" if cpu is None else f"{cpu * 1000:.2f}"
         body.append([", ".join(names), rate, *_comparison(row), cost])
-    print_table(console, Table("", [*header, "CPU ms/image"], body))
+    notes = [_DROPPED] if any(row.cell.is_dropped for row in rows) else []
+    return Table(caption, [*header, "CPU ms/image"], body, notes)
 
 
 def _comparison(row: Row) -> tuple[str, str, str]:

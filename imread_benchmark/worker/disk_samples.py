@@ -2,9 +2,11 @@
 
 import os
 import random
+from copy import copy
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, cast
 
 import cv2  # noqa: F401 - imported before workers are forked, as the public Datasets do
 import numpy as np
@@ -39,7 +41,10 @@ class DiskSamples(Samples):
         *,
         roots: list[str],
         labels: list[int] | None = None,
+        references: str = "",
     ) -> None:
+        """In the folder `references`, runs share what a reduced decode is compared with."""
+        self._references = references
         super().__init__(pipeline, replace(subject, least_side=pipeline.reduced_side), items, seed)
         source = pipeline.on_disk
         assert source
@@ -72,12 +77,17 @@ class DiskSamples(Samples):
 
     def verified(self, position: int) -> object:
         item, index, least = self.items[position], self._indices[position], self.subject.least_side
-        whole = self.images.pixels(index, ())
+        images, delivered = copy(self.images), copy(self._delivered)
+        images.readers = [cast(Reader, _ReadOnce(reader)) for reader in images.readers]
+        whole = images.pixels(index, ())
         found = (*whole[0].shape[:2], joined([checksum(image) for image in whole]))
         is_reduced = least and least <= min(found[:2]) < min(item.height, item.width)
         if not is_reduced and found != (item.height, item.width, item.checksum):
             raise ContractError(f"{item.name}: other pixels than its source's")
-        return self.sample(index)
+        if not isinstance(delivered, Examples):
+            return images[index]
+        delivered.samples = images
+        return delivered[index]
 
     def misshapen(self, batch: Any, items: list[Item]) -> Item | None:
         is_for_a_step, crop = isinstance(self._delivered, Examples), self.pipeline.crop or 0
@@ -125,14 +135,21 @@ class DiskSamples(Samples):
 
     def _error(self, index: int, side: int) -> float:
         """Of a reduced image against Pillow's whole one, both at the size that is needed."""
+        path = Path(self._references, f"{side}-{index}.npy")
+        if not path.exists():
+            np.save(unfinished := f"{path}.{os.getpid()}.npy", self._reference(index, side))
+            os.replace(unfinished, path)
+        expected = np.load(path).astype(float)
+        reduced = resize(self.images.pixels(index, ())[0], *expected.shape[:2])
+        return float(np.mean((reduced - expected) ** 2))
+
+    def _reference(self, index: int, side: int) -> Pixels:
         from PIL import Image
 
         data = self.images.readers[0].stored(self.images.keys[index])
         whole = Image.fromarray(pillow.DECODER.open(None)(data))
         height, width = with_shorter_side(whole.height, whole.width, min(side, *whole.size))
-        expected = np.asarray(whole.resize((width, height), Image.Resampling.BILINEAR), float)
-        reduced = resize(self.images.pixels(index, ())[0], height, width)
-        return float(np.mean((reduced - expected) ** 2))
+        return np.asarray(whole.resize((width, height), Image.Resampling.BILINEAR))
 
 
 def _dataset(pipeline: Pipeline, readers: list[Reader]) -> Singles:
@@ -145,6 +162,16 @@ def _dataset(pipeline: Pipeline, readers: list[Reader]) -> Singles:
     if pipeline.scale:
         return Pairs(readers[0], readers[1], transforms, scale=pipeline.scale)
     return Singles(readers[0], transforms)
+
+
+class _ReadOnce:
+    """A reader, so that the pixels which are checked are those which are then delivered."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self.view = reader, cache(reader.view)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reader, name)
 
 
 class _Reopened:

@@ -13,7 +13,7 @@ from imread_benchmark.worker.loader import Loader
 
 _DRAWN_SAMPLES = 4096
 """Laps are drawn beforehand, off the clock. After about this many samples they repeat."""
-_STEADY_ROUNDS, _STEADY_NANOSECONDS = 10, 1e9
+_STEADY_ROUNDS, _STEADY_NANOSECONDS = 10, 0.5e9
 """One worker may be a batch ahead at either edge, so their window lasts one of these at least."""
 
 

@@ -1,5 +1,6 @@
 """The trial of a pipeline: its source's samples, through its engine, to its consumer."""
 
+import time
 from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
@@ -57,11 +58,19 @@ class PipelineTrial(Trial):
             raise ContractError(f"delivered {delivered} images while timed, not {self._expected}")
 
     def validate(self) -> None:
-        self.loader.check_pixels()
+        """A ceiling times no loading, and checks only the samples that it replays."""
+        began, pipeline = time.perf_counter(), self.samples.pipeline
+        if not pipeline.is_ceiling:
+            self.loader.check_pixels()
+            if pipeline.step and not pipeline.model:
+                self.checked_seconds_per_item = (time.perf_counter() - began) / len(
+                    self.samples.items
+                )
         self._consumer.start()
 
     def recheck(self) -> None:
-        self.loader.check_pixels()
+        if not self.samples.pipeline.is_ceiling:
+            self.loader.check_pixels()
 
     def prepare(self, start: int, count: int) -> None:
         self._expected = self._consumer.prepare(start, count)

@@ -48,13 +48,21 @@ class Stepping:
         return delivered
 
     def start(self) -> None:
-        """The first steps are slow: they choose kernels and grow the heap."""
-        count = _CACHED_BATCHES * self._batch_size if self._replays else self.turn_multiple
-        self._loader.choose(0, count)
-        batches = list(self._loader.loader)
+        """A model's first steps are slow: they choose kernels and grow the heap."""
         if self._replays:
-            self._cached = pinned(batches) if self._is_on_gpu else batches
-        self._first_loss = self._step(batches[0])
+            count, size = len(self._samples.items), self._batch_size
+            checked = list(map(self._samples.verified, range(min(count, _CACHED_BATCHES * size))))
+            samples = itertools.cycle(checked)
+            stacked = [
+                self._samples.stack(list(itertools.islice(samples, size)))
+                for _ in range(_CACHED_BATCHES)
+            ]
+            self._cached = pinned(stacked) if self._is_on_gpu else stacked
+            self._first_loss = self._step(stacked[0])
+        elif self._samples.pipeline.model:
+            self._loader.choose(0, self.turn_multiple)
+            first, *_ = self._loader.loader
+            self._first_loss = self._step(first)
 
     def prepare(self, start: int, count: int) -> int:
         """Returns how many samples must come."""

@@ -15,6 +15,8 @@ class Trial(ABC):
     """The fewest items that give a fair estimate of the rate."""
     turn_multiple = 1
     """A turn's items are rounded up to a multiple of this."""
+    checked_seconds_per_item: float | None = None
+    """The pace of `validate`, where even the shortest turn is too dear to calibrate with."""
     checking_nanoseconds = 0
     """What `run` has spent on checks so far. The harness takes that off the clock."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from imread_benchmark.analysis.diagnostics import diagnose
-from imread_benchmark.analysis.regression import Fault, Judgement, Timing
+from imread_benchmark.analysis.regression import GATE_BLOCKS, GATE_LOOK, Fault, Judgement, Timing
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError, if_interrupted
@@ -48,7 +48,8 @@ class Gate:
     output: Path
     baseline_python: Path | None
     candidate_python: Path | None
-    blocks: int
+    blocks: int | None
+    """None is up to `GATE_BLOCKS`, with a look."""
     decoders: Sequence[str] = ()
     margin_percent: float = MARGIN_PERCENT
     sample: int | None = None
@@ -76,9 +77,11 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
         bench.environments.add({CANDIDATE: new}, "--candidate-python")
         sides = (bench.environments.of(name).descriptor for name in pairs[0])
         judgement.note_differences(*sides)
-        job = Job(bench, label=uuid.uuid4().hex)
-        workload = job.sample_files(gate.path, gate.seed, gate.sample, _SAMPLE).workload
         names = sorted({name for pair in pairs for name in pair})
+        # A parent of torch would serve one side in every block, and its luck pass for a change.
+        forks = not any(load_adapter(name).contract.imports_torch for name in names)
+        job = Job(bench, forks=forks, label=uuid.uuid4().hex)
+        workload = job.sample_files(gate.path, gate.seed, gate.sample, _SAMPLE).workload
         audits = bench.audit(workload, names, START_SECONDS, bench.preflight(workload.size))
         check_reference(workload, audits)
         for pair in pairs:
@@ -91,12 +94,25 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
         for pair in (pair for pair, fault in faults.items() if not fault):
             alike.setdefault(frozenset(accepted(audits, pair)), []).append(pair)
             judgement.warnings += _untimed(pair, workload, audits)
-        for group in alike.values():
-            _judge(group, job.measure("gate", _plan(gate, group, workload, new)), judgement)
+        plans = {tuple(group): _plan(gate, group, workload, new) for group in alike.values()}
+        _measure(job, plans, judgement)
     return judgement
 
 
-def _judge(pairs: list[Pair], outcome: Outcome, judgement: Judgement) -> None:
+def _measure(job: Job, plans: dict[tuple[Pair, ...], PlanFile], judgement: Judgement) -> None:
+    """A plan with a look goes on from there only for want of a verdict."""
+    outcomes = {pairs: job.measure("gate", plan) for pairs, plan in plans.items()}
+    found = {str(pair): _timing(pair, outcomes[pairs]) for pairs in plans for pair in pairs}
+    cells = Judgement(judgement.margin_percent, found).cells
+    unsure = {cell.subject for cell in cells if cell.verdict == "inconclusive"}
+    for pairs, plan in plans.items():
+        if plan.measurement.looks and unsure & set(map(str, pairs)):
+            longer = plan.model_copy(update={"repetitions": GATE_BLOCKS})
+            outcomes[pairs] = job.measure("gate", longer)
+        _judge(pairs, outcomes[pairs], judgement)
+
+
+def _judge(pairs: Sequence[Pair], outcome: Outcome, judgement: Judgement) -> None:
     for pair in pairs:
         judgement.found[str(pair)] = found = _timing(pair, outcome)
         if isinstance(found, Timing) and found.candidate.missed_turns(found.baseline):
@@ -159,13 +175,14 @@ def _fault(gate: Gate, pair: Pair, workload: Workload, audits: dict[str, Audit])
 
 def _plan(gate: Gate, pairs: list[Pair], workload: Workload, python: Path) -> PlanFile:
     seconds = sum(workload.size.pixel_counts) / _SLOWEST_PIXELS_PER_SECOND
+    looks = [] if gate.blocks else [GATE_LOOK]
     return PlanFile(
         experiment_name="gate",
         seed=gate.seed,
-        repetitions=gate.blocks,
+        repetitions=gate.blocks or GATE_LOOK,
         environments={CANDIDATE: path_text(python)} if environment_of(pairs[0].candidate) else None,
         matrix=matrix_for({name for pair in pairs for name in pair}),
-        measurement=short_runs(_RUN_SECONDS),
+        measurement=short_runs(_RUN_SECONDS).model_copy(update={"looks": looks}),
         execution=ExecutionSection(run_timeout_seconds=timeout_for(seconds)),
     )
 

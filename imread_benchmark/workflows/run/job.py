@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell, Row, campaign_rows
 from imread_benchmark.analysis.evidence import load_root, load_support_set
@@ -9,6 +10,7 @@ from imread_benchmark.analysis.selection import choosable, contenders, near_best
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.decoders.registry import (
     REFERENCE,
@@ -24,6 +26,7 @@ from imread_benchmark.workflows.run.options import Options
 from imread_benchmark.workflows.run.stages import LOADER_SECONDS, Stages
 from imread_benchmark.workflows.snippets import python_for
 
+MODULE, MARK = "fast_decoder.py", '"""Written by imread-benchmark run'
 MOST_CONTENDERS = 3
 """Half a dozen libraries wrap one codec and tie, and each costs a run at every worker count."""
 
@@ -37,6 +40,8 @@ class RunAnswer:
     """Decoders that were not measured in the DataLoader, and why."""
     unmeasured_ties: list[str] = field(default_factory=list)
     """Those of them that tied for the fastest decoding."""
+    module: Path | None = None
+    """The recommendation's code."""
 
     @property
     def rows(self) -> list[Row]:
@@ -51,7 +56,9 @@ def run_job(
     named += [load_adapter(in_environment(REFERENCE, name)).name for name in sorted(unused)]
     has_function = any(load_adapter(name).is_function for name in named)
     sources = [options.path] if options.path else []
-    with open_job(options, progress, sources, always_fresh=has_function) as job:
+    with open_job(
+        options, progress, sources, always_fresh=has_function, modules={MODULE: MARK}
+    ) as job:
         bench = job.bench
         bench.environments.add(options.environments, "--environment")
         for name in named:
@@ -133,6 +140,7 @@ def _shortfall(cell: Cell, best: Cell) -> str:
 def _recommend(answer: RunAnswer) -> None:
     """From the last stage alone."""
     job, candidates, rows = answer.job, answer.candidates, answer.job.outcomes[-1].rows
+    (job.output / MODULE).unlink(missing_ok=True)  # it is ours, and must not outlive its answer
     if not (cells := choosable(rows, candidates.distrusted)):
         return
     verdict = decoder_verdict(rows, cells, answer.unmeasured_ties)
@@ -142,6 +150,8 @@ def _recommend(answer: RunAnswer) -> None:
     only_jpeg = all(items[item_id].descriptor.format == "jpeg" for item_id in readable)
     python = python_for(config, *candidates.recipes(config.decoder), only_jpeg=only_jpeg)
     job.verdicts.append(replace(verdict, python=python))
+    answer.module = job.output / MODULE
+    write_atomic(answer.module, f'{MARK}."""\n\n{python}\n'.encode())
     if (lead := verdict.selection.lead) > 1 + MARGIN_PERCENT / 100:
         message = (
             f"The recommendation is the cautious one of a tie: the fastest ran at {lead:.2f}x its "

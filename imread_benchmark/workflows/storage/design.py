@@ -34,6 +34,7 @@ from imread_benchmark.workflows.storage.steps import DECODER
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile
 
 PASSES = 2
+FROZEN_SECONDS = 0.15
 DEFAULT_BATCH_SIZE = 8
 _MOST_DEFAULT_WORKERS = 4
 _MOST_GROWTH = 4

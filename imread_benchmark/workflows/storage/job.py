@@ -16,7 +16,7 @@ from imread_benchmark.workflows.crop_sample import CropSample, Request, Roots, a
 from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.outputs import check_places
 from imread_benchmark.workflows.storage.choice import MODULES, Recommendation, recommend
-from imread_benchmark.workflows.storage.design import Design
+from imread_benchmark.workflows.storage.design import FROZEN_SECONDS, Design
 from imread_benchmark.workflows.storage.options import Options
 from imread_benchmark.workflows.storage.steps import DECODER, MARK, Instructions
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
@@ -43,7 +43,10 @@ def compare_storage(given: Options, progress: Progress) -> StorageAnswer:
     is_exercise = not (given.path or given.options_file)
     with open_job(options, progress, sources, modules=dict.fromkeys(MODULES, MARK)) as job:
         design = _design(job, options, roots, trainer, "exercise" if is_exercise else "sample")
-        sample, record = design.sample, job.measure("storage", design.plan).record
+        sample, record = (
+            design.sample,
+            job.measure("storage", design.plan, frozen_seconds=FROZEN_SECONDS).record,
+        )
         job.excluded += [*sample.exclusions, *record.exclusions]
         job.warn(*_cautions(job, sample, trainer, is_exercise=is_exercise), *design.warnings)
 

@@ -177,7 +177,8 @@ class Instructions:
         )
         return f'{MARK}, which replaces it: copy it before you change it."""\n\n{text}'
 
-    def steps(self) -> list[Step]:
+    def steps(self, *, briefly: bool = False) -> list[Step]:
+        """`briefly` gives one way to use it: the user's trainer, or else Python."""
         who = self.trainer.trainer if self.trainer else TRAINNER
         first = None
         if self.skip_bad and not self._layout.converts:
@@ -189,6 +190,9 @@ class Instructions:
             "In Python": self.python,
             "Or with nothing of ours installed": self._standalone_step(),
         }
+        if briefly:
+            *_, trainers, python, standalone = texts
+            del texts[standalone], texts[python if self.trainer and self.option_lines else trainers]
         if not self._has_roots:
             return [Step(title="Use", text="a folder of the images themselves, as plain files")]
         return [Step(title=title, text=text) for title, text in texts.items() if text]

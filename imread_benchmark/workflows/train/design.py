@@ -4,6 +4,7 @@ import platform
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from pydantic import ValidationError
@@ -18,6 +19,7 @@ from imread_benchmark.plans.schema import Matrix
 from imread_benchmark.protocols.profiles import PipelineProfile
 from imread_benchmark.protocols.protocol import Protocol
 from imread_benchmark.protocols.registry import SIMULATED_STEP, STORAGE_SUPPLY, TRAIN_STEP
+from imread_benchmark.protocols.train_step import MINIMUM_STEP_MS
 from imread_benchmark.workflows.crop_sample import LR, CropSample
 from imread_benchmark.workflows.plan_parts import matrix_for
 from imread_benchmark.workflows.train.options import Options
@@ -25,6 +27,7 @@ from imread_benchmark.workflows.train.options import Options
 _CONTENDERS = (REFERENCE, "opencv", "simplejpeg")
 _CPU_BATCH, _ACCELERATOR_BATCH = 8, 32
 _MOST_DEFAULT_WORKERS = 32
+_PIXELS_PER_SMALL_BATCH = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,14 @@ class Design:
     def batch_size(self) -> int:
         usual = _CPU_BATCH if self.device == "cpu" else _ACCELERATOR_BATCH
         return self.options.batch_size or usual
+
+    @property
+    def _small_batch_size(self) -> int:
+        """A run lasts several batches of each worker, which for large images is many seconds."""
+        size, pixels = self.batch_size, fmean(self.sample.workload.size.pixel_counts)
+        while size > 1 and size * pixels > _PIXELS_PER_SMALL_BATCH:
+            size //= 2
+        return size
 
     @property
     def worker_counts(self) -> list[int]:
@@ -106,14 +117,19 @@ class Design:
         return self._profile(config.decoder, config.workers or 0, **config.pipeline.choices)
 
     def supply_matrix(self, profiles: list[PipelineProfile]) -> Matrix:
-        small = [profile.model_copy(update={"batch_size": _CPU_BATCH}) for profile in profiles]
-        return self._matrix(STORAGE_SUPPLY, small, {})
+        size = min(_CPU_BATCH, self._small_batch_size)
+        return self._matrix(STORAGE_SUPPLY, _in_batches_of(size, profiles), {})
 
-    def step_matrix(self, profiles: list[PipelineProfile], *, ceiling: bool = True) -> Matrix:
+    def step_matrix(
+        self, profiles: list[PipelineProfile], *, ceiling: bool = True, chooses: bool = False
+    ) -> Matrix:
+        """A stage that only `chooses` may take smaller batches, and sleep as much less for each."""
         options = self.options
         if options.step_ms:
-            simulated = {"step_ms": options.step_ms, "ceiling": ceiling}
-            return self._matrix(SIMULATED_STEP, profiles, simulated)
+            size = self._small_batch_size if chooses else self.batch_size
+            step_ms = max(options.step_ms * (size / self.batch_size), MINIMUM_STEP_MS)
+            simulated = {"step_ms": step_ms, "ceiling": ceiling}
+            return self._matrix(SIMULATED_STEP, _in_batches_of(size, profiles), simulated)
         real = {"model": options.model, "device": self.device, "ceiling": ceiling}
         return self._matrix(TRAIN_STEP, profiles, real)
 
@@ -154,3 +170,7 @@ class Design:
         return any(
             d.format == "jpeg" and min(d.height or 0, d.width or 0) >= 2 * side for d in found
         )
+
+
+def _in_batches_of(size: int, profiles: list[PipelineProfile]) -> list[PipelineProfile]:
+    return [profile.model_copy(update={"batch_size": size}) for profile in profiles]

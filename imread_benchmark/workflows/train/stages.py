@@ -5,9 +5,10 @@ Every stage but the last only chooses. No figure of the answer comes from it.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.selection import choosable
+from imread_benchmark.analysis.selection import choosable, may_beat
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.training import LEAST_PSNR, Finding, PipelineResult, pipeline_results
 from imread_benchmark.artifacts.job import TrainingNote
@@ -25,13 +26,16 @@ from imread_benchmark.workflows.plan_parts import short_runs
 from imread_benchmark.workflows.train.design import Design
 
 _CHOOSING_BLOCKS = 3
-CONFIRM = "confirm"
-PURPOSES = {
+_MUCH_FASTER = 1.15
+CONFIRM, AGAIN = "confirm", "-again"
+_PURPOSES = {
     "diagnose": "the present pipeline at each worker count",
     "screen": "each decoder's cost of a sample, with no model",
     "contest": "the cheapest one through each loader",
     CONFIRM: "the answer, on fresh blocks",
 }
+
+MatrixOf = Callable[[list[PipelineProfile]], Matrix]
 
 
 @dataclass
@@ -45,20 +49,21 @@ class Stages:
 
     def find(self) -> Finding | None:
         design, given = self.design, self.design.options.present_workers
-        rows = self._steps("diagnose", [design.present(n) for n in design.worker_counts])
+        profiles = [design.present(count) for count in design.worker_counts]
+        rows = self._measure("diagnose", profiles, partial(design.step_matrix, chooses=True))
         sweep = {result.cell.config.workers or 0: result for result in _with_ceilings(rows)}
         self.tried_workers = sorted(sweep)
         if not sweep or (given is not None and given not in sweep):
             return None
-        present = None if given is None else sweep[given].cell.config
+        present = None if given is None else design.present(given)
         self.fewest_workers = min((n for n in sweep if not sweep[n].is_held_back), default=None)
         if self.fewest_workers is not None:
-            enough = sweep[self.fewest_workers].cell.config
+            enough = design.present(self.fewest_workers)
             finding = self._confirm(present or enough, enough)
             if not finding or (finding.recommended and not finding.recommended.is_held_back):
                 return finding
-        cells = (sweep[count].cell for count in self.tried_workers)
-        fastest = max(cells, key=lambda cell: cell.images_per_second).config
+        cells = [sweep[count].cell for count in self.tried_workers]
+        fastest = design.again(self._choose("diagnose", cells, self._without_ceiling, _fastest))
         return self._confirm(present or fastest, self._contest(fastest))
 
     def note(self, finding: Finding) -> TrainingNote:
@@ -70,41 +75,50 @@ class Stages:
             is_complete=not self.job.failed,
         )
 
-    def _contest(self, present: Configuration) -> Configuration:
+    def _contest(self, present: PipelineProfile) -> PipelineProfile:
         design = self.design
-        supplies = self._fitting(design.supplies(self.decoders), design.supply_matrix)
-        rows = self._measure("screen", design.supply_matrix(supplies))
+        rows = self._measure("screen", design.supplies(self.decoders), design.supply_matrix)
         if len(cells := choosable(rows)) < len(rows):
             message = f"A reduced decode left an image under {LEAST_PSNR} dB, so it is not chosen."
             self.job.warn(Advice("low-psnr", message, ""))
         if not cells:
             return present
-        profiles = [design.again(present), *design.loaders(_simplest(cells))]
-        rows = self._steps("contest", profiles, ceiling=False)
-        return _simplest([row.cell for row in rows], present) if rows else present
+        supply = self._choose("screen", cells, design.supply_matrix, _simplest)
+        rows = self._measure("contest", [present, *design.loaders(supply)], self._without_ceiling)
+        if not (cells := [row.cell for row in rows]):
+            return present
+        choose = partial(_simplest, is_present=lambda config: design.again(config) == present)
+        return design.again(self._choose("contest", cells, self._without_ceiling, choose))
 
-    def _confirm(self, present: Configuration, rival: Configuration) -> Finding | None:
-        rows = self._steps(CONFIRM, [self.design.again(present), self.design.again(rival)])
-        found = {result.cell.config.choice: result for result in _with_ceilings(rows)}
-        if present.choice not in found:
-            return None
-        return Finding(found.pop(present.choice), found.get(rival.choice))
+    def _choose(
+        self, stage: str, cells: list[Cell], matrix: MatrixOf, choose: Callable[[list[Cell]], Cell]
+    ) -> Configuration:
+        """Whatever may yet be much faster than the choice is measured again with it."""
+        chosen = choose(cells)
+        if self.design.options.blocks > 1 and (rivals := may_beat(chosen, cells, _MUCH_FASTER)):
+            profiles = [self.design.again(cell.config) for cell in (chosen, *rivals)]
+            rows = self._measure(stage + AGAIN, profiles, matrix)
+            chosen = choose([row.cell for row in rows] or [chosen])
+        return chosen.config
 
-    def _steps(
-        self, name: str, profiles: list[PipelineProfile], *, ceiling: bool = True
-    ) -> list[Row]:
-        fitting = self._fitting(profiles, self.design.step_matrix)
-        return self._measure(name, self.design.step_matrix(fitting, ceiling=ceiling))
+    def _confirm(self, present: PipelineProfile, rival: PipelineProfile) -> Finding | None:
+        results = _with_ceilings(self._measure(CONFIRM, [present, rival], self.design.step_matrix))
+        ours, theirs = (
+            next((r for r in results if self.design.again(r.cell.config) == profile), None)
+            for profile in (present, rival)
+        )
+        return Finding(ours, None if theirs is ours else theirs) if ours else None
 
-    def _fitting(
-        self, profiles: list[PipelineProfile], matrix: Callable[[list[PipelineProfile]], Matrix]
-    ) -> list[PipelineProfile]:
+    def _without_ceiling(self, profiles: list[PipelineProfile]) -> Matrix:
+        return self.design.step_matrix(profiles, ceiling=False, chooses=True)
+
+    def _fitting(self, profiles: list[PipelineProfile]) -> list[PipelineProfile]:
         """Leave out what this machine cannot hold, unless that is the user's own, or all."""
         design, kept = self.design, []
         preflight = design.bench.preflight(design.sample.workload.size)
         present = design.present(design.options.present_workers or 0)
         for profile in profiles:
-            config = configurations(matrix([profile]))[0]
+            config = configurations(design.step_matrix([profile]))[0]
             if not (obstacle := preflight.obstacle(config)):
                 kept.append(profile)
             elif profile == present or (profile is profiles[-1] and not kept):
@@ -115,21 +129,27 @@ class Stages:
                 self.job.warn(Advice("settings-shrunk", message, advice))
         return kept
 
-    def _measure(self, name: str, matrix: Matrix) -> list[Row]:
+    def _measure(self, name: str, profiles: list[PipelineProfile], matrix: MatrixOf) -> list[Row]:
         """Returns the rows that have every block."""
-        options, confirms = self.design.options, name == CONFIRM
+        options, is_again = self.design.options, name.endswith(AGAIN)
+        is_long = is_again or name == CONFIRM
         # Processes that wait for their turn would each hold a model in the GPU's memory.
-        in_turns = name == "screen" or not self.design.is_on_gpu
+        in_turns = name.startswith("screen") or not self.design.is_on_gpu
         plan = PlanFile(
             experiment_name=f"train-{name}",
-            # Its own seed, so that no run of a stage that chose can ever answer it.
-            seed=options.seed ^ confirms,
-            repetitions=options.blocks if confirms else min(options.blocks, _CHOOSING_BLOCKS),
-            matrix=matrix,
-            measurement=short_runs(0.3, passes=2 if confirms else 1, in_turns=in_turns),
+            # Seeds of their own, so that no run of an earlier stage can ever answer these.
+            seed=options.seed ^ (1 if name == CONFIRM else 2 * is_again),
+            repetitions=options.blocks if is_long else min(options.blocks, _CHOOSING_BLOCKS),
+            matrix=matrix(self._fitting(profiles)),
+            measurement=short_runs(0.6 if name == CONFIRM else 0.3, in_turns=in_turns),
         )
-        self.job.bench.progress.note(f"{name}: {PURPOSES[name]}")
-        return [row for row in self.job.measure(plan.experiment_name, plan).rows if row.is_whole]
+        self.job.bench.progress.note(f"{name}: {purpose(name)}")
+        outcome = self.job.measure(plan.experiment_name, plan, frozen_seconds=0.3)
+        return [row for row in outcome.rows if row.is_whole]
+
+
+def purpose(stage: str) -> str:
+    return "those that were too close to call" if stage.endswith(AGAIN) else _PURPOSES[stage]
 
 
 def _with_ceilings(rows: list[Row]) -> list[PipelineResult]:
@@ -138,15 +158,22 @@ def _with_ceilings(rows: list[Row]) -> list[PipelineResult]:
     return [r for r in pipeline_results(rows) if r.ceiling and r.ceiling.config.config_id in whole]
 
 
-def _simplest(cells: list[Cell], present: Configuration | None = None) -> Configuration:
-    """Of those within the margin of the fastest, the one that changes least."""
-    floor = max(cell.images_per_second for cell in cells) * (1 - MARGIN_PERCENT / 100)
+def _fastest(cells: list[Cell]) -> Cell:
+    return max(cells, key=lambda cell: cell.images_per_second)
 
-    def cost(config: Configuration) -> tuple[object, ...]:
+
+def _simplest(
+    cells: list[Cell], is_present: Callable[[Configuration], bool] = lambda _: False
+) -> Cell:
+    """Of those within the margin of the fastest, the one that changes least."""
+    floor = _fastest(cells).images_per_second * (1 - MARGIN_PERCENT / 100)
+
+    def cost(cell: Cell) -> tuple[object, ...]:
+        config = cell.config
         assert config.pipeline
         decoding, engine = config.pipeline.decoding, config.pipeline.engine
         changes = decoding.reduced_decode, not isinstance(engine, Processes), decoding.allocator
-        is_new = not present or config.choice != present.choice
+        is_new = not is_present(config)
         return is_new, *map(bool, changes), config.workers, config.decoder != REFERENCE
 
-    return min((cell.config for cell in cells if cell.images_per_second >= floor), key=cost)
+    return min((cell for cell in cells if cell.images_per_second >= floor), key=cost)
