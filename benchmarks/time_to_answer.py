@@ -1,8 +1,13 @@
-"""How long does `run` take, and how sharp is it? `python benchmarks/time_to_answer.py FOLDER`."""
+"""How long does each job take, and how sharp is `run`? `python benchmarks/time_to_answer.py ...`.
 
+Times are in imports of torch. Exits with 1 if a target is missed.
+"""
+
+import argparse
 import contextlib
 import json
 import math
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -10,6 +15,15 @@ import threading
 import time
 
 import psutil
+
+JOBS = {
+    "run": ("web", "run", 25),
+    "storage": ("lossless", "storage compare --crop=128", 20),
+    "train": ("camera", "train compare --step-ms=40", 35),
+    "train-8": ("camera", "train compare --step-ms=40 --batch-size=8", 35),
+    "gate": ("web", "gate", 5),
+}
+"""Each one's images, its words, and its target."""
 
 
 def import_seconds():
@@ -29,37 +43,61 @@ def watch(process, seen):
             time.sleep(0.25)
 
 
-def main():
-    imports = [import_seconds() for _ in range(3)]
-    seen, first = {"torch": False}, None
+def timed(words):
+    """Returns the seconds and the answer, and prints when each stage began."""
+    seen = {"torch": False}
     with tempfile.TemporaryDirectory() as output, tempfile.TemporaryFile() as answer:
-        command = [sys.executable, "-m", "imread_benchmark.cli", "run", *sys.argv[1:]]
+        command = [sys.executable, "-m", "imread_benchmark.cli", *words, "--json"]
         began = time.monotonic()
         process = subprocess.Popen(
-            [*command, "--json", "--output", output], stdout=answer, stderr=subprocess.PIPE
+            [*command, "--output", output], stdout=answer, stderr=subprocess.PIPE
         )
         threading.Thread(target=watch, args=(process, seen), daemon=True).start()
         for line in process.stderr:
-            if line.startswith((b"auditing", b"decode-memory", b"loader-supply")):
+            if line.startswith((b"auditing", b"First ranking")) or line.endswith(b" runs\n"):
                 print(f"  at {time.monotonic() - began:.1f} s, {line.decode().strip()}")
-            if line.startswith(b"First ranking"):
-                first = time.monotonic() - began
         if process.wait():
-            sys.exit(f"run exited with {process.returncode}")
-        total = time.monotonic() - began
+            sys.exit(f"{words} exited with {process.returncode}")
+        seconds = time.monotonic() - began
+        print(f"  coordinator: {seen['peak'] / 1e6:.0f} MB; mapped torch: {seen['torch']}")
         answer.seek(0)
-        rows = json.load(answer)["results"]
-    imports += [import_seconds() for _ in range(3)]
-    print(f"import torch: {sorted(imports)[3]:.1f} s")
-    for name, seconds in (("first ranking", first), ("verdict", total)):
-        print(f"{name}: {seconds:.0f} s, or {seconds / sorted(imports)[3]:.1f} imports")
-    print(f"coordinator: {seen['peak'] / 1e6:.0f} MB; mapped torch: {seen['torch']}")
+        return seconds, json.load(answer)
+
+
+def is_sharp(rows):
+    """Whether the ratios with workers are within 6%, and the contenders' decoding within 3%."""
+    contenders, met = {row["decoder"] for row in rows if row["workers"]}, True
     for row in rows:
-        if row["interval"]:
+        if row["interval"] and row["decoder"] in contenders:
             width = math.sqrt(row["interval"][1] / row["interval"][0]) - 1
-            workers = "" if row["workers"] is None else f", {row['workers']} workers"
-            name = f"{row['protocol']}, {row['decoder']}{workers}"
-            print(f"{name}: {row['ratio_to_baseline']:.2f}x Pillow, ±{width:.1%}")
+            met &= width <= {None: 0.03, 0: math.inf}.get(row["workers"], 0.06)
+            how = "decoding" if row["workers"] is None else f"{row['workers']} workers"
+            print(
+                f"  {row['decoder']}, {how}: {row['ratio_to_baseline']:.2f}x Pillow, ±{width:.1%}"
+            )
+    return met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)}; by default all")
+    parser.add_argument("--web", help="a folder of small JPEGs")
+    parser.add_argument("--lossless", help="a folder of large PNGs")
+    parser.add_argument("--camera", help="a folder of large JPEGs")
+    options, missed = parser.parse_args(), False
+    for name in options.jobs or JOBS:
+        images, words, target = JOBS[name]
+        if not (folder := getattr(options, images)):
+            continue
+        print(words, flush=True)
+        imports = [import_seconds() for _ in range(2)]
+        seconds, answer = timed([*words.split(), folder])
+        unit = statistics.median([*imports, import_seconds()])
+        missed |= (name == "run" and not is_sharp(answer["results"])) or seconds / unit > target
+        print(
+            f"  {seconds:.0f} s, or {seconds / unit:.1f} imports of {unit:.1f} s; target {target}"
+        )
+    sys.exit(int(missed))
 
 
 if __name__ == "__main__":

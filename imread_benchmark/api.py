@@ -36,7 +36,7 @@ class Run:
     settings: dict[str, bool | int | str] = field(hash=False)
     block: int
     planned_blocks: int
-    dropped: bool
+    dropped: bool = False
     """Its configuration was a clear loser at a look, and so has fewer blocks than were planned."""
     lengthened: bool
     item_count: int

@@ -83,8 +83,9 @@ class GroupRunner:
 
     def _time(self, processes: list[RunProcess], supervisor: Supervisor) -> Disturbance:
         measurement, resources = self.plan.file.measurement, self.bench.resources
-        for process in live(processes):
-            process.calibrate()
+        # Where it only sets the length of a short turn, it need not have the machine to itself.
+        is_rough = all(measurement.checks_while_timed(p.planned.config) for p in processes)
+        supervisor.map(RunProcess.calibrate, live(processes), resources.cores if is_rough else 1)
         before = Counters.read(resources.cpus)
         if processes:
             first = processes[0]

@@ -48,7 +48,7 @@ class PlanIdentity(Record):
                 "support_policy": measurement.support_policy,
                 "support_set_id": measurement.support_set_id,
                 "check_timed_pixels": measurement.check_timed_pixels or None,
-                "looks": measurement.looks or None,
+                "looks": list(measurement.looks) or None,
                 "drop_losers": measurement.drop_losers or None,
                 "seed": self.seed,
                 "start": None if self.start == "exec" else self.start,

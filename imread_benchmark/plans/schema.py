@@ -57,9 +57,9 @@ SchemaVersion = Annotated[
     str, BeforeValidator(_schema_version), WithJsonSchema({"enum": [SCHEMA_VERSION, "2", 2]})
 ]
 Looks = Annotated[
-    OneOrMany[Annotated[int, Field(ge=2, le=MAXIMUM_REPETITIONS)]],
+    tuple[Annotated[int, Field(ge=2, le=MAXIMUM_REPETITIONS)], ...],
     Field(max_length=MAXIMUM_LOOKS),
-    AfterValidator(lambda looks: sorted(set(looks))),
+    AfterValidator(lambda looks: tuple(sorted(set(looks)))),
 ]
 Start = Literal["exec", "fork"]
 AlwaysTrue = Annotated[bool, AfterValidator(_only_true)]
@@ -100,7 +100,7 @@ class Measurement(Record):
     support_set_id: Id | None = None
     check_timed_pixels: bool = omitted_if(False)
     """In `decode-memory`, check each timed image while the clock stands, not before and after."""
-    looks: Looks = omitted_if([])
+    looks: Looks = omitted_if(())
     """The numbers of blocks after which the results may decide how to go on."""
     drop_losers: bool = omitted_if(False)
 

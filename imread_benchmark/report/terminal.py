@@ -27,8 +27,8 @@ from imread_benchmark.report.training import training_tables
 
 _LISTED = 20
 _DROPPED = (
-    "A decoder is dropped once two others are clearly faster. Its rate is from fewer blocks, so "
-    "compare the ratios."
+    "A decoder is dropped once two others are clearly faster. Its rate is from that many blocks, "
+    "so compare the ratios."
 )
 
 
@@ -81,7 +81,7 @@ def protocol_table(rows: Sequence[Row]) -> Table:
         if len(counts) > 1:
             names.append(plural(row.cell.item_count, "file"))
         if not row.is_whole:
-            names.append(blocks_text(row))
+            names.append(blocks_text(row).removesuffix(" blocks" if row.cell.is_dropped else ""))
         rate = rate_text(row.cell.images_per_second)
         cost = "unknown" if cpu is None else f"{cpu * 1000:.2f}"
         body.append([", ".join(names), rate, *_comparison(row), cost])

@@ -83,7 +83,7 @@ class Harness:
         return {"idles": settle(window_seconds=0.03)}
 
     def calibrate(self, minimum_seconds: float, repeats: int) -> dict[str, object]:
-        """Find the logical repeats of a pass. Nothing else works meanwhile."""
+        """Find the logical repeats of a pass."""
         with self._phase("calibrate"):
             self._trial.prepare_empty()
             fixed = self._clock() / 1e9

@@ -175,7 +175,7 @@ def _fault(gate: Gate, pair: Pair, workload: Workload, audits: dict[str, Audit])
 
 def _plan(gate: Gate, pairs: list[Pair], workload: Workload, python: Path) -> PlanFile:
     seconds = sum(workload.size.pixel_counts) / _SLOWEST_PIXELS_PER_SECOND
-    looks = [] if gate.blocks else [GATE_LOOK]
+    looks = () if gate.blocks else (GATE_LOOK,)
     return PlanFile(
         experiment_name="gate",
         seed=gate.seed,

@@ -25,7 +25,9 @@ def cell(rates, decoder="x", workers=None, hosts="aaaaaaaa", support="s"):
     blocks = {
         block: SimpleNamespace(
             summary=SimpleNamespace(images_per_second=rate),
-            run=SimpleNamespace(platform=SimpleNamespace(host=hosts[block])),
+            run=SimpleNamespace(
+                platform=SimpleNamespace(host=hosts[block]), measurement=SimpleNamespace(looks=())
+            ),
         )
         for block, rate in enumerate(rates)
     }

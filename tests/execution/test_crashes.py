@@ -32,6 +32,7 @@ for name in ("fsync", "rename", "replace", "link"):
 main()
 """
 STORE = "--remote-store=store"
+_WAYS = [("sequential", "exec"), ("turns", "exec"), ("turns", "fork"), ("frozen", "fork")]
 
 
 def start_afresh(lab):
@@ -86,12 +87,15 @@ def test_a_kill_at_every_write_rename_and_upload(lab, first):
 
 def kill_at_random(lab, seed, count):
     """Each start resumes what the last kill left, until a campaign gets to its end."""
-    schedule = {"schedule": ["sequential", "turns"][seed % 2]}
-    lab.plan(["pillow", "simplejpeg"], repetitions=4, measurement=schedule)
+    schedule, start = _WAYS[seed]
+    loader = {"worker_profiles": {"workers": 1}} if schedule == "frozen" else None
+    measurement, execution = {"schedule": schedule}, {"start": start}
+    decoders = ["pillow", "simplejpeg"]
+    lab.plan(decoders, loader=loader, repetitions=4, measurement=measurement, execution=execution)
     draw, kept, kills = random.Random(seed), [], 0
     while kills < count:
         with lab.start(*lab.campaign_arguments(), STORE) as coordinator:
-            time.sleep(draw.uniform(0.5, 2.6))
+            time.sleep(draw.uniform(0.5, 2.6) + 2 * bool(loader))
             coordinator.kill()
         wait_until(lambda: not lab.survivors(), 10)
         assert coordinator.returncode in (0, -9)
@@ -107,13 +111,13 @@ def kill_at_random(lab, seed, count):
 
 
 @pytest.mark.fresh
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(len(_WAYS)))
 def test_kills_at_random_moments(lab, seed):
     kill_at_random(lab, seed, 3)
 
 
 @pytest.mark.large
 @pytest.mark.fresh
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(len(_WAYS)))
 def test_two_hundred_kills_at_random_moments(lab, seed):
-    kill_at_random(lab, seed, 100)
+    kill_at_random(lab, seed, 50)

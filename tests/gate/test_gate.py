@@ -1,12 +1,23 @@
 """`gate`, `doctor` and named environments, in real processes. Only a fourfold cost is asserted."""
 
-import pytest
+import json
+import math
+import shutil
 
+import numpy as np
+import pytest
+from scipy import stats
+
+from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.api import load_runs
+from imread_benchmark.cli.app import app
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.execution.coordinator import Outcome
 from imread_benchmark.fleet.assignment import travelling_plan
 from imread_benchmark.plans.reader import read_plan
+from imread_benchmark.workflows import job
+from tests.evidence import invent
 
 _BLIND_PILLOW = """
 from PIL import Image, ImageOps
@@ -126,3 +137,23 @@ def test_the_doctor_names_what_is_set_and_measures_the_noise(project):
     noise = found["noise"]
     assert noise["caught_percent"] == pytest.approx(5 + 0.95 * noise["detectable_percent"])
     assert 0 < noise["detectable_percent"] <= noise["block_percent"]  # 0.995 of it, at ten blocks
+
+
+@pytest.mark.parametrize(("noise", "blocks", "level"), [(0.001, 5, 0.99), (0.1, 10, 0.96)])
+def test_a_default_gate_goes_on_from_its_look_only_without_a_verdict(
+    lab, monkeypatch, capsys, noise, blocks, level
+):
+    def rate(config, block):
+        return 100 * math.exp(noise * (-1) ** block * bool(config.environment))
+
+    def campaign(plan, bench, label, _):
+        shutil.rmtree(bench.root.runs, ignore_errors=True)
+        record = invent(bench.root.path, plan, rate, label=label)
+        return Outcome(load_root(bench.root), record, record, 0, [])
+
+    monkeypatch.setattr(job, "run_campaign", campaign)
+    app(["gate", str(lab.folder()), f"--output={lab.root}", "--json"], standalone_mode=False)
+    [result] = json.loads(capsys.readouterr().out)["results"]
+    logs = [noise * (-1) ** block for block in range(blocks)]
+    expected = np.exp(stats.ttest_1samp(logs, 0).confidence_interval(level))
+    assert (result["blocks"], result["interval"]) == (blocks, pytest.approx(expected, rel=1e-6))

@@ -16,7 +16,7 @@ GATE = ("gate", "images", "--output=artifacts", "--blocks=2", "--decoder=mine:Pl
 def test_a_function_that_turns_black_after_its_validation_fails(project):
     [result] = project.cli(*GATE, "--decoder=mine:tiring", "--json", status=1).json["results"]
     assert result["verdict"] == "failed"
-    assert "after it was timed" in result["cause"]
+    assert "other pixels" in result["cause"]
     assert {each["run"]["config"]["decoder"] for each in project.bundles()} == {"mine:Plain"}
 
 

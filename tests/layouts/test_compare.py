@@ -180,7 +180,10 @@ def test_two_disks_are_compared_and_memory_is_labelled_warm(compare, tmp_path):
     Path("disk").mkdir()
     with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
         call = (large(), "--disk=disk", "--disk", memory, "--layout=tiles", "--cache=cold")
-        output, table = compare(*call), compare(*call, "--output=b", as_json=False).stdout
+        output, table = (
+            compare(*call),
+            compare(*call, "--output=b", "--verbose", as_json=False).stdout,
+        )
     caches = {(row["disk"]["path"], row["cache"]) for row in output.json["results"]}
     here = "warm" if why_not_cold(tmp_path) else "cold"
     assert caches == {(memory, "warm"), (os.path.realpath("disk"), here)}
@@ -291,7 +294,7 @@ def test_the_module_gives_our_datasets_batches_with_nothing_of_ours(compare, con
     call = (hr, f"--paired-with={lr}", "--workers=0")
     best = compare(*call, rates=rates).json["recommendation"]
     printed = compare(*call, "--output=again", rates=rates, as_json=False).stdout
-    assert f"Copy {os.path.abspath('again/layout_loader.py')} beside" in printed
+    assert f"copy {os.path.abspath('again/layout_loader.py')}" in printed
     assert Path(best["module"]).read_text() == best["standalone_python"]
     assert not re.search(r"^\s*(from|import) imread_b", best["standalone_python"], re.MULTILINE)
     exec(best["standalone_python"], module := {})

@@ -1,6 +1,7 @@
 """Adapters that go wrong, each in one way. Tests register them as another package would."""
 
 import io
+import json
 import os
 import signal
 import subprocess
@@ -25,7 +26,7 @@ def honest(data):
 
 
 def adapter(name, decode=None, *, opener=None, read_threads=None, **contract):
-    contract = Contract(name=name, distribution=f"{name}-lib", module="PIL", **contract)
+    contract = Contract(name=name, distribution=f"{name}-lib", **{"module": "PIL", **contract})
     return Decoder(contract=contract, open=opener or (lambda _: decode), read_threads=read_threads)
 
 
@@ -110,6 +111,30 @@ def trace(data):
     return pixels
 
 
+def stamp(data):
+    """Log which run decodes, and keep a core busy for 2 ms."""
+    if MEASURED:
+        with open(os.environ["TRACE"], "a") as log:
+            print(os.getpgrp(), time.monotonic_ns(), file=log)
+    end = time.thread_time() + 0.002
+    while time.thread_time() < end:
+        pass
+    return honest(data)
+
+
+def tell(_):
+    if MEASURED:
+        seen = {"pid": os.getpid(), "parent": os.getppid(), "has_torch": "torch" in sys.modules}
+        Path(f"{os.environ['TRACE']}-{os.getpid()}").write_text(json.dumps(seen))
+    return honest
+
+
+def blinking_opener(_):
+    """Black for one call, which a check before and after the timing would never see."""
+    calls = count()
+    return lambda data: honest(data) * np.uint8(not MEASURED or next(calls) != 150)
+
+
 def list_modules(data):
     if MEASURED:
         Path(os.environ["TRACE"]).write_text("\n".join(sys.modules))
@@ -164,6 +189,12 @@ solitary = adapter("solitary", honest, in_dataloader=False)
 fork_shy = adapter("fork_shy", on_poison(lambda data: 255 - honest(data)), fork_safe=False)
 traced = adapter("traced", trace)
 traced_too = adapter("traced_too", trace)
+stamped, stamped_too = adapter("stamped", stamp), adapter("stamped_too", stamp)
+telling = adapter("telling", opener=tell)
+telling_with_torch = adapter("telling_with_torch", opener=tell, imports_torch=True)
+deadly_import = adapter("deadly_import", honest, module="deadly", imports_torch=True)
+blinking = adapter("blinking", opener=blinking_opener)
+very_sleepy = adapter("very_sleepy", lambda data: (time.sleep(0.1 * MEASURED), honest(data))[1])
 listing = adapter("listing", list_modules)
 tiring = adapter("tiring", opener=tiring_opener)
 hanging_function = on_poison(hang)

@@ -1,5 +1,6 @@
 """What `train compare` concludes from invented rates, and what may be published of them."""
 
+import itertools
 import json
 import math
 import os
@@ -275,3 +276,15 @@ def test_a_decoder_with_wrong_pixels_does_not_contend(compare, lab, monkeypatch)
     answer = compare(needs_reducing, "--decoder=misbehaving:inverted_on_poison")
     assert {row["decoder"] for row in answer["results"]} == {"pillow"}
     assert "is never recommended here: it gives wrong pixels" in json.dumps(answer["warnings"])
+
+
+def test_what_noise_cannot_tell_apart_is_measured_again_before_it_is_chosen(compare):
+    luck = itertools.cycle([0.3, 9, 9])  # by block: the fastest on average, with no proof
+
+    def supply(config, stage):
+        is_lucky = stage == "screen" and config.pipeline.name == "files + kept memory"
+        return needs_reducing(config, stage) * (2 * next(luck) if is_lucky else 1)
+
+    answer = compare(supply)
+    assert stages_of(answer) == ["diagnose", "screen", "screen-again", "contest", "confirm"]
+    assert answer["recommendation"]["name"] == "files + reduced decode, pillow, 2 workers"

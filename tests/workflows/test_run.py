@@ -115,17 +115,21 @@ def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_tha
         assert ours["ratio_to_baseline"] == pytest.approx(ratio)
 
 
-def test_the_first_ranking_does_not_wait_for_torch_and_leaves_no_evidence(lab):
-    folder = lab.folder(images.plain(10))
-    flags = (*QUICK, "--decoder=torchvision", "--blocks=1")
-    output = run(lab, folder, *flags)
-    before, after = output.stderr.split("First ranking (decoding alone, 4 images;")
-    assert "torchvision" not in before
-    assert "First ranking" not in after
-    assert [line.split()[0] for line in after.splitlines()[1:3]].count("simplejpeg") == 1
-    assert measured(output, "decode-memory") == {"pillow", "simplejpeg", "torchvision"}
-    assert (len(lab.bundles()), output.counts) == (3, (3, 0, 0))
-    assert "alone, 4 images" not in run(lab, folder, *flags).stderr
+def test_a_default_screen_has_looks_and_forks_and_the_loader_is_frozen_and_drops_nothing(lab):
+    flags = ("--decoder=simplejpeg", "--workers=0", "--crop=32", "--batch-size=2")
+    answer = run(lab, lab.folder(), *flags).json
+    screen, loader = (read_plan(Path(path)).file for path in answer["plans"])
+    assert (screen.measurement.looks, screen.measurement.drop_losers) == ((3, 5), True)
+    assert (loader.measurement.schedule, loader.measurement.looks) == ("frozen", ())
+    assert {bundle["run"]["start"] for bundle in lab.bundles()} == {"fork"}
+
+
+@pytest.mark.parametrize("given", [{"blocks": 9}, {"keeps_all": True}, {"decode_only": True}])
+def test_nothing_is_dropped_where_the_user_has_said_what_to_measure(lab, given):
+    sampled = sample_files(lab.folder(), lab.root, 0, None, 2**30)
+    preflight = Preflight(Resources.capture(), 0.6, sampled.workload.size, "fork", {"torch"}, {})
+    plan = Stages(options_for(lab, **{"blocks": None, **given}), preflight).screen(["pillow"])
+    assert (plan.repetitions, plan.measurement.drop_losers) == (9, False)
 
 
 def test_the_coordinator_needs_no_torch_for_a_decoder_that_does(lab):
@@ -228,7 +232,8 @@ def test_one_image_is_measured_with_a_warning(lab):
 
 def test_a_files_name_stays_text_on_the_terminal(lab):
     folder = lab.folder(images.plain() | {"[bold]a\n\x1b[2J[/x].jpg".replace("/", ""): b""})
-    assert "  [bold]a\\n\\x1b[2J[x].jpg\n" in lab.cli("run", folder, *PILLOW_ALONE).stdout
+    for flags in ([], ["--verbose"]):
+        assert " [bold]a\\n\\x1b[2J[x].jpg" in lab.cli("run", folder, *PILLOW_ALONE, *flags).stdout
 
 
 @pytest.mark.parametrize(
@@ -325,7 +330,7 @@ def test_one_block_gives_the_terminal_the_json_and_the_page_one_answer(lab):
         "--decoder=opencv",
     )
     answer = run(lab, *flags).json
-    printed = " ".join(lab.cli("run", *flags, "--output", lab.root).stdout.split())
+    printed = " ".join(lab.cli("run", *flags, "--verbose", "--output", lab.root).stdout.split())
     page = html.unescape(re.sub(r"\s*<[^>]+>\s*", " ", Path(answer["report"]).read_text()))
     headline = (
         f"No verdict from one block; the cautious choice is {answer['recommendation']['decoder']}"

@@ -19,7 +19,7 @@ from imread_benchmark.workflows.run.options import Options
 
 # Many short runs, since the heap's layout makes some decoders differ from process to process.
 SCREEN_BLOCKS = 9
-LOOKS = [3, 5]
+LOOKS = (3, 5)
 LOADER_BLOCKS = 5
 LOADER_SECONDS = 0.25
 """Of a run that takes frozen turns."""

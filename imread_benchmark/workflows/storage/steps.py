@@ -190,6 +190,9 @@ class Instructions:
             "In Python": self.python,
             "Or with nothing of ours installed": self._standalone_step(),
         }
+        if briefly and self.module and self.python:
+            path = path_text(_absolute(self.module))
+            texts["In Python"] = f"{self.python.rstrip()}\n# Or without this package: copy {path}"
         if briefly:
             *_, trainers, python, standalone = texts
             del texts[standalone], texts[python if self.trainer and self.option_lines else trainers]
