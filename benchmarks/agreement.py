@@ -16,7 +16,7 @@ from pathlib import Path
 from campaigns import campaigns, ratio_text
 
 from imread_benchmark.analysis.statistics import paired_ratio
-from imread_benchmark.workflows.run.stages import LOADER_SECONDS
+from imread_benchmark.workflows.run.stages import DECODE_SECONDS, LOADER_SECONDS
 
 BARE = Path(__file__).with_name("bare")
 DECODERS = ("simplejpeg", "pillow")
@@ -58,9 +58,8 @@ def block_ratios(measure, workers, start, seed, blocks):
         },
         measurement={
             "schedule": "frozen",
-            "check_timed_pixels": True,
             "warmup_passes": 0,
-            "minimum_timed_seconds": 0.1 if workers is None else LOADER_SECONDS,
+            "minimum_timed_seconds": DECODE_SECONDS if workers is None else LOADER_SECONDS,
         },
         execution={"start": start},
     )

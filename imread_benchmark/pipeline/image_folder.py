@@ -23,12 +23,12 @@ class ImageFolderSingles(Singles):
         self._keys_by_path = {reader.where(key): key for key in self.keys}
         self._places = {key: place for place, key in enumerate(self.keys)}
         transform = Compose([*(step() for step in steps), PILToTensor()])
-        self._folder = _ListedFolder(list(self._keys_by_path), transform)
+        self.folder = _ListedFolder(list(self._keys_by_path), transform)
         if checks:
-            self._folder.loader = self._checked_image
+            self.folder.loader = self._checked_image
 
     def __getitem__(self, index: int) -> Any:
-        return self._folder[self._places[self.keys[index]]][0]
+        return self.folder[self._places[self.keys[index]]][0]
 
     def _checked_image(self, path: str) -> Image.Image:
         try:  # as ImageFolder does, but for what that would turn white, or cut to one frame

@@ -110,7 +110,7 @@ class Configuration(Record):
 
     @property
     def can_be_frozen(self) -> bool:
-        return bool(self.pipeline and self.pipeline.is_cpu_bound)
+        return not self.pipeline or self.pipeline.is_cpu_bound
 
     @property
     def library(self) -> str:

@@ -108,7 +108,7 @@ class Measurement(Record):
         return self.schedule == "frozen" and config.can_be_frozen
 
     def checks_while_timed(self, config: Configuration) -> bool:
-        return self.check_timed_pixels and not config.pipeline
+        return not config.pipeline and (self.check_timed_pixels or self.freezes(config))
 
     def versioned(self, config: Configuration) -> Configuration:
         """Either is another method, whose runs must not be compared with the first's."""

@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from imread_benchmark.worker.items import ContractError, Item, verify
 from imread_benchmark.worker.subject import Subject
@@ -45,9 +47,10 @@ class CheckedDecodeTrial(Trial):
         self._decode = subject.open()
         self._items = items
         self._turn = [items[position] for position in warm_up]
+        self.now: Callable[[], int] = time.perf_counter_ns
 
     def run(self) -> None:
-        decode, now, modules = self._decode, time.perf_counter_ns, sys.modules
+        decode, now, modules = self._decode, self.now, sys.modules
         for item in self._turn:
             began, imported = now(), len(modules)
             pixels = decode(item.data)
@@ -68,3 +71,24 @@ class CheckedDecodeTrial(Trial):
 
     def recheck(self) -> None:
         """Nothing was timed unchecked."""
+
+    def flow(self, now: Callable[[], int], start: int, lap: int) -> "DecodeFlow":
+        self.now = now
+        self.prepare(start, lap)
+        return DecodeFlow(self)
+
+
+@dataclass
+class DecodeFlow:
+    trial: CheckedDecodeTrial
+
+    def run(self, least_nanoseconds: float) -> tuple[int, int]:
+        trial, laps, nanoseconds = self.trial, 0, 0
+        began = trial.now() - trial.checking_nanoseconds
+        while not laps or nanoseconds < least_nanoseconds:
+            trial.run()
+            laps, nanoseconds = laps + 1, trial.now() - trial.checking_nanoseconds - began
+        return laps, nanoseconds
+
+    def stop(self) -> dict[str, object]:
+        return {}

@@ -79,7 +79,7 @@ class DiskSamples(Samples):
         item, index, least = self.items[position], self._indices[position], self.subject.least_side
         images, delivered = copy(self.images), copy(self._delivered)
         images.readers = [cast(Reader, _ReadOnce(reader)) for reader in images.readers]
-        whole = images.pixels(index, ())
+        whole = self._image_folders(images, index, item) or images.pixels(index, ())
         found = (*whole[0].shape[:2], joined([checksum(image) for image in whole]))
         is_reduced = least and least <= min(found[:2]) < min(item.height, item.width)
         if not is_reduced and found != (item.height, item.width, item.checksum):
@@ -88,6 +88,15 @@ class DiskSamples(Samples):
             return images[index]
         delivered.samples = images
         return delivered[index]
+
+    def _image_folders(self, images: Any, index: int, item: Item) -> list[Pixels] | None:
+        """What ImageFolder itself decodes. None for a file that only the reader gets right."""
+        if not self.pipeline.decoding.image_folder:
+            return None
+        images.folder = copy(images.folder)
+        load = images.folder.loader = cache(images.folder.loader)
+        pixels = np.asarray(load(images.readers[0].where(images.keys[index])))
+        return [pixels] if checksum(pixels) == item.checksum else None
 
     def misshapen(self, batch: Any, items: list[Item]) -> Item | None:
         is_for_a_step, crop = isinstance(self._delivered, Examples), self.pipeline.crop or 0

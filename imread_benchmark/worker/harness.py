@@ -20,7 +20,6 @@ HEADROOM = 1.15
 """A pass is planned this much longer than the minimum, so that it seldom needs extending."""
 LARGEST_FIXED_SHARE = 0.2
 _CALIBRATION_SECONDS = 0.05
-_AMPLE_SECONDS = 0.3
 _PADDING_BYTES = range(600, 100_000)
 """Too large for Python's own allocator, and too small to move glibc's thresholds."""
 _BACKGROUND_NOISE_SECONDS = 0.0005
@@ -88,9 +87,7 @@ class Harness:
             self._trial.prepare_empty()
             fixed = self._clock() / 1e9
             wanted = max(HEADROOM * minimum_seconds, fixed / LARGEST_FIXED_SHARE) - fixed
-            per_item = self._known_to_suffice(repeats, wanted) or self._seconds_per_item(
-                fixed, wanted
-            )
+            per_item = self._trial.checked_seconds_per_item or self._seconds_per_item(fixed, wanted)
             needed = math.ceil(wanted / (per_item * len(self._items)))
             self._trial.rest()
             settle()
@@ -108,9 +105,9 @@ class Harness:
         woken, lap = tree_usage(), self._trial.fit_repeats(repeats) * len(self._items)
         with self._phase("timed"):
             flow = self._trial.flow(ThawedClock(*descriptors), number * lap, lap)
-            before = tree_usage()
+            before, checking = tree_usage(), self._trial.checking_nanoseconds
             laps, nanoseconds = flow.run(seconds * 1e9)
-            cost = tree_usage().since(before)
+            cost = tree_usage().since(before, self._trial.checking_nanoseconds - checking)
             seen = flow.stop()
         return {
             "items": laps * lap,
@@ -180,12 +177,6 @@ class Harness:
             began = time.perf_counter_ns()
             trial.run()
             return time.perf_counter_ns() - began - (trial.checking_nanoseconds - checking)
-
-    def _known_to_suffice(self, repeats: int, wanted: float) -> float | None:
-        """A slow pipeline's check has shown its pace, and that its shortest pass is long enough."""
-        pace = self._trial.checked_seconds_per_item
-        shortest = self._trial.fit_repeats(repeats) * len(self._items)
-        return pace if pace and pace * shortest > _AMPLE_SECONDS + wanted else None
 
     def _seconds_per_item(self, fixed: float, wanted: float) -> float:
         """Time growing turns, until it is known how many traversals make a pass."""

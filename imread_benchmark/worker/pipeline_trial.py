@@ -5,19 +5,22 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
+from imread_benchmark.pipeline.consumers.sleep import Sleep
 from imread_benchmark.pipeline.parts import Settings
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.in_memory import InMemory
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
 from imread_benchmark.worker.drain import Draining
-from imread_benchmark.worker.flow import Flow
 from imread_benchmark.worker.items import ContractError, Item
 from imread_benchmark.worker.loader import Loader, set_allocator
+from imread_benchmark.worker.loader_flow import LoaderFlow
 from imread_benchmark.worker.samples import CLOSE, Samples
 from imread_benchmark.worker.steps import Stepping
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Trial
 
+_CHECKING_COST = 1.5
+"""Checked loading takes about this much longer. A pass that comes out short is extended."""
 _SAMPLES = {
     InMemory: "imread_benchmark.worker.memory_samples:MemorySamples",
     OnDisk: "imread_benchmark.worker.disk_samples:DiskSamples",
@@ -62,10 +65,10 @@ class PipelineTrial(Trial):
         began, pipeline = time.perf_counter(), self.samples.pipeline
         if not pipeline.is_ceiling:
             self.loader.check_pixels()
-            if pipeline.step and not pipeline.model:
-                self.checked_seconds_per_item = (time.perf_counter() - began) / len(
-                    self.samples.items
-                )
+            if isinstance(step := pipeline.step, Sleep):
+                loading = (time.perf_counter() - began) / len(self.samples.items)
+                sleeping = step.step_microseconds / 1e6 / pipeline.engine.batch_size
+                self.checked_seconds_per_item = max(loading / _CHECKING_COST, sleeping)
         self._consumer.start()
 
     def recheck(self) -> None:
@@ -81,9 +84,9 @@ class PipelineTrial(Trial):
     def fit_repeats(self, repeats: int) -> int:
         return self._consumer.fit_repeats(repeats)
 
-    def flow(self, now: Callable[[], int], start: int, lap: int) -> Flow:
+    def flow(self, now: Callable[[], int], start: int, lap: int) -> LoaderFlow:
         self.samples.begin_turn()
-        return Flow(self.loader, now, start, lap)
+        return LoaderFlow(self.loader, now, start, lap)
 
     def begin_turn(self) -> None:
         self._consumer.begin_turn()

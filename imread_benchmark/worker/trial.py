@@ -2,10 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from imread_benchmark.worker.flow import Flow
+
+class Flow(Protocol):
+    """A pass under frozen turns. It goes round in laps, each of whole traversals."""
+
+    def run(self, least_nanoseconds: float) -> tuple[int, int]:
+        """The timed work. Returns the laps, and their nanoseconds."""
+
+    def stop(self) -> dict[str, object]:
+        """Returns what else was seen."""
 
 
 class Trial(ABC):
@@ -16,7 +23,7 @@ class Trial(ABC):
     turn_multiple = 1
     """A turn's items are rounded up to a multiple of this."""
     checked_seconds_per_item: float | None = None
-    """The pace of `validate`, where even the shortest turn is too dear to calibrate with."""
+    """Set where `validate` shows the pace, and a turn would be dear to calibrate with."""
     checking_nanoseconds = 0
     """What `run` has spent on checks so far. The harness takes that off the clock."""
 
@@ -36,8 +43,8 @@ class Trial(ABC):
     def run(self) -> None:
         """The timed work. It raises if it did less than was prepared."""
 
-    def flow(self, now: Callable[[], int], start: int, lap: int) -> "Flow":
-        """For frozen turns, which only a pipeline takes."""
+    def flow(self, now: Callable[[], int], start: int, lap: int) -> Flow:
+        """Begin to flow, with `lap` items from `start` in the first lap."""
         raise NotImplementedError
 
     def begin_turn(self) -> None:  # noqa: B027

@@ -30,7 +30,7 @@ class Usage(NamedTuple):
         """CPU time of every thread and process but the one that takes requests."""
         return self.cpu_seconds - self.main_thread_seconds
 
-    def since(self, before: "Usage", unclocked_nanoseconds: int = 0) -> dict[str, object]:
+    def since(self, before: "Usage", unclocked_nanoseconds: int) -> dict[str, object]:
         """A turn's cost, without what it computed off the clock."""
         return {
             "user_seconds": max(

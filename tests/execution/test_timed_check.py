@@ -15,9 +15,10 @@ CHECKED = {"schedule": "turns", "check_timed_pixels": True}
 
 
 @pytest.mark.parametrize("adapter", ["tiring", "blinking", "drifting", "late_shortcut"])
-def test_a_single_wrong_image_fails_the_run(lab, adapter):
+@pytest.mark.parametrize("measurement", [CHECKED, {"schedule": "frozen"}])
+def test_a_single_wrong_image_fails_the_run(lab, adapter, measurement):
     lab.install(adapter)
-    lab.plan(["pillow", adapter], measurement=CHECKED, repeats=50)
+    lab.plan(["pillow", adapter], measurement=measurement, repeats=50)
     [failure] = lab.campaign(status=1).json["failures"]
     assert (failure["decoder"], "other pixels" in failure["cause"]) == (adapter, True)
     [bundle] = lab.bundles()

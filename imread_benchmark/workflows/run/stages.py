@@ -21,7 +21,7 @@ from imread_benchmark.workflows.run.options import Options
 SCREEN_BLOCKS = 9
 LOOKS = (3, 5)
 LOADER_BLOCKS = 5
-LOADER_SECONDS = 0.25
+DECODE_SECONDS, LOADER_SECONDS = 0.1, 0.2
 """Of a run that takes frozen turns."""
 _SLOWEST_PIXELS_PER_SECOND = 5e6
 _LARGEST_DEFAULT_BATCH = 32

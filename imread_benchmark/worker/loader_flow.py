@@ -1,4 +1,4 @@
-"""A pass under frozen turns: a window on a loader that flows without end.
+"""A loader's pass under frozen turns: a window on a loader that flows without end.
 
 The clock starts when every worker has delivered a batch, and stops at the end of a lap. A lap is
 whole traversals, in whole rounds of the workers. So as much is fetched for after the window as was
@@ -17,7 +17,7 @@ _STEADY_ROUNDS, _STEADY_NANOSECONDS = 10, 0.5e9
 """One worker may be a batch ahead at either edge, so their window lasts one of these at least."""
 
 
-class Flow:
+class LoaderFlow:
     def __init__(self, loader: Loader, now: Callable[[], int], start: int, lap: int) -> None:
         """It is flowing when this returns."""
         self._loader, self._now = loader, now
@@ -32,7 +32,6 @@ class Flow:
             self._held = batch
 
     def run(self, least_nanoseconds: float) -> tuple[int, int]:
-        """The timed work. Returns the laps, and their nanoseconds."""
         epoch, now, sizes, laps = self._epoch, self._now, self._sizes, 0
         self._clock = clock = [now()]
         while not laps or self._is_short(least_nanoseconds):
@@ -51,7 +50,6 @@ class Flow:
         return clock[-1] - clock[0] < least_nanoseconds
 
     def stop(self) -> dict[str, object]:
-        """Returns what else was seen."""
         self._loader.batches.keys.clear()
         self._loader.drain(self._epoch)
         spans, full = pairwise(self._clock), self._loader.engine.batch_size
