@@ -47,6 +47,24 @@ def command_group(help_text: str) -> typer.Typer:
     return typer.Typer(help=help_text, no_args_is_help=True, rich_markup_mode=None)
 
 
+def _checked_step(step_ms: float | None) -> float | None:
+    if step_ms is None:
+        return None
+    from imread_benchmark.protocols.train_step import MAXIMUM_STEP_MS, MINIMUM_STEP_MS
+
+    if not MINIMUM_STEP_MS <= step_ms <= MAXIMUM_STEP_MS:
+        raise typer.BadParameter(f"give {MINIMUM_STEP_MS} to {MAXIMUM_STEP_MS}")
+    return step_ms
+
+
+StepMs = Annotated[
+    float | None,
+    typer.Option(
+        metavar="MS",
+        callback=_checked_step,
+        help="Simulate an accelerator: sleep this long a step.",
+    ),
+]
 Seed = Annotated[int, number_option(0, 2**63 - 1, "Draws the sample, and the order of the work.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, not a table.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table, not one screen.")]

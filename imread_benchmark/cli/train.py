@@ -13,6 +13,7 @@ from imread_benchmark.cli.shared import (
     PairedWith,
     Scale,
     Seed,
+    StepMs,
     Verbose,
     WorkerPython,
     command_group,
@@ -38,10 +39,7 @@ def compare(
         _name("NAME", "Of torchvision, or module:function. By default resnet18; pairs, small-sr."),
     ] = None,
     device: Annotated[str | None, _name("D", "cpu, cuda or cuda:N. By default any GPU.")] = None,
-    step_ms: Annotated[
-        float | None,
-        typer.Option(metavar="MS", help="Simulate an accelerator that takes this long a batch."),
-    ] = None,
+    step_ms: StepMs = None,
     batch_size: Annotated[int | None, number_option(1, 65536, "By default 32; on a CPU 8.")] = None,
     crop: Annotated[int | None, number_option(1, 14336, "By default 224; for pairs 128.")] = None,
     resize: Annotated[
@@ -82,14 +80,9 @@ def compare(
     """Find whether training waits for your images, and the pipeline that ends the wait."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.cli.train_answer import answer_record, brief, print_answer
-    from imread_benchmark.protocols.train_step import MAXIMUM_STEP_MS, MINIMUM_STEP_MS
     from imread_benchmark.workflows.train.job import compare_training
     from imread_benchmark.workflows.train.options import Options
 
-    if step_ms is not None and not MINIMUM_STEP_MS <= step_ms <= MAXIMUM_STEP_MS:
-        raise typer.BadParameter(
-            f"give {MINIMUM_STEP_MS} to {MAXIMUM_STEP_MS}", param_hint="--step-ms"
-        )
     for flag, given, most in (
         ("--workers", workers, _MOST_COUNTS),
         ("--decoder", decoder, _MOST_DECODERS),

@@ -218,6 +218,10 @@ def test_run_report(reader):
     assert (reader.home / "docs/example/artifacts/report.html").exists()
 
 
+def test_profile(reader):
+    assert "RandomResizedCrop" in reader.types(script("docs/profile.md"))
+
+
 @large
 def test_run(reader):
     assert "Recommendation" in reader.types(RUN["run"])

@@ -91,7 +91,7 @@ def commands(page):
                 r"(?:imread-benchmark|imread_benchmark.cli|gcp/run.sh) (.*)", line
             ):
                 words = shlex.split(re.sub(r'"\$\(.*?\)"(?=\s)', "X", found[1]), comments=True)
-                words = list(takewhile(lambda word: word not in ("|", ">"), words))
+                words = list(takewhile(lambda word: word not in ("|", ">", "--"), words))
                 yield ["gcp", "launch"] * ("run.sh" in line) + words
 
 

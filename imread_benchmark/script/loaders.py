@@ -1,0 +1,176 @@
+"""Watch every DataLoader of a script, find the one that trains, and stop the script there."""
+
+import functools
+import os
+import traceback
+import weakref
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import torch
+from torch.utils.data import DataLoader, IterableDataset, SequentialSampler, get_worker_info
+
+from imread_benchmark.script.link import Link, wait_to_be_killed
+from imread_benchmark.script.sources import used_names
+from imread_benchmark.script.steps import Steps
+from imread_benchmark.worker.serve import describe_error
+
+_DECIDED_AFTER_STEPS = 2
+"""A loader that prefetches takes two batches before its first step."""
+
+
+class Loaders:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.latest = 0
+        """The number of the one that last gave a batch."""
+        self._made: list[weakref.ref[Any]] = []
+        self._described: list[dict[str, Any]] = []
+        self._is_examining = False
+
+    def watch(self) -> None:
+        make, iterate, backward = DataLoader.__init__, DataLoader.__iter__, torch.autograd.backward
+
+        @functools.wraps(make)
+        def watched_init(loader: Any, *arguments: Any, **options: Any) -> None:
+            make(loader, *arguments, **options)
+            self._number(loader)
+
+        @functools.wraps(iterate)
+        def watched_iter(loader: Any) -> Any:
+            number = self._number(loader)
+            return _Epoch(self, loader, number, iterate(loader)) if number else iterate(loader)
+
+        @functools.wraps(backward)
+        def watched_backward(*arguments: Any, **options: Any) -> None:
+            if self.latest:
+                self._described[self.latest - 1]["trains"] = True
+            backward(*arguments, **options)
+
+        DataLoader.__init__ = watched_init  # type: ignore[assignment]
+        DataLoader.__iter__ = watched_iter  # type: ignore[method-assign]
+        torch.autograd.backward = watched_backward
+
+    def trains(self, epoch: "_Epoch", *, must_decide: bool) -> bool:
+        """A loader trains if `backward` follows its batches.
+
+        A script that never says `backward` has only a stand-in for a step. There it is the first
+        loader that is read with gradients on, unless that keeps its order and another does not.
+        """
+        described = self._described[epoch.number - 1]
+        is_due = must_decide or len(epoch.steps) == _DECIDED_AFTER_STEPS
+        if is_due and not described["trains"] and torch.is_grad_enabled():
+            is_in_order = described["in_order"] and not all(d["in_order"] for d in self._described)
+            described["trains"] = not (is_in_order or "backward" in used_names())
+        return bool(described["trains"])
+
+    def finish(self, epoch: "_Epoch") -> NoReturn:
+        """The script never goes on from here."""
+        if _rank()[0] == 0 and self.link.take():
+            self._is_examining = True
+            try:
+                self._examine(epoch)
+            except BaseException as error:
+                traceback.print_exc()
+                self.link.tell("failed", cause=describe_error(error))
+        wait_to_be_killed()
+
+    def _examine(self, epoch: "_Epoch") -> None:
+        from imread_benchmark.script.examine import examine
+
+        number = self.link.loader or epoch.number
+        loader = self._made[number - 1]() if number <= len(self._made) else None
+        self.link.tell("stopped", loaders=self._described, is_found=loader is not None)
+        if loader is not None:
+            steps = epoch.steps.summary() if number == epoch.number else None
+            epoch.close()
+            found = examine(loader, steps, epoch.delivered, self.link)
+            chosen = {"loader": number, "loaders": self._described, "ranks": _rank()[1]}
+            self.link.tell("profile", **chosen, **found)
+
+    def _number(self, loader: Any) -> int | None:
+        """From 1, in the order of their making. None for ours, and for one within a worker."""
+        if self._is_examining or get_worker_info():
+            return None
+        known = [made() is loader for made in self._made]
+        if True in known:
+            return known.index(True) + 1
+        self._made.append(weakref.ref(loader))
+        self._described.append(_describe(loader))
+        self.link.tell("loader", **self._described[-1])
+        return len(self._made)
+
+
+class _Epoch:
+    """A loader's iterator, which the script holds in place of the real one."""
+
+    def __init__(self, loaders: Loaders, loader: Any, number: int, batches: Iterator[Any]) -> None:
+        self._loaders, self._batches, self._length = loaders, batches, length_of(loader)
+        self._loader = loader  # it may have no other owner
+        self.number, self.steps, self.delivered = number, Steps(loader), 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batches, name)
+
+    def __iter__(self) -> "_Epoch":
+        return self
+
+    def __len__(self) -> int:
+        return len(self._batches)  # type: ignore[arg-type]
+
+    def __next__(self) -> Any:
+        self.steps.ask()
+        try:
+            batch = next(self._batches)
+        except StopIteration:
+            self._stop_if_done(is_last=True)
+            raise
+        self.steps.arrive()
+        self.delivered += 1
+        # The last batch is kept back: many trainers save within its step.
+        self._stop_if_done(is_last=self.delivered == self._length)
+        self._loaders.latest = self.number
+        return batch
+
+    def close(self) -> None:
+        """Its workers would go on fetching while we measure."""
+        getattr(self._batches, "_shutdown_workers", lambda: None)()
+
+    def _stop_if_done(self, *, is_last: bool) -> None:
+        loaders, link = self._loaders, self._loaders.link
+        if not (link.loader == self.number or loaders.trains(self, must_decide=is_last)):
+            return
+        if _rank()[0]:  # if it stopped first, the first rank would wait for it for ever
+            is_done = link.is_taken
+        else:
+            is_done = self.steps.are_enough or (bool(link.step_seconds) and self.delivered > 1)
+        if is_last or is_done:
+            loaders.finish(self)
+
+
+def length_of(loader: Any) -> int | None:
+    try:
+        return len(loader)
+    except (TypeError, NotImplementedError):
+        return None
+
+
+def _describe(loader: Any) -> dict[str, Any]:
+    is_iterable = isinstance(loader.dataset, IterableDataset)
+    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
+    keeps_order = isinstance(sampler, SequentialSampler) or not getattr(sampler, "shuffle", True)
+    return {
+        "dataset": type(loader.dataset).__name__,
+        "batch_size": getattr(loader.batch_sampler, "batch_size", None),
+        "workers": loader.num_workers,
+        "in_order": keeps_order and not is_iterable,
+        "trains": False,
+    }
+
+
+def _rank() -> tuple[int, int]:
+    """And how many there are."""
+    group = torch.distributed
+    if group.is_available() and group.is_initialized():
+        return group.get_rank(), group.get_world_size()
+    return int(os.environ.get("RANK") or 0), int(os.environ.get("WORLD_SIZE") or 1)

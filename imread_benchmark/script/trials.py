@@ -1,0 +1,98 @@
+"""Loaders like the script's own, with another job in their workers."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+
+def is_iterable(loader: Any) -> bool:
+    return isinstance(loader.dataset, IterableDataset)
+
+
+def like(
+    loader: Any,
+    *,
+    workers: int,
+    collate: Callable[[Any], Any] | None = None,
+    keys: Iterable[Any] | None = None,
+    dataset: Any = None,
+    start_worker: Callable[[], None] = lambda: None,
+) -> Any:
+    """`keys` has what its sampler would give. Workers are forked, so nothing need be picklable."""
+
+    def start(index: int) -> None:
+        # The script's own code looks for its Dataset there.
+        object.__setattr__(get_worker_info(), "dataset", loader.dataset)
+        if loader.worker_init_fn:
+            loader.worker_init_fn(index)
+        start_worker()
+
+    options: dict[str, Any] = {"batch_size": loader.batch_size, "drop_last": loader.drop_last}
+    if keys is not None:
+        is_batched = loader.batch_sampler is not None
+        options = {"batch_sampler": keys} if is_batched else {"sampler": keys, "batch_size": None}
+    if workers:
+        options |= {"multiprocessing_context": "fork", "prefetch_factor": loader.prefetch_factor}
+    return DataLoader(
+        loader.dataset if dataset is None else dataset,
+        num_workers=workers,
+        collate_fn=collate or loader.collate_fn,
+        worker_init_fn=start,
+        generator=loader.generator,
+        **options,
+    )
+
+
+@dataclass
+class Endless:
+    """One epoch after another, of a sampler or a Dataset."""
+
+    epoch: Iterable[Any]
+    skipped: int = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.islice(self._all(), self.skipped, None)
+
+    def _all(self) -> Iterator[Any]:
+        while True:
+            is_empty = True
+            for item in self.epoch:
+                is_empty = False
+                yield item
+            if is_empty:
+                return
+
+
+class _Rewinding(IterableDataset[Any]):
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(Endless(self._dataset))
+
+
+def endless(loader: Any, skipped: int, **options: Any) -> Any:
+    """As `like`. It begins after `skipped` batches, which may lie in the page cache by now."""
+    if is_iterable(loader):
+        return like(loader, dataset=_Rewinding(loader.dataset), **options)
+    sampler = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+    return like(loader, keys=Endless(sampler, skipped), **options)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple | Mapping):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
+def sample_count(loader: Any, given: Any) -> int:
+    """Of what a `collate_fn` is given. A Dataset that makes its own batches gives one value."""
+    if loader.batch_sampler is not None:
+        return len(given)
+    images = (leaf for leaf in leaves(given) if getattr(leaf, "ndim", 0) == 4)
+    return next(map(len, images), 1)

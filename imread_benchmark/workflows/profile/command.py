@@ -1,0 +1,101 @@
+"""Run the user's command with our hook in each Python that it starts, and end it without a word."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from imread_benchmark.core.child import start_sentinel
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
+from imread_benchmark.script.link import ALIVE, EVENTS, VARIABLE, Link
+
+_LAST_LINES = 15
+_DEAF_FLAG = re.compile(r"-[bBdiOPqsuvx]*[IES]\w*")
+"""With one of these, Python imports no sitecustomize from PYTHONPATH."""
+
+
+@dataclass
+class Running:
+    process: "subprocess.Popen[bytes]"
+    log: Path
+    _events: Any
+    _unfinished: bytes = field(default=b"", init=False)
+
+    def news(self) -> list[dict[str, Any]]:
+        *lines, self._unfinished = (self._unfinished + self._events.read()).split(b"\n")
+        return list(map(json.loads, lines))
+
+    @property
+    def last_lines(self) -> list[str]:
+        """A progress bar's redrawings count as lines."""
+        with self.log.open("rb") as log:
+            log.seek(max(0, self.log.stat().st_size - 2**14))
+            return list(filter(str.strip, log.read().decode(errors="replace").splitlines()))[
+                -_LAST_LINES:
+            ]
+
+
+def check_command(command: Sequence[str]) -> None:
+    if not shutil.which(command[0]):
+        fix = "give the command as you type it, such as: profile -- python train.py"
+        raise InputError(f"{command[0]}: no such program", fix)
+    options = itertools.takewhile(
+        lambda word: word.startswith("-") and word not in ("-c", "-m"), command[1:]
+    )
+    if Path(command[0]).name.startswith("python"):
+        for flag in filter(_DEAF_FLAG.fullmatch, options):
+            message = f"python {flag} ignores PYTHONPATH, by which the script is watched"
+            raise InputError(message, f"leave out {flag}")
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], link: Link, log: Path) -> Iterator[Running]:
+    """Afterwards no process of it is left, and none has run a handler."""
+    folder, site = Path(link.folder), str(PACKAGE_DIRECTORY / "script" / "site")
+    paths = os.pathsep.join(filter(None, (site, os.environ.get("PYTHONPATH"))))
+    variables = {"PYTHONPATH": paths, "PYTHONUNBUFFERED": "1", VARIABLE: json.dumps(asdict(link))}
+    os.mkfifo(folder / ALIVE)
+    with (
+        open(folder / ALIVE, "r+b", buffering=0),
+        open(folder / EVENTS, "x+b", buffering=0) as events,
+        log.open("wb") as output,
+        start_sentinel() as sentinel,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=os.environ | variables,
+            process_group=sentinel.pid,
+        ) as process,
+    ):
+        try:
+            yield Running(process, log, events)
+        finally:
+            _end(process, sentinel.pid)
+
+
+def _end(process: "subprocess.Popen[bytes]", group: int) -> None:
+    """All are stopped before any is killed, or a launcher would tell the rest to save."""
+    tree: list[psutil.Process] = []
+    os.killpg(group, signal.SIGSTOP)
+    with contextlib.suppress(psutil.Error):
+        if process.returncode is None:  # or its ID may be a stranger's by now
+            tree = psutil.Process(process.pid).children(recursive=True)
+            tree.append(psutil.Process(process.pid))
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for member in tree:
+            with contextlib.suppress(psutil.Error):
+                member.send_signal(number)
+    os.killpg(group, signal.SIGKILL)
