@@ -39,7 +39,9 @@ _PACKAGE = Path(imread_benchmark.__file__).parent
 _WORKER = [sys.executable, "-X", "faulthandler", str(_PACKAGE / "worker/boot.py")]
 _SERVERS, _CHOSEN = "TESTS_SERVERS", "TESTS_CHOSEN_SERVER"
 _READ_AT_START = re.compile(r"^(PYTHON(?!PATH)|LC_|LANG|TZ|LD_PRELOAD|MALLOC|JSIMD|LMDB)|_THREADS$")
-_NEEDS_TORCH = re.compile(r"decoders\.torch|^devices|\"torch\"|\"trial\": \"(?![\w.]*decode)")
+_NEEDS_TORCH = re.compile(
+    r"decoders\.torch|worker\.devices|\"torch\"|\"trial\": \"(?![\w.]*decode)"
+)
 _NOT_OF_THE_PROGRAM = ("worker", "script", "pipeline", "data", "pytest_plugin")
 _start_child, _make_templates = Supervisor.start, jinja2.Environment.__init__
 _get_command = functools.cache(typer.main.get_command)

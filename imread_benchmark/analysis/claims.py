@@ -21,6 +21,10 @@ SCOPES = {
         "with nothing else running. Other augmentation and the model are not in it, and training "
         "gains only if it now waits for data."
     ),
+    "script-supply": (
+        "This is supply, not training time: how fast your own Dataset delivers batches, from the "
+        "page cache, with nothing else running."
+    ),
     "loader-sizing": (
         "This is a simulation, not training: a sleep stands in for each step. It takes no CPU, "
         "no transfer and no interpreter lock, which flatters every pipeline, and threads most."

@@ -1,9 +1,15 @@
 """What was seen in a user's training script."""
 
+from dataclasses import dataclass
 from typing import Literal
 
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import TOLERATED_LOSS
 from imread_benchmark.core.documents import Record
+
+LEAST_PSNR = 35
+_SLOW_DISK_SHARE = 0.1
 
 
 class SeenLoader(Record):
@@ -40,7 +46,56 @@ class ScriptProfile(Record):
     """Seconds a sample, as `lines` are."""
     lines: dict[str, float]
     faults: list[tuple[str, str, str]]
+    is_searchable: bool
+    pid: int
 
     @property
     def sample_seconds(self) -> float:
         return sum(self.stages.values())
+
+
+class PixelChange(Record):
+    levels: float
+    """The most by which a pixel differs, of 255."""
+    psnr_db: float | None
+    """Of the sample that differs most. None if all are identical."""
+
+    def is_allowed(self, *, exact: bool) -> bool:
+        return self.psnr_db is None or (not exact and self.psnr_db >= LEAST_PSNR)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Its gain is from blocks that chose nothing."""
+
+    present: Cell
+    fixed: Cell
+    contributions: dict[str, float]
+    """How many times slower the search's pipeline was without each change."""
+    pixels: PixelChange
+
+    @property
+    def gain(self) -> Ratio:
+        ratio = self.fixed.ratio_to(self.present)
+        assert ratio  # they have one support set
+        return ratio
+
+    @property
+    def is_proven(self) -> bool:
+        return self.gain.verdict() == "faster"
+
+    def training_gain(self, profile: ScriptProfile) -> float | None:
+        """At most. The first reading of a sample is no faster, and nor is the step itself."""
+        if not (wait := profile.wait):
+            return None
+        reading = profile.stages.get("reading", 0) / profile.sample_seconds
+        left = (
+            (1 - reading) / self.gain.value + reading
+            if reading > _SLOW_DISK_SHARE
+            else 1 / self.gain.value
+        )
+        step = wait.wait_seconds + wait.compute_seconds
+        loading = step if self.present.config.workers else wait.wait_seconds
+        if self.fixed.config.workers:
+            return step / max(wait.compute_seconds, loading * left)
+        return step / (wait.compute_seconds + loading * left)

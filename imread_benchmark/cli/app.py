@@ -53,6 +53,7 @@ _CURES = {
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("profile", context_settings={"allow_interspersed_args": False})(profile.profile)
+app.command("apply", context_settings={"allow_interspersed_args": False})(profile.apply)
 app.command("run")(run.run)
 app.command("list-decoders")(decoders.list_decoders)
 app.command("doctor")(doctor.doctor)

@@ -1,19 +1,31 @@
-"""`profile`: what your own training script's loading costs, and what is wrong with it."""
+"""`profile` and `apply`: what your own training script's loading costs, and a fix for it."""
 
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import AsJson, Output, StepMs, number_option, print_json
+from imread_benchmark.cli.shared import (
+    AsJson,
+    Output,
+    StepMs,
+    number_option,
+    path_option,
+    print_json,
+    warn,
+)
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import path_text
+
+Command = Annotated[
+    list[str], typer.Argument(metavar="-- COMMAND...", help="As you type it.", show_default=False)
+]
 
 
 def profile(
-    command: Annotated[
-        list[str],
-        typer.Argument(metavar="-- COMMAND...", help="As you type it.", show_default=False),
-    ],
+    command: Command,
     loader: Annotated[
         int | None,
         number_option(1, 10**6, "Counted as they are made. By default, the one that trains."),
@@ -25,24 +37,55 @@ def profile(
     allow_overwrite: Annotated[
         bool, typer.Option("--allow-overwrite", help="Let it replace, rename and delete files.")
     ] = False,
+    no_search: Annotated[bool, typer.Option("--no-search", help="Do not look for a fix.")] = False,
+    exact_pixels: Annotated[
+        bool, typer.Option("--exact-pixels", help="Allow no fix that changes a pixel.")
+    ] = False,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run your training command for some steps: does it wait for data, and why?"""
+    """Run your training command for some steps: does it wait for data, why, and what fixes that?"""
+    from imread_benchmark.cli.profile_answer import answer_record, print_answer
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.report.console import make_console
-    from imread_benchmark.report.script_profile import print_profile, profile_record
-    from imread_benchmark.workflows.outputs import results_path
-    from imread_benchmark.workflows.profile.job import LOG, Options, profile_script
+    from imread_benchmark.workflows.profile.job import Options, profile_script
 
     with ConsoleProgress() as progress:
-        # In a folder that the script reads as a dataset, ours would be a class.
-        output = results_path(
-            output, [Path(word) for word in command[1:] if word and os.path.isdir(word)], progress
+        output = _results(output, command, progress)
+        options = Options(
+            command, output, loader, step_ms, timeout, allow_overwrite, not no_search, exact_pixels
         )
-        options = Options(command, output, loader, step_ms, timeout, allow_overwrite)
-        found = profile_script(options, progress)
+        answer = profile_script(options, progress)
     if as_json:
-        print_json(profile_record(found) | {"log": output / LOG})
+        print_json(answer_record(answer, output))
     else:
-        print_profile(make_console(), found)
+        print_answer(answer, searches=options.searches)
+    if answer.job and answer.job.failed:
+        raise typer.Exit(1)
+
+
+def apply(
+    command: Command,
+    output: Annotated[Path | None, path_option("As you gave it to `profile`.")] = None,
+) -> None:
+    """Run your training command with the fix that `profile` found."""
+    from imread_benchmark.script.link import FIX_VARIABLE
+    from imread_benchmark.workflows.profile.command import check_command, hooked_environment
+    from imread_benchmark.workflows.profile.module import MODULE
+
+    check_command(command)
+    module, environment = _results(output, command, Progress()) / MODULE, dict(os.environ)
+    if module.is_file():
+        environment = hooked_environment() | {FIX_VARIABLE: str(module.absolute())}
+    else:
+        warn([f"{path_text(module)}: `profile` has left no fix there, so the script runs as it is"])
+    signal.signal(
+        signal.SIGPIPE, signal.SIG_DFL
+    )  # Python ignores it, which a program would inherit
+    os.execvpe(command[0], command, environment)
+
+
+def _results(output: Path | None, command: list[str], progress: Progress) -> Path:
+    """In a folder that the script reads as a dataset, ours would be a class."""
+    from imread_benchmark.workflows.outputs import results_path
+
+    return results_path(output, map(Path, filter(os.path.isdir, command[1:])), progress)

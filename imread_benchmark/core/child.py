@@ -128,13 +128,13 @@ class Child:
             theirs.enter_context(replies)
             ours.enter_context(self._replies)
             written = theirs.enter_context(log.open("ab"))
+            self.group = self._sentinel.pid
             self._process = launch(Ends(requests, replies.fileno(), written.fileno(), self.group))
+            if getattr(self._process, "leads_a_group", False):  # in a session that ours is not in
+                self.group = self._process.pid
+                ours.enter_context(start_sentinel([self.group]))
             self._resources = ours.pop_all()
         os.set_blocking(self._requests, False)
-
-    @property
-    def group(self) -> int:
-        return self._sentinel.pid
 
     def send(
         self, request: Mapping[str, object], timeout: float, descriptors: Sequence[int] = ()

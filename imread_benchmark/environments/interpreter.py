@@ -31,6 +31,11 @@ class _Reply(Record, Generic[R]):
     paused: bool = False
 
 
+def role_name(role: str) -> str:
+    """`role` is `module:Class`, within `worker/`."""
+    return f"imread_benchmark.worker.{role}"
+
+
 @dataclass
 class Worker:
     child: Child
@@ -89,7 +94,7 @@ class Interpreter:
         return type(self)(self.python, variables | {"PYTHONPYCACHEPREFIX": str(directory)})
 
     def start(self, supervisor: Supervisor, role: str, log: Path, allowance: float) -> Worker:
-        """Execute a fresh process. `role` is `module:Class`, within `worker/`."""
+        """Execute a fresh process."""
         boot = PACKAGE_DIRECTORY / "worker" / "boot.py"
-        command = [str(self.python), "-X", "faulthandler", str(boot), role]
+        command = [str(self.python), "-X", "faulthandler", str(boot), role_name(role)]
         return Worker(supervisor.start(command, self.variables, log), allowance)

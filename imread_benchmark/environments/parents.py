@@ -15,7 +15,7 @@ from pathlib import Path
 from imread_benchmark.core.child import CancelledError, ChildError, Ends, Supervisor
 from imread_benchmark.core.documents import Record
 from imread_benchmark.decoders.contract import Contract
-from imread_benchmark.environments.interpreter import Interpreter, R, Worker, WorkerError
+from imread_benchmark.environments.interpreter import Interpreter, R, Worker, WorkerError, role_name
 
 CAN_FORK = sys.platform == "linux"
 """macOS's system libraries may crash in a fork."""
@@ -27,6 +27,7 @@ _POLL_SECONDS = 0.002
 
 class _Forked(Record):
     pid: int
+    leads_a_group: bool
 
 
 class _Status(Record):
@@ -41,7 +42,7 @@ def slow_imports(contract: Contract) -> tuple[str, ...]:
 
 
 @dataclass
-class _Parent:
+class Parent:
     worker: Worker
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -67,7 +68,8 @@ class _Parent:
                 raise
 
     def fork(self, role: str, ends: Ends) -> "_Fork":
-        return _Fork(self.call("fork", _Forked, ends[:3], role=role, group=ends.group).pid, self)
+        forked = self.call("fork", _Forked, ends[:3], role=role_name(role), group=ends.group)
+        return _Fork(forked.pid, self, forked.leads_a_group)
 
 
 @dataclass
@@ -75,7 +77,8 @@ class _Fork:
     """A process that only its parent can wait for."""
 
     pid: int
-    parent: _Parent
+    parent: Parent
+    leads_a_group: bool
     status: int | None = None
 
     def poll(self) -> int | None:
@@ -110,8 +113,14 @@ class Parents:
 
     def __init__(self, lasting: Supervisor) -> None:
         self._lasting = lasting
-        self._parents: dict[Hashable, _Parent] = {}
+        self._parents: dict[Hashable, Parent] = {}
         self._starting: dict[Hashable, threading.Lock] = {}
+        self.script: Parent | None = None
+        """A user's script that `profile` has stopped."""
+
+    def fork_script(self, supervisor: Supervisor, role: str, log: Path, allowance: float) -> Worker:
+        assert self.script
+        return Worker(supervisor.launch(partial(self.script.fork, role), log), allowance)
 
     def start(
         self,
@@ -128,7 +137,7 @@ class Parents:
 
     def _parent(
         self, interpreter: Interpreter, imports: tuple[str, ...], asker: Supervisor, log: Path
-    ) -> _Parent:
+    ) -> Parent:
         owner = self._lasting if imports else asker
         key = owner, interpreter.python, imports
         with self._starting.setdefault(key, threading.Lock()):
@@ -136,9 +145,9 @@ class Parents:
                 return known
             if imports[1:]:
                 fork = partial(self._parent(interpreter, imports[:-1], asker, log).fork, _PARENT)
-                parent = _Parent(Worker(owner.launch(fork, log), 0))
+                parent = Parent(Worker(owner.launch(fork, log), 0))
             else:
-                parent = _Parent(interpreter.start(owner, _PARENT, log, 0))
+                parent = Parent(interpreter.start(owner, _PARENT, log, 0))
             with asker.waiting_for(parent.worker.child):
                 parent.call("load", Record, modules=[*_ALWAYS_IMPORTED, *imports])
             self._parents[key] = parent

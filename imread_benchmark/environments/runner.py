@@ -10,7 +10,7 @@ from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
-_MEASURING_FOLDERS = ("worker", "pipeline", "layouts", "formats", "decoders")
+_MEASURING_FOLDERS = ("worker", "script", "pipeline", "layouts", "formats", "decoders")
 _MEASURING_FILES = (
     "plugins.py",
     "environments/parents.py",

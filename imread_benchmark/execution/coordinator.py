@@ -15,7 +15,7 @@ from imread_benchmark.artifacts.campaign import CampaignRecord, PlannedRun, RunK
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.artifacts.workload import WorkloadRecord
 from imread_benchmark.core import files
-from imread_benchmark.core.errors import BenchmarkError, InterruptError
+from imread_benchmark.core.errors import BenchmarkError, InputError, InterruptError
 from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.package import Workload
 from imread_benchmark.execution.bench import Bench
@@ -27,7 +27,7 @@ from imread_benchmark.execution.item_selection import check_installed, pin_suppo
 from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.execution.remote import NoRemote, Remote
 from imread_benchmark.plans.plan import Plan
-from imread_benchmark.support.sets import check_reference, exclusions
+from imread_benchmark.support.sets import check_reference, exclusions, support_set
 from imread_benchmark.support.usable_images import Audited, UsableImages, find_usable_images
 
 
@@ -92,14 +92,9 @@ def run_campaign(
     )
     preflight.check(plan)
     plan = bench.devices.bind(plan)
-    decoders = list(plan.file.matrix.decoders)
-    audited = _audit(plan, workload, decoders, bench, preflight)
-    audits = audited.audits
-    usable = _usable_images(plan, audited, bench, preflight)
-    unsuitable = usable.unsuitable if usable else {}
-    support_sets = pin_support_sets(plan, workload, audits, bench.root, unsuitable)
-    runner = GroupRunner(bench, plan, label, Inputs(plan, audited, usable, support_sets))
-    record = _record(runner, [*exclusions(workload, audits, decoders), *unsuitable.values()])
+    inputs, excluded = _inputs(plan, workload, bench, preflight)
+    runner = GroupRunner(bench, plan, label, inputs)
+    record = _record(runner, excluded)
     described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
     bench.root.pin(bench.root.workload(described.name), described)
     assigned = [run for run in record.runs if only_block in (None, run.block)]
@@ -110,11 +105,11 @@ def run_campaign(
     missing = [run for run in missing if run.run_key not in dropped]
     done = f", {skipped} done before" if skipped else ""
     protocols = " and ".join(plan.file.matrix.protocols)
-    runnable = [run for run in missing if not audits[run.config.decoder].defect]
+    runnable = [run for run in missing if not inputs.defect(run)]
     for run in runnable:
         bench.devices.try_model(run.config)
     try:
-        with runner.inputs.laid_out(runnable, bench, preflight.memory_budget):
+        with inputs.laid_out(runnable, bench, preflight.memory_budget):
             bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))
             for number, block in itertools.groupby(missing, key=lambda run: run.block):
                 if number in record.measurement.looks:
@@ -131,6 +126,25 @@ def run_campaign(
     evidence = unchanged or load_root(bench.root)
     campaign = evidence.campaigns[whole.campaign_id]
     return Outcome(evidence, campaign, record, skipped, missing_runs(evidence, record))
+
+
+def _inputs(
+    plan: Plan, workload: Workload, bench: Bench, preflight: Preflight
+) -> tuple[Inputs, list[Exclusion]]:
+    """Audit the decoders, and pin what each is timed on."""
+    decoders = list(plan.file.matrix.decoders)
+    if plan.is_of_a_script:  # its items only name the samples, which the script itself has checked
+        if not bench.parents.script:
+            raise InputError(f"{plan.path}: its runs are forks of a script", "run `profile` again")
+        whole = support_set(workload, set(workload.items))
+        bench.root.pin(bench.root.support_set(whole.support_set_id), whole)
+        return Inputs(plan, Audited(workload, {}), None, dict.fromkeys(decoders, whole)), []
+    audited = _audit(plan, workload, decoders, bench, preflight)
+    usable = _usable_images(plan, audited, bench, preflight)
+    unsuitable = usable.unsuitable if usable else {}
+    support_sets = pin_support_sets(plan, workload, audited.audits, bench.root, unsuitable)
+    excluded = [*exclusions(workload, audited.audits, decoders), *unsuitable.values()]
+    return Inputs(plan, audited, usable, support_sets), excluded
 
 
 def _dropped_keys(record: CampaignRecord, bench: Bench) -> set[str]:
@@ -171,7 +185,7 @@ def _run_block(
     for run in block:
         if run.run_key in dropped:
             runner.bench.progress.advance()
-        elif defect := runner.inputs.audited.audits[run.config.decoder].defect:
+        elif defect := runner.inputs.defect(run):
             runner.fail(run, f"in its audit, it {defect.cause}")
             runner.bench.progress.advance()
         else:

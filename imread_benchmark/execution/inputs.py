@@ -19,6 +19,7 @@ from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import disk_directory, scratch
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.plans.plan import Plan
+from imread_benchmark.support.decode_check import Defect
 from imread_benchmark.support.usable_images import Audited, UsableImages
 
 if TYPE_CHECKING:
@@ -52,10 +53,16 @@ class Inputs:
     _references: dict[tuple[str, str | None], str] = field(default_factory=dict)
     """A folder for each support set and environment."""
 
+    def defect(self, run: PlannedRun) -> Defect | None:
+        audit = self.audited.audits.get(run.config.decoder)
+        return audit.defect if audit else None
+
     def given(self, run: PlannedRun) -> Given:
         decoder, source = run.config.decoder, run.config.on_disk
         item_ids = self.support_sets[decoder].item_ids
         rows: list[tuple[object, ...]] = []
+        if run.config.script:
+            return Given(None, [(item_id, "", 0, 0, 0, 0, 0) for item_id in item_ids])
         if source is None or self.usable is None:
             workload, findings = self.audited.workload, self.audited.audits[decoder].findings
             for item_id in item_ids:

@@ -88,6 +88,8 @@ class RunProcess:
         config, file = self.planned.config, self.plan.file
         timeout = file.execution.run_timeout_seconds
         start_worker = starter(interpreter, parents, _shared_imports(config))
+        if parents and config.script:
+            start_worker = parents.fork_script
         with self._watched():
             self.worker = start_worker(supervisor, "harness:Harness", self.attempt.log, timeout)
             seed = int.from_bytes(seeded_rank(file.seed, self.planned.block)[:8])

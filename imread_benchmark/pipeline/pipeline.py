@@ -34,6 +34,7 @@ from imread_benchmark.pipeline.registry import (
     parts_in,
 )
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
+from imread_benchmark.pipeline.sources.script import Script
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,10 @@ class Pipeline:
     @property
     def on_disk(self) -> OnDisk | None:
         return self.source if isinstance(self.source, OnDisk) else None
+
+    @property
+    def script(self) -> Script | None:
+        return self.source if isinstance(self.source, Script) else None
 
     @property
     def step(self) -> Step | None:
@@ -169,6 +174,8 @@ class Pipeline:
     @property
     def baseline(self) -> Pipeline:
         """What its rate is compared with. From memory that is itself, with Pillow."""
+        if self.script:
+            return replace(self, source=replace(self.script, fix=None))
         if not (source := self.on_disk):
             return self
         engine = self.engine

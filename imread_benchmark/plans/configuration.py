@@ -24,6 +24,7 @@ from imread_benchmark.pipeline.memory import (
 from imread_benchmark.pipeline.parts import Step
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
+from imread_benchmark.pipeline.sources.script import Script
 from imread_benchmark.protocols.registry import PROTOCOLS
 
 
@@ -93,6 +94,10 @@ class Configuration(Record):
         return self.pipeline.on_disk if self.pipeline else None
 
     @property
+    def script(self) -> Script | None:
+        return self.pipeline.script if self.pipeline else None
+
+    @property
     def step(self) -> Step | None:
         return self.pipeline.step if self.pipeline else None
 
@@ -123,7 +128,7 @@ class Configuration(Record):
     @property
     def decodes(self) -> bool:
         pre_decoded = self.on_disk and self.on_disk.container.pre_decoded
-        return not (pre_decoded or self.is_ceiling)
+        return not (pre_decoded or self.is_ceiling or self.script)
 
     @property
     def workers(self) -> int | None:

@@ -91,6 +91,10 @@ class Plan:
         return max(pipelines, key=lambda pipeline: pipeline.least_side, default=None)
 
     @property
+    def is_of_a_script(self) -> bool:
+        return any(config.script for config in self.configurations)
+
+    @property
     def run_count(self) -> int:
         return self.file.repetitions * len(self.configurations)
 

@@ -21,7 +21,9 @@ def decoder_text(config: Configuration) -> str:
 
 def baseline_text(rows: Iterable[Row]) -> str:
     """Pillow, unless it was not measured."""
-    other = (row.baseline.config for row in rows if row.baseline)
+    other = [row.baseline.config for row in rows if row.baseline]
+    if any(config.script for config in other):
+        return "your pipeline"
     return next((decoder_text(config) for config in other if config.decoder != REFERENCE), "Pillow")
 
 
@@ -71,7 +73,7 @@ class Labels:
     def subject(self, config: Configuration) -> str:
         """What is chosen: a decoder; or a layout, with its decoder if there are several."""
         decoder = decoder_text(config)
-        if not (config.pipeline and config.on_disk):
+        if not (config.pipeline and (config.on_disk or config.script)):
             return decoder
         implied = config.pipeline.decoding.image_folder and decoder == REFERENCE
         told = config.decodes and decoder not in self.shared and not implied
@@ -88,7 +90,7 @@ class Labels:
 def _conditions(config: Configuration, *, workers: bool) -> list[str]:
     """A protocol that reads a layout names it first."""
     parts = settings_parts(config, workers=workers)
-    return parts[1:] if config.on_disk else parts
+    return parts[1:] if config.on_disk or config.script else parts
 
 
 def by_baseline(rows: Iterable[Row], order: Callable[[Row], float]) -> list[list[Row]]:
@@ -117,7 +119,7 @@ def blocks_text(row: Row) -> str:
 
 
 def subject_word(config: Configuration) -> str:
-    return "Pipeline" if config.step else "Layout" if config.on_disk else "Decoder"
+    return "Pipeline" if config.step or config.script else "Layout" if config.on_disk else "Decoder"
 
 
 def platform_names(panels: Iterable[Panel]) -> dict[str, str]:

@@ -1,16 +1,16 @@
 """A script's profile in words, tables and JSON."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from rich.console import Console
 
-from imread_benchmark.analysis.script_profile import ScriptProfile, SeenLoader
-from imread_benchmark.core.advice import Advice
+from imread_benchmark.analysis.script_profile import Fix, PixelChange, ScriptProfile, SeenLoader
 from imread_benchmark.core.text import plural
+from imread_benchmark.pipeline.sources.script import CHANGES
 from imread_benchmark.report.console import heading, line, paragraph, print_table
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.tables import Table
+from imread_benchmark.report.verdict import times
 
 _SHOWN_STAGES, _SHOWN_LINES = 9, 4
 _OWN_CODE, _OPAQUE_SHARE = "other code", 0.15
@@ -45,7 +45,6 @@ def profile_record(profile: ScriptProfile) -> Json:
             {"name": n, "seconds": s, "share": s / total} for n, s in _ranked(profile.stages)
         ],
         "lines": [{"line": n, "seconds": s, "share": s / total} for n, s in _ranked(profile.lines)],
-        "warnings": [asdict(Advice(*fault)) for fault in profile.faults],
     }
 
 
@@ -67,6 +66,44 @@ def print_profile(console: Console, profile: ScriptProfile) -> None:
         paragraph(console, f"Fault: {message} {fix}", indent=0)
     if not profile.faults:
         line(console, "None of the known faults was found.")
+
+
+def fix_record(fix: Fix, profile: ScriptProfile) -> Json:
+    return {
+        "proven": fix.is_proven,
+        "ratio_to_present": fix.gain.value,
+        "interval": fix.gain.interval,
+        "training_gain": fix.training_gain(profile),
+        "workers": fix.fixed.config.workers,
+        "changes": [{"name": name, "gain": gain} for name, gain in fix.contributions.items()],
+        "pixel_levels": fix.pixels.levels,
+        "psnr_db": fix.pixels.psnr_db,
+    }
+
+
+def print_fix(console: Console, fix: Fix, profile: ScriptProfile) -> None:
+    if not fix.is_proven:
+        heading(console, f"No fix is proven: the best ran at {times(fix.gain)} your loader's rate")
+        return
+    heading(console, f"A fix makes your loader {times(fix.gain)} as fast")
+    ranked = sorted(fix.contributions.items(), key=lambda pair: -pair[1])
+    changes = "; ".join(f"{change_words(name, fix)} ({gain:.2f}x)" for name, gain in ranked)
+    sentences = [f"{changes[0].upper()}{changes[1:]}.", _pixels_text(fix.pixels)]
+    if gain := fix.training_gain(profile):
+        sentences.append(f"Training can then be at most {gain:.2f}x as fast.")
+    paragraph(console, " ".join(sentences))
+
+
+def change_words(name: str, fix: Fix) -> str:
+    return CHANGES.get(name) or f"{plural(fix.fixed.config.workers or 0, 'worker')} load"
+
+
+def _pixels_text(pixels: PixelChange) -> str:
+    if pixels.psnr_db is None:
+        return "The pixels are identical."
+    if pixels.levels <= 1.01:  # as near as floats can say it
+        return "The pixels are within one level."
+    return f"The pixels differ: the worst sample has a PSNR of {pixels.psnr_db:.1f} dB."
 
 
 def loaders_text(loaders: Sequence[SeenLoader]) -> str:

@@ -10,12 +10,23 @@ from types import ModuleType
 from typing import Any
 
 from imread_benchmark.script.guard import Guard
-from imread_benchmark.script.link import VARIABLE, Link
+from imread_benchmark.script.link import FIX_VARIABLE, VARIABLE, Link
 
 
 def install() -> None:
-    if VARIABLE not in os.environ:
-        return
+    if VARIABLE in os.environ:
+        _profile()
+    elif FIX_VARIABLE in os.environ:
+        sys.meta_path.insert(0, _AfterImport("torch", _apply))
+
+
+def _apply(_torch: ModuleType) -> None:
+    from imread_benchmark.script.apply import Applier
+
+    Applier(os.environ[FIX_VARIABLE])
+
+
+def _profile() -> None:
     link = Link(**json.loads(os.environ[VARIABLE]))
     link.tell("started")
     if os.getpgrp() == os.getpid():

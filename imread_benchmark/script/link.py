@@ -7,9 +7,9 @@ import threading
 from dataclasses import dataclass
 from typing import NoReturn
 
-VARIABLE = "IMREAD_BENCHMARK_PROFILE"
-EVENTS, ALIVE, TAKEN = "events", "alive", "taken"
-"""A file of JSON lines; a named pipe that `profile` holds; a mark that one process has begun."""
+VARIABLE, FIX_VARIABLE = "IMREAD_BENCHMARK_PROFILE", "IMREAD_BENCHMARK_APPLY"
+EVENTS, ALIVE, TAKEN, PARENT = "events", "alive", "taken", "parent"
+"""JSON lines; a named pipe that `profile` holds; a mark that one process has begun; a socket."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Link:
     began: float
     cores: int
     allows_overwrite: bool
+    searches: bool
     loader: int | None
     step_seconds: float | None
 

@@ -5,6 +5,7 @@ import os
 import traceback
 import weakref
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import torch
@@ -86,7 +87,17 @@ class Loaders:
             epoch.close()
             found = examine(loader, steps, epoch.delivered, self.link)
             chosen = {"loader": number, "loaders": self._described, "ranks": _rank()[1]}
-            self.link.tell("profile", **chosen, **found)
+            is_searchable = loader.batch_sampler is not None and not isinstance(
+                loader.dataset, IterableDataset
+            )
+            is_searchable &= self.link.searches and find_spec("PIL") is not None
+            self.link.tell(
+                "profile", **chosen, **found, is_searchable=is_searchable, pid=os.getpid()
+            )
+            if is_searchable:
+                from imread_benchmark.script.parent import serve_as_parent
+
+                serve_as_parent(self.link, loader)
 
     def _number(self, loader: Any) -> int | None:
         """From 1, in the order of their making. None for ours, and for one within a worker."""

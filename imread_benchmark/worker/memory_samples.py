@@ -49,14 +49,18 @@ class MemorySamples(Samples):
         return None
 
     def order(self, start: int, count: int) -> list[int]:
-        """However a pass is cut into turns, each traversal has every item once."""
-        places = (divmod(place, len(self.items)) for place in range(start, start + count))
-        return [_shuffled(len(self.items), self.seed + lap)[index] for lap, index in places]
+        return shuffled_order(len(self.items), self.seed, start, count)
 
     def _delivered(self, pixels: Pixels) -> object:
         for transform in self._transforms:
             [pixels] = transform([pixels])
         return torch.from_numpy(pixels) if self._as_tensor else pixels
+
+
+def shuffled_order(length: int, seed: int, start: int, count: int) -> list[int]:
+    """However a pass is cut into turns, each traversal has every item once."""
+    places = (divmod(place, length) for place in range(start, start + count))
+    return [_shuffled(length, seed + lap)[index] for lap, index in places]
 
 
 @lru_cache(2)

@@ -25,14 +25,15 @@ class Parent:
         if pid := os.fork():
             for descriptor in descriptors:
                 os.close(descriptor)
-            os.setpgid(pid, group)
-            return {"pid": pid}
+            leads_a_group = os.getsid(group) != os.getsid(0)  # as in a rank of torchrun
+            os.setpgid(pid, pid if leads_a_group else group)
+            return {"pid": pid, "leads_a_group": leads_a_group}
         try:
             os.dup2(log, 1)
             os.dup2(log, 2)
             for descriptor in (log, *own_descriptors):
                 os.close(descriptor)
-            sys.argv[1] = role
+            sys.argv[1:2] = [role]
             serve(role, requests, replies)
         except SystemExit as error:
             os._exit(error.code if isinstance(error.code, int) else 1)

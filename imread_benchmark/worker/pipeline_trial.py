@@ -10,6 +10,7 @@ from imread_benchmark.pipeline.parts import Settings
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.in_memory import InMemory
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
+from imread_benchmark.pipeline.sources.script import Script
 from imread_benchmark.worker.drain import Draining
 from imread_benchmark.worker.items import ContractError, Item
 from imread_benchmark.worker.loader import Loader, set_allocator
@@ -24,6 +25,7 @@ _CHECKING_COST = 1.5
 _SAMPLES = {
     InMemory: "imread_benchmark.worker.memory_samples:MemorySamples",
     OnDisk: "imread_benchmark.worker.disk_samples:DiskSamples",
+    Script: "imread_benchmark.script.samples:ScriptSamples",
 }
 """By name, so that a run imports only the libraries of its own source."""
 

@@ -38,7 +38,6 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def serve(role: str, request_descriptor: int, reply_descriptor: int) -> None:
-    """`role` is `module:Class`, within this folder."""
     own_descriptors[:] = request_descriptor, reply_descriptor
     for descriptor in own_descriptors:
         os.set_inheritable(descriptor, False)
@@ -53,7 +52,7 @@ def serve(role: str, request_descriptor: int, reply_descriptor: int) -> None:
             if count := arguments.get("descriptors"):
                 arguments["descriptors"] = socket.recv_fds(replies, 1, count)[1]
             try:
-                handler = handler or resolve_name(f"imread_benchmark.worker.{role}")()
+                handler = handler or resolve_name(role)()
                 reply = {"result": getattr(handler, method)(**arguments) or {}}
             except Exception as error:
                 traceback.print_exc()

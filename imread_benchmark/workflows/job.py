@@ -21,6 +21,7 @@ from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.open_path import check_source
+from imread_benchmark.datasets.package import Package, Workload
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import Outcome, run_campaign
 from imread_benchmark.plans.schema import PlanFile
@@ -40,6 +41,22 @@ _ABOUT_FIGURES = {"wide-interval", "outlier", "no-turns", "lengthened", "shorten
 """Warnings that do not matter for a stage whose figures are not in the answer."""
 
 
+class ScriptSample(NamedTuple):
+    """Its items only name the samples that are timed. The images stay the user's script's."""
+
+    package: Package
+    workload_id: str
+    taken: int
+
+    @property
+    def found(self) -> int:
+        return self.taken
+
+    @property
+    def workload(self) -> Workload:
+        return self.package.workload(self.workload_id)
+
+
 class Stage(NamedTuple):
     name: str
     plan: Path
@@ -55,7 +72,7 @@ class Job:
     """Where the runs and the machine allow it."""
     label: str | None = None
     """Of its campaigns. Unless it is given, the first stage looks it up."""
-    sample: "FileSample | CropSample" = field(init=False)
+    sample: "FileSample | CropSample | ScriptSample" = field(init=False)
     stages: list[Stage] = field(default_factory=list)
     evidence: Evidence = field(init=False)
     """The root, as it was read back after the latest stage."""
@@ -164,9 +181,9 @@ class Job:
         campaign_id = self.outcomes[-1].campaign.campaign_id
         note.write(self.bench.root.job(campaign_id))
         write_atomic(self.bench.root.report, render_page(self.evidence, campaign_id))
-        self.warn(*self._diagnoses(choosing), *self._failure_warnings())
+        self.warn(*self.diagnoses(choosing))
 
-    def _diagnoses(self, choosing: Sequence[Stage]) -> list[Advice]:
+    def diagnoses(self, choosing: Sequence[Stage]) -> list[Advice]:
         found: list[Advice] = []
         deciding = [stage for stage in self.stages if stage not in choosing]
         for stage in (*deciding, *reversed(choosing)):
@@ -174,7 +191,7 @@ class Job:
             left_out = said | _ABOUT_FIGURES if stage in choosing else said & _SAID_ONCE
             warnings = diagnose(stage.outcome.campaign, stage.outcome.rows)
             found += [warning for warning in warnings if warning.kind not in left_out]
-        return found
+        return [*found, *self._failure_warnings()]
 
     def _failure_warnings(self) -> Iterator[Advice]:
         then = "all again" if self.always_fresh else "the rest; with --fresh, all take turns again"

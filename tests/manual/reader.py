@@ -15,6 +15,7 @@ _PROGRAM = f"""\
 #!/bin/bash
 case "$1 $2" in
     run\\ *) less="--blocks=2 --sample=8 --workers=0 --decoder=simplejpeg" ;;
+    profile\\ *) set -- profile --no-search "${{@:2}}" ;;
     gate\\ *) less="--blocks=2" ;;
     "storage compare") less="--blocks=2 --sample=2 --layout=npy --workers=0" ;;
     "train compare") less="--blocks=2 --sample=4 --decoder=pillow --workers=0 --crop=32" ;;

@@ -218,6 +218,7 @@ def test_run_report(reader):
     assert (reader.home / "docs/example/artifacts/report.html").exists()
 
 
+@large
 def test_profile(reader):
     assert "RandomResizedCrop" in reader.types(script("docs/profile.md"))
 

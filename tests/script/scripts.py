@@ -48,7 +48,7 @@ def classes(lab, count=24):
 
 
 def profile(lab, *flags, command=(sys.executable, "train.py"), **options):
-    return lab.cli("profile", "--json", *flags, "--", *command, **options)
+    return lab.cli("profile", "--json", "--no-search", *flags, "--", *command, **options)
 
 
 def shares(output):

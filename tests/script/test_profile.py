@@ -10,7 +10,7 @@ from tests.script.scripts import classes, profile, shares, write
 
 def test_the_example_is_profiled_by_name_on_one_screen(lab):
     command = (sys.executable, PROJECT / "examples/train.py", classes(lab), "-b", "4")
-    output = lab.cli("profile", "--", *command)
+    output = lab.cli("profile", "--no-search", "--", *command)
     assert "will really run for some steps" in output.stderr
     assert len(output.stdout.splitlines()) <= 30
     for said in ("decoding", "RandomResizedCrop", "ToTensor", "collating", "2 workers"):

@@ -39,7 +39,7 @@ def study_answers(study: Study) -> Iterator[PageAnswer]:
         else:
             yield from (_layout_answer(study, part, None) for part in _by_cache(panel))
     # A DataLoader's answer, where there is one: decoding alone may rank the decoders otherwise.
-    every = study.decoder_panels
+    every = [panel for panel in study.decoder_panels if not panel.configs[0].script]
     panels = [panel for panel in every if panel.protocol_id == every[0].protocol_id]
     first = [panel for panel in panels if not panel.stage] or panels
     later = [_follow_up(panel) for panel in panels if panel.stage and not first[0].stage]

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -15,14 +16,32 @@ from typing import Any
 
 import psutil
 
-from imread_benchmark.core.child import start_sentinel
+from imread_benchmark.core.child import Ends, Supervisor, start_sentinel
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
-from imread_benchmark.script.link import ALIVE, EVENTS, VARIABLE, Link
+from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY, Worker
+from imread_benchmark.environments.parents import Parent
+from imread_benchmark.script.link import ALIVE, EVENTS, PARENT, VARIABLE, Link
 
 _LAST_LINES = 15
+_CONNECTING_SECONDS = 60
 _DEAF_FLAG = re.compile(r"-[bBdiOPqsuvx]*[IES]\w*")
 """With one of these, Python imports no sitecustomize from PYTHONPATH."""
+
+
+@dataclass
+class _Joined:
+    """A process that `running` has started, and will end."""
+
+    pid: int
+
+    def poll(self) -> int | None:
+        return None if psutil.pid_exists(self.pid) else -signal.SIGKILL
+
+    def wait(self, timeout: float | None = None) -> int:
+        return self.poll() or 0
+
+    def kill(self) -> None:
+        """Alone, its death would make a launcher tell the other ranks to save."""
 
 
 @dataclass
@@ -30,11 +49,23 @@ class Running:
     process: "subprocess.Popen[bytes]"
     log: Path
     _events: Any
+    _listener: socket.socket
     _unfinished: bytes = field(default=b"", init=False)
 
     def news(self) -> list[dict[str, Any]]:
         *lines, self._unfinished = (self._unfinished + self._events.read()).split(b"\n")
         return list(map(json.loads, lines))
+
+    def as_parent(self, pid: int, supervisor: Supervisor) -> Parent:
+        """The process of the script that has been profiled, from now on as a parent of runs."""
+
+        def launch(ends: Ends) -> _Joined:
+            self._listener.settimeout(_CONNECTING_SECONDS)
+            with self._listener.accept()[0] as connection:
+                socket.send_fds(connection, [b" "], ends[:2])
+            return _Joined(pid)
+
+        return Parent(Worker(supervisor.launch(launch, self.log), 0))
 
     @property
     def last_lines(self) -> list[str]:
@@ -44,6 +75,12 @@ class Running:
             return list(filter(str.strip, log.read().decode(errors="replace").splitlines()))[
                 -_LAST_LINES:
             ]
+
+
+def hooked_environment() -> dict[str, str]:
+    site = str(PACKAGE_DIRECTORY / "script" / "site")
+    paths = os.pathsep.join(filter(None, (site, os.environ.get("PYTHONPATH"))))
+    return os.environ | {"PYTHONPATH": paths}
 
 
 def check_command(command: Sequence[str]) -> None:
@@ -62,12 +99,12 @@ def check_command(command: Sequence[str]) -> None:
 @contextlib.contextmanager
 def running(command: Sequence[str], link: Link, log: Path) -> Iterator[Running]:
     """Afterwards no process of it is left, and none has run a handler."""
-    folder, site = Path(link.folder), str(PACKAGE_DIRECTORY / "script" / "site")
-    paths = os.pathsep.join(filter(None, (site, os.environ.get("PYTHONPATH"))))
-    variables = {"PYTHONPATH": paths, "PYTHONUNBUFFERED": "1", VARIABLE: json.dumps(asdict(link))}
+    folder = Path(link.folder)
+    variables = {"PYTHONUNBUFFERED": "1", VARIABLE: json.dumps(asdict(link))}
     os.mkfifo(folder / ALIVE)
     with (
         open(folder / ALIVE, "r+b", buffering=0),
+        socket.create_server(str(folder / PARENT), family=socket.AF_UNIX) as listener,
         open(folder / EVENTS, "x+b", buffering=0) as events,
         log.open("wb") as output,
         start_sentinel() as sentinel,
@@ -76,12 +113,12 @@ def running(command: Sequence[str], link: Link, log: Path) -> Iterator[Running]:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
-            env=os.environ | variables,
+            env=hooked_environment() | variables,
             process_group=sentinel.pid,
         ) as process,
     ):
         try:
-            yield Running(process, log, events)
+            yield Running(process, log, events, listener)
         finally:
             _end(process, sentinel.pid)
 

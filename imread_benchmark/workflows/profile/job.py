@@ -2,23 +2,30 @@
 
 import shlex
 import time
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from imread_benchmark.analysis.script_profile import ScriptProfile, SeenLoader
+from imread_benchmark.analysis.script_profile import Fix, ScriptProfile, SeenLoader
+from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.errors import BenchmarkError, InputError, if_interrupted
-from imread_benchmark.core.files import make_directory
+from imread_benchmark.core.files import check_ours, make_directory, write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, printable
+from imread_benchmark.environments.parents import CAN_FORK, Parent
 from imread_benchmark.environments.resources import Resources
+from imread_benchmark.execution.bench import open_bench
 from imread_benchmark.report.script_profile import loaders_text
 from imread_benchmark.script.link import Link
+from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.profile.command import Running, check_command, running
+from imread_benchmark.workflows.profile.module import MARK, MODULE, module_text
+from imread_benchmark.workflows.profile.search import Search, ask_for_offer
 
-LOG = "profile-log.txt"
+LOG, RUNS = "profile-log.txt", "profile"
 _POLL_SECONDS = 0.05
 _WHICH = "give one of them with --loader N"
 
@@ -31,11 +38,23 @@ class Options:
     step_ms: float | None
     timeout: float
     allow_overwrite: bool
+    searches: bool
+    exact_pixels: bool
+
+
+@dataclass
+class ProfileAnswer:
+    profile: ScriptProfile
+    job: Job | None = None
+    """If a fix was searched for."""
+    fix: Fix | None = None
+    module: Path | None = None
 
 
 @if_interrupted("the script was ended; the next call starts again")
-def profile_script(options: Options, progress: Progress) -> ScriptProfile:
+def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     check_command(options.command)
+    check_ours(options.output / MODULE, MARK, "move it, or give another --output")
     make_directory(options.output)
     progress.note(
         f"`{path_text(shlex.join(options.command))}` will really run for some steps, so it may "
@@ -47,12 +66,40 @@ def profile_script(options: Options, progress: Progress) -> ScriptProfile:
             began=Path(folder).stat().st_mtime,  # by the clock that files get their times from
             cores=Resources.capture().cores,
             allows_overwrite=options.allow_overwrite,
+            searches=options.searches and CAN_FORK,
             loader=options.loader,
             step_seconds=options.step_ms and options.step_ms / 1000,
         )
-        with running(options.command, link, options.output / LOG) as script:
+        with (
+            Supervisor() as supervisor,
+            running(options.command, link, options.output / LOG) as script,
+        ):
             progress.stage("waiting for the script's steps")
-            return _follow(script, options, progress)
+            answer = ProfileAnswer(profile := _follow(script, options, progress))
+            if link.searches:  # it is ours, and must not outlive its answer
+                (options.output / MODULE).unlink(missing_ok=True)
+            if profile.is_searchable and (not profile.wait or profile.wait.is_bottleneck):
+                try:
+                    _search(answer, script.as_parent(profile.pid, supervisor), options, progress)
+                except ChildError as error:
+                    cause = f"its Dataset failed in the search: {error}"
+                    raise _with_last_lines(cause, "add --no-search", script) from error
+            return answer
+
+
+def _search(answer: ProfileAnswer, script: Parent, options: Options, progress: Progress) -> None:
+    progress.stage("searching for a fix")
+    offer = ask_for_offer(script, answer.profile)
+    with open_bench(options.output / RUNS, progress, worker_python=Path(offer.python)) as bench:
+        bench.parents.script = script
+        # No run key holds all that a user's code depends on, so nothing is ever resumed.
+        answer.job = Job(bench, always_fresh=True, label=uuid.uuid4().hex)
+        answer.fix = Search(answer.job, script, answer.profile, offer, options.exact_pixels).find()
+        if answer.job.stages:
+            answer.job.warn(*answer.job.diagnoses(answer.job.stages[:-1]))
+    if answer.fix and answer.fix.is_proven:
+        answer.module = options.output / MODULE
+        write_atomic(answer.module, module_text(answer.fix, offer).encode())
 
 
 def _follow(script: Running, options: Options, progress: Progress) -> ScriptProfile:

@@ -1,0 +1,64 @@
+"""Does `apply` gain what `profile` promises? `python benchmarks/profile_gain.py --web ...`.
+
+`bare/recipe.py` times itself, in turn with and without the fix. Exits with 1 if a target is missed.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from campaigns import ratio_text
+from time_to_answer import import_seconds
+
+from imread_benchmark.analysis.statistics import paired_ratio
+
+PROGRAM = [sys.executable, "-m", "imread_benchmark.cli"]
+CASES = {
+    "floats": ("web", "floats", 32, 1.9),
+    "uint8": ("web", "uint8", 32, 2),
+    "timm": ("web", "timm", 32, 2.2),
+    "camera": ("camera", "floats", 8, 4),
+}
+"""Each one's images, recipe, batch size and target."""
+
+
+def printed(command):
+    return subprocess.run(command, capture_output=True, check=True, text=True).stdout
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; by default all")
+    parser.add_argument("--web", type=Path, help="a flat folder of small JPEGs")
+    parser.add_argument("--camera", type=Path, help="a flat folder of large JPEGs")
+    parser.add_argument("--python", default=sys.executable, help="one that has timm")
+    parser.add_argument("--pairs", type=int, default=3)
+    options, missed, unit = parser.parse_args(), False, import_seconds()
+    for name in options.cases or CASES:
+        images, recipe, batch_size, target = CASES[name]
+        with TemporaryDirectory() as scratch:
+            (root := Path(scratch, "images")).mkdir()
+            (root / "class").symlink_to(getattr(options, images).absolute())
+            script = [options.python, Path(__file__).with_name("bare") / "recipe.py"]
+            script += [recipe, root, str(batch_size)]
+            words, began = [f"--output={scratch}/out", "--", *script], time.monotonic()
+            fix = json.loads(printed([*PROGRAM, "profile", "--json", *words]))["fix"]
+            imports = (time.monotonic() - began) / unit
+            both = ([*PROGRAM, "apply", *words], script)
+            rates = [[float(printed(command)) for command in both] for _ in range(options.pairs)]
+        gain, promised = paired_ratio(*zip(*rates, strict=True)), fix["ratio_to_present"]
+        missed |= promised < target or abs(gain.value / promised - 1) > 0.1
+        changes = ", ".join(f"{change['name']} {change['gain']:.2f}" for change in fix["changes"])
+        print(
+            f"{name}: promised {promised:.2f} {fix['interval']} in {imports:.0f} imports; {changes}"
+        )
+        print(f"  {fix['psnr_db']} dB; under apply {ratio_text(gain)}; target {target}", flush=True)
+    sys.exit(int(missed))
+
+
+if __name__ == "__main__":
+    main()

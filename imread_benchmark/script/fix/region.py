@@ -1,0 +1,47 @@
+"""Decode only a part of a JPEG, perhaps at a smaller scale, with libturbojpeg 3."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+
+class Region(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_int) for name in ("x", "y", "w", "h")]
+
+
+class Scale(ctypes.Structure):
+    _fields_ = [("numerator", ctypes.c_int), ("denominator", ctypes.c_int)]
+
+
+@cache
+def turbojpeg(path: str) -> Any:
+    library = ctypes.CDLL(path)
+    library.tj3Init.restype = ctypes.c_void_p
+    return library
+
+
+def decode_region(
+    path: str, data: bytes, size: tuple[int, int], box: tuple[int, ...], shrink: int
+) -> Any:
+    """`box` is left, top, right and bottom in the image as shrunk, and `size` is that image's."""
+    library, (left, top, right, bottom) = turbojpeg(path), box
+    # A region starts on a block, of up to 32 pixels. Its chroma is upsampled from just beyond it.
+    x, y = max(left - 2, 0) // 32 * 32, max(top - 2, 0)
+    region = Region(x, y, min(right + 2, size[0]) - x, min(bottom + 2, size[1]) - y)
+    pixels = np.empty((region.h, region.w, 3), np.uint8)
+    handle, length = ctypes.c_void_p(library.tj3Init(1)), ctypes.c_size_t(len(data))
+    try:
+        if (
+            library.tj3DecompressHeader(handle, data, length)
+            or library.tj3SetScalingFactor(handle, Scale(1, shrink))
+            or library.tj3SetCroppingRegion(handle, region)
+            or library.tj3Decompress8(
+                handle, data, length, ctypes.c_void_p(pixels.ctypes.data), 0, 0
+            )
+        ):
+            raise ValueError("libturbojpeg refuses this file, or warns of it")
+    finally:
+        library.tj3Destroy(handle)
+    return pixels[top - y : bottom - y, left - x : right - x]

@@ -1,0 +1,99 @@
+"""`profile` finds a fix through the coordinator, and `apply` trains with it."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+
+from imread_benchmark.api import load_runs
+from tests import images
+from tests.lab import wait_until
+from tests.script.scripts import write
+
+pytestmark = pytest.mark.fresh
+
+TRAIN = (sys.executable, "train.py")
+SCRIPT = """
+import atexit
+from torchvision import datasets, transforms as T
+
+atexit.register(lambda: open("saved", "w").close())
+torch.manual_seed(0)
+size = int(os.environ.get("SIZE", 32))
+steps = [T.RandomResizedCrop(size), T.RandomHorizontalFlip(), T.ToTensor()]
+steps.append(T.Normalize([0.5] * 3, [0.2] * 3))
+images = datasets.ImageFolder("images", T.Compose(steps))
+loader = DataLoader(images, 2, sampler=RandomSampler(images, num_samples=100), num_workers=2)
+validation = DataLoader(images, 8)
+model = torch.nn.Linear(3, 2)
+losses = []
+for inputs, labels in loader:
+    loss = torch.nn.functional.cross_entropy(model(inputs.mean((2, 3))), labels)
+    loss.backward()
+    with torch.no_grad():
+        model.weight -= 0.01 * model.weight.grad
+    losses.append(loss.item())
+print(losses)
+print([float(next(iter(validation))[0].std())])
+"""
+
+
+@pytest.fixture
+def profiled(lab):
+    """Images so large that decoding them at a smaller scale is several times as fast."""
+    lab.folder({f"{n % 2}/{n}.jpg": images.jpeg(n, (1400, 1000)) for n in range(4)})
+    write(lab, SCRIPT, loop="")
+    lab.answer = lab.cli("profile", "--json", "--", *TRAIN).json
+    wait_until(lambda: not lab.survivors(), 10)
+    lab.was_saved = (lab.path / "saved").exists()
+    return lab
+
+
+def numbers(printed):
+    return list(map(ast.literal_eval, printed.splitlines()))
+
+
+def test_a_fix_is_confirmed_in_bundles_and_apply_trains_alike_with_it(profiled):
+    lab, fix = profiled, profiled.answer["fix"]
+    assert not lab.was_saved
+    assert "reduce" in [change["name"] for change in fix["changes"]]
+    assert (fix["proven"], fix["psnr_db"] > 35) == (True, True)
+    runs = [
+        r for r in load_runs(lab.answer["artifact_root"]) if r.experiment_name == "profile-confirm"
+    ]
+    assert {(run.claim, len(run.settings["script"])) for run in runs} == {("script-supply", 64)}
+    lab.cli("report", lab.answer["artifact_root"])
+    page = (lab.path / "imread-results/profile/report.html").read_text()
+    assert ("Speed against your pipeline" in page, "Use pillow" in page) == (True, False)
+    assert "imread_benchmark" not in (lab.path / "imread-results/faster.py").read_text()
+
+    plain = subprocess.run(TRAIN, cwd=lab.path, capture_output=True, text=True, check=True)
+    applied = lab.cli("apply", "--", *TRAIN)
+    assert "imread-benchmark: ImageFolder with RandomSampler: " in applied.stderr
+    assert "warning" not in applied.stderr
+    (their_losses, their_validation), (losses, validation) = map(
+        numbers, (plain.stdout, applied.stdout)
+    )
+    assert len(losses) == 50
+    assert their_losses != losses == pytest.approx(their_losses, abs=0.01)
+    assert validation == their_validation
+
+    lab.variables["SIZE"] = "33"
+    assert (
+        "warning: this is not the pipeline that was profiled"
+        in lab.cli("apply", "--", *TRAIN).stderr
+    )
+    plan = next(lab.path.glob("imread-results/profile/plans/*"))
+    assert (
+        "forks of a script"
+        in lab.cli("campaign", "run", plan, "--artifact-root=other", status=2).stderr
+    )
+
+
+def test_apply_never_ends_a_training_run(lab):
+    command = (sys.executable, "-c", "import torch; raise SystemExit(7)")
+    assert "has left no fix there" in lab.cli("apply", "--", *command, status=7).stderr
+    (lab.path / "imread-results").mkdir()
+    (lab.path / "imread-results/faster.py").write_text("1 / 0")
+    assert "does not load" in lab.cli("apply", "--", *command, status=7).stderr
