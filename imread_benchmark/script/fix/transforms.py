@@ -50,7 +50,7 @@ def resized_crop(crop: Any, image: Any, changes: dict[str, Any], is_lazy: bool) 
     box = (*map(math.floor, exact[:2]), *map(math.ceil, exact[2:]))
     part = cut(image, box, shrink, changes if is_jpeg else {})
     if "resize" in changes and shrink == 1 and mode in ("bilinear", "bicubic"):
-        pixels = torch.from_numpy(np.ascontiguousarray(as_array(part))).permute(2, 0, 1)[None]
+        pixels = torch.from_numpy(np.ascontiguousarray(as_array(part)))[None].permute(0, 3, 1, 2)
         resized = torch.nn.functional.interpolate(pixels, size, mode=mode, antialias=True)
         return Pixels(resized[0].permute(1, 2, 0).numpy())
     within = [side - start for side, start in zip(exact, box[:2] * 2, strict=True)]
