@@ -23,7 +23,7 @@ def frozen(request):
     return PROJECT / "tests/frozen" / request.param
 
 
-@pytest.fixture(params=["2.0", "2.0/storage", "2.0/training", "sealed"])
+@pytest.fixture(params=["2.0", "2.0/storage", "2.0/training", "sealed", "quick"])
 def campaign(request):
     """A folder with a plan, its package, its root and its results."""
     return PROJECT / "tests/frozen" / request.param

@@ -14,6 +14,7 @@ from imread_benchmark.report.tables import Table
 from imread_benchmark.workflows.job import Job
 
 LINES = 30
+_TRY_PROFILE = "`profile` measures your own script and augmentation."
 _USUAL_ROWS, _FEWEST_ROWS = 5, 2
 _MINOR = ("not-installed", "outlier", "wide-interval", "page-faults")
 """Warnings that give way to any other."""
@@ -63,7 +64,9 @@ class Brief:
         counts = {"more row": len(table.rows[rows:]) if table else 0, "more warning": unshown}
         more = [plural(count, what) for what, count in counts.items() if count]
         paragraph(
-            console, f"--verbose prints {', '.join([*more, 'every table and step'])}.", indent=0
+            console,
+            f"--verbose prints {', '.join([*more, 'every table and step'])}. {_TRY_PROFILE}",
+            indent=0,
         )
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from imread_benchmark.core.child import CancelledError, ChildError, Ends, Supervisor
 from imread_benchmark.core.documents import Record
-from imread_benchmark.decoders.contract import Contract
+from imread_benchmark.decoders.registry import Adapter
 from imread_benchmark.environments.interpreter import Interpreter, R, Worker, WorkerError, role_name
 
 CAN_FORK = sys.platform == "linux"
@@ -34,11 +34,12 @@ class _Status(Record):
     status: int | None
 
 
-def slow_imports(contract: Contract) -> tuple[str, ...]:
+def slow_imports(adapter: Adapter) -> tuple[str, ...]:
     """What a parent may import for this decoder. Any other library is imported by each run."""
-    if not contract.imports_torch:
+    if not adapter.contract.imports_torch:
         return ()
-    return ("torch", contract.module) if contract.fork_safe else ("torch",)
+    # Another's library may use torch's threads while it is imported, and a fork then hangs.
+    return ("torch", adapter.contract.module) if adapter.is_built_in else ("torch",)
 
 
 @dataclass

@@ -216,7 +216,7 @@ def _shared_imports(config: Configuration) -> list[str]:
         else set()
     )
     imports = [name for name in ("torch", "torchvision") if name in needed]
-    return [*imports, *slow_imports(load_adapter(config.decoder).contract)]
+    return [*imports, *slow_imports(load_adapter(config.decoder))]
 
 
 def _joined_readings(turns: list[Reading]) -> Reading | None:

@@ -20,6 +20,7 @@ class Applier:
 
     def __init__(self, path: str) -> None:
         self._said: set[str] = set()
+        self._has_applied = False
         self._copies: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         try:
             spec: Any = importlib.util.spec_from_file_location("imread_faster", path)
@@ -46,11 +47,12 @@ class Applier:
             if fix.digest_of(loader) == fix.DIGEST:
                 self._copies[loader] = faster = fix.speed_up(loader)
                 self._say(f"{fix.PROFILED}: {fix.CHANGES}")
+                self._has_applied = True
                 atexit.unregister(self._say)
                 return faster
-            if not self._copies:
-                if fix.describe(loader).startswith(f"{fix.PROFILED}\n") and torch.is_grad_enabled():
-                    self._say(_CHANGED)
+            if fix.describe(loader).startswith(f"{fix.PROFILED}\n") and torch.is_grad_enabled():
+                self._say(_CHANGED)
+            elif not self._has_applied:  # it may be validation's, with training's still to come
                 atexit.register(self._say, _CHANGED)
         except Exception as error:
             self._say(f"warning: a loader is left as it is: {describe_error(error)}")

@@ -109,7 +109,7 @@ class DecodeCheck:
         """Open the decoder and try it on the probe images."""
         name, reference = self.adapter.name, load_adapter(REFERENCE).target
         log, opened = self.log or Path(os.devnull), None
-        start = starter(self.interpreter, self.parents, slow_imports(self.adapter.contract))
+        start = starter(self.interpreter, self.parents, slow_imports(self.adapter))
         try:
             self._worker = worker = start(self.supervisor, "auditor:Auditor", log, _START_SECONDS)
             opened = worker.call("open", Opened, decoder=self.adapter.target, reference=reference)

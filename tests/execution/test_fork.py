@@ -61,9 +61,9 @@ def test_a_fork_that_fails_is_named_with_its_cause_and_the_others_go_on(lab, ada
 
 
 def test_an_import_that_kills_a_parent_sets_only_that_decoder_aside(lab):
-    lab.install("deadly_import")
-    (lab.path / "site/deadly.py").write_text("import os; os.abort()")
-    flags = ("--decoder=deadly_import", "--decode-only", "--blocks=1", "--json")
+    lab.install("telling_with_torch")
+    (lab.path / "site/torch.py").write_text("import os; os.abort()")
+    flags = ("--decoder=telling_with_torch", "--decode-only", "--blocks=1", "--json")
     answer = lab.cli("run", lab.folder(images.plain()), *flags, status=1).json
     assert "died of SIGABRT while it was imported" in answer["set_aside"][0]["reason"]
     assert answer["recommendation"]["decoder"] == "pillow"

@@ -220,7 +220,8 @@ def test_run_report(reader):
 
 @large
 def test_profile(reader):
-    assert "RandomResizedCrop" in reader.types(script("docs/profile.md"))
+    printed = reader.types(script("docs/profile.md"))
+    assert ("RandomResizedCrop" in printed, "epoch 1: loss" in printed) == (True, True)
 
 
 @large
@@ -233,7 +234,7 @@ def test_storage(reader):
     options = "scale: 4\ndatasets:\n  train: {dataroot_HR: HR, dataroot_LR: LR, crop_size: 96}\n"
     images.write_folder(reader.home, {"options/train.yml": options.encode(), "mnt/data/.keep": b""})
     commands = STORAGE["compare"] + STORAGE["pairs"] + STORAGE["exercise"]
-    assert reader.types(commands, {"/mnt": "mnt"}).count("% of files") == 4
+    assert reader.types(commands, {"/mnt": "mnt"}).count("Over files") == 4
 
 
 @large

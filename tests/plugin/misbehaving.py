@@ -26,7 +26,7 @@ def honest(data):
 
 
 def adapter(name, decode=None, *, opener=None, read_threads=None, **contract):
-    contract = Contract(name=name, distribution=f"{name}-lib", **{"module": "PIL", **contract})
+    contract = Contract(name=name, distribution=f"{name}-lib", module="PIL", **contract)
     return Decoder(contract=contract, open=opener or (lambda _: decode), read_threads=read_threads)
 
 
@@ -192,7 +192,6 @@ traced_too = adapter("traced_too", trace)
 stamped, stamped_too = adapter("stamped", stamp), adapter("stamped_too", stamp)
 telling = adapter("telling", opener=tell)
 telling_with_torch = adapter("telling_with_torch", opener=tell, imports_torch=True)
-deadly_import = adapter("deadly_import", honest, module="deadly", imports_torch=True)
 blinking = adapter("blinking", opener=blinking_opener)
 very_sleepy = adapter("very_sleepy", lambda data: (time.sleep(0.1 * MEASURED), honest(data))[1])
 listing = adapter("listing", list_modules)

@@ -109,6 +109,8 @@ def rewritten(loader: Any, changes: dict[str, Any], workers: int | None = None) 
     if workers:
         settings |= {"num_workers": workers, "prefetch_factor": loader.prefetch_factor or 2}
     vars(faster).update(settings)
+    if workers and not loader.num_workers:  # any other start would run the script again
+        faster.multiprocessing_context = "fork"
     if "allocator" in changes and not faster.num_workers:
         keep_freed_memory()
     return faster
