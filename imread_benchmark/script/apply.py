@@ -61,4 +61,4 @@ class Applier:
     def _say(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            print(f"imread-benchmark: {text}", file=sys.stderr, flush=True)
+            sys.stderr.write(f"imread-benchmark: {text}\n")  # in one write, as every rank says it
