@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from rich.console import Console
 
@@ -20,6 +21,12 @@ _MINOR = ("not-installed", "outlier", "wide-interval", "page-faults")
 """Warnings that give way to any other."""
 
 
+class _Shown(NamedTuple):
+    rows: int
+    problems: list[Advice]
+    sentences: int
+
+
 @dataclass(frozen=True)
 class Brief:
     job: Job
@@ -32,24 +39,29 @@ class Brief:
     steps: Sequence[Step] = ()
 
     def print(self) -> None:
-        """As much as fits. Rows give way first, and then the warnings' advice and the warnings."""
         console, problems = make_console(), list(_problems(self.job))
-        for rows, shown in _ever_shorter(len(self.table.rows) if self.table else 0, problems):
+        rows = len(self.table.rows) if self.table else 0
+        sentences = len(self.job.verdicts[0].sentences) if self.job.verdicts else 1
+        for shown in _ever_shorter(_Shown(rows, problems, sentences)):
             with console.capture() as captured:
-                self._print(console, rows, shown, len(problems) - len(shown))
+                self._print(console, shown, len(problems) - len(shown.problems))
             if (text := captured.get().removeprefix("\n")).count("\n") <= LINES:
                 break
         console.file.write(text)
 
-    def _print(self, console: Console, rows: int, problems: list[Advice], unshown: int) -> None:
+    def _print(self, console: Console, shown: _Shown, unshown: int) -> None:
+        rows, problems, sentences = shown
         job, table = self.job, self.table
         if job.verdicts:
-            print_verdict(console, "Recommendation", job.verdicts[0])
+            verdict = job.verdicts[0]
+            print_verdict(
+                console, "Recommendation", replace(verdict, sentences=verdict.sentences[:sentences])
+            )
         else:
             heading(console, self.otherwise)
         for other in job.verdicts[1:]:
             paragraph(console, f"Or {other.advice}: {other.sentences[0]}")
-        if table:
+        if table and rows:
             console.print()
             print_table(console, replace(table, rows=table.rows[:rows]))
         for step in self.steps:
@@ -70,12 +82,16 @@ class Brief:
         )
 
 
-def _ever_shorter(rows: int, problems: list[Advice]) -> Iterator[tuple[int, list[Advice]]]:
+def _ever_shorter(whole: _Shown) -> Iterator[_Shown]:
+    """Rows give way first, then warnings, then the verdict's details. One warning always stays."""
+    rows, problems, sentences = whole
     usual, bare = min(rows, _USUAL_ROWS), [replace(problem, advice="") for problem in problems]
-    yield from ((count, problems) for count in range(rows, usual - 1, -1))
-    yield from ((usual, bare[:count]) for count in range(len(bare), 0, -1))
-    yield from ((count, bare[:1]) for count in range(usual, _FEWEST_ROWS - 1, -1))
-    yield min(rows, _FEWEST_ROWS), []
+    fewest, first = min(rows, _FEWEST_ROWS), bare[:1]
+    yield from (_Shown(n, problems, sentences) for n in range(rows, usual - 1, -1))
+    yield from (_Shown(usual, bare[:n], sentences) for n in range(len(bare), 0, -1))
+    yield from (_Shown(n, first, sentences) for n in range(usual, fewest - 1, -1))
+    yield from (_Shown(fewest, first, n) for n in range(sentences - 1, 0, -1))
+    yield _Shown(0, first, 1)
 
 
 def _problems(job: Job) -> Iterator[Advice]:

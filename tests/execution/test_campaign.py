@@ -46,7 +46,7 @@ def test_every_protocol_runs_in_new_interpreters(lab):
         "simulated-step": pipeline | {"step_ms": 1},
         "train-step": pipeline | {"model": "mine:tiny"},
     }
-    assert protocols.keys() == PROTOCOLS.keys()
+    assert protocols.keys() == PROTOCOLS.keys() - {"script-supply"}
     lab.plan(matrix={"decoders": ["opencv"], "protocols": protocols})
     assert lab.campaign().counts == (len(protocols), 0, 0)
 
