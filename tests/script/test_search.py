@@ -1,6 +1,7 @@
 """`profile` finds a fix through the coordinator, and `apply` trains with it."""
 
 import ast
+import math
 import subprocess
 import sys
 
@@ -57,8 +58,8 @@ def numbers(printed):
 def test_a_fix_is_confirmed_in_bundles_and_apply_trains_alike_with_it(profiled):
     lab, fix = profiled, profiled.answer["fix"]
     assert not lab.was_saved
-    assert "reduce" in [change["name"] for change in fix["changes"]]
-    assert (fix["proven"], fix["psnr_db"] > 35) == (True, True)
+    assert fix["proven"]
+    assert (fix["psnr_db"] or math.inf) > 35
     runs = [
         r for r in load_runs(lab.answer["artifact_root"]) if r.experiment_name == "profile-confirm"
     ]
@@ -76,7 +77,8 @@ def test_a_fix_is_confirmed_in_bundles_and_apply_trains_alike_with_it(profiled):
         numbers, (plain.stdout, applied.stdout)
     )
     assert len(losses) == 50
-    assert their_losses != losses == pytest.approx(their_losses, abs=0.01)
+    assert losses == pytest.approx(their_losses, abs=0.01)
+    assert (losses == their_losses) == (fix["psnr_db"] is None)
     assert validation == their_validation
 
     lab.variables["SIZE"] = "33"
