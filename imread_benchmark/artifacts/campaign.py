@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from imread_benchmark.artifacts.support_set import Exclusion
-from imread_benchmark.core.documents import Document, Id, Record, omitted_if_none
+from imread_benchmark.core.documents import Document, Id, Record, omitted_if
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import PlanIdentity
@@ -38,7 +38,7 @@ class PlannedRun(Record):
     support_set_id: Id
     block: int = Field(ge=0)
     position: int = Field(ge=0)
-    environment_id: Id | None = omitted_if_none()
+    environment_id: Id | None = omitted_if(None)
     """Only for a decoder with an environment of its own."""
 
 
@@ -56,7 +56,7 @@ class CampaignRecord(Document, PlanIdentity):
     """Fewer, if the campaign was lengthened."""
     runs: list[PlannedRun] = Field(min_length=1)
     exclusions: list[Exclusion]
-    checksum: Id | None = omitted_if_none()
+    checksum: Id | None = omitted_if(None)
     """Of what no run key holds. The first release wrote none."""
 
     def sealed(self) -> Self:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from imread_benchmark.core.documents import Document, Id, Record, omitted_if_none
+from imread_benchmark.core.documents import Document, Id, Record, omitted_if
 from imread_benchmark.environments.disk import Disk
 from imread_benchmark.environments.environment import EnvironmentDescriptor
 from imread_benchmark.environments.platform import PlatformDescriptor
@@ -94,7 +94,7 @@ class Pass(Cost):
     reading: Reading | None = None
     stepping: Stepping | None = None
     retakes: list[Retake] = Field(default_factory=list)
-    frozen_turns: Positive | None = omitted_if_none()
+    frozen_turns: Positive | None = omitted_if(None)
     """How often a frozen run was thawed. Its pass is then recorded as one turn, of thawed time."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from rich.console import Console
@@ -9,7 +10,7 @@ from rich.console import Console
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.cli.answer import print_evidence, print_step, print_verdict
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.text import plural
+from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.report.console import heading, make_console, paragraph, print_table
 from imread_benchmark.report.tables import Table
 from imread_benchmark.workflows.job import Job
@@ -80,6 +81,11 @@ class Brief:
             f"--verbose prints {', '.join([*more, 'every table and step'])}. {_TRY_PROFILE}",
             indent=0,
         )
+
+
+def import_step(module: Path, names: str) -> Step:
+    title = f"Copy {path_text(module)} beside your script, and in it"
+    return Step(title=title, text=f"from {module.stem} import {names}")
 
 
 def _ever_shorter(whole: _Shown) -> Iterator[_Shown]:

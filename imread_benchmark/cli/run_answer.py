@@ -3,7 +3,6 @@
 from rich.text import Text
 
 from imread_benchmark.analysis.cells import Row
-from imread_benchmark.artifacts.job import Step
 from imread_benchmark.cli.answer import (
     choice_record,
     job_record,
@@ -11,7 +10,7 @@ from imread_benchmark.cli.answer import (
     print_verdicts,
     sample_text,
 )
-from imread_benchmark.cli.brief import Brief
+from imread_benchmark.cli.brief import Brief, import_step
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.protocols.registry import LOADER_SUPPLY
@@ -73,8 +72,7 @@ def brief(answer: RunAnswer) -> Brief:
             if job.verdicts[0].protocol_id == LOADER_SUPPLY.name
             else "load_image"
         )
-        title = f"Copy {path_text(answer.module)} beside your script, and in it"
-        steps.append(Step(title=title, text=f"from {answer.module.stem} import {names}"))
+        steps.append(import_step(answer.module, names))
     rows, sample = job.outcomes[-1].rows, _title(answer)
     if answer.screened_out:
         sample += f"; a screen left out {plural(len(answer.screened_out), 'other decoder')}"

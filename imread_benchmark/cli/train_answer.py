@@ -5,14 +5,13 @@ from dataclasses import replace
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.training import PipelineResult, Share, worst_psnr
-from imread_benchmark.artifacts.job import Step
 from imread_benchmark.cli.answer import (
     job_record,
     print_evidence,
     print_verdicts,
     sample_text,
 )
-from imread_benchmark.cli.brief import Brief
+from imread_benchmark.cli.brief import Brief, import_step
 from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report import records, terminal, training
@@ -92,8 +91,7 @@ def _recommendation(answer: TrainingAnswer) -> Json | None:
 def brief(answer: TrainingAnswer) -> Brief:
     job, steps = answer.job, []
     if answer.module:
-        title = f"Copy {path_text(answer.module)} beside your script, and in it"
-        steps.append(Step(title=title, text=f"from {answer.module.stem} import make_loader"))
+        steps.append(import_step(answer.module, "make_loader"))
     tables = training.training_tables(job.outcomes[-1].rows) if job.verdicts else []
     # Kept memory has a ceiling of its own, and so a table.
     rows = [row[:4] for table in tables for row in table.rows]

@@ -17,13 +17,8 @@ _HEADER = {"schema_version", "kind"}
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
 
-def omitted_if_none() -> Any:
-    """For a field that was added later: a document without it keeps its bytes."""
-    return Field(default=None, exclude_if=lambda value: value is None)
-
-
 def omitted_if(default: object) -> Any:
-    """Likewise, for one whose default is what older documents meant."""
+    """For a later field, whose default is what older documents meant: they keep their bytes."""
     return Field(default=default, exclude_if=lambda value: value == default)
 
 

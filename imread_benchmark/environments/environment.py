@@ -11,7 +11,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from imread_benchmark.core.child import ChildError, Supervisor
-from imread_benchmark.core.documents import Document, Id, Record, omitted_if_none, read_document
+from imread_benchmark.core.documents import Document, Id, Record, omitted_if, read_document
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.files import cache_directory
 from imread_benchmark.core.ids import make_id
@@ -39,7 +39,7 @@ class EnvironmentFacts(Record):
     distributions: dict[str, str]
     native_codecs: dict[str, str]
     variables: dict[str, str]
-    lock_hash: Id | None = omitted_if_none()
+    lock_hash: Id | None = omitted_if(None)
     """Of the `uv.lock` that a frozen environment was built from."""
 
     def projection(self) -> dict[str, object]:

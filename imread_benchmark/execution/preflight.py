@@ -47,8 +47,7 @@ class Preflight:
     def obstacle(self, config: Configuration) -> InputError | None:
         need, have, host = self.footprint(config), self.resources, self._host(config.decoder)
         if pipeline := config.pipeline:
-            needed = (pair for part in pipeline.parts for pair in part.requirements.items())
-            for module, distribution in needed:
+            for module, distribution in pipeline.requirements.items():
                 if self.lacks(config.decoder, module):
                     message = f"the worker's interpreter has no {module}"
                     return InputError(message, f"install {distribution} in it")

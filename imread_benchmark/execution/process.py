@@ -210,11 +210,7 @@ def live(processes: list[RunProcess]) -> list[RunProcess]:
 
 def _shared_imports(config: Configuration) -> list[str]:
     """What is slow to import, and this run would import anyway."""
-    needed = (
-        {name for part in config.pipeline.parts for name in part.requirements}
-        if config.pipeline
-        else set()
-    )
+    needed = config.pipeline.requirements if config.pipeline else {}
     imports = [name for name in ("torch", "torchvision") if name in needed]
     return [*imports, *slow_imports(load_adapter(config.decoder))]
 

@@ -67,6 +67,11 @@ class Pipeline:
         return [self.engine, self.source, self.decoding, *self.transforms, self.consumer]
 
     @property
+    def requirements(self) -> dict[str, str]:
+        """The modules that its parts need, each with its distribution."""
+        return {name: dist for part in self.parts for name, dist in part.requirements.items()}
+
+    @property
     def settings(self) -> Settings:
         """The stored form, which IDs hash. `parse` gives the same pipeline back."""
         known = {key: value for part in self.parts for key, value in part.settings.items()}

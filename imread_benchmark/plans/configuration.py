@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
-from imread_benchmark.core.documents import Record, omitted_if_none
+from imread_benchmark.core.documents import Record, omitted_if
 from imread_benchmark.core.ids import canonical_json, make_id
 from imread_benchmark.core.text import plural
 from imread_benchmark.decoders.registry import (
@@ -36,10 +36,10 @@ class Configuration(Record):
     """None is the library's default."""
     settings: dict[str, bool | int | str]
     code_digest: str | None = None
-    model_digest: str | None = omitted_if_none()
+    model_digest: str | None = omitted_if(None)
     medium: str | None = None
     """The filesystem and the kind of disk that it reads, once a machine has the plan."""
-    accelerator: str | None = omitted_if_none()
+    accelerator: str | None = omitted_if(None)
     """Likewise the kind of GPU that it uses."""
 
     @cached_property

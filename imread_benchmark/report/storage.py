@@ -12,7 +12,7 @@ from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.report.names import Labels, by_baseline, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
-from imread_benchmark.report.verdict import Verdict, times, unproven_lead
+from imread_benchmark.report.verdict import Verdict, times, times_baseline, unproven_lead
 
 _LOOP = (
     "A loop is {samples}, whatever the layout: its mean ± standard deviation is over the runs, and "
@@ -61,7 +61,7 @@ def brief_table(rows: Sequence[Row], projection: float | None) -> Table:
     body: list[list[Entry]] = []
     for row in rows:
         figures = LayoutFigures(row.cell, projection)
-        gain = times(row.ratio) if row.ratio else "1.00x" if row.is_baseline else ""
+        gain = times_baseline(row)
         size = size_text(figures.projected_bytes or figures.bytes_on_disk)
         body.append([row_name(row, label), rate_text(row.cell.images_per_second), gain, size])
     sized = "Full dataset on disk" if projection else "Sample on disk"

@@ -24,7 +24,7 @@ from imread_benchmark.report.names import (
 )
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
-from imread_benchmark.report.verdict import Verdict, times
+from imread_benchmark.report.verdict import Verdict, times, times_baseline
 
 _COLUMNS = (
     "The ceiling takes the same steps on cached batches. td is a step's wait for data, and compute "
@@ -89,7 +89,7 @@ def supply_table(rows: Sequence[Row]) -> Table:
     label = Labels.of(row.cell.config for row in rows)
     body: list[list[Entry]] = []
     for row in rows:
-        ratio = times(row.ratio) if row.ratio else "1.00x" if row.is_baseline else ""
+        ratio = times_baseline(row)
         body.append([row_name(row, label), rate_text(row.cell.images_per_second), ratio])
     facts = ", ".join([plural(rows[0].planned_blocks, "block"), *label.shared])
     caption = f"{rows[0].cell.config.protocol_id}: {facts}."

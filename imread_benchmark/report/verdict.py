@@ -99,6 +99,10 @@ def unproven_lead(selection: Selection, fastest: str, preference: str) -> list[s
     ]
 
 
+def times_baseline(row: Row) -> str:
+    return times(row.ratio) if row.ratio else "1.00x" if row.is_baseline else ""
+
+
 def times(ratio: Ratio) -> str:
     interval = f" ({interval_text(ratio)})" if ratio.interval else ""
     return f"{ratio_text(ratio.value)}x{interval}"

@@ -8,10 +8,9 @@ from typing import Any
 
 from torch.utils.data import DistributedSampler
 
-from imread_benchmark.script.loaders import length_of
 from imread_benchmark.script.repeats import compare_streams, repeated_draws
 from imread_benchmark.script.sources import used_names
-from imread_benchmark.script.trials import is_iterable, leaves, like
+from imread_benchmark.script.trials import is_iterable, leaves, length_of, like
 
 Fault = tuple[str, str, str]
 """Its kind, what was seen, and the fix."""

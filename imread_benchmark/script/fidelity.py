@@ -9,14 +9,12 @@ import torch
 
 from imread_benchmark.script.fix.loader import compose_of
 from imread_benchmark.script.fix.transforms import kind_of
-from imread_benchmark.script.trials import leaves
+from imread_benchmark.script.trials import leaves, seed_all
 
 
 def seeded_sample(dataset: Any, key: Any, seed: int) -> tuple[Any, tuple[float, ...]]:
     """With each generator's next draw, which shows whether as many were made."""
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.default_generator.manual_seed(seed)
+    seed_all(seed)
     sample = dataset[key]
     return sample, (random.random(), np.random.rand(), float(torch.rand(1)))
 

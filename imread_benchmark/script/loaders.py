@@ -9,11 +9,12 @@ from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import torch
-from torch.utils.data import DataLoader, IterableDataset, SequentialSampler, get_worker_info
+from torch.utils.data import DataLoader, SequentialSampler, get_worker_info
 
 from imread_benchmark.script.link import Link, wait_to_be_killed
 from imread_benchmark.script.sources import used_names
 from imread_benchmark.script.steps import Steps
+from imread_benchmark.script.trials import is_iterable, length_of
 from imread_benchmark.worker.serve import describe_error
 
 _DECIDED_AFTER_STEPS = 2
@@ -87,9 +88,7 @@ class Loaders:
             epoch.close()
             found = examine(loader, steps, epoch.delivered, self.link)
             chosen = {"loader": number, "loaders": self._described, "ranks": _rank()[1]}
-            is_searchable = loader.batch_sampler is not None and not isinstance(
-                loader.dataset, IterableDataset
-            )
+            is_searchable = loader.batch_sampler is not None and not is_iterable(loader)
             is_searchable &= self.link.searches and find_spec("PIL") is not None
             self.link.tell(
                 "profile", **chosen, **found, is_searchable=is_searchable, pid=os.getpid()
@@ -159,22 +158,14 @@ class _Epoch:
             loaders.finish(self)
 
 
-def length_of(loader: Any) -> int | None:
-    try:
-        return len(loader)
-    except (TypeError, NotImplementedError):
-        return None
-
-
 def _describe(loader: Any) -> dict[str, Any]:
-    is_iterable = isinstance(loader.dataset, IterableDataset)
     sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
     keeps_order = isinstance(sampler, SequentialSampler) or not getattr(sampler, "shuffle", True)
     return {
         "dataset": type(loader.dataset).__name__,
         "batch_size": getattr(loader.batch_sampler, "batch_size", None),
         "workers": loader.num_workers,
-        "in_order": keeps_order and not is_iterable,
+        "in_order": keeps_order and not is_iterable(loader),
         "trains": False,
     }
 

@@ -2,15 +2,13 @@
 
 import hashlib
 import itertools
-import random
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch.utils.data import Dataset, get_worker_info
 
-from imread_benchmark.script.trials import Endless, leaves, like
+from imread_benchmark.script.trials import Endless, keys_of, leaves, like, seed_all
 
 _FIRST_DRAWS, _CONFIRMING_DRAWS = 5, 24
 _FEWEST_CHANGES = 3
@@ -30,13 +28,6 @@ def _digest(value: Any) -> str:
     return found.hexdigest()
 
 
-def _seed_alike() -> None:
-    """The generators that a DataLoader seeds. What still varies comes from another."""
-    random.seed(0)
-    np.random.seed(0)
-    torch.default_generator.manual_seed(0)
-
-
 class _Again(Dataset[Any]):
     """Item n is the digests of one sample, loaded n times: as it comes, and then seeded alike."""
 
@@ -48,7 +39,7 @@ class _Again(Dataset[Any]):
     def __getitem__(self, count: int) -> tuple[list[str], list[str]]:
         free, seeded = [_digest(self._dataset[self._key]) for _ in range(count)], []
         for _ in range(count):
-            _seed_alike()
+            seed_all()
             seeded.append(_digest(self._dataset[self._key]))
         return free, seeded
 
@@ -57,7 +48,7 @@ def repeated_draws(loader: Any) -> str | None:
     """Who repeats the random draws of a map-style Dataset: "worker", "epoch" or nobody."""
     workers = min(loader.num_workers, 2)
     is_batched = loader.batch_sampler is not None
-    first = next(iter(Endless(loader.batch_sampler if is_batched else loader.sampler)))
+    first = next(iter(Endless(keys_of(loader))))
     dataset = _Again(loader.dataset, first[0] if is_batched else first)
     # Persistent workers go on drawing, and a Dataset that is told its epoch may seed itself.
     epochs = 1 if loader.persistent_workers or hasattr(loader.dataset, "set_epoch") else 2
@@ -101,7 +92,7 @@ def _first_samples(loader: Any, *, seeds: bool) -> dict[int, list[tuple[str, str
         info, samples = get_worker_info(), given if loader.batch_size else [given]
         return info.id if info else 0, [(_digest(sample), _labels(sample)) for sample in samples]
 
-    start = _seed_alike if seeds else lambda: None
+    start = seed_all if seeds else lambda: None
     trial = like(loader, workers=loader.num_workers, collate=digests, start_worker=start)
     rounds = -(-_STREAMED_SAMPLES // (loader.batch_size or _STREAMED_SAMPLES // 2))
     found: dict[int, list[tuple[str, str | None]]] = defaultdict(list)

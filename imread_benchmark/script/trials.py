@@ -1,15 +1,37 @@
 """Loaders like the script's own, with another job in their workers."""
 
 import itertools
+import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 
 def is_iterable(loader: Any) -> bool:
     return isinstance(loader.dataset, IterableDataset)
+
+
+def length_of(loader: Any) -> int | None:
+    try:
+        return len(loader)
+    except (TypeError, NotImplementedError):
+        return None
+
+
+def keys_of(loader: Any) -> Any:
+    """The sampler that it draws from: of batches, if it makes any."""
+    return loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+
+
+def seed_all(seed: int = 0) -> None:
+    """The generators that a DataLoader seeds. What still varies comes from another."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
 
 
 def like(
@@ -78,8 +100,7 @@ def endless(loader: Any, skipped: int, **options: Any) -> Any:
     """As `like`. It begins after `skipped` batches, which may lie in the page cache by now."""
     if is_iterable(loader):
         return like(loader, dataset=_Rewinding(loader.dataset), **options)
-    sampler = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
-    return like(loader, keys=Endless(sampler, skipped), **options)
+    return like(loader, keys=Endless(keys_of(loader), skipped), **options)
 
 
 def leaves(value: Any) -> Iterator[Any]:

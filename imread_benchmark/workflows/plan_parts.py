@@ -1,6 +1,7 @@
 """The parts that the plans of all jobs have in common."""
 
 from collections.abc import Iterable
+from statistics import fmean
 
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import Resources
@@ -69,3 +70,11 @@ def _may_freeze(config: Configuration, resources: Resources) -> bool:
 
 def timeout_for(work_seconds: float) -> int:
     return min(START_SECONDS + round(work_seconds), 86400)
+
+
+def batch_within(most_pixels: float, largest: int, pixel_counts: Iterable[int]) -> int:
+    """Halve a batch until that many average images have at most those pixels."""
+    size, pixels = largest, fmean(pixel_counts)
+    while size > 1 and size * pixels > most_pixels:
+        size //= 2
+    return size

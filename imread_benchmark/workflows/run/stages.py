@@ -14,7 +14,7 @@ from imread_benchmark.plans.schema import ExecutionSection, Matrix, MeasurementS
 from imread_benchmark.protocols.loader_supply import LoaderSection, WorkerProfile
 from imread_benchmark.protocols.registry import LOADER_SUPPLY
 from imread_benchmark.worker.balance import balanced_repeats
-from imread_benchmark.workflows.plan_parts import matrix_for, short_runs, timeout_for
+from imread_benchmark.workflows.plan_parts import batch_within, matrix_for, short_runs, timeout_for
 from imread_benchmark.workflows.run.options import Options
 
 # Many short runs, since the heap's layout makes some decoders differ from process to process.
@@ -74,11 +74,8 @@ class Stages:
         return self._plan("loader", matrix, measurement, options.blocks or LOADER_BLOCKS), warnings
 
     def _default_batch_size(self) -> int:
-        pixels = fmean(self.preflight.workload.pixel_counts)
-        batch_size = _LARGEST_DEFAULT_BATCH
-        while batch_size > 1 and batch_size * pixels > _PIXELS_PER_BATCH:
-            batch_size //= 2
-        return batch_size
+        pixel_counts = self.preflight.workload.pixel_counts
+        return batch_within(_PIXELS_PER_BATCH, _LARGEST_DEFAULT_BATCH, pixel_counts)
 
     def _loader_matrix(self, decoders: list[str], workers: list[int], batch_size: int) -> Matrix:
         # One start method for all, or a ratio would compare start methods.

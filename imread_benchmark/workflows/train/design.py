@@ -4,7 +4,6 @@ import platform
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 from typing import Any
 
 from pydantic import ValidationError
@@ -21,7 +20,7 @@ from imread_benchmark.protocols.protocol import Protocol
 from imread_benchmark.protocols.registry import SIMULATED_STEP, STORAGE_SUPPLY, TRAIN_STEP
 from imread_benchmark.protocols.train_step import MINIMUM_STEP_MS
 from imread_benchmark.workflows.crop_sample import LR, CropSample
-from imread_benchmark.workflows.plan_parts import matrix_for
+from imread_benchmark.workflows.plan_parts import batch_within, matrix_for
 from imread_benchmark.workflows.train.options import Options
 
 _CONTENDERS = (REFERENCE, "opencv", "simplejpeg")
@@ -55,10 +54,8 @@ class Design:
     @property
     def _small_batch_size(self) -> int:
         """A run lasts several batches of each worker, which for large images is many seconds."""
-        size, pixels = self.batch_size, fmean(self.sample.workload.size.pixel_counts)
-        while size > 1 and size * pixels > _PIXELS_PER_SMALL_BATCH:
-            size //= 2
-        return size
+        pixel_counts = self.sample.workload.size.pixel_counts
+        return batch_within(_PIXELS_PER_SMALL_BATCH, self.batch_size, pixel_counts)
 
     @property
     def worker_counts(self) -> list[int]:
