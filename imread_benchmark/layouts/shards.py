@@ -1,0 +1,108 @@
+"""A WebDataset shard: a tar in which consecutive members that share a key are one sample."""
+
+import os
+import re
+import tarfile
+from collections.abc import Callable, Iterator, Mapping
+from typing import BinaryIO, NamedTuple
+
+from imread_benchmark.layouts.listing import is_hidden
+
+CLASS_FIELD = "cls"
+"""The class's number, in decimal digits."""
+CLASS_NAMES = "classes.json"
+"""Beside the shards that we write: a list of the names, in the order of their numbers."""
+
+_METADATA = re.compile(r"__[^/]*__($|/)")
+
+
+class Field(NamedTuple):
+    offset: int
+    """Of its bytes in the tar. For a compressed shard, in the tar that it inflates to."""
+    size: int
+    data: bytes | None = None
+
+
+class ShardSample(NamedTuple):
+    key: str
+    fields: dict[str, Field]
+    """By their names in lower case, such as `jpg`, `left.png` and `cls`."""
+
+
+def split_name(name: str) -> tuple[str, str] | None:
+    """A member's key and field, which the first dot of its file name parts. None for litter."""
+    name = name.removeprefix("./")
+    dot = name.find(".", name.rfind("/") + 1)
+    if dot < 0 or is_hidden(name) or _METADATA.match(name):
+        return None
+    return name[:dot], name[dot + 1 :].lower()
+
+
+def sample_key(name: str) -> str:
+    """`name` as a key that a reader keeps whole. Two names may give one key."""
+    folder, slash, stem = name.rpartition("/")
+    key = folder + slash + stem.replace(".", "_")
+    return f"0{key}" if _METADATA.match(key) else key
+
+
+def tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """Each member, in constant memory. A tar that is cut short raises `tarfile.ReadError`."""
+    while member := archive.next():
+        archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+        yield member
+    # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
+    stream = archive.fileobj
+    if stream.tell() - archive.offset < tarfile.BLOCKSIZE or any(stream.read(64)):
+        raise tarfile.ReadError("it is cut short or damaged")
+
+
+def walk_shard(
+    path: str, wanted: Callable[[str, int], bool] = lambda _field, _size: False
+) -> Iterator[ShardSample]:
+    """The samples in order. Only the fields that are `wanted`, by name and size, have their data.
+
+    It reads forwards only, so a compressed shard is inflated once. A damaged shard gives its
+    whole samples, and then raises what `tarfile` or the decompressor does.
+    """
+    sample, fields_before = None, None
+    with tarfile.open(path) as archive:
+        stream = archive.fileobj
+        end = os.path.getsize(path) if hasattr(stream, "raw") else None  # raw: not compressed
+        try:
+            for member in tar_members(archive):
+                if not (member.isreg() and (parts := split_name(member.name))):
+                    continue
+                key, field = parts
+                if sample is None or key != sample.key or field in sample.fields:
+                    if sample:
+                        fields_before = sample.fields.keys()
+                        yield sample
+                    sample = ShardSample(key, {})
+                if end is not None and member.offset_data + member.size > end:
+                    raise tarfile.ReadError("it is cut short")
+                data = None
+                if wanted(field, member.size):
+                    stream.seek(member.offset_data)
+                    if len(data := stream.read(member.size)) < member.size:
+                        raise tarfile.ReadError("it is cut short")
+                sample.fields[field] = Field(member.offset_data, member.size, data)
+        except Exception:
+            if sample and sample.fields.keys() == fields_before:  # the damage lies after it
+                yield sample
+            raise
+    if sample:
+        yield sample
+
+
+def write_sample(shard: BinaryIO, key: str, fields: Mapping[str, bytes]) -> None:
+    """With no owner and no time, so that the same samples give the same bytes anywhere."""
+    for field, data in fields.items():
+        member = tarfile.TarInfo(f"{key}.{field}")
+        member.size = len(data)
+        shard.write(member.tobuf(tarfile.PAX_FORMAT, "utf-8"))
+        shard.write(data)
+        shard.write(bytes(-len(data) % tarfile.BLOCKSIZE))
+
+
+def end_shard(shard: BinaryIO) -> None:
+    shard.write(bytes(2 * tarfile.BLOCKSIZE))
