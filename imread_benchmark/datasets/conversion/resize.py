@@ -1,0 +1,119 @@
+"""Make one image's smaller copy, in which every reader sees the same picture as before."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from imread_benchmark.formats.format import ORIENTATION_TAG, Array, Header
+from imread_benchmark.formats.images import any_header, check_size, format_of, read_pixels
+from imread_benchmark.formats.jpeg_markers import JPEG_START
+
+DEFAULT_FORMAT, DEFAULT_QUALITY = "jpeg", 90
+
+_LONGEST_SIDES = {"jpeg": 65_500, "webp": 16_383}
+_LEFT_TO_LANCZOS = 1.25
+"""Reduced decoding stops this far above the copy's size, since its own filter is a poor one."""
+
+
+@dataclass(frozen=True)
+class Resize:
+    shorter_side: int
+    format: str = DEFAULT_FORMAT
+    """Or "webp"."""
+    quality: int = DEFAULT_QUALITY
+
+    def size_of(self, height: int, width: int) -> tuple[int, int]:
+        """The copy's height and width."""
+        ratio = min(1, self.shorter_side / min(height, width))
+        return round(height * ratio), round(width * ratio)
+
+
+class Copy(NamedTuple):
+    data: bytes
+    suffix: str
+    """The usual one of the format that `data` is in."""
+
+
+def resize_command(source: Path | str, output: Path | str, resize: Resize) -> list[str]:
+    """The words of the command that builds such a copy. Quote them with `shlex.join`."""
+    words = ["imread-benchmark", "dataset", "resize", str(source), str(output)]
+    words += ["--shorter-side", str(resize.shorter_side)]
+    if resize.format != DEFAULT_FORMAT:
+        words += ["--format", resize.format]
+    if resize.quality != DEFAULT_QUALITY:
+        words += ["--quality", str(resize.quality)]
+    return words
+
+
+def resized_copy(data: bytes, resize: Resize) -> Copy:
+    """An image that is small enough keeps its bytes. Raises `ImageError` for a bad one."""
+    header = any_header(io.BytesIO(data))
+    check_size(*header.size)
+    size = resize.size_of(*header.size)
+    if size != header.size:
+        pixels, scale = _decoded(data, header, resize.shorter_side * _LEFT_TO_LANCZOS)
+        smaller = _resampled(pixels, size, (header.height * scale, header.width * scale))
+        data = _encoded(smaller, data, header, resize)
+    elif header.frames == 1:
+        _decoded(data, header, 1)  # damage is refused at any size
+    kind = format_of(data)
+    assert kind
+    return Copy(data, kind.suffixes[0])
+
+
+def _decoded(data: bytes, header: Header, shorter_side: float) -> tuple[Array, float]:
+    """The pixels and their scale. A JPEG is decoded at the fewest eighths that are enough."""
+    eighths = next((n for n in range(1, 8) if min(header.size) * n / 8 >= shorter_side), 8)
+    if data.startswith(JPEG_START) and header.colour != "cmyk" and header.bits == 8:
+        height, width = (-(-side * eighths // 8) for side in header.size)
+        colours = "GRAY" if header.colour == "grey" else "RGB"
+        with suppress(ValueError):  # `read_pixels` reads an odd file, or names its damage
+            pixels = simplejpeg.decode_jpeg(data, colours, min_height=height, min_width=width)
+            if pixels.shape[:2] == (height, width):
+                return pixels[..., 0] if colours == "GRAY" else pixels, eighths / 8
+    return read_pixels(data), 1
+
+
+def _resampled(pixels: Array, size: tuple[int, int], extent: tuple[float, float]) -> Array:
+    """`extent` is the picture's exact height and width, which reduced decoding rounds up."""
+
+    def lanczos(values: Array) -> Array:
+        box = (0, 0, extent[1], extent[0])
+        return np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.LANCZOS, box))
+
+    if pixels.shape[2:] == (4,) and pixels.dtype == np.uint8 and pixels[..., 3].min() == 255:
+        pixels = pixels[..., :3]
+    if pixels.dtype == np.uint8 and pixels.shape[2:] != (4,):
+        return lanczos(pixels)
+    # One channel at a time: Pillow has no deep colour, and would blacken what is transparent,
+    # which a reader that drops alpha sees.
+    planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    values = np.dstack([lanczos(plane.astype(np.float32)) for plane in planes])
+    if pixels.dtype.kind != "f":
+        limits = np.iinfo(pixels.dtype)
+        values = values.astype(np.float64).round().clip(limits.min, limits.max)
+    return values.astype(pixels.dtype).reshape(size + pixels.shape[2:])
+
+
+def _encoded(pixels: Array, original: bytes, header: Header, resize: Resize) -> bytes:
+    """In the format that was asked for, unless that cannot hold the image."""
+    tags: dict[str, Any] = {}
+    if header.orientation != 1:
+        tags["exif"] = exif = Image.Exif()
+        exif[ORIENTATION_TAG] = header.orientation
+    stream = io.BytesIO()
+    if pixels.dtype != np.uint8:
+        import imagecodecs
+
+        return bytes(imagecodecs.png_encode(pixels))
+    if pixels.shape[2:] == (4,) or max(pixels.shape) > _LONGEST_SIDES[resize.format]:
+        Image.fromarray(pixels).save(stream, "png", **tags)
+    else:
+        Image.fromarray(pixels).save(stream, resize.format, quality=resize.quality, **tags)
+    return stream.getvalue()
