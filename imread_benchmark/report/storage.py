@@ -23,6 +23,15 @@ _PROJECTED = (
     "The full dataset has {factor} times the sample's images; its figures are projected by that "
     "count. Conversion leaves out reading the source."
 )
+_FOR = "for "
+_OUR_READER = (
+    ". That figure is our reader's. {trainer}'s own may gain far less: `profile` measures it"
+)
+
+
+def for_trainer(trainer: str) -> str:
+    """The audience of a layout that this trainer reads."""
+    return _FOR + trainer
 
 
 def layout_record(row: Row, projection: float | None) -> Json:
@@ -151,6 +160,9 @@ def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None)
     first = f"{rate_text(chosen.images_per_second)} samples/s"
     if row.ratio:
         first += f", {times(row.ratio)} the rate of the plain files"
+    # In the first sentence, which no short answer leaves out.
+    if audience and audience.startswith(_FOR):
+        first += _OUR_READER.format(trainer=audience.removeprefix(_FOR))
     sentences = [f"{first}."]
     if (psnr := worst_psnr(chosen)) is not None:
         sentences.append(f"Its pixels differ: the worst image has a PSNR of {psnr:.1f} dB.")

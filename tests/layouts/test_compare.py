@@ -1,5 +1,6 @@
 """`storage compare`. Its choices are tested on invented rates, and one call is real."""
 
+import html
 import json
 import os
 import random
@@ -134,6 +135,19 @@ def test_basicsr_gets_a_layout_that_it_reads_under_its_own_keys(compare, convert
     }
     batch = apply(best, convert)
     assert np.array_equal(batch["hr"][0], shelf.enlarged(batch["lr"][0], 4))
+
+
+def test_a_trainer_is_told_that_the_figure_is_our_readers(compare):
+    shelf.pairs(Path("data"), size=(128, 128))
+    Path("train.yml").write_text(BASICSR)
+    said = "That figure is our reader's. BasicSR's own may gain far less: `profile` measures it."
+    output = compare("--options=train.yml").json
+    assert said in output["recommendation"]["summary"]
+    assert "our reader's" not in output["alternative"]["summary"]
+    assert said in html.unescape(Path(output["report"]).read_text())
+    assert said in " ".join(
+        compare("--options=train.yml", "--output=b", as_json=False).stdout.split()
+    )
 
 
 def test_several_roots_are_one_dataset_and_never_a_list_of_lmdbs(compare, convert):

@@ -15,7 +15,7 @@ from imread_benchmark.datasets.conversion.space import free_bytes
 from imread_benchmark.layouts.container import TRAINNER
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import Labels
-from imread_benchmark.report.storage import layout_verdict
+from imread_benchmark.report.storage import for_trainer, layout_verdict
 from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.storage.steps import Instructions
 from imread_benchmark.workflows.storage.trainers import can_read
@@ -48,7 +48,7 @@ def recommend(
         job.warn(Advice("no-room", message, "Those are not recommended."))
     name = trainer or TRAINNER
     readable = [cell for cell in cells if _reads(name, instructions_for(cell.config))]
-    audiences = {_OURS: cells, f"for {name}": readable}
+    audiences = {_OURS: cells, for_trainer(name): readable}
     for module in MODULES:
         (job.output / module).unlink(missing_ok=True)  # it is ours, and must not outlive its answer
     found: list[Recommendation] = []
