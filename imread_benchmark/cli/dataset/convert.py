@@ -1,12 +1,13 @@
-"""`dataset tiles`, `npy` and `lmdb`."""
+"""`dataset tiles`, `npy`, `lmdb` and `resize`."""
 
 import inspect
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,8 +26,16 @@ from imread_benchmark.layouts.containers.lmdb import LMDB, LMDB_RAW
 from imread_benchmark.layouts.containers.npy import NPY
 from imread_benchmark.layouts.layout import CONTAINERS, TILE_SIZE, Layout, Tiling
 
+if TYPE_CHECKING:
+    from imread_benchmark.core.progress import Progress
+    from imread_benchmark.datasets.conversion.converter import Converter
+
 Images = Annotated[
     Path, path_argument("A folder, ZIP or tar of images or NPY files; or an LMDB.", "IMAGES_PATH")
+]
+SkipBad = Annotated[
+    bool,
+    typer.Option("--skip-bad", help="Leave out, and list, unreadable images and broken pairs."),
 ]
 
 _FORMATS = {"png": FILES} | {container.name: container for container in CONTAINERS[1:]}
@@ -35,16 +44,13 @@ _ENCODINGS = {"png": LMDB, "raw": LMDB_RAW}
 
 @dataclass(kw_only=True)
 class _Options:
-    """Those that all three commands take."""
+    """Those that `tiles`, `npy` and `lmdb` take."""
 
     paired_with: PairedWith = None
     paired_output: Annotated[Path | None, path_option("Where the LR side goes.")] = None
     scale: Scale = None
     lr_name: LrName = None
-    skip_bad: Annotated[
-        bool,
-        typer.Option("--skip-bad", help="Leave out, and list, unreadable images and broken pairs."),
-    ] = False
+    skip_bad: SkipBad = False
     channel_order: Annotated[
         str | None, typer.Option(metavar="bgr|rgb", help="Of NPY sources. By default bgr.")
     ] = None
@@ -128,7 +134,61 @@ def lmdb(
     _convert(images_path, lmdb_path, layout, options, ".lmdb")
 
 
-COMMANDS = (tiles, npy, lmdb)
+def resize(
+    images_path: Annotated[Path, path_argument("The images to copy.", "IMAGES_PATH")],
+    output: Annotated[Path, path_argument("A new folder.", "OUTPUT")],
+    shorter_side: Annotated[
+        int, typer.Option(min=1, metavar="N", help="In pixels. A smaller image keeps its bytes.")
+    ],
+    stored_as: Annotated[
+        str, typer.Option("--format", metavar="jpeg|webp", help="Of the resized images.")
+    ] = "jpeg",
+    quality: Annotated[
+        int, typer.Option(min=1, max=100, metavar="Q", help="The encoder's quality.")
+    ] = 90,
+    skip_bad: SkipBad = False,
+) -> None:
+    """Copy a dataset at a smaller size, with its names, classes and orientation."""
+    from imread_benchmark.datasets.conversion.converter import check_outputs
+    from imread_benchmark.datasets.conversion.resize import Resize
+    from imread_benchmark.datasets.conversion.resize_dataset import ResizeConversion
+    from imread_benchmark.datasets.open_path import open_source
+    from imread_benchmark.environments.resources import Resources
+
+    stored_as = choice("--format", stored_as, ("jpeg", "webp"))
+    settings = Resize(shorter_side, stored_as, quality)
+    check_outputs([output], [images_path], FILES.name)
+    resources = Resources.capture()
+    with _converting() as progress, open_source(images_path) as source:
+        job = ResizeConversion(source, output, settings, skip_bad=skip_bad, progress=progress)
+        totals = job.run(resources.cores, resources.job_memory)
+        remarks = _remarks(job)
+    print_json({"output": output, **asdict(totals), **asdict(settings), **remarks})
+
+
+COMMANDS = (tiles, npy, lmdb, resize)
+
+
+@contextmanager
+def _converting() -> Iterator["Progress"]:
+    from imread_benchmark.cli.progress import ConsoleProgress
+
+    with (
+        if_interrupted("nothing was written, and a new call starts from the first image"),
+        ConsoleProgress() as progress,
+    ):
+        yield progress
+
+
+def _remarks(job: "Converter") -> dict[str, object]:
+    """Show the warnings, and give the last keys of every converter's JSON."""
+    for warning in job.warnings:
+        job.progress.note(f"warning: {warning}")
+    return {
+        "skipped": [{"path": name, "reason": cause} for name, cause in job.skipped],
+        "renamed": job.renamed,
+        "warnings": job.warnings,
+    }
 
 
 def _beside(source: Path, ending: str) -> Path:
@@ -141,8 +201,8 @@ def _convert(
     path: Path, output: Path | None, layout: Layout, options: _Options, ending: str = ""
 ) -> None:
     """An output that was not given is named after its source, with `ending`."""
-    from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.datasets.conversion.convert import Conversion, check_outputs
+    from imread_benchmark.datasets.conversion.convert import Conversion
+    from imread_benchmark.datasets.conversion.converter import check_outputs
     from imread_benchmark.datasets.conversion.origins import open_origin
     from imread_benchmark.environments.resources import Resources
 
@@ -154,12 +214,11 @@ def _convert(
     elif options.paired_output or scale or options.lr_name:
         message = "--paired-output, --scale and --lr-name are for pairs"
         raise InputError(message, "give the LR images with --paired-with")
-    check_outputs(outputs, sources, layout)
+    check_outputs(outputs, sources, layout.name, is_lmdb=layout.container.is_lmdb)
     order = order and choice("--channel-order", order, ("bgr", "rgb")).upper()
     resources = Resources.capture()
     with (
-        if_interrupted("nothing was written, and a new call starts from the first image"),
-        ConsoleProgress() as progress,
+        _converting() as progress,
         open_origin(path, lr_path, scale, options.lr_name, options.meta_info) as origin,
     ):
         job = Conversion(
@@ -167,14 +226,13 @@ def _convert(
             layout,
             outputs,
             scale,
-            options.skip_bad,
-            progress,
             order,
             options.palette_indices,
+            skip_bad=options.skip_bad,
+            progress=progress,
         )
         written = job.run(resources.cores, resources.job_memory)
-        for warning in job.warnings:
-            progress.note(f"warning: {warning}")
+        remarks = _remarks(job)
     print_json(
         {
             "output": outputs[0],
@@ -183,8 +241,6 @@ def _convert(
             "source_count": written.images,
             "paired_output": outputs[1] if lr_path else None,
             "scale": job.scale,
-            "skipped": [{"path": name, "reason": cause} for name, cause in job.skipped],
-            "renamed": job.renamed,
-            "warnings": job.warnings,
+            **remarks,
         }
     )

@@ -1,18 +1,15 @@
 """`dataset tiles`, `npy` and `lmdb`: survey the images, check the space, write, then commit."""
 
-import os
 import posixpath
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from imread_benchmark.core import files
-from imread_benchmark.core.errors import BenchmarkError, InputError
-from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.conversion import space
+from imread_benchmark.datasets.conversion.converter import Converter, committed
 from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder
 from imread_benchmark.datasets.conversion.headers import (
     header_of,
@@ -33,7 +30,6 @@ from imread_benchmark.datasets.conversion.writers import (
     keep_empty_classes,
     write_layout,
 )
-from imread_benchmark.datasets.open_path import check_outside
 from imread_benchmark.formats.format import Header
 from imread_benchmark.layouts.errors import listed
 from imread_benchmark.layouts.layout import Layout
@@ -42,37 +38,16 @@ from imread_benchmark.layouts.meta import portable_key
 from imread_benchmark.layouts.pairs import nearest_scale
 
 _PILOT_IMAGES = 16
-_FIX_OR_SKIP = "fix or remove each, or leave them out with --skip-bad"
-
-
-def check_outputs(outputs: list[Path], sources: list[Path], layout: Layout) -> None:
-    resolved = [Path(os.path.realpath(output)) for output in outputs]
-    for output in outputs:
-        if os.path.lexists(output):
-            raise InputError(f"{output}: exists already", "remove it, or give another path")
-        if layout.container.is_lmdb != (output.suffix == ".lmdb"):
-            fix = "trainers know an LMDB by the .lmdb at the end of its name, and only an LMDB"
-            raise InputError(f"{output}: not a name for the layout {layout.name}", fix)
-        for source in sources:
-            check_outside(output, source, "give a path beside it")
-    if resolved[1:] and os.path.commonpath(resolved) in map(str, resolved):
-        raise InputError(f"{outputs[1]}: overlaps {outputs[0]}", "give HR and LR a path each")
 
 
 @dataclass
-class Conversion:
+class Conversion(Converter):
     origin: Origin
     layout: Layout
     outputs: list[Path]
     scale: int | None
-    skip_bad: bool
-    progress: Progress
     npy_order: str | None = None
     palette_indices: bool = False
-    skipped: list[Problem] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    renamed: dict[str, str] = field(default_factory=dict)
-    """Keys that are not their file's name less its suffix, by that name."""
     _units: dict[str, tuple[Member, ...]] = field(default_factory=dict)
     _headers: dict[str, list[Header]] = field(default_factory=dict)
     """Of the units that can be converted."""
@@ -89,18 +64,15 @@ class Conversion:
         wanted = dict(zip(self.outputs, needs, strict=True))
         space.check_space(wanted, self.layout, lambda: self._pilot(encoder))
         self.progress.stage(f"converting {plural(len(every), 'image')}", len(every))
-        with _committed(self.outputs) as staged:
+        with committed(self.outputs) as staged:
             written = write_layout(
                 self._read(), encoder, staged, threads, self.progress, self._on_bad_image
             )
-            if not written.entries:
-                raise refusal(self.skipped, "no image is left to convert")
+            self._check_any_written(written.entries)
             self._keep_classes(staged)
         self._warn_of_output(written)
         self._warn_of_sources()
-        if self.skipped:
-            causes = listed([f"{name}: {cause}" for name, cause in self.skipped], "; ")
-            self.warnings.append(f"left out {plural(len(self.skipped), 'image')}: {causes}")
+        self._warn_of_skipped()
         return written
 
     def _survey(self) -> None:
@@ -123,16 +95,15 @@ class Conversion:
                 if cause := pair_mismatch(hr, lr, self.scale):
                     problems.append(Problem(units[key][0].name, cause))
                     del headers[key]
-        if problems and not (self.skip_bad and headers):
-            raise refusal(problems, _FIX_OR_SKIP if headers else "no image is left to convert")
+        self._refuse_or_skip(problems, len(headers))
         small = [key for key, (hr, *_) in headers.items() if not self.layout.extent(*hr.size)[0]]
         for key in small:
             height, width = headers.pop(key)[0].size
             cause = f"{width}x{height} is smaller than the tile"
-            problems.append(Problem(units[key][0].name, cause))
+            self.skipped.append(Problem(units[key][0].name, cause))
         if not headers:
-            raise refusal(problems, "give a smaller --size, or keep such images with --keep-small")
-        self.skipped += problems
+            fix = "give a smaller --size, or keep such images with --keep-small"
+            raise refusal(self.skipped, fix)
         self._units = {key: units[key] for key in headers}
 
     def _check_tiling(self, scale: int) -> None:
@@ -159,20 +130,13 @@ class Conversion:
                 self._on_bad_image(error)
                 self.progress.advance()
 
-    def _on_bad_image(self, error: BadImageError) -> None:
-        problem = Problem(error.name, error.cause)
-        if not self.skip_bad:
-            raise refusal([problem], _FIX_OR_SKIP)
-        self.skipped.append(problem)
-
     def _keep_classes(self, staged: list[Path]) -> None:
         skipped = {problem.name for problem in self.skipped}
         kept = (k for k, sides in self._units.items() if skipped.isdisjoint(m.name for m in sides))
         if empty := self.origin.sources[0].classes_without(kept):
             for directory in staged:
                 keep_empty_classes(directory, empty, is_lmdb=self.layout.container.is_lmdb)
-            names = listed([path_text(name) for name in empty])
-            self.warnings.append(f"these classes have no image, and keep their numbers: {names}")
+            self._warn_of_empty_classes(empty)
 
     def _warn_of_sources(self) -> None:
         units, headers = self._units, self._headers
@@ -218,26 +182,3 @@ class Conversion:
         if not container.trainers:
             ours = f"imread_benchmark.data.{container.dataset}"
             self.warnings.append(f"traiNNer and BasicSR cannot read {container.name}; {ours} can")
-
-
-@contextmanager
-def _committed(outputs: list[Path]) -> Iterator[list[Path]]:
-    """Directories that become the outputs, whole. LR goes first: where HR is, both are."""
-    done: list[Path] = []
-    try:
-        with ExitStack() as stack:
-            staged = [stack.enter_context(files.staging(output.parent)) for output in outputs]
-            yield staged
-            for directory, output in reversed(list(zip(staged, outputs, strict=True))):
-                files.commit_directory(directory, output)
-                done.append(output)
-    except BaseException as error:
-        for output in done:
-            shutil.rmtree(output, ignore_errors=True)
-        if isinstance(error, OSError):
-            message = f"{outputs[0]}: not written: {error.strerror or error}"
-            raise BenchmarkError(message, "free some space, or write somewhere else") from error
-        raise
-    finally:
-        for output in outputs:
-            files.remove_empty_staging(output.parent)

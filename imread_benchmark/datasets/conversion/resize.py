@@ -1,6 +1,7 @@
 """Make one image's smaller copy, in which every reader sees the same picture as before."""
 
 import io
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +10,34 @@ from typing import Any, NamedTuple
 import numpy as np
 import simplejpeg
 from PIL import Image
+from PIL.PngImagePlugin import putchunk
 
 from imread_benchmark.formats.format import ORIENTATION_TAG, Array, Header
-from imread_benchmark.formats.images import any_header, check_size, format_of, read_pixels
+from imread_benchmark.formats.images import (
+    any_header,
+    check_size,
+    format_of,
+    not_one_picture,
+    read_pixels,
+)
 from imread_benchmark.formats.jpeg_markers import JPEG_START
+from imread_benchmark.formats.tiff import TIFF
+from imread_benchmark.formats.with_pillow import exif_orientation
 
 DEFAULT_FORMAT, DEFAULT_QUALITY = "jpeg", 90
 
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {"jpeg": {"subsampling": "4:4:4"}, "webp": {"method": 2}}
+"""At one file size, 4:4:4 loses less than 4:2:0. WebP's usual method takes twice as long."""
 _LONGEST_SIDES = {"jpeg": 65_500, "webp": 16_383}
 _LEFT_TO_LANCZOS = 1.25
 """Reduced decoding stops this far above the copy's size, since its own filter is a poor one."""
+_PNG_HEADER_BYTES = 33
+_XMP = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+    b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    b'<rdf:Description xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="%d"/>'
+    b"</rdf:RDF></x:xmpmeta>"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +79,7 @@ def resized_copy(data: bytes, resize: Resize) -> Copy:
         pixels, scale = _decoded(data, header, resize.shorter_side * _LEFT_TO_LANCZOS)
         smaller = _resampled(pixels, size, (header.height * scale, header.width * scale))
         data = _encoded(smaller, data, header, resize)
-    elif header.frames == 1:
+    elif not not_one_picture(header):
         _decoded(data, header, 1)  # damage is refused at any size
     kind = format_of(data)
     assert kind
@@ -103,17 +122,64 @@ def _resampled(pixels: Array, size: tuple[int, int], extent: tuple[float, float]
 
 def _encoded(pixels: Array, original: bytes, header: Header, resize: Resize) -> bytes:
     """In the format that was asked for, unless that cannot hold the image."""
-    tags: dict[str, Any] = {}
-    if header.orientation != 1:
-        tags["exif"] = exif = Image.Exif()
-        exif[ORIENTATION_TAG] = header.orientation
-    stream = io.BytesIO()
-    if pixels.dtype != np.uint8:
-        import imagecodecs
+    is_grey, stream = pixels.ndim == 2, io.BytesIO()
+    # Pillow turns a TIFF unasked, and no other format.
+    is_turned_tiff = header.orientation != 1 and format_of(original) is TIFF
+    if is_turned_tiff or pixels.dtype not in (np.uint8, np.uint16):
+        return _tiff(pixels, header.orientation)
+    needs_png = pixels.dtype == np.uint16 or pixels.shape[2:] == (4,)
+    if needs_png or max(pixels.shape) > _LONGEST_SIDES[resize.format]:
+        return _png(pixels, _metadata(original, header, is_grey=is_grey))
+    metadata = _metadata(original, header, is_grey=is_grey and resize.format == "jpeg")
+    options = _SAVE_OPTIONS[resize.format] | metadata
+    Image.fromarray(pixels).save(stream, resize.format, quality=resize.quality, **options)
+    return stream.getvalue()
 
-        return bytes(imagecodecs.png_encode(pixels))
-    if pixels.shape[2:] == (4,) or max(pixels.shape) > _LONGEST_SIDES[resize.format]:
-        Image.fromarray(pixels).save(stream, "png", **tags)
-    else:
-        Image.fromarray(pixels).save(stream, resize.format, quality=resize.quality, **tags)
+
+def _metadata(original: bytes, header: Header, *, is_grey: bool) -> dict[str, bytes]:
+    """What changes how a reader shows the pixels, under the names of Pillow's `save`."""
+    profile, in_exif, anywhere = b"", header.orientation, 1
+    with suppress(Exception):  # damaged metadata harms no pixel, and Pillow lacks some formats
+        image = Image.open(io.BytesIO(original))
+        profile = image.info.get("icc_profile") or b""
+        if image.format == "PNG" and b"eXIf" in original:
+            image.load()  # that chunk may follow the pixels
+        in_exif = exif_orientation(image.info.get("exif", b""))
+        anywhere = Image.Image.getexif(image).get(ORIENTATION_TAG, 1)  # a PNG's own would decode
+    metadata = {}
+    if profile[16:20] == (b"GRAY" if is_grey else b"RGB "):
+        metadata["icc_profile"] = profile
+    if in_exif != 1:
+        exif = Image.Exif()
+        exif[ORIENTATION_TAG] = in_exif
+        metadata["exif"] = exif.tobytes()
+    elif anywhere in range(2, 9):  # Pillow applies XMP's too, and OpenCV does not
+        metadata["xmp"] = _XMP % anywhere
+    return metadata
+
+
+def _png(pixels: Array, metadata: dict[str, bytes]) -> bytes:
+    """Pillow cannot write 16-bit colour, and imagecodecs writes no metadata."""
+    import imagecodecs
+
+    plain, chunks = bytes(imagecodecs.png_encode(pixels)), io.BytesIO()
+    if profile := metadata.get("icc_profile"):
+        putchunk(chunks, b"iCCP", b"ICC\0\0", zlib.compress(profile))
+    if exif := metadata.get("exif"):
+        putchunk(chunks, b"eXIf", exif.removeprefix(b"Exif\0\0"))
+    if xmp := metadata.get("xmp"):
+        putchunk(chunks, b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0", xmp)
+    return plain[:_PNG_HEADER_BYTES] + chunks.getvalue() + plain[_PNG_HEADER_BYTES:]
+
+
+def _tiff(pixels: Array, orientation: int) -> bytes:
+    import tifffile
+
+    tifffile.imwrite(
+        stream := io.BytesIO(),
+        pixels,
+        photometric="minisblack" if pixels.ndim == 2 else "rgb",
+        compression="zlib",
+        extratags=[(ORIENTATION_TAG, "H", 1, orientation, True)],
+    )
     return stream.getvalue()

@@ -1,0 +1,179 @@
+"""`dataset resize`: write a folder like the source, with a smaller copy of each image."""
+
+import io
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from imread_benchmark.core import files
+from imread_benchmark.core.parallel import ordered_map
+from imread_benchmark.core.text import path_text, plural
+from imread_benchmark.datasets.conversion import space
+from imread_benchmark.datasets.conversion.converter import Converter, committed
+from imread_benchmark.datasets.conversion.entries import BadImageError, Picture, as_bad_image
+from imread_benchmark.datasets.conversion.headers import header_of, picture_of
+from imread_benchmark.datasets.conversion.origins import Member, Problem
+from imread_benchmark.datasets.conversion.resize import Copy, Resize, resized_copy
+from imread_benchmark.datasets.conversion.writers import keep_empty_classes
+from imread_benchmark.datasets.source import Source
+from imread_benchmark.formats.format import Header
+from imread_benchmark.formats.images import any_header, format_by_suffix, format_title
+from imread_benchmark.layouts.container import Entry
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.errors import listed
+from imread_benchmark.layouts.layout import Layout
+from imread_benchmark.layouts.listing import is_hidden, keyed
+
+_PILOT_IMAGES = 16
+
+
+@dataclass
+class Totals:
+    item_count: int = 0
+    resized_count: int = 0
+    source_bytes: int = 0
+    output_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class _Image:
+    key: str
+    member: Member
+    header: Header
+
+
+@dataclass
+class ResizeConversion(Converter):
+    source: Source
+    output: Path
+    resize: Resize
+    _totals: Totals = field(default_factory=Totals)
+    _written: list[str] = field(default_factory=list)
+    _lossless: list[str] = field(default_factory=list)
+    _palettes: list[str] = field(default_factory=list)
+
+    def run(self, cores: int, memory: int) -> Totals:
+        images = self._survey()
+        layout = Layout(FILES)
+        threads = space.thread_count(layout, [[image.header] for image in images], 1, cores, memory)
+        need = space.Need(sum(map(self._raw_bytes, images)), len(images))
+        space.check_space({self.output: need}, layout, lambda: self._pilot(images))
+        self.progress.stage(f"resizing {plural(len(images), 'image')}", len(images))
+        with committed([self.output]) as (staged,):
+            with FILES.writer(staged) as write:
+                for result in ordered_map(self._copy, self._read(images), threads):
+                    if isinstance(result, BadImageError):
+                        self._on_bad_image(result)
+                    else:
+                        write([self._entry(*result)])
+                    self.progress.advance()
+            self._check_any_written(self._totals.item_count)
+            self._keep_folders(staged)
+            files.sync_filesystem(staged)
+        self._warn()
+        return self._totals
+
+    def _survey(self) -> list[_Image]:
+        """The images that can be copied. All that cannot are refused at once."""
+        found = self.source.fetch(self.source.in_stored_order())
+        names = keyed((file.name for file in found), self.source.path)
+        keys = {name: key for key, name in names.items()}
+        self.progress.stage(f"reading {plural(len(found), 'header')}", len(found))
+        images, problems = [], []
+        for file in found:
+            member = Member(self.source, file)
+            try:
+                images.append(_Image(keys[file.name], member, self._header(member)))
+            except BadImageError as error:
+                problems.append(Problem(error.name, error.cause))
+            self.progress.advance()
+        self._refuse_or_skip(problems, len(images))
+        return images
+
+    def _header(self, member: Member) -> Header:
+        with suppress(BadImageError):
+            return header_of(member)
+        with as_bad_image(member.name):  # an animation loses nothing if it keeps its bytes
+            copy = resized_copy(picture_of(member).data, self.resize)
+            return any_header(io.BytesIO(copy.data))
+
+    def _raw_bytes(self, image: _Image) -> int:
+        height, width = self.resize.size_of(*image.header.size)
+        return height * width * image.header.pixel_bytes
+
+    def _pilot(self, images: list[_Image]) -> float:
+        """The share of their raw size that a few copies take."""
+        encoded = raw = 0
+        for image in images[:: max(1, len(images) // _PILOT_IMAGES)]:
+            with suppress(BadImageError), as_bad_image(image.member.name):  # it is reported later
+                encoded += len(resized_copy(picture_of(image.member).data, self.resize).data)
+                raw += self._raw_bytes(image)
+        return encoded / raw if raw else 1
+
+    def _read(self, images: list[_Image]) -> Iterator[tuple[_Image, Picture]]:
+        for image in images:
+            try:
+                yield image, picture_of(image.member)
+            except BadImageError as error:
+                self._on_bad_image(error)
+                self.progress.advance()
+
+    def _copy(self, read: tuple[_Image, Picture]) -> tuple[_Image, int, Copy] | BadImageError:
+        image, picture = read
+        try:
+            with as_bad_image(picture.name):
+                return image, len(picture.data), resized_copy(picture.data, self.resize)
+        except BadImageError as error:
+            return error
+
+    def _entry(self, image: _Image, source_bytes: int, copy: Copy) -> Entry:
+        """Name a copy, and count it. A suffix changes only if it would name another format."""
+        name = image.member.found.name
+        self._written.append(name)
+        self._totals.item_count += 1
+        self._totals.source_bytes += source_bytes
+        self._totals.output_bytes += len(copy.data)
+        if self.resize.size_of(*image.header.size) == image.header.size:
+            return Entry(name, "", copy.data)
+        self._totals.resized_count += 1
+        stored_as = format_by_suffix(copy.suffix)
+        if stored_as and stored_as.name != self.resize.format:
+            self._lossless.append(path_text(name))
+        if image.header.colour == "palette":
+            self._palettes.append(path_text(name))
+        if format_by_suffix(name) in (stored_as, None):
+            return Entry(name, "", copy.data)
+        if image.key != posixpath.splitext(name)[0]:
+            self.renamed[path_text(name)] = path_text(image.key)
+        return Entry(image.key, copy.suffix, copy.data)
+
+    def _keep_folders(self, staged: Path) -> None:
+        """At every depth, since ImageFolder may be given `train/` or `val/` of the copy."""
+        empty = self.source.classes_without(self._written)
+        every = [name for name in self.source.folders if not is_hidden(f"{name}/")]
+        keep_empty_classes(staged, [*every, *empty], is_lmdb=False)
+        self._warn_of_empty_classes(empty)
+
+    def _warn(self) -> None:
+        if self.source.skipped:
+            self.warnings.append(f"{self.source.path}: skipped {self.source.skipped_text()}")
+        if not self._totals.resized_count:
+            side = self.resize.shorter_side
+            self.warnings.append(f"no image's shorter side is over {side}, so none was resized")
+        if self._lossless:
+            self.warnings.append(
+                f"{format_title(self.resize.format)} would not keep the alpha, depth, length or "
+                f"orientation of {plural(len(self._lossless), 'image')}, so PNG or TIFF was used: "
+                f"{listed(self._lossless)}"
+            )
+        if self._palettes:
+            self.warnings.append(
+                f"a palette becomes blended colours in {plural(len(self._palettes), 'image')}, "
+                f"such as {self._palettes[0]}. A mask's class numbers are not kept."
+            )
+        if self.renamed:
+            names = listed([f"{name} is {key}" for name, key in self.renamed.items()])
+            self.warnings.append(f"names must differ with the new suffix, so {names}")
+        self._warn_of_skipped()
