@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.statistics import Ratio
-from imread_benchmark.analysis.training import TOLERATED_LOSS
-from imread_benchmark.core.documents import Record
+from imread_benchmark.analysis.changes import gains
+from imread_benchmark.analysis.evidence import Evidence
+from imread_benchmark.analysis.panels import load_panels
+from imread_benchmark.analysis.statistics import MARGIN_PERCENT, Ratio
+from imread_benchmark.analysis.training import LEAST_PSNR, TOLERATED_LOSS
+from imread_benchmark.artifacts.job import Comparison
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.core.documents import Document, Id, Record, read_document
 
-LEAST_PSNR = 35
 _SLOW_DISK_SHARE = 0.1
 
 
@@ -64,13 +68,40 @@ class PixelChange(Record):
         return self.psnr_db is None or (not exact and self.psnr_db >= LEAST_PSNR)
 
 
+class SearchNote(Record):
+    """What a search compared. Its figures are in the bundles."""
+
+    campaigns: list[Id]
+    """The one that confirms comes last."""
+    fix: Comparison | None
+    pixels: PixelChange | None
+    changes: list[Comparison]
+    advice: list[Comparison]
+    advised_workers: int | None
+    """For a stream, whose samples depend on the count."""
+    copy_command: list[str] | None
+
+
+class ProfileNote(Document):
+    """The latest profile. Its wait and stages are from one look at the script, and no bundle."""
+
+    kind: Literal["profile"] = "profile"
+    command: list[str]
+    profile: ScriptProfile
+    search: SearchNote | None
+    not_searched: str | None
+    """Why."""
+    has_failed: bool
+    warnings: list[Advice]
+
+
 @dataclass(frozen=True)
 class Fix:
     """Its gain is from blocks that chose nothing."""
 
     present: Cell
     fixed: Cell
-    contributions: dict[str, float]
+    contributions: dict[str, Ratio]
     """How many times slower the search's pipeline was without each change."""
     pixels: PixelChange
 
@@ -99,3 +130,33 @@ class Fix:
         if self.fixed.config.workers:
             return step / max(wait.compute_seconds, loading * left)
         return step / (wait.compute_seconds + loading * left)
+
+
+@dataclass(frozen=True)
+class ProfileFinding:
+    note: ProfileNote
+    fix: Fix | None
+    advice: dict[str, Ratio]
+    """What each would gain on top of the changes, if that is over the margin."""
+
+
+def load_profile(evidence: Evidence) -> ProfileFinding | None:
+    if not evidence.root.profile.exists():
+        return None
+    note = read_document(ProfileNote, evidence.root.profile, "profile the script again")
+    if not (search := note.search):
+        return ProfileFinding(note, None, {})
+    rows = {panel.record.campaign_id: panel.rows for panel in load_panels(evidence)}
+    stages = [rows.get(campaign_id, []) for campaign_id in search.campaigns]
+    advice = {
+        n: r for n, r in gains(search.advice, stages).items() if r.value > 1 + MARGIN_PERCENT / 100
+    }
+    cells = {r.cell.config.config_id: r.cell for rows in stages[-1:] for r in rows if r.is_whole}
+    if not (
+        search.fix and search.pixels and {search.fix.changed, search.fix.unchanged} <= cells.keys()
+    ):
+        return ProfileFinding(note, None, advice)
+    present, fixed = cells[search.fix.unchanged], cells[search.fix.changed]
+    return ProfileFinding(
+        note, Fix(present, fixed, gains(search.changes, stages), search.pixels), advice
+    )

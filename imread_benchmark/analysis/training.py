@@ -15,7 +15,7 @@ from imread_benchmark.plans.configuration import Configuration
 TOLERATED_LOSS = 0.1
 """A pipeline that costs less of the time is no bottleneck. On a CPU, even loading that nothing
 waits for takes a few percent of the model's cores."""
-LEAST_PSNR = 30
+LEAST_PSNR = 35
 _UNEXPLAINED = 0.05
 _IDENTICAL_PSNR = 100
 _LAST_STEPS = 4

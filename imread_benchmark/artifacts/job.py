@@ -22,6 +22,14 @@ class LayoutChoice(Record):
     steps: list[Step]
 
 
+class Comparison(Record):
+    """Two configurations that differ in one change."""
+
+    name: str
+    changed: Id
+    unchanged: Id
+
+
 class TrainingNote(Record):
     present: Id
     rival: Id | None
@@ -29,6 +37,8 @@ class TrainingNote(Record):
     fewest_workers: int | None
     """Of those, that kept up when they were tried."""
     is_complete: bool
+    changes: list[Comparison] = Field(default_factory=list)
+    """Those of the rival."""
 
 
 class JobNote(Document):

@@ -49,6 +49,10 @@ class ArtifactRoot:
         return self.path / "jobs" / f"{campaign_id}.json"
 
     @property
+    def profile(self) -> Path:
+        return self.path / "jobs" / "profile.json"
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 

@@ -58,8 +58,8 @@ def profile(
     if as_json:
         print_json(answer_record(answer, output))
     else:
-        print_answer(answer, searches=options.searches)
-    if answer.job and answer.job.failed:
+        print_answer(answer)
+    if answer.finding.note.has_failed:
         raise typer.Exit(1)
 
 
@@ -78,9 +78,8 @@ def apply(
         environment = hooked_environment() | {FIX_VARIABLE: str(module.absolute())}
     else:
         warn([f"{path_text(module)}: `profile` has left no fix there, so the script runs as it is"])
-    signal.signal(
-        signal.SIGPIPE, signal.SIG_DFL
-    )  # Python ignores it, which a program would inherit
+    # Python ignores it, which a program would inherit.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvpe(command[0], command, environment)
 
 

@@ -6,24 +6,29 @@ from pathlib import Path
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
 from imread_benchmark.report import records
+from imread_benchmark.report.changes import gain_records
 from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.script_profile import (
+    advice_steps,
     fix_record,
-    print_fix,
+    fix_verdict,
     print_profile,
     profile_record,
 )
 from imread_benchmark.workflows.profile.job import LOG, ProfileAnswer
 
-_MINOR = {"outlier", "wide-interval"}
+_MINOR = {"outlier", "wide-interval", "page-faults"}
 
 
 def answer_record(answer: ProfileAnswer, output: Path) -> Json:
-    job, profile = answer.job, answer.profile
-    warnings = [*(Advice(*fault) for fault in profile.faults), *(job.warnings if job else [])]
-    return profile_record(profile) | {
-        "fix": answer.fix and fix_record(answer.fix, profile) | {"module": answer.module},
+    job, finding, note = answer.job, answer.finding, answer.finding.note
+    warnings = [*(Advice(*fault) for fault in note.profile.faults), *note.warnings]
+    advice = zip(gain_records(finding.advice), advice_steps(finding), strict=True)
+    return profile_record(note.profile) | {
+        "fix": finding.fix and fix_record(finding.fix, note.profile) | {"module": answer.module},
+        "not_searched": note.not_searched,
+        "advice": [gain | {"summary": s.title, "command": s.text or None} for gain, s in advice],
         "results": [
             {"stage": stage.name.removeprefix("profile-"), **records.row_record(row)}
             for stage in (job.stages if job else [])
@@ -31,29 +36,25 @@ def answer_record(answer: ProfileAnswer, output: Path) -> Json:
         ],
         "warnings": list(map(asdict, warnings)),
         "artifact_root": job.output if job else None,
+        "report": answer.report,
         "log": output / LOG,
     }
 
 
-def print_answer(answer: ProfileAnswer, *, searches: bool) -> None:
-    console, profile = make_console(), answer.profile
-    print_profile(console, profile)
-    if answer.fix:
-        print_fix(console, answer.fix, profile)
-    elif answer.job:
-        heading(console, "No fix was found for this loader")
-    elif searches and not profile.is_searchable:
-        line(
-            console,
-            "No fix was searched for: that needs Linux, Pillow and a map-style Dataset.",
-        )
-    elif searches:
-        line(console, "No fix was searched for, since training does not wait.")
+def print_answer(answer: ProfileAnswer) -> None:
+    console, finding = make_console(), answer.finding
+    print_profile(console, finding.note.profile)
+    verdict = fix_verdict(finding)
+    heading(console, verdict.headline)
+    paragraph(console, " ".join(verdict.sentences))
     if answer.module:
-        line(
-            console,
-            f"  Put `apply` in place of `profile`, or use speed_up from {path_text(answer.module)}",
-        )
-    for warning in answer.job.warnings if answer.job else ():
+        where = path_text(answer.module)
+        line(console, f"  Put `apply` in place of `profile`, or use speed_up from {where}")
+    for step in advice_steps(finding):
+        paragraph(console, step.title, indent=0)
+        if step.text:
+            line(console, f"  {step.text}")
+    for warning in finding.note.warnings:
         if warning.kind not in _MINOR:
             paragraph(console, f"Warning: {warning.message} {warning.advice}", indent=0)
+    line(console, f"Report: {path_text(answer.report)}")

@@ -33,7 +33,8 @@ def report(
             f"{output}: not the name of a page", "give --output a name ending in .html"
         )
     evidence = load_root(root)
-    check_not_empty(evidence)
+    if not root.profile.exists():
+        check_not_empty(evidence)
     write_atomic(output, render_page(evidence))
     counts = {"missing run": missing_count(evidence), "invalid bundle": len(evidence.invalid)}
     if flaws := [plural(count, noun) for noun, count in counts.items() if count]:

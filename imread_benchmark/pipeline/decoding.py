@@ -15,11 +15,17 @@ class Decoding(Part):
     """With "keep", glibc keeps the memory that a decode frees."""
     image_folder: bool | None = None
     """torchvision's ImageFolder decodes and transforms."""
+    fix: str | None = None
+    """Changes to ImageFolder or to a script's Dataset, with a + between their names."""
+
+    @property
+    def fix_names(self) -> list[str]:
+        return self.fix.split("+") if self.fix else []
 
     @property
     def changes(self) -> list[str]:
         chosen = {"reduced decode": self.reduced_decode, "kept memory": self.allocator}
-        return [words for words, is_chosen in chosen.items() if is_chosen]
+        return [*self.fix_names, *(words for words, is_chosen in chosen.items() if is_chosen)]
 
     @property
     def requirements(self) -> Mapping[str, str]:

@@ -180,7 +180,7 @@ class Pipeline:
     def baseline(self) -> Pipeline:
         """What its rate is compared with. From memory that is itself, with Pillow."""
         if self.script:
-            return replace(self, source=replace(self.script, fix=None))
+            return replace(self, decoding=Decoding())
         if not (source := self.on_disk):
             return self
         engine = self.engine

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field
 
 from imread_benchmark.core.typed import OneOrMany
+from imread_benchmark.pipeline.decoding import Decoding
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.script import Script
 from imread_benchmark.protocols.profiles import WorkersSection, profiles_of
@@ -23,7 +24,13 @@ class ScriptSection(ProtocolSection):
 
     def expand(self) -> list[Planned]:
         return [
-            Planned(Pipeline(source=Script(script=profile.script, fix=profile.fix), engine=engine))
+            Planned(
+                Pipeline(
+                    source=Script(script=profile.script),
+                    decoding=Decoding(fix=profile.fix),
+                    engine=engine,
+                )
+            )
             for profile in self.worker_profiles
             for engine in profile.engines()
         ]

@@ -1,16 +1,33 @@
 """A script's profile in words, tables and JSON."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from rich.console import Console
 
-from imread_benchmark.analysis.script_profile import Fix, PixelChange, ScriptProfile, SeenLoader
+from imread_benchmark.analysis.script_profile import (
+    Fix,
+    PixelChange,
+    ProfileFinding,
+    ScriptProfile,
+    SeenLoader,
+)
+from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import plural
-from imread_benchmark.pipeline.sources.script import CHANGES
+from imread_benchmark.pipeline.fix.catalogue import (
+    COPY,
+    FLOAT32,
+    ONE_THREAD,
+    UINT8,
+    WORKERS,
+    change_words,
+)
+from imread_benchmark.report.changes import changes_sentence, gain_records
 from imread_benchmark.report.console import heading, line, paragraph, print_table
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.tables import Table
-from imread_benchmark.report.verdict import times
+from imread_benchmark.report.verdict import Verdict, times
 
 _SHOWN_STAGES, _SHOWN_LINES = 9, 4
 _OWN_CODE, _OPAQUE_SHARE = "other code", 0.15
@@ -20,6 +37,13 @@ _BASES = {
     "timed": "The script took too few steps to show that, so a sleep as long as its step stood in, "
     "for {steps}. A sleep takes no CPU, which flatters the loader.",
     "given": "A sleep stood in for {steps}. It takes no CPU, which flatters the loader.",
+}
+_ADVICE = {
+    UINT8: "end the Compose with PILToTensor, and convert and normalise each batch on the GPU.",
+    FLOAT32: "deliver float32.",
+    ONE_THREAD: "call cv2.setNumThreads(0) in each worker.",
+    WORKERS: "use {workers}. A stream then gives its samples in another order.",
+    COPY: "train on a smaller copy of the images, which is lossy. This builds it:",
 }
 
 
@@ -48,19 +72,36 @@ def profile_record(profile: ScriptProfile) -> Json:
     }
 
 
+def wait_verdict(profile: ScriptProfile) -> Verdict:
+    return Verdict(_headline(profile), _sentences(profile))
+
+
+def stage_shares(profile: ScriptProfile) -> list[tuple[str, float, float]]:
+    """Each stage's name, milliseconds and share, the costliest first."""
+    stages = _ranked(profile.stages)
+    if rest := stages[_SHOWN_STAGES + 1 :] and stages[_SHOWN_STAGES:]:
+        stages[_SHOWN_STAGES:] = [(f"{len(rest)} more", sum(seconds for _, seconds in rest))]
+    return [(name, 1000 * s, s / profile.sample_seconds) for name, s in stages]
+
+
+def line_shares(profile: ScriptProfile) -> list[tuple[str, float]]:
+    total = profile.sample_seconds
+    if profile.stages.get(_OWN_CODE, 0) <= _OPAQUE_SHARE * total:
+        return []
+    return [(place, seconds / total) for place, seconds in _ranked(profile.lines)[:_SHOWN_LINES]]
+
+
 def print_profile(console: Console, profile: ScriptProfile) -> None:
     heading(console, _headline(profile))
     paragraph(console, " ".join(_sentences(profile)))
     console.print()
-    total, stages = profile.sample_seconds, _ranked(profile.stages)
-    if rest := stages[_SHOWN_STAGES:]:
-        stages[_SHOWN_STAGES:] = [(f"{len(rest)} more", sum(seconds for _, seconds in rest))]
-    rows = [[name, f"{1000 * s:.2f}", f"{s / total:.0%}"] for name, s in stages]
-    print_table(console, Table("", [f"A sample takes {1000 * total:.3g} ms", "ms", "share"], rows))
-    if profile.lines and profile.stages.get(_OWN_CODE, 0) > _OPAQUE_SHARE * total:
+    rows = [[name, f"{ms:.2f}", f"{share:.0%}"] for name, ms, share in stage_shares(profile)]
+    header = [f"A sample takes {1000 * profile.sample_seconds:.3g} ms", "ms", "share"]
+    print_table(console, Table("", header, rows))
+    if lines := line_shares(profile):
         heading(console, "The costliest lines")
-        for place, seconds in _ranked(profile.lines)[:_SHOWN_LINES]:
-            line(console, f"  {seconds / total:4.0%}  {place}")
+    for place, share in lines:
+        line(console, f"  {share:4.0%}  {place}")
     console.print()
     for _, message, fix in profile.faults:
         paragraph(console, f"Fault: {message} {fix}", indent=0)
@@ -75,27 +116,51 @@ def fix_record(fix: Fix, profile: ScriptProfile) -> Json:
         "interval": fix.gain.interval,
         "training_gain": fix.training_gain(profile),
         "workers": fix.fixed.config.workers,
-        "changes": [{"name": name, "gain": gain} for name, gain in fix.contributions.items()],
+        "changes": gain_records(fix.contributions),
         "pixel_levels": fix.pixels.levels,
         "psnr_db": fix.pixels.psnr_db,
     }
 
 
-def print_fix(console: Console, fix: Fix, profile: ScriptProfile) -> None:
+def fix_verdict(finding: ProfileFinding) -> Verdict:
+    note, fix = finding.note, finding.fix
+    if note.not_searched:
+        return Verdict(f"No fix was searched for: {note.not_searched}", [])
+    if not fix:
+        return Verdict("No fix was found for this loader", [])
     if not fix.is_proven:
-        heading(console, f"No fix is proven: the best ran at {times(fix.gain)} your loader's rate")
-        return
-    heading(console, f"A fix makes your loader {times(fix.gain)} as fast")
-    ranked = sorted(fix.contributions.items(), key=lambda pair: -pair[1])
-    changes = "; ".join(f"{change_words(name, fix)} ({gain:.2f}x)" for name, gain in ranked)
-    sentences = [f"{changes[0].upper()}{changes[1:]}.", _pixels_text(fix.pixels)]
-    if gain := fix.training_gain(profile):
+        return Verdict(
+            f"No fix is proven: the best ran at {times(fix.gain)} your loader's rate", []
+        )
+    sentences = [
+        changes_sentence(fix.contributions, partial(fix_words, fix=fix)),
+        _pixels_text(fix.pixels),
+    ]
+    if fix.fixed.config.workers != fix.present.config.workers:
+        sentences.append("With another worker count, one seed gives other crops than before.")
+    if gain := fix.training_gain(note.profile):
         sentences.append(f"Training can then be at most {gain:.2f}x as fast.")
-    paragraph(console, " ".join(sentences))
+    return Verdict(
+        f"A fix makes your loader {times(fix.gain)} as fast",
+        sentences,
+        fix.fixed.config.protocol_id,
+    )
 
 
-def change_words(name: str, fix: Fix) -> str:
-    return CHANGES.get(name) or f"{plural(fix.fixed.config.workers or 0, 'worker')} load"
+def fix_words(name: str, fix: Fix) -> str:
+    if name == WORKERS:
+        return f"{plural(fix.fixed.config.workers or 0, 'worker')} load"
+    return change_words(name)
+
+
+def advice_steps(finding: ProfileFinding) -> Iterator[Step]:
+    """What only the script's author may change. A step's text is a command, if there is one."""
+    search = finding.note.search
+    for name, gain in finding.advice.items() if search else ():
+        assert search
+        what = _ADVICE[name].format(workers=plural(search.advised_workers or 0, "worker"))
+        command = shlex.join(search.copy_command or []) if name == COPY else ""
+        yield Step(title=f"Yours to change, for a further {times(gain)}: {what}", text=command)
 
 
 def _pixels_text(pixels: PixelChange) -> str:

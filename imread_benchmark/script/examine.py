@@ -8,7 +8,9 @@ import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, cast
+from unittest import mock
 
 import torch
 from torch.utils.data import DataLoader
@@ -30,7 +32,8 @@ def examine(
     """`steps` are the script's own. Where they were too few to show a wait, a sleep stands in."""
     step_seconds = link.step_seconds
     skipped += loader.num_workers * (loader.prefetch_factor or 0)
-    costs, seen = _stage_costs(loader, skipped)
+    with _watching_for_clipping() as clipped:
+        costs, seen = _stage_costs(loader, skipped, clipped)
     if loader.num_workers:
         costs["stages"][HAND_OVER] = (
             _hand_over_seconds(seen["batch"], was_shared=seen["shared"]) / seen["count"]
@@ -46,9 +49,11 @@ def examine(
     return {**costs, "wait": wait, "faults": list(faults.find(loader, seen, step, link.cores))}
 
 
-def _stage_costs(loader: Any, skipped: int) -> tuple[dict[str, Any], dict[str, Any]]:
+def _stage_costs(
+    loader: Any, skipped: int, clipped: list[None]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """In one real worker, if the script has any. Returns the costs, and what else was seen."""
-    watch, clipped, sent = Stopwatch(loader.collate_fn), _watch_for_clipping(), itertools.count()
+    watch, sent = Stopwatch(loader.collate_fn), itertools.count()
 
     def collate(samples: Any) -> dict[str, Any]:
         batch = watch.collate(samples)
@@ -84,19 +89,22 @@ def _stage_costs(loader: Any, skipped: int) -> tuple[dict[str, Any], dict[str, A
     return costs, reports[-1] | {"batch": first["batch"], "count": first["count"]}
 
 
-def _watch_for_clipping() -> list[None]:
+@contextlib.contextmanager
+def _watching_for_clipping() -> Iterator[list[None]]:
     """The list gets an entry when Pillow converts a 16-bit image to 8 bits, which clips it."""
     seen: list[None] = []
-    if pillow := sys.modules.get("PIL.Image"):
-        convert = pillow.Image.convert
+    if not (pillow := sys.modules.get("PIL.Image")):
+        yield seen
+        return
+    convert = pillow.Image.convert
 
-        def watched(image: Any, mode: str | None = None, *others: Any, **options: Any) -> Any:
-            if image.mode.startswith("I") and mode in ("RGB", "L") and image.getextrema()[1] > 255:
-                seen.append(None)
-            return convert(image, mode, *others, **options)
+    def watched(image: Any, mode: str | None = None, *others: Any, **options: Any) -> Any:
+        if image.mode.startswith("I") and mode in ("RGB", "L") and image.getextrema()[1] > 255:
+            seen.append(None)
+        return convert(image, mode, *others, **options)
 
-        pillow.Image.convert = watched
-    return seen
+    with mock.patch.object(pillow.Image, "convert", watched):
+        yield seen
 
 
 def _native_threads() -> int:

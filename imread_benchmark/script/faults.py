@@ -98,7 +98,8 @@ def _restarts(loader: Any, step_seconds: float | None) -> Iterator[Fault]:
     seconds = time.perf_counter() - began
     if (share := seconds / (seconds + length * step_seconds)) > _RESTART_SHARE:
         message = f"Workers start again for each epoch, which takes {share:.0%} of so short a one."
-        yield "workers-restart", message, "Give the DataLoader persistent_workers=True."
+        fix = f"With persistent_workers=True, an epoch would be {1 / (1 - share):.2f}x as fast."
+        yield "workers-restart", message, fix
 
 
 def _copied_lists(loader: Any) -> Iterator[Fault]:

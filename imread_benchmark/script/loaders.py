@@ -88,8 +88,7 @@ class Loaders:
             epoch.close()
             found = examine(loader, steps, epoch.delivered, self.link)
             chosen = {"loader": number, "loaders": self._described, "ranks": _rank()[1]}
-            is_searchable = loader.batch_sampler is not None and not is_iterable(loader)
-            is_searchable &= self.link.searches and find_spec("PIL") is not None
+            is_searchable = self.link.searches and find_spec("PIL") is not None
             self.link.tell(
                 "profile", **chosen, **found, is_searchable=is_searchable, pid=os.getpid()
             )

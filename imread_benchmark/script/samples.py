@@ -5,8 +5,12 @@ from typing import Any
 
 from torch.utils.data import get_worker_info
 
+from imread_benchmark.pipeline.fix.catalogue import COPY, ONE_THREAD
+from imread_benchmark.pipeline.fix.loader import fetch
 from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.script import advised
 from imread_benchmark.script.parent import ScriptParent
+from imread_benchmark.script.trials import Endless, is_iterable, sample_count
 from imread_benchmark.worker.items import Item
 from imread_benchmark.worker.memory_samples import shuffled_order
 from imread_benchmark.worker.samples import Samples
@@ -25,25 +29,47 @@ class _Batch:
 
 
 class ScriptSamples(Samples):
+    """A sample is only its number. `stack` loads a batch's together, as a DataLoader does."""
+
     def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
         super().__init__(pipeline, subject, items, seed)
-        assert pipeline.script
-        self._loader = ScriptParent.with_changes(pipeline.script.names, pipeline.engine.workers)
+        self._names = pipeline.decoding.fix_names
+        self._loader = ScriptParent.with_changes(self._names, pipeline.engine.workers)
+        self._stream, self._owed = iter(Endless(self._loader.dataset)), 0
+        if COPY in self._names:
+            advised.read_copies(ScriptParent.copies)
 
     def start_worker(self) -> None:
         info: Any = get_worker_info()
         object.__setattr__(info, "dataset", self._loader.dataset)
         self._loader.worker_init_fn(info.id)
+        if ONE_THREAD in self._names:
+            advised.use_one_thread()
 
     def sample(self, index: int) -> object:
-        return (self._loader.dataset[ScriptParent.keys[index]],)  # never to be taken for a probe
+        return index
 
     def verified(self, position: int) -> object:
         """Their pixels are random. The script has compared them with its own, under one seed."""
-        return self.sample(position)
+        return position
 
     def stack(self, samples: list[Any]) -> Any:
-        return _Batch(self._loader.collate_fn([sample for (sample,) in samples]), len(samples))
+        loader = self._loader
+        if loader.batch_sampler is not None:
+            return _Batch(loader.collate_fn(self._load(samples)), len(samples))
+        # The Dataset makes its own batches. A larger one counts towards the next.
+        batches: list[Any] = []
+        self._owed += len(samples)
+        while self._owed > 0:
+            [batch] = self._load([samples[len(batches)]])
+            batches.append(loader.collate_fn(batch))
+            self._owed -= sample_count(loader, batch)
+        return _Batch(batches, len(samples))
+
+    def _load(self, numbers: list[int]) -> Any:
+        if is_iterable(self._loader):
+            return [next(self._stream) for _ in numbers]
+        return fetch(self._loader.dataset, [ScriptParent.keys[number] for number in numbers])
 
     def misshapen(self, batch: Any, items: list[Item]) -> Item | None:
         return None if len(batch) == len(items) else items[0]

@@ -67,6 +67,11 @@ def test_a_fix_is_confirmed_in_bundles_and_apply_trains_alike_with_it(profiled):
     lab.cli("report", lab.answer["artifact_root"])
     page = (lab.path / "imread-results/profile/report.html").read_text()
     assert ("Speed against your pipeline" in page, "Use pillow" in page) == (True, False)
+    assert f"A fix makes your loader {fix['ratio_to_present']:.2f}x" in page
+    assert page.count('class="bar"') == len(lab.answer["stages"])
+    measured = {row["settings"].get("fix", "").rpartition("+")[2] for row in lab.answer["results"]}
+    assert {"uint8", "copy"} <= measured
+    assert not {"uint8", "copy"} & {change["name"] for change in fix["changes"]}
     assert "imread_benchmark" not in (lab.path / "imread-results/faster.py").read_text()
 
     plain = subprocess.run(TRAIN, cwd=lab.path, capture_output=True, text=True, check=True)

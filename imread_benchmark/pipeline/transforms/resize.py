@@ -8,19 +8,24 @@ from imread_benchmark.pipeline.parts import Transform
 
 
 def resize(pixels: Array, height: int, width: int) -> Array:
-    """Bilinear and antialiased, as Pillow's is, but with SIMD."""
+    """Bilinear and antialiased."""
+    if pixels.dtype == "uint8":
+        return resize_uint8(pixels, height, width)
+    import cv2
+
+    shrinks = pixels.shape[0] > height and pixels.shape[1] > width  # averaging does not alias
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+def resize_uint8(pixels: Array, height: int, width: int, mode: str = "bilinear") -> Array:
+    """Antialiased, as Pillow's is, but with SIMD."""
     import numpy as np
     import torch
 
-    if pixels.dtype != np.uint8:
-        import cv2
-
-        shrinks = pixels.shape[0] > height and pixels.shape[1] > width  # averaging does not alias
-        method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-        return cv2.resize(pixels, (width, height), interpolation=method)
     pixels = np.require(pixels.reshape(*pixels.shape[:2], -1), None, ["C", "W"])
     image = torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)
-    image = torch.nn.functional.interpolate(image, (height, width), mode="bilinear", antialias=True)
+    image = torch.nn.functional.interpolate(image, (height, width), mode=mode, antialias=True)
     return image[0].permute(1, 2, 0).numpy()
 
 

@@ -10,13 +10,14 @@ from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.evidence import Evidence, load_workload, unplanned
 from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.analysis.script_profile import load_profile
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.artifacts.documents import Pass
 from imread_benchmark.artifacts.support_set import by_file
 from imread_benchmark.core.text import path_text, plural, printable, size_text
-from imread_benchmark.report import inspection, names
+from imread_benchmark.report import inspection, names, script_profile
 from imread_benchmark.report.charts import Line, LineChart, Point, rate_point, ratio_dot
 from imread_benchmark.report.figures import draw_ratio_rows, draw_small_plots
 from imread_benchmark.report.page.answers import study_answers
@@ -62,6 +63,11 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "ratio_plots": _ratio_plots,
         "by_setting": _by_setting,
         "answers": study_answers,
+        "wait_verdict": script_profile.wait_verdict,
+        "fix_verdict": script_profile.fix_verdict,
+        "stage_shares": script_profile.stage_shares,
+        "line_shares": script_profile.line_shares,
+        "advice_steps": script_profile.advice_steps,
         "worker_curves": lambda study: [(p, c) for p in study.panels if (c := _worker_curves(p))],
         "spread_rows": inspection.spread_rows,
         "workload": lambda study: load_workload(root, study.panels[0].record.dataset),
@@ -71,6 +77,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
     }
     page = templates.get_template("page.html").render(
         studies=load_studies(evidence, first_campaign_id),
+        profiled=load_profile(evidence),
         invalid=[(path_text(bad.path.name), bad.cause) for bad in evidence.invalid],
         unplanned=len(unplanned(evidence)),
         bundle_count=len(evidence.bundles),

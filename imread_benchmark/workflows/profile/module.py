@@ -1,30 +1,32 @@
 """Write a fix as `faster.py`: a function with its settings, then the code that was timed."""
 
 from imread_benchmark.analysis.script_profile import Fix
-from imread_benchmark.report.script_profile import change_words
-from imread_benchmark.workflows.export import standalone
-from imread_benchmark.workflows.profile.search import Offer
+from imread_benchmark.pipeline.fix.catalogue import WORKERS, calls_of
+from imread_benchmark.report.script_profile import fix_words
+from imread_benchmark.workflows.export import changes_text, standalone
+from imread_benchmark.workflows.profile.offer import Offer
 
 MODULE, MARK = "faster.py", '"""Written by imread-benchmark profile'
 _CALLS = """\
-from imread_benchmark.script.fix.loader import describe, digest_of, rewritten_if_same
+from imread_benchmark.pipeline.fix.loader import describe, digest_of, rewritten_if_same
 
 PROFILED = {kind!r}
 DIGEST = {digest!r}
 CHANGES = {words!r}
 
 def speed_up(loader):
-    return rewritten_if_same(loader, DIGEST, {changes!r}, workers={workers!r})
+    return rewritten_if_same(loader, DIGEST, chosen_changes(), workers={workers!r})
 """
 
 
 def module_text(fix: Fix, offer: Offer) -> str:
-    workers = fix.fixed.config.workers if "workers" in fix.contributions else None
+    before, after = fix.present.config.workers, fix.fixed.config.workers
     calls = _CALLS.format(
         kind=offer.description.partition("\n")[0],
         digest=offer.digest,
-        words="; ".join(change_words(name, fix) for name in fix.contributions),
-        changes={name: value for name, value in offer.changes.items() if name in fix.contributions},
-        workers=workers,
+        words="; ".join(fix_words(name, fix) for name in fix.contributions),
+        workers={} if before == after else {before: after},
     )
+    names = (name for name in fix.contributions if name != WORKERS)
+    calls += changes_text(calls_of(names, offer.library), composes=repr(offer.composes))
     return f'{MARK}. Use it as `loader = speed_up(loader)`."""\n\n{standalone(calls, (), {})}'

@@ -1,65 +1,60 @@
 """Search a stopped script's worker count and rewrites, and confirm the best on fresh blocks."""
 
 import json
-from dataclasses import dataclass, field
-from typing import Any
+import math
+from dataclasses import dataclass
+from pathlib import Path
 
 from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.script_profile import Fix, PixelChange, ScriptProfile
+from imread_benchmark.analysis.script_profile import ScriptProfile, SearchNote
 from imread_benchmark.analysis.selection import choosable, near_best
-from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.documents import Record
+from imread_benchmark.artifacts.job import Comparison
 from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.datasets.builder import NewItem, build_package
-from imread_benchmark.decoders.libturbojpeg import INSTALL_HELP
 from imread_benchmark.decoders.registry import REFERENCE
-from imread_benchmark.environments.parents import Parent
-from imread_benchmark.pipeline.sources.script import CHANGES
+from imread_benchmark.pipeline.fix.catalogue import (
+    CHANGES,
+    COPY,
+    DECODING,
+    FLOAT32,
+    ONE_THREAD,
+    UINT8,
+    WORKERS,
+)
 from imread_benchmark.plans.schema import ExecutionSection, PlanFile
 from imread_benchmark.protocols.registry import SCRIPT_SUPPLY
 from imread_benchmark.protocols.script_supply import FixProfile, ScriptSection
+from imread_benchmark.workflows.changes import (
+    NO_REGIONS,
+    Names,
+    Worthwhile,
+    comparison,
+    search_changes,
+)
 from imread_benchmark.workflows.job import Job, ScriptSample
 from imread_benchmark.workflows.plan_parts import START_SECONDS, matrix_for, short_runs
+from imread_benchmark.workflows.profile.copies import make_copies
+from imread_benchmark.workflows.profile.offer import Offer, StoppedScript
 from imread_benchmark.workflows.run.stages import worker_counts
 
-_TRAVERSAL_SECONDS, _FEWEST_SAMPLES, _MOST_SAMPLES = 0.3, 12, 128
 _BATCH_SECONDS = 0.2
 _CHOOSING_BLOCKS, _CONFIRMING_BLOCKS = 3, 5
 _BUSY_SHARE = 0.8
-_WORTH_OTHER_PIXELS = 1.05
 
-Variant = tuple[int, tuple[str, ...]]
+Variant = tuple[int, Names]
 """A worker count, and some changes."""
-
-
-class Offer(Record):
-    python: str
-    digest: str
-    description: str
-    keys: list[str]
-    changes: dict[str, Any]
-    busy_share: float
-
-
-class _Compared(Record):
-    pixels: PixelChange | None
-
-
-def ask_for_offer(script: Parent, profile: ScriptProfile) -> Offer:
-    count = round(_TRAVERSAL_SECONDS / profile.sample_seconds)
-    return script.call("offer", Offer, count=min(max(count, _FEWEST_SAMPLES), _MOST_SAMPLES))
 
 
 @dataclass
 class Search:
     job: Job
-    script: Parent
+    script: StoppedScript
     profile: ScriptProfile
     offer: Offer
     exact_pixels: bool
-    _pixels: dict[tuple[str, ...], PixelChange | None] = field(default_factory=dict)
+    scratch: Path
 
-    def find(self) -> Fix | None:
+    def find(self) -> SearchNote:
         offer, theirs = self.offer, self.profile.loaders[self.profile.loader - 1].workers
         items = [
             NewItem(f"{n:03} {key}", None, json.dumps([offer.digest, n, key]).encode())
@@ -67,78 +62,82 @@ class Search:
         ]
         package = build_package("script", {"samples": items}, self.job.output, {})
         self.job.sample = ScriptSample(package, "samples", len(items))
-        if "reduce" in offer.changes and "region" not in offer.changes:
-            message = "With libturbojpeg 3, only the crop's region would be decoded."
-            self.job.warn(Advice("no-libturbojpeg", message, f"{INSTALL_HELP}."))
-        workers, allowed = self._workers(theirs), self._allowed()
-        contributions = self._contributions(workers, allowed)
-        names = tuple(name for name, gain in contributions.items() if gain > self._worth(name))
-        pixels = self._compare(names)
-        if (workers, names) == (theirs, ()) or not (
-            pixels and pixels.is_allowed(exact=self.exact_pixels)
-        ):
-            return None
-        present, fixed = (theirs, ()), (workers, names)
-        cells = self._measure("confirm", [present, (workers, ()), fixed], _CONFIRMING_BLOCKS)
-        if present not in cells or fixed not in cells:
-            return None
-        found = {name: contributions[name] for name in names}
-        if workers != theirs and (between := cells.get((workers, ()))):
-            found["workers"] = between.images_per_second / cells[present].images_per_second
-        return Fix(cells[present], cells[fixed], found, pixels)
+        if offer.lacks_regions:
+            self.job.warn(NO_REGIONS)
+        best, recount = self._workers(theirs)
+        workers = theirs if offer.is_stream else best  # which samples a stream gives depends on it
+        side = offer.needed_side
+        copy_command = make_copies(self.script, side, self.scratch) if side else None
+        found = self._changes(workers, [COPY] if copy_command else [])
+        pixels, fix = self.script.pixels(found.names), None
+        present, fixed = (theirs, ()), (workers, found.names)
+        if fixed != present and self._is_allowed(found.names):
+            cells = self._measure("confirm", [present, fixed], _CONFIRMING_BLOCKS)
+            if len(cells) == 2:
+                fix = comparison("fix", cells[fixed], cells[present])
+        return SearchNote(
+            campaigns=[outcome.campaign.campaign_id for outcome in self.job.outcomes],
+            fix=fix,
+            pixels=pixels,
+            changes=found.changes + (recount if workers == best else []),
+            advice=found.advice + ([] if workers == best else recount),
+            advised_workers=None if workers == best else best,
+            copy_command=copy_command,
+        )
 
-    def _workers(self, theirs: int) -> int:
+    def _workers(self, theirs: int) -> tuple[int, list[Comparison]]:
         """Another count draws other crops, so theirs stays unless it is shown to be slower."""
-        counts = {theirs, *filter(None, worker_counts(self.job.bench.resources.cores))}
-        if len(counts) == 1 or self.profile.ranks > 1:  # the other ranks need cores too
-            return theirs
-        cells = self._measure("workers", [(count, ()) for count in counts], _CHOOSING_BLOCKS)
-        ties = [cell.config.workers or 0 for cell in near_best(list(cells.values()))]
-        return theirs if theirs in ties or not ties else ties[0]
+        if self.profile.ranks > 1:  # the other ranks need cores too
+            return theirs, []
+        others = set(worker_counts(self.job.bench.resources.cores)) - {0, theirs}
+        if self.offer.is_stream:
+            others = set(filter(self.script.splits, others))
+        if not others:
+            return theirs, []
+        cells = self._measure("workers", [(n, ()) for n in (theirs, *others)], _CHOOSING_BLOCKS)
+        ties, present = near_best(list(cells.values())), cells.get((theirs, ()))
+        if not present or any(cell is present for cell in ties):
+            return theirs, []
+        return ties[0].config.workers or 0, [comparison(WORKERS, ties[0], present)]
 
-    def _allowed(self) -> tuple[str, ...]:
-        """All the changes that suit, less those that take the pixels too far."""
-        every = tuple(name for name in CHANGES if name in self.offer.changes)
+    def _changes(self, workers: int, advised: list[str]) -> Worthwhile:
+        def measure(variants: list[Names]) -> dict[Names, Cell]:
+            cells = self._measure("changes", [(workers, v) for v in variants], _CHOOSING_BLOCKS)
+            return {names: cell for (_, names), cell in cells.items()}
+
+        offer, faults = self.offer, {kind for kind, _, _ in self.profile.faults}
+        allowed = self._allowed(tuple(n for n in offer.changes if workers or n != "buffers"))
+        suits = {
+            UINT8: offer.ends_in_floats,
+            FLOAT32: "float64-batches" in faults,
+            ONE_THREAD: "too-many-threads" in faults and offer.uses_opencv,
+        }
+        advised = advised + [n for n in suits if suits[n] and self.script.collates((*allowed, n))]
+        decoders = [name for name in allowed if name in DECODING]
+        return search_changes(measure, decoders, [n for n in allowed if n not in decoders], advised)
+
+    def _allowed(self, every: Names) -> Names:
+        """Less those that take the pixels too far."""
+        if self.exact_pixels:
+            every = tuple(name for name in every if CHANGES[name].keeps_pixels)
         if self._is_allowed(every):
             return every
-        kept: tuple[str, ...] = ()
+        kept: Names = ()
         for name in sorted(every, key=lambda name: name == "reduce"):
             more = tuple(other for other in every if other in (*kept, name))
             kept = more if self._is_allowed(more) else kept
         return kept
 
-    def _contributions(self, workers: int, names: tuple[str, ...]) -> dict[str, float]:
-        """Each by leaving it out, since one change may pay only beside another."""
-        if not names:
-            return {}
-        without = {name: tuple(other for other in names if other != name) for name in names}
-        variants = [(workers, some) for some in (names, *without.values())]
-        cells = self._measure("changes", variants, _CHOOSING_BLOCKS)
-        whole = cells.get((workers, names))
-        return {
-            name: ratio.value
-            for name, others in without.items()
-            if whole and (cell := cells.get((workers, others))) and (ratio := whole.ratio_to(cell))
-        }
-
-    def _worth(self, name: str) -> float:
-        """What a change must gain. One that keeps the pixels need only not lose."""
-        return _WORTH_OTHER_PIXELS if name in ("reduce", "resize", "jitter") else 1
-
-    def _is_allowed(self, names: tuple[str, ...]) -> bool:
-        pixels = self._compare(names)
+    def _is_allowed(self, names: Names) -> bool:
+        pixels = self.script.pixels(names)
         return bool(pixels and pixels.is_allowed(exact=self.exact_pixels))
 
-    def _compare(self, names: tuple[str, ...]) -> PixelChange | None:
-        if set(names) <= {"allocator"}:  # their own code does all the work
-            return PixelChange(levels=0, psnr_db=None)
-        if names not in self._pixels:
-            self._pixels[names] = self.script.call("compare", _Compared, names=names).pixels
-        return self._pixels[names]
-
     def _measure(self, stage: str, variants: list[Variant], blocks: int) -> dict[Variant, Cell]:
-        batch_size = self.profile.loaders[self.profile.loader - 1].batch_size or 32
-        while batch_size >= 4 and batch_size * self.profile.sample_seconds > _BATCH_SECONDS:
+        batch_size = self.offer.batch_size or 32
+        most = (
+            math.inf if self.offer.makes_batches else _BATCH_SECONDS / self.profile.sample_seconds
+        )
+        while batch_size >= 4 and batch_size > most:
             batch_size = batch_size // 4 * 2  # even, as a mixup needs
         profiles = [
             FixProfile(
@@ -162,7 +161,7 @@ class Search:
         frozen_seconds = 0.3 if self.offer.busy_share > _BUSY_SHARE else None
         rows = self.job.measure(plan.experiment_name, plan, frozen_seconds=frozen_seconds).rows
         return {
-            (cell.config.workers or 0, tuple(cell.config.script.names)): cell
+            (cell.config.workers or 0, tuple(cell.config.pipeline.decoding.fix_names)): cell
             for cell in choosable(rows)
-            if cell.config.script
+            if cell.config.pipeline
         }

@@ -23,25 +23,25 @@ def turbojpeg(path: str) -> Any:
 
 
 def decode_region(
-    path: str, data: bytes, size: tuple[int, int], box: tuple[int, ...], shrink: int
+    data: bytes, size: tuple[int, int], box: tuple[int, ...], shrink: int, library: str
 ) -> Any:
     """`box` is left, top, right and bottom in the image as shrunk, and `size` is that image's."""
-    library, (left, top, right, bottom) = turbojpeg(path), box
+    if (end := data.rfind(b"\xff\xd9")) < 0 or data.find(b"\xff\xda", end) >= 0:
+        raise ValueError("the file is cut short, which a region above the cut would not show")
+    turbo, (left, top, right, bottom) = turbojpeg(library), box
     # A region starts on a block, of up to 32 pixels. Its chroma is upsampled from just beyond it.
     x, y = max(left - 2, 0) // 32 * 32, max(top - 2, 0)
     region = Region(x, y, min(right + 2, size[0]) - x, min(bottom + 2, size[1]) - y)
     pixels = np.empty((region.h, region.w, 3), np.uint8)
-    handle, length = ctypes.c_void_p(library.tj3Init(1)), ctypes.c_size_t(len(data))
+    handle, length = ctypes.c_void_p(turbo.tj3Init(1)), ctypes.c_size_t(len(data))
     try:
         if (
-            library.tj3DecompressHeader(handle, data, length)
-            or library.tj3SetScalingFactor(handle, Scale(1, shrink))
-            or library.tj3SetCroppingRegion(handle, region)
-            or library.tj3Decompress8(
-                handle, data, length, ctypes.c_void_p(pixels.ctypes.data), 0, 0
-            )
+            turbo.tj3DecompressHeader(handle, data, length)
+            or turbo.tj3SetScalingFactor(handle, Scale(1, shrink))
+            or turbo.tj3SetCroppingRegion(handle, region)
+            or turbo.tj3Decompress8(handle, data, length, ctypes.c_void_p(pixels.ctypes.data), 0, 0)
         ):
             raise ValueError("libturbojpeg refuses this file, or warns of it")
     finally:
-        library.tj3Destroy(handle)
+        turbo.tj3Destroy(handle)
     return pixels[top - y : bottom - y, left - x : right - x]

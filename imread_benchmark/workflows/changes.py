@@ -1,0 +1,72 @@
+"""The search that `profile` and `train compare` share: which of some changes are worth making."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.artifacts.job import Comparison
+from imread_benchmark.core.advice import Advice
+from imread_benchmark.decoders.libturbojpeg import INSTALL_HELP
+from imread_benchmark.pipeline.fix.catalogue import CHANGES
+
+NO_REGIONS = Advice(
+    "no-libturbojpeg",
+    "With libturbojpeg 3, only each crop's region would be decoded. In our benchmarks, that adds "
+    "about 1.15x on small JPEGs and 1.3x on camera files.",
+    f"{INSTALL_HELP}.",
+)
+_WORTH_OTHER_PIXELS = 1.05
+"""A change that keeps the pixels need only not lose."""
+
+Names = tuple[str, ...]
+Measure = Callable[[list[Names]], dict[Names, Cell]]
+"""It leaves out a pipeline whose runs failed, or whose pixels lie too far from the original's."""
+
+
+@dataclass(frozen=True)
+class Worthwhile:
+    changes: list[Comparison]
+    """Each against the same pipeline without it, since one may pay only beside another."""
+    advice: list[Comparison]
+
+    @property
+    def names(self) -> Names:
+        return tuple(change.name for change in self.changes)
+
+
+def search_changes(
+    measure: Measure, decoders: Sequence[str], others: Sequence[str], advised: Sequence[str] = ()
+) -> Worthwhile:
+    """At most one of `decoders` is kept. Each of `advised` is only measured, on top of all."""
+    whole = (*decoders[:1], *others)
+    rivals = {name: (name, *others) for name in decoders}
+    without = {name: tuple(other for other in whole if other != name) for name in whole}
+    advice = {name: (*whole, name) for name in advised}
+    if not (whole or advice):
+        return Worthwhile([], [])
+    variants = [whole, *rivals.values(), *without.values(), *advice.values()]
+    cells = measure(list(dict.fromkeys(variants)))
+    if whole not in cells:
+        if "reduce" not in others:
+            return Worthwhile([], [])
+        return search_changes(measure, decoders, [n for n in others if n != "reduce"], advised)
+    pairs = {name: (whole, without[name]) for name in others}
+    if measured := [name for name in decoders if rivals[name] in cells]:
+        best = max(measured, key=lambda name: cells[rivals[name]].images_per_second)
+        pairs = {best: (rivals[best], tuple(others))} | pairs
+    kept = [
+        comparison(name, cells[first], cells[second])
+        for name, (first, second) in pairs.items()
+        if second in cells and (gain := cells[first].ratio_to(cells[second]))
+        if gain.value
+        > (1 if name not in CHANGES or CHANGES[name].keeps_pixels else _WORTH_OTHER_PIXELS)
+    ]
+    return Worthwhile(
+        kept, [comparison(n, cells[v], cells[whole]) for n, v in advice.items() if v in cells]
+    )
+
+
+def comparison(name: str, changed: Cell, unchanged: Cell) -> Comparison:
+    return Comparison(
+        name=name, changed=changed.config.config_id, unchanged=unchanged.config.config_id
+    )

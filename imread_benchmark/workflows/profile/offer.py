@@ -1,0 +1,71 @@
+"""What a stopped script says of its loader, and the questions that it answers about changes."""
+
+from dataclasses import dataclass, field
+
+from imread_benchmark.analysis.script_profile import PixelChange, ScriptProfile
+from imread_benchmark.core.documents import Record
+from imread_benchmark.environments.parents import Parent
+
+_TRAVERSAL_SECONDS, _FEWEST_SAMPLES, _MOST_SAMPLES = 0.3, 12, 128
+
+
+class Offer(Record):
+    python: str
+    digest: str
+    description: str
+    composes: list[str]
+    """The digest of each that its samples pass through."""
+    keys: list[str]
+    batch_size: int | None
+    makes_batches: bool
+    is_stream: bool
+    changes: list[str]
+    library: str | None
+    """Its libturbojpeg."""
+    lacks_regions: bool
+    busy_share: float
+    ends_in_floats: bool
+    uses_opencv: bool
+    needed_side: int | None
+
+
+class Files(Record):
+    paths: list[str]
+    root: str | None
+
+
+class _Compared(Record):
+    pixels: PixelChange | None
+
+
+class _Answer(Record):
+    is_so: bool
+
+
+@dataclass
+class StoppedScript:
+    parent: Parent
+    _pixels: dict[tuple[str, ...], PixelChange | None] = field(default_factory=dict)
+
+    def offer(self, profile: ScriptProfile) -> Offer:
+        count = round(_TRAVERSAL_SECONDS / profile.sample_seconds)
+        count = min(max(count, _FEWEST_SAMPLES), _MOST_SAMPLES)
+        return self.parent.call("offer", Offer, count=count)
+
+    def pixels(self, names: tuple[str, ...]) -> PixelChange | None:
+        """None if these changes alter more than the pixels."""
+        if names not in self._pixels:
+            self._pixels[names] = self.parent.call("compare", _Compared, names=names).pixels
+        return self._pixels[names]
+
+    def splits(self, workers: int) -> bool:
+        return workers < 2 or self.parent.call("splits", _Answer, workers=workers).is_so
+
+    def collates(self, names: tuple[str, ...]) -> bool:
+        return self.parent.call("collates", _Answer, names=names).is_so
+
+    def files(self) -> Files:
+        return self.parent.call("files", Files)
+
+    def use_copies(self, copies: dict[str, str]) -> None:
+        self.parent.call("use_copies", Record, copies=copies)
