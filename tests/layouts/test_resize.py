@@ -9,6 +9,8 @@ import cv2
 import imagecodecs
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
 from imread_benchmark.core.errors import InputError
@@ -52,11 +54,20 @@ def test_the_shorter_side_is_bounded_and_the_shape_kept(size, wanted):
     assert opened(resized_copy(images.jpeg(size=size), Resize(30)).data).size == wanted
 
 
-@pytest.mark.parametrize("width", [161, 203, 329, 645, 1283])
-def test_reduced_decoding_does_not_shift_the_picture(width):
+@given(
+    st.integers(2, 200), st.integers(2, 200), st.integers(1, 60), st.sampled_from(["JPEG", "PNG"])
+)
+def test_every_size_gives_the_size_that_was_planned(width, height, side, kind):
+    copy = resized_copy(saved(np.zeros((height, width), np.uint8), kind), Resize(side))
+    assert opened(copy.data).size[::-1] == Resize(side).size_of(height, width)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("width", [131, 203, 329, 645, 1283])
+def test_the_copy_is_pillows_lanczos_with_no_shift(width, kind):
     """Such a width is no whole number of pixels once it is reduced."""
     wave = 127 + 100 * np.sin(np.linspace(0, 60, width))
-    data = saved(np.tile(wave.astype(np.uint8), (width, 1)), "JPEG", quality=100)
+    data = saved(np.tile(wave.astype(np.uint8), (width, 1)), kind, quality=100)
     plain = opened(data).resize((100, 100), Image.Resampling.LANCZOS)
     copy = opened(resized_copy(data, Resize(100, quality=100)).data)
     assert np.abs(np.asarray(copy, int) - plain)[:, 2:-2].max() <= 4
@@ -83,7 +94,7 @@ def test_every_format_keeps_its_depth_and_channels():
         assert difference(read_pixels(resized_copy(data, HALF).data), pixels) < 0.02, name
 
 
-@pytest.mark.parametrize("kind", [np.float32, np.int16])
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64, np.int16, np.int32])
 def test_measurements_keep_their_values(kind):
     copy = resized_copy(specimens.tiff(np.full((48, 64), -300, kind), "minisblack"), HALF)
     pixels = read_pixels(copy.data)

@@ -1,12 +1,14 @@
 """Make one image's smaller copy, in which every reader sees the same picture as before."""
 
 import io
+import warnings
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import simplejpeg
 from PIL import Image
@@ -31,6 +33,7 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {"jpeg": {"subsampling": "4:4:4"}, "w
 _LONGEST_SIDES = {"jpeg": 65_500, "webp": 16_383}
 _LEFT_TO_LANCZOS = 1.25
 """Reduced decoding stops this far above the copy's size, since its own filter is a poor one."""
+_LOBES = 3
 _PNG_HEADER_BYTES = 33
 _XMP = (
     b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
@@ -101,23 +104,38 @@ def _decoded(data: bytes, header: Header, shorter_side: float) -> tuple[Array, f
 
 def _resampled(pixels: Array, size: tuple[int, int], extent: tuple[float, float]) -> Array:
     """`extent` is the picture's exact height and width, which reduced decoding rounds up."""
-
-    def lanczos(values: Array) -> Array:
-        box = (0, 0, extent[1], extent[0])
-        return np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.LANCZOS, box))
-
-    if pixels.shape[2:] == (4,) and pixels.dtype == np.uint8 and pixels[..., 3].min() == 255:
-        pixels = pixels[..., :3]
-    if pixels.dtype == np.uint8 and pixels.shape[2:] != (4,):
-        return lanczos(pixels)
-    # One channel at a time: Pillow has no deep colour, and would blacken what is transparent,
-    # which a reader that drops alpha sees.
-    planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
-    values = np.dstack([lanczos(plane.astype(np.float32)) for plane in planes])
+    ratios = np.divide(extent, size)
+    if pixels.dtype == np.uint8:
+        is_opaque = pixels.shape[2:] == (4,) and pixels[..., 3].min() == 255
+        return _lanczos(pixels[..., :3] if is_opaque else pixels, size, ratios)
+    values = _lanczos(pixels.astype(np.result_type(pixels.dtype, np.float32)), size, ratios)
     if pixels.dtype.kind != "f":
         limits = np.iinfo(pixels.dtype)
-        values = values.astype(np.float64).round().clip(limits.min, limits.max)
-    return values.astype(pixels.dtype).reshape(size + pixels.shape[2:])
+        values = values.round().clip(limits.min, limits.max)
+    return values.astype(pixels.dtype.newbyteorder("="))
+
+
+def _lanczos(pixels: Array, size: tuple[int, int], ratios: Array) -> Array:
+    """Filter, then interpolate. That is close to Pillow's Lanczos, in a quarter of its time.
+
+    Pillow would also blacken what is transparent, which a reader that drops alpha sees.
+    """
+    if (step := int(ratios.min() / 2)) > 1:  # or the kernels would be long
+        pixels = cv2.resize(pixels, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+        ratios = ratios / step
+    down, across = map(_lanczos_kernel, ratios)
+    smooth = cv2.sepFilter2D(pixels, -1, across, down, borderType=cv2.BORDER_REFLECT)
+    fy, fx = 1 / ratios
+    smaller = cv2.resize(smooth, None, fx=fx, fy=fy, interpolation=cv2.INTER_CUBIC)
+    return np.ascontiguousarray(smaller[: size[0], : size[1]])
+
+
+def _lanczos_kernel(ratio: float) -> Array:
+    reach = int(_LOBES * ratio)
+    distances = np.arange(-reach, reach + 1) / ratio
+    weights: Array = np.sinc(distances) * np.sinc(distances / _LOBES)
+    weights /= weights.sum()
+    return weights
 
 
 def _encoded(pixels: Array, original: bytes, header: Header, resize: Resize) -> bytes:
@@ -139,7 +157,8 @@ def _encoded(pixels: Array, original: bytes, header: Header, resize: Resize) -> 
 def _metadata(original: bytes, header: Header, *, is_grey: bool) -> dict[str, bytes]:
     """What changes how a reader shows the pixels, under the names of Pillow's `save`."""
     profile, in_exif, anywhere = b"", header.orientation, 1
-    with suppress(Exception):  # damaged metadata harms no pixel, and Pillow lacks some formats
+    # Damaged metadata is common and harms no pixel, and Pillow lacks some formats.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
         image = Image.open(io.BytesIO(original))
         profile = image.info.get("icc_profile") or b""
         if image.format == "PNG" and b"eXIf" in original:

@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -62,7 +63,8 @@ class ResizeConversion(Converter):
         space.check_space({self.output: need}, layout, lambda: self._pilot(images))
         self.progress.stage(f"resizing {plural(len(images), 'image')}", len(images))
         with committed([self.output]) as (staged,):
-            with FILES.writer(staged) as write:
+            # Pillow warns of damaged EXIF, and one thread's filter would undo another's.
+            with FILES.writer(staged) as write, warnings.catch_warnings(action="ignore"):
                 for result in ordered_map(self._copy, self._read(images), threads):
                     if isinstance(result, BadImageError):
                         self._on_bad_image(result)
