@@ -76,7 +76,7 @@ def invent(
             run.__dict__.pop("plan_id", None)  # cached from the model
             bundle = _bundle(model, run, value)
             bundle = _with_steps(bundle, td_share(config)) if config.step else bundle
-            if config.settings.get("reduced_decode"):
+            if config.pipeline and config.pipeline.may_change_pixels:
                 errors = {"squared_errors": [255**2 / 10 ** (psnr / 10)] * run.item_count}
                 bundle = replace(bundle, runtime=bundle.runtime.model_copy(update=errors))
             commit_bundle(root, bundle)

@@ -87,8 +87,11 @@ class Bundle:
             yield "the probes do not show the configuration's thread count"
         if (pipeline := run.config.pipeline) and (source := pipeline.on_disk):
             yield from self._storage_contradictions(cold=source.is_cold)
-            if pipeline.reduced_side and len(self.runtime.squared_errors or ()) != run.item_count:
-                yield "its decode is reduced, and it does not say how each image differs"
+            if (
+                pipeline.may_change_pixels
+                and len(self.runtime.squared_errors or ()) != run.item_count
+            ):
+                yield "it changes pixels, and it does not say how each image differs"
         if bool(run.config.gpu) != bool(run.config.accelerator) and run.config.on_disk:
             yield "it does not name the GPU that it used"
         if pipeline and pipeline.step:

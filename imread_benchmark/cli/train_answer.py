@@ -15,6 +15,7 @@ from imread_benchmark.cli.brief import Brief, import_step
 from imread_benchmark.core.text import path_text
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report import records, terminal, training
+from imread_benchmark.report.changes import gain_records
 from imread_benchmark.report.console import heading, line, make_console, paragraph, print_table
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
@@ -82,6 +83,7 @@ def _recommendation(answer: TrainingAnswer) -> Json | None:
         "ratio_to_present": gain.value if gain else 1.0,
         "interval": gain and gain.interval,
         **training.share_record("won_back_share", Share.saved_by(gain) if gain else None),
+        "changes": gain_records(answer.changes if gain else {}),
         "psnr_db": worst_psnr(chosen.cell),
         "module": answer.module,
         "python": answer.job.verdicts[0].python,

@@ -84,7 +84,7 @@ class Inputs:
                     checksums[number] = side.audits[decoder].findings[entry.item_id].checksum
             rows.append((check.key, "", 0, 0, check.height, check.width, joined(checksums)))
         arguments: dict[str, object] = {"roots": [str(root.absolute()) for root in made.roots]}
-        if run.config.pipeline and run.config.pipeline.reduced_side:
+        if run.config.pipeline and run.config.pipeline.may_change_pixels:
             arguments["references"] = self._references[run.support_set_id, run.environment_id]
         if run.config.step:
             arguments |= {"labels": _labels([hr for hr, *_ in images]), "folder": os.getcwd()}
@@ -101,7 +101,7 @@ class Inputs:
             for support_set_id, places in wanted.items():
                 self._build(support_set_id, list(places), bench, memory, directories)
             reducing = (
-                run for run in runs if run.config.pipeline and run.config.pipeline.reduced_side
+                run for run in runs if run.config.pipeline and run.config.pipeline.may_change_pixels
             )
             for key in {(run.support_set_id, run.environment_id) for run in reducing}:
                 self._references[key] = str(

@@ -9,6 +9,7 @@ from typing import Any
 from imread_benchmark.pipeline.consumers.model import Model
 from imread_benchmark.pipeline.decoding import Decoding
 from imread_benchmark.pipeline.engines.processes import Processes
+from imread_benchmark.pipeline.fix.catalogue import CHANGES
 from imread_benchmark.pipeline.memory import (
     PLAIN_PROCESS_BYTES,
     TORCH_PROCESS_BYTES,
@@ -121,6 +122,13 @@ class Pipeline:
     def reduced_side(self) -> int | None:
         """For a reduced decode, the pixels that both sides of an image keep."""
         return self.needed_side if self.decoding.reduced_decode else None
+
+    @property
+    def may_change_pixels(self) -> bool:
+        """Its runs must then say by how much."""
+        names = (name for name in self.decoding.fix_names if name in CHANGES)
+        is_inexact = self.on_disk and not all(CHANGES[name].keeps_pixels for name in names)
+        return bool(self.reduced_side or is_inexact)
 
     @property
     def gpu(self) -> str | None:

@@ -10,6 +10,7 @@ from imread_benchmark.decoders.registry import (
     load_adapter,
     module_digest,
 )
+from imread_benchmark.pipeline.fix.catalogue import DECODE
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import DecoderSection, Matrix
@@ -87,7 +88,7 @@ def _measured_with(planned: Planned, decoders: Decoders) -> Decoders:
 def _reads(name: str, pipeline: Pipeline) -> bool:
     decoder = load_adapter(name).decoder
     if pipeline.decoding.image_folder:
-        return library_of(name) == REFERENCE
+        return library_of(name) == REFERENCE or DECODE in pipeline.decoding.fix_names
     if pipeline.decoding.reduced_decode:
         return bool(decoder.reduced_recipe)
     holds_pngs = pipeline.on_disk and pipeline.on_disk.stored_as.converts

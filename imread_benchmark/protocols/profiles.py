@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.decoders.registry import normal_name
 from imread_benchmark.pipeline.decoding import Decoding
+from imread_benchmark.pipeline.fix.catalogue import DECODE, FOR_IMAGE_FOLDER
 from imread_benchmark.pipeline.parts import Engine, Settings
 from imread_benchmark.pipeline.registry import ENGINES, engine_of
 
@@ -44,6 +45,10 @@ class PipelineProfile(WorkersSection):
         default=None, description="Only this one of the plan's decoders."
     )
     image_folder: bool = False
+    fix: str | None = Field(
+        default=None,
+        description=f"Changes to ImageFolder, such as {'+'.join(FOR_IMAGE_FOLDER[::2])}.",
+    )
     reduced_decode: bool = False
     allocator: Word[Literal["default", "keep"]] = "default"
     loader: EngineName = "processes"
@@ -53,10 +58,24 @@ class PipelineProfile(WorkersSection):
     def _choices_agree(self) -> Self:
         if self.image_folder and self.reduced_decode:
             raise mistake("ImageFolder decodes whole images", "give each a profile of its own")
+        if self.fix is not None:
+            self._check_fix(self.fix.split("+"))
         key = "multiprocessing_start_method"
         if self.multiprocessing_start_method and key not in ENGINES[self.loader].setting_names():
             raise mistake(f"{self.loader} have no start method", f"remove {key}")
         return self
+
+    def _check_fix(self, names: list[str]) -> None:
+        if not self.image_folder or self.loader != "processes":
+            raise mistake(
+                "a fix changes ImageFolder in a DataLoader",
+                "add image_folder: true, with no loader",
+            )
+        if unknown := next((repr(name) for name in names if name not in FOR_IMAGE_FOLDER), None):
+            fix = f"write some of {', '.join(FOR_IMAGE_FOLDER)}, with a + between them"
+            raise mistake(f"fix has the unknown change {unknown}", fix)
+        if {"region", DECODE} <= set(names):
+            raise mistake("region decodes with libturbojpeg", f"leave out region or {DECODE}")
 
     @property
     def needs_files(self) -> bool:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from rich.console import Console
 
@@ -21,7 +20,6 @@ from imread_benchmark.pipeline.fix.catalogue import (
     ONE_THREAD,
     UINT8,
     WORKERS,
-    change_words,
 )
 from imread_benchmark.report.changes import changes_sentence, gain_records
 from imread_benchmark.report.console import heading, line, paragraph, print_table
@@ -133,7 +131,7 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
             f"No fix is proven: the best ran at {times(fix.gain)} your loader's rate", []
         )
     sentences = [
-        changes_sentence(fix.contributions, partial(fix_words, fix=fix)),
+        changes_sentence(fix.contributions, fix.fixed.config),
         _pixels_text(fix.pixels),
     ]
     if fix.fixed.config.workers != fix.present.config.workers:
@@ -145,12 +143,6 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
         sentences,
         fix.fixed.config.protocol_id,
     )
-
-
-def fix_words(name: str, fix: Fix) -> str:
-    if name == WORKERS:
-        return f"{plural(fix.fixed.config.workers or 0, 'worker')} load"
-    return change_words(name)
 
 
 def advice_steps(finding: ProfileFinding) -> Iterator[Step]:

@@ -1,9 +1,9 @@
 """Training steps in tables, words and JSON, for the terminal, the page and a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.statistics import MARGIN_PERCENT
+from imread_benchmark.analysis.statistics import MARGIN_PERCENT, Ratio
 from imread_benchmark.analysis.training import (
     TOLERATED_LOSS,
     Finding,
@@ -14,6 +14,7 @@ from imread_benchmark.analysis.training import (
 from imread_benchmark.artifacts.job import TrainingNote
 from imread_benchmark.core.text import plural
 from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.report.changes import changes_sentence
 from imread_benchmark.report.names import (
     Labels,
     by_baseline,
@@ -107,7 +108,9 @@ def _headline(finding: Finding) -> str:
     return said if present.cell.config.model else f"Simulated: {said[0].lower()}{said[1:]}"
 
 
-def training_verdict(finding: Finding, job: TrainingNote | None = None) -> Verdict:
+def training_verdict(
+    finding: Finding, job: TrainingNote | None = None, changes: Mapping[str, Ratio] | None = None
+) -> Verdict:
     present, rival, chosen = finding.present, finding.rival, finding.recommended
     sentences = [_figures(present), *_slowing(present), *_doubt(present), *_cost(present.cell)]
     if chosen and not present.is_held_back:
@@ -119,7 +122,9 @@ def training_verdict(finding: Finding, job: TrainingNote | None = None) -> Verdi
         name, saved = pipeline_name(rival.cell.config), percent(Share.saved_by(finding.gain))
         said = f"{name} wins back {saved} of the time, at {times(finding.gain)} the rate."
         unproven = f"{name} ran at {times(finding.gain)} the rate, so no gain is proven."
-        sentences += [said, _figures(rival, "It"), *_cost(rival.cell)] if chosen else [unproven]
+        gained = [changes_sentence(changes, rival.cell.config)] if changes else []
+        details = [said, *gained, _figures(rival, "It"), *_cost(rival.cell)]
+        sentences += details if chosen else [unproven]
     elif job and job.is_complete:
         sentences.append(f"No contender measured over {MARGIN_PERCENT:g}% faster.")
     elif job:
@@ -182,7 +187,7 @@ def _cost(cell: Cell) -> list[str]:
     psnr, found = worst_psnr(cell), []
     if psnr is not None:
         found.append(
-            f"Its pixels differ from a full decode's: the worst image has a PSNR of {psnr:.1f} dB. "
+            f"Its pixels differ: the worst image has a PSNR of {psnr:.1f} dB. "
             "What that does to a model's accuracy is not measured."
         )
     pipeline = cell.config.pipeline

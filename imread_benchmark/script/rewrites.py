@@ -13,7 +13,7 @@ from PIL import Image
 
 from imread_benchmark.decoders.libturbojpeg import has_regions
 from imread_benchmark.formats.jpeg_markers import JPEG_START
-from imread_benchmark.pipeline.fix.catalogue import CHANGES, calls_of
+from imread_benchmark.pipeline.fix.catalogue import CHANGES, functions_of
 from imread_benchmark.pipeline.fix.changes import Changes
 from imread_benchmark.pipeline.fix.compose import in_torchvision, short_digest
 from imread_benchmark.pipeline.fix.diversions import call_diverted
@@ -69,8 +69,7 @@ class Rewrites:
         self.composes = {short_digest(c): c for c in dict.fromkeys(c for c, _ in seen.calls)}
 
     def changes(self, names: Iterable[str], **others: Any) -> Changes:
-        functions = {field: call.load() for field, call in calls_of(names).items()}
-        return Changes(**functions | others, composes=set(self.composes))
+        return Changes(**functions_of(names) | others, composes=set(self.composes))
 
     def compare(self, names: Iterable[str]) -> dict[str, Any] | None:
         if not (changes := self.changes(names)).touches_samples:
@@ -91,8 +90,8 @@ class Rewrites:
 
         # A reduced decode takes the place of two others, so it is tried apart.
         for group in ([name for name in names if name != "reduce"], {"reduce"} & set(names)):
-            calls = zip(group, calls_of(group).items(), strict=True)
-            spies = {field: partial(counted, name, call.load()) for name, (field, call) in calls}
+            fields = zip(group, functions_of(group).items(), strict=True)
+            spies = {field: partial(counted, name, function) for name, (field, function) in fields}
             if spies:
                 self._seeded(FastDataset(self._dataset, self.changes((), **spies)), keys)
         return [name for name in CHANGES if uses[name] > _USED_SHARE * len(keys)]

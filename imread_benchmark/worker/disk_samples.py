@@ -2,6 +2,7 @@
 
 import os
 import random
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
@@ -41,15 +42,15 @@ class DiskSamples(Samples):
         *,
         roots: list[str],
         labels: list[int] | None = None,
-        references: str = "",
+        references: str | None = None,
     ) -> None:
-        """In the folder `references`, runs share what a reduced decode is compared with."""
+        """In the folder `references`, runs share what changed pixels are compared with."""
         self._references = references
         super().__init__(pipeline, replace(subject, least_side=pipeline.reduced_side), items, seed)
         source = pipeline.on_disk
         assert source
         self._decodes = not source.container.pre_decoded
-        decode = partial(read_rgb, decode=_Reopened(self.subject) if self._decodes else None)
+        decode = partial(read_rgb, decode=Reopened(self.subject) if self._decodes else None)
         readers = [source.container.reader(root, decode, bool(source.switch)) for root in roots]
         self.images = _dataset(pipeline, readers)
         self._delivered: Singles | Examples = self.images
@@ -144,13 +145,19 @@ class DiskSamples(Samples):
 
     def _error(self, index: int, side: int) -> float:
         """Of a reduced image against Pillow's whole one, both at the size that is needed."""
-        path = Path(self._references, f"{side}-{index}.npy")
-        if not path.exists():
-            np.save(unfinished := f"{path}.{os.getpid()}.npy", self._reference(index, side))
-            os.replace(unfinished, path)
-        expected = np.load(path).astype(float)
+        expected = self._shared(f"{side}-{index}", partial(self._reference, index, side))
         reduced = resize(self.images.pixels(index, ())[0], *expected.shape[:2])
         return float(np.mean((reduced - expected) ** 2))
+
+    def _shared(self, name: str, make: Callable[[], Pixels]) -> Any:
+        """The first run that needs a reference makes it."""
+        if not self._references:
+            return make().astype(float)
+        path = Path(self._references, f"{name}.npy")
+        if not path.exists():
+            np.save(unfinished := f"{path}.{os.getpid()}.npy", make())
+            os.replace(unfinished, path)
+        return np.load(path).astype(float)
 
     def _reference(self, index: int, side: int) -> Pixels:
         from PIL import Image
@@ -166,7 +173,7 @@ def _dataset(pipeline: Pipeline, readers: list[Reader]) -> Singles:
         from imread_benchmark.pipeline.image_folder import ImageFolderSingles  # torchvision
 
         steps = [transform.in_torchvision.load() for transform in pipeline.transforms]
-        return ImageFolderSingles(readers[0], steps)
+        return ImageFolderSingles(readers[0], steps, checks=bool(pipeline.decoding.fix))
     transforms = [transform.function.load() for transform in pipeline.transforms]
     if pipeline.scale:
         return Pairs(readers[0], readers[1], transforms, scale=pipeline.scale)
@@ -183,7 +190,7 @@ class _ReadOnce:
         return getattr(self._reader, name)
 
 
-class _Reopened:
+class Reopened:
     """The subject's function, opened again in a worker that is not forked."""
 
     def __init__(self, subject: Subject) -> None:

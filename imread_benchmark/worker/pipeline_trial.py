@@ -28,6 +28,7 @@ _SAMPLES = {
     Script: "imread_benchmark.script.samples:ScriptSamples",
 }
 """By name, so that a run imports only the libraries of its own source."""
+_FIXED = "imread_benchmark.worker.fixed_samples:FixedSamples"
 
 
 class PipelineTrial(Trial):
@@ -44,7 +45,8 @@ class PipelineTrial(Trial):
         **arguments: Any,
     ) -> None:
         pipeline = Pipeline.parse(settings)
-        kind = resolve_name(_SAMPLES[type(pipeline.source)])
+        is_fixed = pipeline.on_disk and pipeline.decoding.fix
+        kind = resolve_name(_FIXED if is_fixed else _SAMPLES[type(pipeline.source)])
         set_allocator(pipeline)
         self.samples: Samples = kind(pipeline, subject, items, seed, **arguments)
         self.loader = Loader(self.samples)

@@ -15,8 +15,8 @@ NO_REGIONS = Advice(
     "about 1.15x on small JPEGs and 1.3x on camera files.",
     f"{INSTALL_HELP}.",
 )
+_MUCH_FASTER = 1.15
 _WORTH_OTHER_PIXELS = 1.05
-"""A change that keeps the pixels need only not lose."""
 
 Names = tuple[str, ...]
 Measure = Callable[[list[Names]], dict[Names, Cell]]
@@ -47,23 +47,34 @@ def search_changes(
     variants = [whole, *rivals.values(), *without.values(), *advice.values()]
     cells = measure(list(dict.fromkeys(variants)))
     if whole not in cells:
-        if "reduce" not in others:
-            return Worthwhile([], [])
-        return search_changes(measure, decoders, [n for n in others if n != "reduce"], advised)
-    pairs = {name: (whole, without[name]) for name in others}
-    if measured := [name for name in decoders if rivals[name] in cells]:
-        best = max(measured, key=lambda name: cells[rivals[name]].images_per_second)
-        pairs = {best: (rivals[best], tuple(others))} | pairs
+        if "reduce" in others:
+            return search_changes(measure, decoders, [n for n in others if n != "reduce"], advised)
+        return (
+            search_changes(measure, decoders[1:], others, advised)
+            if decoders
+            else Worthwhile([], [])
+        )
+    choices = [names for names in (*rivals.values(), tuple(others)) if names in cells]
+    best = max(choices, key=lambda names: cells[names].images_per_second)
+    decoder = [name for name in best if name in decoders]
+    if cells[best].images_per_second > _MUCH_FASTER * cells[whole].images_per_second:
+        return search_changes(measure, decoder, others, advised)  # the rest may gain more with it
+    pairs = dict.fromkeys(decoder, (best, tuple(others)))
+    pairs |= {name: (whole, without[name]) for name in others}
     kept = [
         comparison(name, cells[first], cells[second])
         for name, (first, second) in pairs.items()
         if second in cells and (gain := cells[first].ratio_to(cells[second]))
-        if gain.value
-        > (1 if name not in CHANGES or CHANGES[name].keeps_pixels else _WORTH_OTHER_PIXELS)
+        if gain.value > _worth(name)
     ]
     return Worthwhile(
         kept, [comparison(n, cells[v], cells[whole]) for n, v in advice.items() if v in cells]
     )
+
+
+def _worth(name: str) -> float:
+    """What a change must gain. One that keeps the pixels need only not lose."""
+    return _WORTH_OTHER_PIXELS if name in CHANGES and not CHANGES[name].keeps_pixels else 1
 
 
 def comparison(name: str, changed: Cell, unchanged: Cell) -> Comparison:

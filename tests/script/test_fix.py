@@ -15,7 +15,7 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 from imread_benchmark.decoders.libturbojpeg import has_regions
-from imread_benchmark.pipeline.fix.catalogue import DECODING, calls_of
+from imread_benchmark.pipeline.fix.catalogue import DECODING, functions_of
 from imread_benchmark.pipeline.fix.changes import Changes
 from imread_benchmark.pipeline.fix.compose import short_digest
 from imread_benchmark.pipeline.fix.loader import digest_of, rewritten, rewritten_if_same
@@ -29,7 +29,7 @@ MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 def changes(names, **others):
     if "region" in names and not has_regions():
         pytest.skip("libturbojpeg is not installed")
-    return Changes(**{k: call.load() for k, call in calls_of(names.split()).items()}, **others)
+    return Changes(**functions_of(names.split()), **others)
 
 
 def photograph(seed, **options):

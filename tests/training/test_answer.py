@@ -70,7 +70,9 @@ def by_workers(config, _stage):
 
 
 def needs_reducing(config, _stage):
-    return (1 + config.workers) * (40 if "reduced_decode" in config.settings else 10)
+    fix = config.pipeline.decoding.fix_names
+    rate = (1 + config.workers) * (40 if "reduce" in fix or "reduced" in str(config) else 10)
+    return rate * 0.98 ** len({*fix, *config.settings} & {"allocator", "buffers", "fuse"})
 
 
 def stages_of(answer):
@@ -114,7 +116,10 @@ def test_the_figures_come_from_the_fresh_blocks_and_not_from_the_lucky_ones(comp
     answer = compare(supply)
     assert stages_of(answer) == ["diagnose", "screen", "contest", "confirm"]
     chosen, rates = answer["recommendation"], {}
-    assert (chosen["name"], chosen["psnr_db"]) == ("files + reduced decode, pillow, 2 workers", 40)
+    assert (chosen["name"], chosen["psnr_db"]) == ("ImageFolder + reduce, 2 workers", 40)
+    [change] = chosen["changes"]
+    assert (change["name"], change["gain"]) == ("reduce", pytest.approx(4, rel=0.02))
+    assert f"at a smaller scale ({change['gain']:.2f}x)" in page(lab)
     assert chosen["images_per_second"] == pytest.approx(60, rel=0.01)
     for bundle in sorted(lab.bundles(), key=lambda bundle: bundle["run"]["block"]):
         if bundle["run"]["experiment_name"] == "train-confirm":
@@ -138,7 +143,7 @@ def test_a_winner_that_fresh_blocks_do_not_confirm_is_not_recommended(compare, l
     assert not (lab.root / "pipeline.py").exists()
 
 
-@pytest.mark.parametrize(("flags", "psnr"), [((), 29), (("--exact-pixels",), 40)])
+@pytest.mark.parametrize(("flags", "psnr"), [((), 34), (("--exact-pixels",), 40)])
 def test_other_pixels_are_chosen_only_if_they_are_near_and_allowed(compare, flags, psnr):
     answer = compare(needs_reducing, *flags, psnr=psnr)
     assert answer["recommendation"] is None
@@ -279,12 +284,18 @@ def test_a_decoder_with_wrong_pixels_does_not_contend(compare, lab, monkeypatch)
 
 
 def test_what_noise_cannot_tell_apart_is_measured_again_before_it_is_chosen(compare):
-    luck = itertools.cycle([0.3, 9, 9])  # by block: the fastest on average, with no proof
+    luck = itertools.cycle([0.05, 9, 9])  # by block: near the fastest, with no proof
 
     def supply(config, stage):
-        is_lucky = stage == "screen" and config.pipeline.name == "files + kept memory"
-        return needs_reducing(config, stage) * (2 * next(luck) if is_lucky else 1)
+        is_lucky = stage == "contest" and config.workers == 1
+        return needs_reducing(config, stage) / 2 * (next(luck) if is_lucky else 1)
 
     answer = compare(supply)
-    assert stages_of(answer) == ["diagnose", "screen", "screen-again", "contest", "confirm"]
+    assert stages_of(answer) == ["diagnose", "screen", "contest", "contest-again", "confirm"]
+    assert answer["recommendation"]["name"] == "ImageFolder + reduce, 2 workers"
+
+
+def test_a_change_is_judged_beside_the_decoder_that_is_chosen(compare):
+    """OpenCV has no reduced decode, so beside it that would seem to gain nothing."""
+    answer = compare(needs_reducing, "--present-decoder=pillow", "--decoder=opencv")
     assert answer["recommendation"]["name"] == "files + reduced decode, pillow, 2 workers"

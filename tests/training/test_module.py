@@ -47,6 +47,40 @@ def test_its_samples_are_the_measured_ones(lab, section, profile):
     assert [tuple(batch.shape) for batch, _ in loader] == [(2, 3, 32, 32)] * len(loader)
 
 
+@pytest.mark.parametrize("section", [{}, RESIZED])
+@pytest.mark.parametrize(
+    ("decoder", "fix"), [("pillow", "reduce+resize+fuse"), ("simplejpeg", "decode+buffers+fuse")]
+)
+def test_a_fixed_imagefolder_gives_the_measured_samples_and_says_how_they_differ(
+    lab, section, decoder, fix
+):
+    config = gym.config(lab, "storage-supply", decoder, 1, section, image_folder=True, fix=fix)
+    timed, loader = gym.trial(lab, config), written(config)["make_loader"](gym.folder(lab))
+    timed.validate()
+    for index in range(6):
+        torch.manual_seed(index)
+        [measured] = timed.samples.stack([index])
+        assert torch.equal(seeded(loader.dataset, index)[0], measured)
+    assert [(b.dtype, *b.shape) for b, _ in loader] == [(torch.uint8, 2, 3, 32, 32)] * 3
+    plain = written(gym.config(lab, section=section, image_folder=True))["Images"](gym.folder(lab))
+    errors = [
+        float((seeded(plain, n)[0].float() - seeded(loader.dataset, n)[0]).square().mean())
+        for n in range(6)
+    ]
+    assert timed.finish()["squared_errors"] == (pytest.approx(errors) if any(errors) else None)
+    assert any(errors) == ("reduce" in fix)
+
+
+@pytest.mark.parametrize(
+    "profile", [{"workers": 2, "loader": "threads"}, {"image_folder": True, "fix": "resize"}]
+)
+def test_it_takes_a_sampler_and_a_transform(lab, profile):
+    make_loader = written(gym.config(lab, **profile))["make_loader"]
+    loader = make_loader(lab.folder(gym.LARGE), sampler=[5, 0, 4], transform=lambda x: x[:1] / 255)
+    batches = [(batch.dtype, batch.shape[1], labels.tolist()) for batch, labels in loader]
+    assert batches == [(torch.float32, 1, [1, 0]), (torch.float32, 1, [1])]
+
+
 def test_it_labels_as_imagefolder_does_and_reads_what_its_decoder_refuses(lab):
     from torchvision.datasets import ImageFolder
 
@@ -110,12 +144,17 @@ def test_with_threads_the_same_seed_gives_the_same_batches_and_each_epoch_others
 
 
 @pytest.mark.parametrize("formats", [None, {"jpeg"}, {"png"}])
-@pytest.mark.parametrize("paired", [None, {"lr_workload": "lr", "scale": 4}])
-def test_it_defines_every_name_that_it_uses_and_each_once(lab, formats, paired):
-    section = {"resize": None, "paired": paired}
-    config = gym.config(
-        lab, "simulated-step", "opencv", 2, section | {"step_ms": 1}, loader="threads"
-    )
+@pytest.mark.parametrize(
+    ("paired", "profile"),
+    [
+        (None, {"loader": "threads"}),
+        ({"lr_workload": "lr", "scale": 4}, {"loader": "threads"}),
+        (None, {"image_folder": True, "fix": "decode+buffers+reduce+resize+fuse"}),
+    ],
+)
+def test_it_defines_every_name_that_it_uses_and_each_once(lab, formats, paired, profile):
+    section = {"resize": None, "paired": paired, "step_ms": 1}
+    config = gym.config(lab, "simulated-step", "opencv", 2, section, **profile)
     text = gym.exported(config, formats=formats)["__source__"]
     ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F821,F811", "-"]
     found = subprocess.run(ruff, input=text, capture_output=True, text=True, check=False)

@@ -20,6 +20,7 @@ class ThreadLoader:
         batch_size: int = 1,
         *,
         shuffle: bool = False,
+        sampler: Any = None,
         batch_sampler: Any = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         num_workers: int,
@@ -28,9 +29,11 @@ class ThreadLoader:
     ) -> None:
         from torch.utils import data
 
+        if sampler is None and batch_sampler is None:
+            sampler = data.RandomSampler(dataset) if shuffle else data.SequentialSampler(dataset)
         if batch_sampler is None:
-            order = data.RandomSampler(dataset) if shuffle else data.SequentialSampler(dataset)
-            batch_sampler = data.BatchSampler(order, batch_size, drop_last=False)
+            batch_sampler = data.BatchSampler(sampler, batch_size, drop_last=False)
+        self.sampler = sampler
         self.dataset, self.batches, self.pins = dataset, batch_sampler, pin_memory
         self.collate = collate_fn or data.default_collate
         self.pool, self.most = ThreadPoolExecutor(num_workers), num_workers * prefetch_factor

@@ -1,7 +1,7 @@
 """Every change by its name: its words, and the code that makes it. This imports no torch."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from imread_benchmark.decoders.libturbojpeg import find_libturbojpeg
 from imread_benchmark.pipeline.call import Call
@@ -29,14 +29,12 @@ CHANGES = {
 }
 DECODING = ("region", "simplejpeg")
 """A fix has at most one of these."""
+DECODE = "decode"
+"""In a plan's `fix`: its own decoder does ImageFolder's decoding."""
+FOR_IMAGE_FOLDER = ("region", DECODE, "buffers", "reduce", "resize", "fuse")
 WORKERS = "workers"
 UINT8, FLOAT32, ONE_THREAD, COPY = ADVISED = "uint8", "float32", "one-thread", "copy"
 """These would change what a script means, so they are measured and never applied."""
-
-
-def change_words(name: str) -> str:
-    """Any other name is a decoder's."""
-    return CHANGES[name].words if name in CHANGES else f"{name} decodes"
 
 
 def calls_of(names: Iterable[str], library: str | None = None) -> dict[str, Call]:
@@ -48,3 +46,7 @@ def calls_of(names: Iterable[str], library: str | None = None) -> dict[str, Call
         )
         for name in names
     }
+
+
+def functions_of(names: Iterable[str]) -> dict[str, Any]:
+    return {field: call.load() for field, call in calls_of(names).items()}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.changes import gains
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.selection import choosable
 from imread_benchmark.analysis.sweep import sweeps
@@ -149,7 +150,9 @@ def _training_answers(study: Study, panel: Panel) -> list[PageAnswer]:
         search = search.model_copy(
             update={"is_complete": search.is_complete and not panel.missing_runs}
         )
-        verdicts = [_with_python(training_verdict(finding, search), note)]
+        rows = {other.record.campaign_id: other.rows for other in study.panels}
+        changes = gains(search.changes, [rows.get(stage, []) for stage in note.choosing])
+        verdicts = [_with_python(training_verdict(finding, search, changes), note)]
     elif note:
         verdicts = [Verdict("No answer", ["The runs that it needs failed."])]
     else:

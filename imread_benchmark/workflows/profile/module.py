@@ -2,7 +2,7 @@
 
 from imread_benchmark.analysis.script_profile import Fix
 from imread_benchmark.pipeline.fix.catalogue import WORKERS, calls_of
-from imread_benchmark.report.script_profile import fix_words
+from imread_benchmark.report.changes import change_words
 from imread_benchmark.workflows.export import changes_text, standalone
 from imread_benchmark.workflows.profile.offer import Offer
 
@@ -24,7 +24,7 @@ def module_text(fix: Fix, offer: Offer) -> str:
     calls = _CALLS.format(
         kind=offer.description.partition("\n")[0],
         digest=offer.digest,
-        words="; ".join(fix_words(name, fix) for name in fix.contributions),
+        words="; ".join(change_words(name, fix.fixed.config) for name in fix.contributions),
         workers={} if before == after else {before: after},
     )
     names = (name for name in fix.contributions if name != WORKERS)

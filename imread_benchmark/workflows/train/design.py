@@ -1,7 +1,9 @@
 """Decide what `train compare` measures: the step, and the pipelines of each stage."""
 
+import os
 import platform
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,9 +11,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.decoders.libturbojpeg import VARIABLE as LIBTURBOJPEG
+from imread_benchmark.decoders.libturbojpeg import has_regions
 from imread_benchmark.decoders.registry import REFERENCE, load_adapter
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.pipeline.engines.processes import Processes
+from imread_benchmark.pipeline.fix.catalogue import DECODE
 from imread_benchmark.pipeline.registry import ENGINES
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import Matrix
@@ -74,38 +79,70 @@ class Design:
     def contending_decoders(self) -> list[str]:
         if self.options.decoders:
             return [load_adapter(name).name for name in self.options.decoders]
-        formats = Counter(item.descriptor.format for item in self.sample.package.items().values())
-        [(commonest, _)] = formats.most_common(1)
         return [
             name
             for name in _CONTENDERS
-            if load_adapter(name).contract.reads(commonest)
+            if load_adapter(name).contract.reads(self._commonest_format)
             if name not in self.bench.environment.doubtful
         ]
 
+    @property
+    def is_image_folder(self) -> bool:
+        """Otherwise the present pipeline is this tool's Dataset, with the user's decoder."""
+        return not (self.options.present_decoder or self.options.paired_with)
+
+    @property
+    def may_decode_regions(self) -> bool:
+        is_jpeg = self._commonest_format == "jpeg"
+        return (
+            self.is_image_folder and is_jpeg and self.options.resized and not self.options.decoders
+        )
+
     def present(self, workers: int) -> PipelineProfile:
-        is_theirs = not (self.options.present_decoder or self.options.paired_with)
         pins = self.is_on_gpu and bool(workers)  # as nearly every script for a GPU does
-        return self._profile(self.present_decoder, workers, image_folder=is_theirs, pin_memory=pins)
+        choices = {"image_folder": self.is_image_folder, "pin_memory": pins}
+        return self._profile(self.present_decoder, workers, **choices)
 
-    def supplies(self, decoders: list[str]) -> list[PipelineProfile]:
-        """What makes a sample cheaper, which shows without workers and without a model."""
-        allocators = ["default", "keep"] if platform.libc_ver()[0] == "glibc" else ["default"]
-        return [
-            self._profile(name, 0, reduced_decode=reduced, allocator=allocator)
-            for name in decoders
-            for reduced in ([False, True] if self._reduces(name) else [False])
-            for allocator in allocators
-        ]
+    def decodings(self, decoders: list[str]) -> list[str]:
+        """The other ways to decode, the likeliest first."""
+        # Another Python looks for the library in its own folders, unless it is told where.
+        is_found = not self.options.worker_python or LIBTURBOJPEG in os.environ
+        regions = ["region"] if self.may_decode_regions and is_found and has_regions() else []
+        others = (name for name in decoders if name != self.present_decoder)
+        return regions + sorted(others, key=lambda name: name != "simplejpeg")
 
-    def loaders(self, supply: Configuration) -> list[PipelineProfile]:
+    def changes(self, workers: int) -> list[str]:
+        is_folder, is_exact = self.is_image_folder, self.options.exact_pixels
+        suits = {
+            "allocator": platform.libc_ver()[0] == "glibc",
+            "buffers": is_folder and workers,
+            "reduce": not is_exact and self._has_large_jpegs(),
+            "resize": is_folder and not is_exact and self._needed_side,
+            "fuse": is_folder,
+        }
+        return [name for name, is_so in suits.items() if is_so]
+
+    def changed(self, names: Sequence[str], decoders: list[str], workers: int) -> PipelineProfile:
+        """The present pipeline with these changes, of which one may be among `decoders`."""
+        decoder = next((name for name in names if name in decoders), self.present_decoder)
+        choices: dict[str, Any] = {"allocator": "keep" if "allocator" in names else "default"}
+        if self.is_image_folder:
+            fix = [DECODE if name in decoders else name for name in names if name != "allocator"]
+            choices |= {"image_folder": True, "fix": "+".join(fix) or None}
+        elif "reduce" in names and load_adapter(decoder).decoder.reduced_recipe:
+            choices["reduced_decode"] = True
+        return self._profile(decoder, workers, **choices)
+
+    def loaders(self, supply: PipelineProfile) -> list[PipelineProfile]:
         """Each way to bring those samples to the step."""
-        assert supply.pipeline
-        decoding = supply.pipeline.decoding.settings
+        assert supply.decoder
+        decoding = supply.decoding.settings
+        # torchvision draws from one generator, so under threads no seed would fix the batches.
+        engines = [Processes.NAME] if supply.image_folder else list(ENGINES)
         return [
             self._profile(supply.decoder, workers, **decoding, loader=loader, pin_memory=pins)
             for workers in self.worker_counts
-            for loader in (ENGINES if workers else [Processes.NAME])
+            for loader in (engines if workers else [Processes.NAME])
             for pins in ([False, True] if self.is_on_gpu and workers else [False])
         ]
 
@@ -157,12 +194,22 @@ class Design:
             decoder=decoder, workers=[workers], batch_size=self.batch_size, **choices
         )
 
-    def _reduces(self, decoder: str) -> bool:
-        """Whether a JPEG of the sample is large enough to be halved."""
-        [section] = self.supply_matrix([self._profile(decoder, 0)]).protocols.values()
-        side = section.expand()[0].pipeline.needed_side
-        if self.options.exact_pixels or not (side and load_adapter(decoder).decoder.reduced_recipe):
+    @property
+    def _commonest_format(self) -> str:
+        formats = Counter(item.descriptor.format for item in self.sample.package.items().values())
+        return formats.most_common(1)[0][0]
+
+    @property
+    def _needed_side(self) -> int | None:
+        [section] = self.supply_matrix([self.present(0)]).protocols.values()
+        return section.expand()[0].pipeline.needed_side
+
+    def _has_large_jpegs(self) -> bool:
+        """Whether one of the sample could be halved. ImageFolder's scale follows each crop."""
+        if not (side := self._needed_side):
             return False
+        if self.is_image_folder and self.options.resized:
+            side = 3 * self.options.crop_side // 2
         found = (item.descriptor for item in self.sample.package.items().values())
         return any(
             d.format == "jpeg" and min(d.height or 0, d.width or 0) >= 2 * side for d in found

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from imread_benchmark.analysis.changes import gains
+from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import Finding
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
@@ -34,6 +36,8 @@ class TrainingAnswer:
     finding: Finding | None
     """From the last stage alone. None if the runs that it needs failed."""
     module: Path | None
+    changes: dict[str, Ratio]
+    """What each of the rival's gained, in the stages that chose it."""
 
 
 def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
@@ -53,10 +57,11 @@ def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
         stages = Stages(job, design, _contenders(job, candidates, design.present_decoder))
         module = job.output / MODULE
         module.unlink(missing_ok=True)  # it is ours, and must not outlive its answer
-        finding, python, search = stages.find(), None, None
+        finding, python, search, changes = stages.find(), None, None, {}
         if finding:
             search = stages.note(finding)
-            verdict = training_verdict(finding, search)
+            changes = gains(search.changes, [outcome.rows for outcome in job.outcomes[:-1]])
+            verdict = training_verdict(finding, search, changes)
             if (config := verdict.chosen) and config.decoder not in candidates.distrusted:
                 recipes = candidates.recipes(config.decoder)
                 python = module_text(config, *recipes, sample.lr_name, sample.formats)
@@ -68,7 +73,7 @@ def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
             job.warn(Advice("still-waits", message, advice))
         job.excluded += [e for e in job.outcomes[-1].record.exclusions if e.kind == "unsuitable"]
         job.finish(options, choosing=job.stages[:-1], training=search)
-        return TrainingAnswer(job, options.path, finding, module if python else None)
+        return TrainingAnswer(job, options.path, finding, module if python else None, changes)
 
 
 def _check(options: Options) -> None:

@@ -3,24 +3,32 @@
 Every stage but the last only chooses. No figure of the answer comes from it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.selection import choosable, may_beat
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.analysis.training import LEAST_PSNR, Finding, PipelineResult, pipeline_results
-from imread_benchmark.artifacts.job import TrainingNote
+from imread_benchmark.analysis.training import (
+    LEAST_PSNR,
+    Finding,
+    PipelineResult,
+    pipeline_results,
+    worst_psnr,
+)
+from imread_benchmark.artifacts.job import Comparison, TrainingNote
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.pipeline.engines.processes import Processes
+from imread_benchmark.pipeline.fix.catalogue import WORKERS
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.expansion import configurations
 from imread_benchmark.plans.schema import Matrix, PlanFile
 from imread_benchmark.protocols.profiles import PipelineProfile
 from imread_benchmark.report.training import pipeline_name
+from imread_benchmark.workflows.changes import NO_REGIONS, Names, comparison, search_changes
 from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.plan_parts import short_runs
 from imread_benchmark.workflows.train.design import Design
@@ -30,8 +38,8 @@ _MUCH_FASTER = 1.15
 CONFIRM, AGAIN = "confirm", "-again"
 _PURPOSES = {
     "diagnose": "the present pipeline at each worker count",
-    "screen": "each decoder's cost of a sample, with no model",
-    "contest": "the cheapest one through each loader",
+    "screen": "what each change gains, with no model",
+    "contest": "those that gain, through each loader",
     CONFIRM: "the answer, on fresh blocks",
 }
 
@@ -46,6 +54,7 @@ class Stages:
     """Those that may contend."""
     tried_workers: list[int] = field(default_factory=list)
     fewest_workers: int | None = None
+    _changes: list[Comparison] = field(default_factory=list)
 
     def find(self) -> Finding | None:
         design, given = self.design, self.design.options.present_workers
@@ -73,22 +82,53 @@ class Stages:
             tried_workers=self.tried_workers,
             fewest_workers=self.fewest_workers,
             is_complete=not self.job.failed,
+            changes=self._changes,
         )
+
+    def _screen(self, workers: int) -> PipelineProfile:
+        """The present pipeline, with the changes that are worth making."""
+        design, options = self.design, self.design.options
+        profile_of = partial(design.changed, decoders=self.decoders, workers=workers)
+
+        def measure(variants: list[Names]) -> dict[Names, Cell]:
+            profiles = list({repr(p): p for p in map(profile_of, variants)}.values())
+            rows = self._measure("screen", profiles, design.supply_matrix)
+            if len(cells := choosable(rows)) < len(rows):
+                message = f"A change left an image under {LEAST_PSNR} dB, so it is not chosen."
+                self.job.warn(Advice("low-psnr", message, ""))
+            near = [cell for cell in cells if not (options.exact_pixels and worst_psnr(cell))]
+            return {v: c for v in variants for c in near if design.again(c.config) == profile_of(v)}
+
+        decodings = design.decodings(self.decoders)
+        if design.may_decode_regions and "region" not in decodings:
+            self.job.warn(NO_REGIONS)
+        found = search_changes(measure, decodings, design.changes(workers))
+        self._changes = found.changes
+        return profile_of(found.names)
 
     def _contest(self, present: PipelineProfile) -> PipelineProfile:
         design = self.design
-        rows = self._measure("screen", design.supplies(self.decoders), design.supply_matrix)
-        if len(cells := choosable(rows)) < len(rows):
-            message = f"A reduced decode left an image under {LEAST_PSNR} dB, so it is not chosen."
-            self.job.warn(Advice("low-psnr", message, ""))
-        if not cells:
-            return present
-        supply = self._choose("screen", cells, design.supply_matrix, _simplest)
-        rows = self._measure("contest", [present, *design.loaders(supply)], self._without_ceiling)
-        if not (cells := [row.cell for row in rows]):
+        supply = self._screen(present.workers[0] or design.worker_counts[-1])
+        profiles = [present, *(p for p in design.loaders(supply) if p != present)]
+        rows = self._measure("contest", profiles, self._without_ceiling)
+        if not (cells := choosable(rows)):
             return present
         choose = partial(_simplest, is_present=lambda config: design.again(config) == present)
-        return design.again(self._choose("contest", cells, self._without_ceiling, choose))
+        chosen = design.again(self._choose("contest", cells, self._without_ceiling, choose))
+        if chosen == present:
+            self._changes = []
+        self._changes += self._loader_changes(chosen, present, cells)
+        return chosen
+
+    def _loader_changes(
+        self, chosen: PipelineProfile, present: PipelineProfile, cells: list[Cell]
+    ) -> Iterator[Comparison]:
+        """Each setting in which the choice departs from the present loader."""
+        by_profile = {repr(self.design.again(cell.config)): cell for cell in cells}
+        for name, key in (("threads", "loader"), (WORKERS, "workers"), ("pinning", "pin_memory")):
+            undone = chosen.model_copy(update={key: getattr(present, key)})
+            if undone != chosen and (cell := by_profile.get(repr(undone))):
+                yield comparison(name, by_profile[repr(chosen)], cell)
 
     def _choose(
         self, stage: str, cells: list[Cell], matrix: MatrixOf, choose: Callable[[list[Cell]], Cell]
@@ -112,13 +152,13 @@ class Stages:
     def _without_ceiling(self, profiles: list[PipelineProfile]) -> Matrix:
         return self.design.step_matrix(profiles, ceiling=False, chooses=True)
 
-    def _fitting(self, profiles: list[PipelineProfile]) -> list[PipelineProfile]:
+    def _fitting(self, profiles: list[PipelineProfile], matrix: MatrixOf) -> list[PipelineProfile]:
         """Leave out what this machine cannot hold, unless that is the user's own, or all."""
         design, kept = self.design, []
         preflight = design.bench.preflight(design.sample.workload.size)
         present = design.present(design.options.present_workers or 0)
         for profile in profiles:
-            config = configurations(design.step_matrix([profile]))[0]
+            config = next(c for c in configurations(matrix([profile])) if not c.is_ceiling)
             if not (obstacle := preflight.obstacle(config)):
                 kept.append(profile)
             elif profile == present or (profile is profiles[-1] and not kept):
@@ -134,13 +174,13 @@ class Stages:
         options, is_again = self.design.options, name.endswith(AGAIN)
         is_long = is_again or name == CONFIRM
         # Processes that wait for their turn would each hold a model in the GPU's memory.
-        in_turns = name.startswith("screen") or not self.design.is_on_gpu
+        in_turns = name == "screen" or not self.design.is_on_gpu
         plan = PlanFile(
             experiment_name=f"train-{name}",
             # Seeds of their own, so that no run of an earlier stage can ever answer these.
             seed=options.seed ^ (1 if name == CONFIRM else 2 * is_again),
             repetitions=options.blocks if is_long else min(options.blocks, _CHOOSING_BLOCKS),
-            matrix=matrix(self._fitting(profiles)),
+            matrix=matrix(self._fitting(profiles, matrix)),
             measurement=short_runs(0.6 if name == CONFIRM else 0.3, in_turns=in_turns),
         )
         self.job.bench.progress.note(f"{name}: {purpose(name)}")
@@ -172,7 +212,11 @@ def _simplest(
         config = cell.config
         assert config.pipeline
         decoding, engine = config.pipeline.decoding, config.pipeline.engine
-        changes = decoding.reduced_decode, not isinstance(engine, Processes), decoding.allocator
+        changes = (
+            decoding.reduced_decode or decoding.fix,
+            not isinstance(engine, Processes),
+            decoding.allocator,
+        )
         is_new = not is_present(config)
         return is_new, *map(bool, changes), config.workers, config.decoder != REFERENCE
 
