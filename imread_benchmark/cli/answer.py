@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from imread_benchmark.artifacts.job import Step
-from imread_benchmark.core.text import path_text, plural
+from imread_benchmark.core.text import count_text, path_text, plural
 from imread_benchmark.execution.coordinator import run_counts
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, paragraph
@@ -20,6 +20,7 @@ def job_record(job: Job, **of_the_sample: object) -> Json:
         "sample": {
             "descriptor": job.sample.package.path,
             "found_files": job.sample.found,
+            "found_files_is_estimate": job.sample.found_is_estimate,
             "sampled_files": job.sample.taken,
             **of_the_sample,
         },
@@ -39,7 +40,8 @@ def choice_record(verdict: Verdict) -> Json:
 
 
 def sample_text(job: Job, where: str, unit: str = "image") -> str:
-    return f"{job.sample.taken:,} of {plural(job.sample.found, unit)} from {where}"
+    found = count_text(job.sample.found, unit, job.sample.found_is_estimate)
+    return f"{job.sample.taken:,} of {found} from {where}"
 
 
 def print_verdicts(console: Console, job: Job, otherwise: str) -> None:

@@ -9,7 +9,9 @@ from typer.core import TyperCommand
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Field,
     Seed,
+    Split,
     number_option,
     path_argument,
     path_option,
@@ -68,8 +70,13 @@ class GateCommand(TyperCommand):
 
 def gate(
     path: Annotated[
-        Path | None, path_argument("A folder, ZIP or tar. Without it, a built-in sample.", "[PATH]")
+        Path | None,
+        path_argument(
+            "A folder, ZIP, tar, shards or Parquet. Without it, a built-in sample.", "[PATH]"
+        ),
     ] = None,
+    split: Split = None,
+    field: Field = None,
     baseline_python: Annotated[Path | None, path_option("By default, this one.", "PY")] = None,
     candidate_python: Annotated[Path | None, path_option("By default, this one.", "PY")] = None,
     decoder: Annotated[
@@ -103,6 +110,7 @@ def gate(
         withdraw_verdict,
     )
     from imread_benchmark.core.files import check_ours
+    from imread_benchmark.datasets.source import Subset
     from imread_benchmark.workflows.gate import Gate, run_gate
     from imread_benchmark.workflows.outputs import results_path
 
@@ -118,6 +126,7 @@ def gate(
         sample=sample,
         seed=seed,
         accepts_other_pixels=accept_other_pixels,
+        subset=Subset(split, field),
     )
     if not summary:
         check_ours(output / SUMMARY, OUR_SUMMARY, "move it, or give another --output or --summary")

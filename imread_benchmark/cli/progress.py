@@ -50,6 +50,7 @@ class ConsoleProgress(Progress):
 
     def advance(self, steps: int = 1) -> None:
         self._done += steps
+        self._total = max(self._total, self._done)  # it may be an estimate
         now = time.monotonic()
         self._first = first_time, first_done = self._first or (now, self._done)
         if now - self._last_drawn < _SECONDS_BETWEEN_FRAMES:

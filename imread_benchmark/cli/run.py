@@ -7,9 +7,11 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Field,
     Fresh,
     Output,
     Seed,
+    Split,
     Verbose,
     WorkerPython,
     number_option,
@@ -22,8 +24,13 @@ from imread_benchmark.core.ids import DEFAULT_SEED
 
 def run(
     path: Annotated[
-        Path | None, path_argument("A folder, ZIP or tar. Without it, a built-in sample.", "[PATH]")
+        Path | None,
+        path_argument(
+            "A folder, ZIP, tar, shards or Parquet. Without it, a built-in sample.", "[PATH]"
+        ),
     ] = None,
+    split: Split = None,
+    field: Field = None,
     output: Output = None,
     decoder: Annotated[
         list[str] | None,

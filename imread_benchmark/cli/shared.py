@@ -81,6 +81,13 @@ LrName = Annotated[
     str | None,
     typer.Option(metavar="TEMPLATE", help="LR's name from HR's, as {}x4. By default, as found."),
 ]
+Split = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of shards or Parquet with several, as train.")
+]
+Field = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The image's field or column, if there are several."),
+]
 WorkerPython = Annotated[
     Path | None,
     path_option("Measure in this Python (3.10 or newer). It needs nothing of ours.", "PY"),

@@ -7,12 +7,14 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Field,
     Fresh,
     LrName,
     Output,
     PairedWith,
     Scale,
     Seed,
+    Split,
     Verbose,
     WorkerPython,
     choice,
@@ -35,8 +37,13 @@ _MOST_DISKS = 8
 def compare(
     path: Annotated[
         Path | None,
-        path_argument("A folder, ZIP, tar or LMDB. Without it, the 50-pair exercise.", "[PATH]"),
+        path_argument(
+            "A folder, ZIP, tar, LMDB, shards or Parquet. Without it, the 50-pair exercise.",
+            "[PATH]",
+        ),
     ] = None,
+    split: Split = None,
+    field: Field = None,
     paired_with: PairedWith = None,
     options_file: Annotated[
         Path | None,

@@ -7,12 +7,14 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    Field,
     Fresh,
     LrName,
     Output,
     PairedWith,
     Scale,
     Seed,
+    Split,
     StepMs,
     Verbose,
     WorkerPython,
@@ -33,7 +35,9 @@ def _name(metavar: str, help_text: str) -> object:
 
 @app.command()
 def compare(
-    path: Annotated[Path, path_argument("A folder, ZIP or tar of images.", "PATH")],
+    path: Annotated[Path, path_argument("A folder, ZIP, tar, shards or Parquet.", "PATH")],
+    split: Split = None,
+    field: Field = None,
     model: Annotated[
         str | None,
         _name("NAME", "Of torchvision, or module:function. By default resnet18; pairs, small-sr."),

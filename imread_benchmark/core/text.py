@@ -17,6 +17,13 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def count_text(count: int, noun: str, is_estimate: bool) -> str:
+    """An estimate keeps two digits."""
+    if not is_estimate:
+        return plural(count, noun)
+    return f"about {plural(int(float(f'{count:.2g}')), noun)}"
+
+
 def size_text(size: float) -> str:
     for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
         if size >= scale:

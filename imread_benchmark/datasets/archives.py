@@ -3,7 +3,6 @@
 import io
 import os
 import tarfile
-import tempfile
 import threading
 import zipfile
 from collections.abc import Iterator
@@ -11,15 +10,7 @@ from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
 
-from imread_benchmark.core.errors import BenchmarkError
-from imread_benchmark.datasets.source import (
-    Found,
-    Source,
-    UnreadableError,
-    cause_of,
-    check_size,
-    read_regular,
-)
+from imread_benchmark.datasets.source import Found, Source, check_size
 from imread_benchmark.layouts.shards import tar_members
 
 
@@ -39,7 +30,7 @@ class ZipSource(Source):
     def members(self) -> Iterator[tuple[Found, zipfile.ZipInfo]]:
         """Every file, with its size and CRC. They may be read from several threads."""
         for member in self._archive.infolist():
-            name = _member_name(member.filename)
+            name = member_name(member.filename)
             if member.filename.endswith(("/", "\\")):
                 self.folders[name] = None
             else:
@@ -61,9 +52,9 @@ class TarSource(Source):
     def _list(self) -> Iterator[Found]:
         for member in tar_members(self._archive):
             if member.isdir():
-                self.folders[_member_name(member.name)] = None
+                self.folders[member_name(member.name)] = None
             else:
-                yield Found(_member_name(member.name), partial(self._read, member), member.offset)
+                yield Found(member_name(member.name), partial(self._read, member), member.offset)
 
     def _read(self, member: tarfile.TarInfo) -> bytes:
         if member.islnk() or member.issym():
@@ -86,22 +77,10 @@ class TarSource(Source):
         """A compressed tar starts again at every step back, so copy the files out in one pass."""
         if isinstance(self._archive.fileobj, io.BufferedReader):
             return wanted
-        spool = Path(self._resources.enter_context(tempfile.TemporaryDirectory()))
-        copies = {}
-        for found in sorted(wanted, key=lambda found: found.position):
-            copy = spool / str(found.position)
-            try:
-                copy.write_bytes(self.read(found).data)
-            except UnreadableError:
-                continue  # reading it again reports it
-            except OSError as error:
-                message = f"{spool}: cannot hold the files of {self.path}: {cause_of(error)}"
-                raise BenchmarkError(message, "point TMPDIR at a larger disk") from error
-            copies[found.position] = found._replace(read=partial(read_regular, str(copy)))
-        return [copies.get(found.position, found) for found in wanted]
+        return self.spooled(wanted, self._resources)
 
 
-def _member_name(name: str) -> str:
+def member_name(name: str) -> str:
     """Without `..` or a root, so that a converter can name its output after it."""
     parts = name.replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", ".", ".."))

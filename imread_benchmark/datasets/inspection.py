@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import path_text, plural
+from imread_benchmark.core.text import count_text, path_text
 from imread_benchmark.datasets.builder import NewItem
 from imread_benchmark.datasets.descriptor import ItemDescriptor, header_if_any
 from imread_benchmark.datasets.image_stats import Tally
@@ -22,6 +22,7 @@ _TINY_EDGE = 16
 _USUAL_SUBSAMPLINGS = (None, "4:2:0", "4:2:2", "4:4:4", "gray")
 
 ODD_KINDS = {
+    "damaged-shard": "a shard or Parquet file that cannot be read to its end",
     "unreadable": "cannot be read",
     "empty": "empty",
     "not-an-image": "not an image in a known format",
@@ -65,17 +66,18 @@ class Inspection:
 
 
 def inspect_source(source: Source, progress: Progress) -> Inspection:
-    listed = source.in_stored_order()
+    listed, total, is_estimate = source.stream()
     inspection = Inspection(source.skipped)
-    inspection.odd_files["empty-class"] += map(path_text, source.empty_classes)
     inspection.odd_files["unreadable"] += source.unreadable_folders
-    progress.stage(f"reading {plural(len(listed), 'file')}", len(listed))
+    progress.stage(f"reading {count_text(total, 'file', is_estimate)}", total)
     for found in listed:
         try:
             inspection.add(source.read(found))
         except UnreadableError as error:
             inspection.odd_files["unreadable"].append(error.name)
         progress.advance()
+    inspection.odd_files["empty-class"] += map(path_text, source.empty_classes)
+    inspection.odd_files["damaged-shard"] += source.damaged
     return inspection
 
 

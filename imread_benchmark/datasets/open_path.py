@@ -1,4 +1,4 @@
-"""Open a folder, an image, a ZIP, a tar or a package as a source of images."""
+"""Open a folder, an image, an archive, shards, Parquet or a package as a source of images."""
 
 import os
 import sys
@@ -14,16 +14,34 @@ from imread_benchmark.core.documents import DocumentError
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.archives import TarSource, ZipSource
 from imread_benchmark.datasets.package import DESCRIPTOR, TAR, Package, Workload
-from imread_benchmark.datasets.source import READ_ERRORS, Found, Source, cause_of, read_regular
+from imread_benchmark.datasets.sharded.find import open_sharded
+from imread_benchmark.datasets.sharded.patterns import expand, is_pattern
+from imread_benchmark.datasets.source import (
+    READ_ERRORS,
+    WHOLE,
+    Found,
+    Source,
+    Subset,
+    cause_of,
+    read_regular,
+)
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, is_image
 from imread_benchmark.layouts.listing import file_start, walk
 
-_GIVE_A_SOURCE = "give a folder, ZIP or tar of images"
+_GIVE_A_SOURCE = "give a folder, ZIP or tar of images, WebDataset shards, or Parquet"
 
 
 def check_source(path: Path) -> None:
-    if not (path.is_dir() or path.is_file()):
+    if is_pattern(path):
+        expand(path)
+    elif not (path.is_dir() or path.is_file()):
         raise InputError(f"{path}: no such folder or file", _GIVE_A_SOURCE)
+
+
+def check_no_subset(path: Path, subset: Subset) -> None:
+    if subset.flags:
+        message = f"{path}: not read as shards or Parquet, so {subset.flags[0]} does not apply"
+        raise InputError(message, "leave it out, and give the path of the images that you mean")
 
 
 def lies_inside(written: Path, source: Path) -> bool:
@@ -37,14 +55,19 @@ def check_outside(written: Path, source: Path, fix: str) -> None:
 
 
 @contextmanager
-def open_source(path: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Iterator[Source]:
+def open_source(
+    path: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES, subset: Subset = WHOLE
+) -> Iterator[Source]:
     check_source(path)
     with ExitStack() as resources:
         try:
-            source = _open(path, suffixes, resources)
+            sharded = open_sharded(path, suffixes, subset, resources)
+            source = sharded or _open(path, suffixes, resources)
         except READ_ERRORS as error:
             message = f"{path}: cannot be opened: {cause_of(error)}"
             raise InputError(message, _GIVE_A_SOURCE) from error
+        if not sharded:
+            check_no_subset(path, subset)
         source.suffixes = suffixes
         yield source
 
@@ -78,15 +101,18 @@ def _on_disk(name: str, path: str) -> Found:
 
 
 @contextmanager
-def open_workloads(path: Path, workload_ids: list[str]) -> Iterator[dict[str | None, Source]]:
+def open_workloads(
+    path: Path, workload_ids: list[str], subset: Subset = WHOLE
+) -> Iterator[dict[str | None, Source]]:
     """A package gives a source for each workload. Anything else is one source, under None."""
     if package := _as_package(path):
+        check_no_subset(path, subset)
         wanted = dict.fromkeys(workload_ids or sorted(package.descriptor.workloads))
         yield {key: _packaged(package.workload(key)) for key in wanted}
     elif workload_ids:
         raise InputError(f"{path}: not a package, so it has no workloads", "leave out --workload")
     else:
-        with open_source(path) as source:
+        with open_source(path, subset=subset) as source:
             yield {None: source}
 
 

@@ -23,7 +23,7 @@ class Sample:
 
     def items(self) -> Iterator[NewItem]:
         taken = size = pixels = 0
-        for found in self.source.fetch(self.source.ranked(self.seed, self.file_limit)):
+        for found in self.source.draw(self.seed, self.file_limit):
             if self.pixel_limit and pixels >= self.pixel_limit and taken >= _FEWEST_FILES:
                 break
             try:

@@ -6,18 +6,20 @@ import os
 import stat
 import sys
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from contextlib import ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.ids import name_ranker
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import path_text, plural, printable, size_text
+from imread_benchmark.core.text import count_text, path_text, plural, printable, size_text
 from imread_benchmark.datasets.builder import NewItem
 from imread_benchmark.formats.images import IMAGE_SUFFIXES
 from imread_benchmark.layouts.classes import Classes, find_classes
@@ -40,6 +42,30 @@ class Found(NamedTuple):
     position: int = 0
     path: str | None = None
     """Set unless it lies in an archive, so that its header can be read alone."""
+    place: str | None = None
+    """Its shard and key, or file and row. `name` is then what a folder would call it."""
+    label: str | None = None
+
+
+class Listing(NamedTuple):
+    files: Iterable[Found]
+    total: int
+    is_estimate: bool = False
+
+
+class Subset(NamedTuple):
+    """Of shards or Parquet. None is for the only one there is."""
+
+    split: str | None = None
+    field: str | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        given = (("--split", self.split), ("--field", self.field))
+        return [word for flag, value in given if value for word in (flag, value)]
+
+
+WHOLE = Subset()
 
 
 Named = TypeVar("Named", Found, tuple[str, str])
@@ -60,7 +86,12 @@ class Source:
 
     def __init__(self, path: Path, files: Iterable[Found]) -> None:
         self.path, self._files = path, files
+        self.root = path
+        """What the files' names are below."""
         self.image_count = 0
+        self.count_is_estimate = False
+        self.damaged: dict[str, UnreadableError] = {}
+        """By their names, the shards that could not be read to their end."""
         self.skipped: Counter[str] = Counter()
         """Other files, by their kind."""
         self.folders: dict[str, str | None] = {}
@@ -92,6 +123,10 @@ class Source:
     def ranked(self, seed: int, count: int = sys.maxsize) -> list[Found]:
         """The first images by a hash of seed and name, so a tree and its archive give the same."""
         return self._first(self._files, seed, count)
+
+    def draw(self, seed: int, count: int) -> Iterable[Found]:
+        """A seeded sample, cheap to read in this order."""
+        return self.fetch(self.ranked(seed, count))
 
     def _first(self, files: Iterable[Named], seed: int, count: int) -> list[Named]:
         rank = name_ranker(seed)
@@ -132,27 +167,55 @@ class Source:
         """The same files, made cheap to read in this order."""
         return wanted
 
+    def spooled(self, wanted: list[Found], resources: ExitStack) -> list[Found]:
+        """For a source that can only be read forwards: copy the files out in one pass."""
+        spool = Path(resources.enter_context(tempfile.TemporaryDirectory()))
+        copies = {}
+        for found in sorted(wanted, key=lambda found: found.position):
+            copy = spool / str(found.position)
+            try:
+                copy.write_bytes(self.read(found).data)
+            except UnreadableError:
+                continue  # reading it again reports it
+            except OSError as error:
+                message = f"{spool}: cannot hold the files of {self.path}: {cause_of(error)}"
+                raise BenchmarkError(message, "point TMPDIR at a larger disk") from error
+            copies[found.position] = found._replace(read=partial(read_regular, str(copy)))
+        return [copies.get(found.position, found) for found in wanted]
+
     def read(self, found: Found) -> NewItem:
-        name = path_text(found.name)
+        name = path_text(found.place or found.name)
         try:
             data = found.read()
         except _TooLargeError:
             cause = f"over the limit of {size_text(MAXIMUM_FILE_BYTES)} for a file"
-            raise UnreadableError(self.path, name, cause) from None
+            raise UnreadableError(self.root, name, cause) from None
         except READ_ERRORS as error:
-            raise UnreadableError(self.path, name, f"cannot be read: {cause_of(error)}") from error
-        label = self.classes.of(found.name)
+            raise UnreadableError(self.root, name, f"cannot be read: {cause_of(error)}") from error
+        label = self.label_of(found)
         return NewItem(name, label and path_text(label), data)
+
+    def label_of(self, found: Found) -> str | None:
+        return self.classes.of(found.name)
 
     def in_stored_order(self) -> list[Found]:
         """Every image, in the order that is cheapest to read once through."""
         return sorted(self.images(), key=lambda found: (found.position, os.fsencode(found.name)))
 
-    def read_all(self, progress: Progress) -> Iterator[NewItem]:
+    def stream(self) -> Listing:
+        """The same, for a reader that keeps none of them."""
+        files = self.in_stored_order()
+        return Listing(files, len(files))
+
+    def in_package_order(self) -> Listing:
         """Every image, in an order that does not depend on the filesystem or the locale."""
-        ordered = sorted(self.images(), key=lambda found: os.fsencode(found.name))
-        progress.stage(f"packaging {plural(len(ordered), 'file')} of {self.path}", len(ordered))
-        for found in self.fetch(ordered):
+        files = sorted(self.images(), key=lambda found: os.fsencode(found.name))
+        return Listing(self.fetch(files), len(files))
+
+    def read_all(self, progress: Progress) -> Iterator[NewItem]:
+        files, total, is_estimate = self.in_package_order()
+        progress.stage(f"packaging {count_text(total, 'file', is_estimate)} of {self.path}", total)
+        for found in files:
             yield self.read(found)
             progress.advance()
 

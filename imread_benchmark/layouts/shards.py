@@ -1,5 +1,6 @@
 """A WebDataset shard: a tar in which consecutive members that share a key are one sample."""
 
+import io
 import os
 import re
 import tarfile
@@ -57,7 +58,7 @@ def tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
 
 
 def walk_shard(
-    path: str, wanted: Callable[[str, int], bool] = lambda _field, _size: False
+    shard: str | BinaryIO, wanted: Callable[[str, int], bool] = lambda _field, _size: False
 ) -> Iterator[ShardSample]:
     """The samples in order. Only the fields that are `wanted`, by name and size, have their data.
 
@@ -65,9 +66,9 @@ def walk_shard(
     whole samples, and then raises what `tarfile` or the decompressor does.
     """
     sample, fields_before = None, None
-    with tarfile.open(path) as archive:
+    with tarfile.open(shard) if isinstance(shard, str) else tarfile.open(fileobj=shard) as archive:
         stream = archive.fileobj
-        end = os.path.getsize(path) if hasattr(stream, "raw") else None  # raw: not compressed
+        end = os.fstat(stream.fileno()).st_size if isinstance(stream, io.BufferedReader) else None
         try:
             for member in tar_members(archive):
                 if not (member.isreg() and (parts := split_name(member.name))):

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -79,7 +79,7 @@ class Checker:
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _crashes: Counter[str] = field(default_factory=Counter)
 
-    def run(self, files: list[ListedFile], lanes: int) -> None:
+    def run(self, files: Iterable[ListedFile], lanes: int) -> None:
         queue = iter(files)
         with Supervisor() as supervisor:
             supervisor.map(lambda _: self._lane(queue, supervisor), range(lanes), lanes)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from imread_benchmark.core.errors import CombinedInputError, InputError
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import plural
+from imread_benchmark.core.text import count_text, plural
 from imread_benchmark.datasets.source import Source
 from imread_benchmark.decoders.registry import (
     REFERENCE,
@@ -45,9 +45,10 @@ def check_dataset(
     for name in filter(environment_of, named):
         raise InputError(f"{name}: a check has one environment", "give it as --worker-python")
     progress.stage("listing the files")
-    files = [(key, s, found) for key, s in parts.items() for found in s.in_stored_order()]
+    listings = {key: source.stream() for key, source in parts.items()}
+    total = sum(listing.total for listing in listings.values())
+    is_estimate = any(listing.is_estimate for listing in listings.values())
     for key, source in parts.items():
-        checked.skipped += source.skipped
         cause = "this folder may not be read, so nothing in it was checked"
         closed = (name for name in source.unreadable_folders if name != "lost+found/")
         checked.faults += [Fault(key, name, None, "unreadable", cause) for name in closed]
@@ -55,10 +56,17 @@ def check_dataset(
     resources, interpreter = Resources.capture(), capture_environment(worker_python).interpreter
     adapters = _working(named, interpreter, resources.cores, checked)
     checked.decoders = [adapter.name for adapter in adapters]
-    what = f"{plural(len(files), 'file')} with {plural(len(adapters), 'decoder')}"
-    progress.stage(f"checking {what}", len(files))
-    lanes = _lanes(adapters, len(files), resources)
-    Checker(adapters, named, interpreter, item_seconds, checked, progress).run(files, lanes)
+    what = f"{count_text(total, 'file', is_estimate)} with {plural(len(adapters), 'decoder')}"
+    progress.stage(f"checking {what}", total)
+    files = ((key, parts[key], found) for key in parts for found in listings[key].files)
+    checker = Checker(adapters, named, interpreter, item_seconds, checked, progress)
+    try:
+        checker.run(files, _lanes(adapters, total, resources))
+    finally:  # shards are listed as they are read
+        for key, source in parts.items():
+            checked.skipped += source.skipped
+            for name, error in source.damaged.items():
+                checked.faults.append(Fault(key, name, None, "unreadable", error.cause))
 
 
 def _working(

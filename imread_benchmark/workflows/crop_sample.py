@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -31,7 +32,11 @@ from imread_benchmark.datasets.conversion.origins import (
     refusal,
     usual_scale,
 )
+from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.package import Package, Workload
+from imread_benchmark.datasets.sharded.find import is_sharded
+from imread_benchmark.datasets.sharded.source import ShardedSource, UniqueNames
+from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.formats.format import Header
 from imread_benchmark.formats.images import format_by_suffix, format_of
 from imread_benchmark.layouts.containers.lmdb import LMDB
@@ -46,6 +51,8 @@ DEFAULT_PIXELS = 64_000_000
 """Every layout of that many takes about 2.5 GB of the disk."""
 _FEWEST_IMAGES = 8
 
+_Candidate = tuple[str, tuple[Member, ...]]
+
 
 class Roots(NamedTuple):
     hr: Path
@@ -57,7 +64,8 @@ class Roots(NamedTuple):
 
 
 def are_plain_files(sources: list[Roots]) -> bool:
-    return all(path.is_dir() and not is_lmdb(path) for roots in sources for path in roots.paths)
+    paths = [path for roots in sources for path in roots.paths]
+    return all(path.is_dir() and not (is_lmdb(path) or is_sharded(path)) for path in paths)
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,7 @@ class Request:
     default_images: int = DEFAULT_IMAGES
     listing: Path | None = None
     """A trainer's list of the images that count."""
+    subset: Subset = WHOLE
 
 
 @dataclass
@@ -78,6 +87,7 @@ class CropSample:
     workload_id = HR
     package: Package = field(init=False)
     found: int = 0
+    found_is_estimate: bool = False
     scale: int = 1
     headers: list[list[Header]] = field(default_factory=list)
     bad: list[Problem] = field(default_factory=list)
@@ -85,6 +95,8 @@ class CropSample:
     small: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     was_pre_decoded: bool = False
+    kept_as: str | None = None
+    """The layout of a source of shards or Parquet."""
     lr_name: str | None = None
     """As it was given or found."""
     names: list[str] = field(default_factory=list)
@@ -113,23 +125,11 @@ def sample_crops(request: Request, output: Path, name: str, memory: int) -> Crop
     sample, items = CropSample(), dict[str, list[NewItem]]()
     limit, pixels, size, examined = request.image_count or request.default_images, 0, 0, 0
     with ExitStack() as opened:
-        origins = [
-            opened.enter_context(
-                open_origin(*roots, request.scale, request.lr_name, request.listing)
-            )
-            for roots in request.roots
-        ]
-        for origin in origins:
-            sample.found += len(origin.units)
-            sample.bad += origin.problems
-            sample.notes += origin.notes
-            sample.lr_name = origin.lr_name
-            names = (member.found.name for members in origin.units.values() for member in members)
-            suffixes = {f".{name.rpartition('.')[2]}" for name in names}
-            sample.formats.update(kind.name for kind in map(format_by_suffix, suffixes) if kind)
-        candidates = list(_ranked(origins, request.seed, 2 * limit))
-        if request.roots[0].lr:
-            sample.scale = request.scale or _found_scale([members for _, members in candidates])
+        (first, *others), count = request.roots, 2 * limit
+        if not (others or first.lr or request.listing) and is_sharded(first.hr):
+            candidates = _drawn(sample, request, count, opened)
+        else:
+            candidates = _listed(sample, request, count, opened)
         for key, members in candidates:
             has_enough = pixels >= DEFAULT_PIXELS and sample.taken >= _FEWEST_IMAGES
             if sample.taken == limit or (has_enough and not request.image_count):
@@ -154,9 +154,48 @@ def sample_crops(request: Request, output: Path, name: str, memory: int) -> Crop
     return sample
 
 
-def _ranked(
-    origins: list[Origin], seed: int, most: int
-) -> Iterator[tuple[str, tuple[Member, ...]]]:
+def _listed(
+    sample: CropSample, request: Request, count: int, opened: ExitStack
+) -> Iterable[_Candidate]:
+    settings = (request.scale, request.lr_name, request.listing, request.subset)
+    origins = [opened.enter_context(open_origin(hr, lr, *settings)) for hr, lr in request.roots]
+    for origin in origins:
+        sample.found += len(origin.units)
+        sample.bad += origin.problems
+        sample.notes += origin.notes
+        sample.lr_name = origin.lr_name
+        names = (member.found.name for members in origin.units.values() for member in members)
+        suffixes = {f".{name.rpartition('.')[2]}" for name in names}
+        sample.formats.update(kind.name for kind in map(format_by_suffix, suffixes) if kind)
+    candidates = list(_ranked(origins, request.seed, count))
+    if request.roots[0].lr:
+        sample.scale = request.scale or _found_scale([members for _, members in candidates])
+    return candidates
+
+
+def _drawn(
+    sample: CropSample, request: Request, count: int, opened: ExitStack
+) -> Iterable[_Candidate]:
+    """Without listing every shard. A key is the class's folder, then the shard and key."""
+    source = opened.enter_context(open_source(request.roots[0].hr, subset=request.subset))
+    assert isinstance(source, ShardedSource)
+    sample.kept_as = source.LAYOUT
+
+    def rank(name: str) -> bytes:
+        return seeded_rank(request.seed, 0, path_text(posixpath.splitext(name)[0]))
+
+    places = UniqueNames()
+    for found in source.draw_by(rank, count):
+        sample.found, sample.found_is_estimate = source.image_count, source.count_is_estimate
+        for error in source.damaged.values():
+            if error.message not in sample.notes:
+                sample.notes.append(error.message)
+        folder = found.name.partition("/")[0] if found.label else ""
+        key = posixpath.splitext(posixpath.join(folder, found.place or ""))[0]
+        yield places.take(key), (Member(source, found),)
+
+
+def _ranked(origins: list[Origin], seed: int, most: int) -> Iterator[_Candidate]:
     """Several roots are one dataset; their keys begin with the root's number."""
     keys = ((number, key) for number, origin in enumerate(origins) for key in origin.units)
     ranked = heapq.nsmallest(most, keys, key=lambda k: seeded_rank(seed, k[0], path_text(k[1])))

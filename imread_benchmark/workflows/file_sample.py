@@ -13,6 +13,7 @@ from imread_benchmark.datasets.demonstration import demonstration_folder
 from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.package import Package, Workload
 from imread_benchmark.datasets.sample import Sample
+from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.formats.images import format_title
 
 WORKLOAD_ID = "sample"
@@ -36,6 +37,10 @@ class FileSample:
         return self.draw.source.image_count
 
     @property
+    def found_is_estimate(self) -> bool:
+        return self.draw.source.count_is_estimate
+
+    @property
     def taken(self) -> int:
         return len(self.workload.entries)
 
@@ -43,7 +48,7 @@ class FileSample:
     def exclusions(self) -> list[Exclusion]:
         return [
             Exclusion(path=error.name, decoder=None, kind="unreadable", reason=error.cause)
-            for error in self.draw.unreadable
+            for error in (*self.draw.source.damaged.values(), *self.draw.unreadable)
         ]
 
     def warnings(self) -> Iterator[Advice]:
@@ -53,6 +58,14 @@ class FileSample:
                 "demonstration",
                 "This is a demonstration: the images are cut from scikit-image's photographs.",
                 "The answer depends on the images. Run `imread-benchmark run PATH` on yours.",
+            )
+        source = self.draw.source
+        if self.found < _FEW_FILES and (source.skipped[".tar"] > 1 or source.skipped[".parquet"]):
+            yield Advice(
+                "shards-skipped",
+                f"The folder holds {plural(self.found, 'image')}, so its shards or Parquet files "
+                "were skipped.",
+                "To measure those, give their own folder, or a pattern such as 'train-*.tar'.",
             )
         if self.draw.cut_by_memory:
             yield Advice(
@@ -96,9 +109,10 @@ def sample_files(
     count: int | None,
     memory_budget: int,
     default: tuple[int, int] = DEFAULT_SIZE,
+    subset: Subset = WHOLE,
 ) -> FileSample:
     """Without a `count`, as many files and pixels as `default` gives."""
-    with open_source(path or demonstration_folder()) as source:
+    with open_source(path or demonstration_folder(), subset=subset) as source:
         draw = Sample(
             source,
             seed,

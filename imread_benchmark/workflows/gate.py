@@ -16,6 +16,7 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.open_path import check_source
 from imread_benchmark.datasets.package import Workload
+from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.decoders.registry import (
     REFERENCE,
     environment_of,
@@ -55,6 +56,7 @@ class Gate:
     sample: int | None = None
     seed: int = DEFAULT_SEED
     accepts_other_pixels: bool = False
+    subset: Subset = WHOLE
 
 
 class Pair(NamedTuple):
@@ -81,7 +83,10 @@ def run_gate(gate: Gate, progress: Progress) -> Judgement:
         # A parent of torch would serve one side in every block, and its luck pass for a change.
         forks = not any(load_adapter(name).contract.imports_torch for name in names)
         job = Job(bench, forks=forks, label=uuid.uuid4().hex)
-        workload = job.sample_files(gate.path, gate.seed, gate.sample, _SAMPLE).workload
+        sample = job.sample_files(gate.path, gate.seed, gate.sample, _SAMPLE, gate.subset)
+        workload = sample.workload
+        for error in sample.draw.source.damaged.values():
+            judgement.warnings.append(Advice("input", path_text(error.message), ""))
         audits = bench.audit(workload, names, START_SECONDS, bench.preflight(workload.size))
         check_reference(workload, audits)
         for pair in pairs:

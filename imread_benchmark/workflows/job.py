@@ -22,6 +22,7 @@ from imread_benchmark.core.ids import make_id
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.open_path import check_source
 from imread_benchmark.datasets.package import Package, Workload
+from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.execution.bench import Bench, open_bench
 from imread_benchmark.execution.coordinator import Outcome, run_campaign
 from imread_benchmark.plans.schema import PlanFile
@@ -47,6 +48,7 @@ class ScriptSample(NamedTuple):
     package: Package
     workload_id: str
     taken: int
+    found_is_estimate: bool = False
 
     @property
     def found(self) -> int:
@@ -107,10 +109,11 @@ class Job:
         seed: int,
         count: int | None,
         default: tuple[int, int] = DEFAULT_SIZE,
+        subset: Subset = WHOLE,
     ) -> FileSample:
         self.bench.progress.stage("taking a sample")
         memory = self.bench.resources.job_memory
-        self.sample = sample_files(path, self.output, seed, count, memory, default)
+        self.sample = sample_files(path, self.output, seed, count, memory, default, subset)
         return self.sample
 
     def sample_crops(self, request: "Request", name: str = "sample") -> "CropSample":

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from imread_benchmark.core.text import path_text
+from imread_benchmark.datasets.sharded.patterns import is_pattern
+from imread_benchmark.datasets.source import Subset
 
 _FLAGS = {
     "decoders": "--decoder",
@@ -30,12 +32,18 @@ class JobOptions:
     seed: int
     fresh: bool
     worker_python: Path | None
+    split: str | None = None
+    field: str | None = None
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any], **parsed: Any) -> Self:
         """From a command's parameters, which are named as the fields. `parsed` replace some."""
         given = {**parameters, **parsed}
         return cls(**{field.name: given[field.name] for field in fields(cls)})
+
+    @property
+    def subset(self) -> Subset:
+        return Subset(self.split, self.field)
 
     def filled(self, **defaults: Any) -> Self:
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
@@ -60,4 +68,6 @@ class JobOptions:
 
 def _text(value: object) -> str:
     """A path is made absolute, unless it is a program's name to be found on PATH."""
-    return path_text(value.absolute() if isinstance(value, Path) and value.exists() else str(value))
+    if isinstance(value, Path) and (value.exists() or is_pattern(value)):
+        value = value.absolute()
+    return path_text(str(value))

@@ -7,6 +7,7 @@ import pytest
 from imread_benchmark.cli.app import app
 
 SHARED = "/ --sample=3 --blocks=2 --seed=0 --worker-python=/ --batch-size=2 --crop=8 --workers=0"
+SHARED += " --split=train --field=jpg"
 PAIRS = "--paired-with=/ --lr-name={}x2 --scale=2 --resized"
 CALLS = {
     "run.job.run_job": f"run {SHARED} --decoder=a --environment=b=/ --decode-only --all",

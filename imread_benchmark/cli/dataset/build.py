@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import choice, number_option, path_option, print_json, user_path
+from imread_benchmark.cli.shared import (
+    Field,
+    Split,
+    choice,
+    number_option,
+    path_option,
+    print_json,
+    user_path,
+)
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import DEFAULT_SEED
 
@@ -33,16 +41,19 @@ def package(
     provenance_source: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Where the images come from.")
     ] = None,
+    split: Split = None,
+    field: Field = None,
 ) -> None:
-    """Package folders of images, one for each workload."""
+    """Package folders, archives, shards or Parquet, one for each workload."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.core.text import path_text
     from imread_benchmark.datasets.builder import build_package
     from imread_benchmark.datasets.open_path import open_source
+    from imread_benchmark.datasets.source import Subset
 
     with ExitStack() as opened, ConsoleProgress() as progress:
         sources = {
-            workload_id: opened.enter_context(open_source(path))
+            workload_id: opened.enter_context(open_source(path, subset=Subset(split, field)))
             for workload_id, path in _workloads(workload).items()
         }
         items = {key: source.read_all(progress) for key, source in sources.items()}
@@ -51,6 +62,8 @@ def package(
         for source in sources.values():
             if source.skipped:
                 progress.note(f"{source.path}: skipped {source.skipped_text()}")
+            for error in source.damaged.values():
+                progress.note(f"warning: {error.message}")
     _print_package(built, {key: {"skipped_files": s.skipped.total()} for key, s in sources.items()})
 
 

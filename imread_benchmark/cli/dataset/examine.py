@@ -5,25 +5,45 @@ from typing import Annotated
 
 import typer
 
-from imread_benchmark.cli.shared import AsJson, WorkerPython, path_argument, path_option, print_json
+from imread_benchmark.cli.shared import (
+    AsJson,
+    Field,
+    Split,
+    WorkerPython,
+    path_argument,
+    path_option,
+    print_json,
+)
 
-DatasetPath = Annotated[Path, path_argument("A folder, ZIP, tar or package.", "PATH")]
+DatasetPath = Annotated[
+    Path, path_argument("A folder, ZIP, tar, shards, Parquet or package.", "PATH")
+]
 Workloads = Annotated[
     list[str] | None,
     typer.Option("--workload", metavar="NAME", help="Only this one of a package. Repeatable."),
 ]
 
 
-def inspect(path: DatasetPath, workloads: Workloads = None, as_json: AsJson = False) -> None:
+def inspect(
+    path: DatasetPath,
+    workloads: Workloads = None,
+    split: Split = None,
+    field: Field = None,
+    as_json: AsJson = False,
+) -> None:
     """Show what a dataset holds: resolutions, estimated quality, subsampling, odd files."""
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.core.text import path_text
     from imread_benchmark.datasets.inspection import inspect_source
     from imread_benchmark.datasets.open_path import open_workloads
+    from imread_benchmark.datasets.source import Subset
     from imread_benchmark.report.console import make_console
     from imread_benchmark.report.inspection import inspection_record, print_inspection
 
-    with open_workloads(path, workloads or []) as parts, ConsoleProgress() as progress:
+    with (
+        open_workloads(path, workloads or [], Subset(split, field)) as parts,
+        ConsoleProgress() as progress,
+    ):
         inspections = {key: inspect_source(source, progress) for key, source in parts.items()}
     if as_json:
         records = [{"workload_id": key, **inspection_record(inspections[key])} for key in parts]
@@ -40,6 +60,8 @@ def check(
         typer.Option("--decoder", metavar="NAME", help="Repeatable. By default, all that work."),
     ] = None,
     workloads: Workloads = None,
+    split: Split = None,
+    field: Field = None,
     csv: Annotated[
         Path | None, path_option("For every finding. By default in imread-results/.", "FILE")
     ] = None,
@@ -57,6 +79,7 @@ def check(
     from imread_benchmark.core.errors import InputError, if_interrupted
     from imread_benchmark.core.files import remove_empty_staging, staging, write_atomic
     from imread_benchmark.datasets.open_path import open_workloads
+    from imread_benchmark.datasets.source import Subset
     from imread_benchmark.report.check import check_csv, check_record, print_check
     from imread_benchmark.report.console import make_console
     from imread_benchmark.support.check import Checked
@@ -67,7 +90,10 @@ def check(
     if csv.is_dir() or csv.suffix.lower() != ".csv":
         raise InputError(f"{csv}: not the name of a CSV file", "give --csv a name ending in .csv")
     checked, partial = Checked(), csv.with_suffix(".partial.csv")
-    with open_workloads(path, workloads or []) as parts, ConsoleProgress() as progress:
+    with (
+        open_workloads(path, workloads or [], Subset(split, field)) as parts,
+        ConsoleProgress() as progress,
+    ):
         with staging(csv.parent):  # an unwritable folder fails now, and not after hours of work
             pass
         remove_empty_staging(csv.parent)

@@ -1,6 +1,7 @@
 """Open what is to be converted: image files, an NPY folder or an LMDB, alone or with its LR."""
 
 import io
+import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
@@ -15,8 +16,9 @@ import numpy as np
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.conversion.meta_info import read_listing
-from imread_benchmark.datasets.open_path import open_source
-from imread_benchmark.datasets.source import Found, Source
+from imread_benchmark.datasets.open_path import check_no_subset, open_source
+from imread_benchmark.datasets.sharded.source import ShardedSource
+from imread_benchmark.datasets.source import WHOLE, Found, Source, Subset
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, read_pixels
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError, listed
@@ -38,7 +40,7 @@ class Member(NamedTuple):
 
     @property
     def name(self) -> str:
-        return path_text(self.source.path / self.found.name)
+        return path_text(self.source.root / (self.found.place or self.found.name))
 
     @property
     def is_in_lmdb(self) -> bool:
@@ -65,21 +67,39 @@ class Origin:
 
 @contextmanager
 def open_origin(
-    path: Path, lr_path: Path | None, scale: int | None, lr_name: str | None, listing: Path | None
+    path: Path,
+    lr_path: Path | None,
+    scale: int | None,
+    lr_name: str | None,
+    listing: Path | None,
+    subset: Subset = WHOLE,
 ) -> Iterator[Origin]:
     with ExitStack() as opened:
-        sources = [_open(root, opened) for root in (path, lr_path) if root]
+        roots = [root for root in (path, lr_path) if root]
+        sides = _subsets(subset, len(roots))
+        sources = [_open(root, side, opened) for root, side in zip(roots, sides, strict=True)]
         hr, *lr = [_members(source) for source in sources]
         origin = Origin({key: (member,) for key, member in hr.items()}, sources)
         for source in sources:
             if source.skipped:
                 origin.notes.append(f"{source.path}: skipped {source.skipped_text()}")
+        one_root = bool(lr_path) and os.path.realpath(path) == os.path.realpath(lr_path or "")
+        if lr and sides[0] != sides[1] and one_root:  # two fields of each sample or row
+            keys = {member.found.position: key for key, member in hr.items()}
+            beside = (member for member in lr[0].values() if member.found.position in keys)
+            lr, one_root = [{keys[member.found.position]: member for member in beside}], False
         is_paired = listing and _keep_listed(origin, lr, listing)
         if lr_path and not is_paired:
-            _pair(
-                origin, lr[0], scale, lr_name, one_root=path.samefile(lr_path), is_whole=not listing
-            )
+            _pair(origin, lr[0], scale, lr_name, one_root=one_root, is_whole=not listing)
         yield origin
+
+
+def _subsets(subset: Subset, count: int) -> list[Subset]:
+    """For a pair, `--field hr,lr` names a field for each side."""
+    fields = (subset.field or "").split(",")
+    if count == len(fields) == 2:
+        return [subset._replace(field=field.strip()) for field in fields]
+    return [subset] * count
 
 
 def usual_scale(scales: list[int]) -> int:
@@ -145,7 +165,10 @@ def _pair(
 def _members(source: Source) -> dict[str, Member]:
     found = _without_caches(source, list(source.images()))
     by_name = {file.name: Member(source, file) for file in found}
-    return {key: by_name[name] for key, name in keyed((f.name for f in found), source.path).items()}
+    keys = keyed((file.name for file in found), source.path).items()
+    if isinstance(source, ShardedSource):  # read forwards, they need no copy
+        keys = dict(sorted(keys, key=lambda pair: by_name[pair[1]].found.position)).items()
+    return {key: by_name[name] for key, name in keys}
 
 
 def _without_caches(source: Source, found: list[Found]) -> list[Found]:
@@ -158,9 +181,10 @@ def _without_caches(source: Source, found: list[Found]) -> list[Found]:
     return kept
 
 
-def _open(path: Path, opened: ExitStack) -> Source:
+def _open(path: Path, subset: Subset, opened: ExitStack) -> Source:
     if not is_lmdb(path):
-        return opened.enter_context(open_source(path, IMAGE_SUFFIXES + NPY_SUFFIXES))
+        return opened.enter_context(open_source(path, IMAGE_SUFFIXES + NPY_SUFFIXES, subset))
+    check_no_subset(path, subset)
     reader = LmdbReader(str(path), read_pixels)
     opened.callback(reader.release)
     return _LmdbSource(path, reader)

@@ -90,6 +90,7 @@ def _design(
     """It takes the sample, and a larger one if the design asks for that."""
     least = 1 if options.resized else options.crop_side
     request = Request(roots, options.lr_name, options.scale, least, options.sample, options.seed)
+    request = replace(request, subset=options.subset)
     if trainer:
         request = replace(request, listing=trainer.listing)
     design = Design(options, trainer, job.sample_crops(request, name), job.bench)

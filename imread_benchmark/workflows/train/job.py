@@ -95,6 +95,7 @@ def _request(options: Options, roots: Roots) -> Request:
         image_count=options.sample,
         seed=options.seed,
         default_images=_DEFAULT_IMAGES,
+        subset=options.subset,
     )
 
 

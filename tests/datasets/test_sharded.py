@@ -1,0 +1,282 @@
+"""WebDataset shards and Parquet as the path of a command."""
+
+import json
+import os
+import random
+import shutil
+import tarfile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.datasets.open_path import open_source
+from imread_benchmark.datasets.sample import Sample
+from imread_benchmark.datasets.sharded import webdataset
+from imread_benchmark.datasets.sharded.labels import Labels
+from imread_benchmark.workflows.crop_sample import Request, Roots, are_plain_files, sample_crops
+from tests import images
+from tests.datasets.sharded import items, write_parquet, write_shard
+
+A, B, C = map(images.jpeg, range(3))
+
+
+def numbered(folder, shards, each, suffix="tar", data=A):
+    for shard in range(shards):
+        samples = {f"{shard}-{n}": {"cls": shard, "jpg": data} for n in range(each)}
+        write_shard(folder / f"train-{shard:06}.{suffix}", samples)
+    return folder
+
+
+def sample(path, count, seed=1):
+    with open_source(path) as source:
+        return list(Sample(source, seed, count, 10**9).items()), source
+
+
+@pytest.mark.parametrize("suffix", ["tar", "tar.gz"])
+def test_a_folder_a_pattern_and_one_shard_give_bytes_and_labels(tmp_path, suffix):
+    first = {"a": {"cls": 1, "jpg": A, "txt": "a caption"}, "d/b": {"PNG": B, "cls": "0\n"}}
+    second = {"c": {"jpg": C, "json": '{"label": 1}'}, "e": {"cls": -1, "jpg": A}}
+    write_shard(tmp_path / f"s-09.{suffix}", first)
+    write_shard(tmp_path / f"s-10.{suffix}", second)
+    expected = [
+        (f"s-09.{suffix}/a.jpg", "1", A),
+        (f"s-09.{suffix}/d/b.png", "0", B),
+        (f"s-10.{suffix}/c.jpg", "1", C),
+        (f"s-10.{suffix}/e.jpg", None, A),
+    ]
+    for name in ("", f"s-{{09..10}}.{suffix}", f"s-{{09,10}}.{suffix}", "s-*"):
+        assert items(tmp_path / name) == expected
+    (tmp_path / "classes.json").write_text('["cat", "dog"]')
+    assert [label for _, label, _ in items(tmp_path / f"s-09.{suffix}")] == ["dog", "cat"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("train-{000000..000003}.tar", "2 names with no file: train-000002.tar, train-000003.tar"),
+        ("train-{0..99999999999}.tar", "over the limit"),
+        ("{0..9999}{0..9999}.tar", "over the limit"),
+        ("val-*.tar", "1 name with no file"),
+    ],
+)
+def test_a_pattern_that_names_what_is_not_there_is_refused(tmp_path, pattern, message):
+    with pytest.raises(InputError, match=message):
+        items(numbered(tmp_path, 2, 1) / pattern)
+
+
+def test_an_archive_of_a_folder_and_a_folder_that_holds_shards_are_not_shards(tmp_path):
+    files = {"cat/1.jpg": A, "cat/1.json": b"{}", "cat/1.png": B, "dog/2.v2.jpg": C}
+    folder = images.write_folder(tmp_path / "images", files)
+    expected = [("cat/1.jpg", "cat", A), ("cat/1.png", "cat", B), ("dog/2.v2.jpg", "dog", C)]
+    assert items(tmp_path / shutil.make_archive(tmp_path / "part1", "tar", folder)) == expected
+    numbered(folder, 2, 1)
+    write_parquet(folder / "more.parquet", image=[(A, None)])
+    assert items(folder) == expected
+    with pytest.raises(InputError, match="--split does not apply"):
+        items(folder, split="train")
+
+
+def test_rows_give_bytes_and_class_names_wherever_the_bytes_are(tmp_path):
+    outside = images.write_folder(tmp_path / "elsewhere", {"b.jpg": B}) / "b.jpg"
+    rows = [(A, "a.jpg"), (None, str(outside)), (images.png(), None)]
+    path = tmp_path / "data" / "x.parquet"
+    write_parquet(path, [1, 0, -1], ["dog", "cat"], group_rows=2, photo=rows)
+    assert (
+        items(path)
+        == items(path.parent)
+        == [
+            ("x.parquet/row-0/a.jpg", "cat", A),
+            ("x.parquet/row-1/b.jpg", "dog", B),
+            ("x.parquet/row-2.png", None, images.png()),
+        ]
+    )
+
+
+def test_plain_bytes_and_text_labels_are_read_and_a_table_without_images_is_refused(tmp_path):
+    pq.write_table(pa.table({"jpg": [A], "label": ["cat"]}), tmp_path / "a.parquet")
+    assert items(tmp_path) == [("a.parquet/row-0.jpg", "cat", A)]
+    pq.write_table(pa.table({"url": ["x"], "caption": ["y"]}), tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="no column of images, only url, caption"):
+        items(tmp_path)
+    write_shard(tmp_path / "00000.tar", {"k": {"jpg": B, "txt": "y"}})  # as img2dataset leaves them
+    assert items(tmp_path) == [("00000.tar/k.jpg", None, B)]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("data/train-00000-of-00001.parquet", "data/extra-00000-of-00001.parquet"),
+        ("default/train/0000.parquet", "default/validation/0000.parquet"),
+        ("flowers-train.parquet", "contest.parquet"),
+    ],
+)
+def test_splits_are_named_and_never_mixed(tmp_path, names):
+    for name, data in zip(names, (A, B), strict=True):
+        write_parquet(tmp_path / name, image=[(data, None)])
+    with pytest.raises(InputError, match=r"splits: (extra, |other, )?train(, validation)?\n"):
+        items(tmp_path)
+    with pytest.raises(InputError, match="did you mean 'train'"):
+        items(tmp_path, split="trian")
+    assert [data for *_, data in items(tmp_path, split="train")] == [A]
+
+
+def test_files_with_other_classes_are_not_mixed(tmp_path):
+    write_parquet(tmp_path / "a.parquet", [0], ["cat"], image=[(A, None)])
+    write_parquet(tmp_path / "b.parquet", [0], ["oak"], image=[(B, None)])
+    with pytest.raises(InputError, match=r"b\.parquet: has other classes than a\.parquet"):
+        items(tmp_path)
+
+
+def test_several_image_fields_are_named_and_one_is_chosen(tmp_path):
+    write_shard(tmp_path / "w" / "0.tar", {"k": {"left.jpg": A, "right.jpg": B, "raw": C}})
+    write_parquet(tmp_path / "p" / "0.parquet", left=[(A, None)], right=[(B, None)])
+    for folder in tmp_path.iterdir():
+        with pytest.raises(InputError, match=r"several image fields: left(.jpg)?, right"):
+            items(folder)
+        with pytest.raises(InputError, match=r"has no.*rigth.\n.*right"):
+            items(folder, field="rigth")
+        assert [data for *_, data in items(folder, field="right")] == [B]
+    assert items(tmp_path / "w" / "0.tar", field="raw") == [("0.tar/k.raw.jpg", None, C)]
+
+
+@pytest.mark.parametrize("cut", [0, 100, 512, 1024, 1536, 2048, 2100, 3584, 3700])
+def test_a_shard_that_is_cut_anywhere_gives_its_whole_samples_and_is_named(tmp_path, cut):
+    shard = numbered(tmp_path, 2, 3) / "train-000000.tar"
+    with tarfile.open(shard) as archive:
+        os.truncate(shard, archive.getmember("0-2.cls").offset + cut)
+    taken, source = sample(tmp_path, 100)
+    assert sorted(item.name[13:] for item in taken) == [
+        *("tar/0-0.jpg", "tar/0-1.jpg", "tar/1-0.jpg", "tar/1-1.jpg", "tar/1-2.jpg")
+    ]
+    assert list(source.damaged) == ["train-000000.tar"]
+
+
+def test_a_check_names_bad_images_and_damaged_files_and_reads_the_rest(lab):
+    samples = {"ok": {"cls": 0, "jpg": A}, "bad": {"cls": 0, "jpg": B[:300]}, "none": {"cls": 0}}
+    write_shard(lab.path / "w" / "1.tar.gz", samples)
+    (lab.path / "w" / "0.tar.gz").touch()
+    rows = [(A, None), (B[:300], "b.jpg"), None, (None, "https://example.invalid/c.jpg"), (C, None)]
+    whole = write_parquet(lab.path / "p" / "1.parquet", [0, 0, 0, 0, 7], ["cat"], image=rows)
+    (lab.path / "p" / "0.parquet").write_bytes(whole.read_bytes()[:-20])
+    expected = {
+        "w": {"0.tar.gz": "empty", "1.tar.gz/bad.jpg": "", "1.tar.gz/none": "no image field"},
+        "p": {
+            "0.parquet": "cut short",
+            "1.parquet/row-1/b.jpg": "",
+            "1.parquet/row-2": "has no image",
+            "1.parquet/row-3/c.jpg": "only the path https://example.invalid/c.jpg",
+            "1.parquet/row-4.jpg": "its label is 7",
+        },
+    }
+    for folder, causes in expected.items():
+        output = lab.cli("dataset", "check", folder, "--decoder=pillow", "--json", status=1).json
+        found = {finding["path"]: finding["reason"] for finding in output["findings"]}
+        assert found.keys() == causes.keys()
+        assert all(cause in found[name] for name, cause in causes.items()), found
+        assert output["decoders"][0]["ok"] == 1
+
+
+def test_a_sample_opens_few_shards_and_estimates_the_rest(tmp_path, monkeypatch):
+    numbered(tmp_path, 100, 4)
+    walk, opened = webdataset.walk_shard, set()
+
+    def watched(shard, *more):
+        opened.add(getattr(shard, "name", shard))
+        return walk(shard, *more)
+
+    monkeypatch.setattr(webdataset, "walk_shard", watched)
+    taken, source = sample(tmp_path, 40)
+    assert len(opened) <= 17
+    assert len({item.label for item in taken}) > 12
+    assert (source.image_count, source.count_is_estimate) == (400, True)
+    more = [item.name for item in sample(tmp_path, 150)[0]]
+    assert more[:40] == [item.name for item in taken]
+    assert len(set(more)) == 150
+    assert {item.name for item in sample(tmp_path, 40, seed=2)[0]} != set(more[:40])
+    taken, source = sample(tmp_path, 1000)
+    assert (len(taken), source.image_count, source.count_is_estimate) == (400, 400, False)
+
+
+@pytest.mark.parametrize("suffix", ["tar", "tar.gz"])
+def test_a_long_shard_is_estimated_from_its_start(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("imread_benchmark.datasets.sharded.source._SAMPLED_BYTES", 2**21)
+    noise = random.Random(0).randbytes
+    shard = tmp_path / f"0.{suffix}"
+    write_shard(shard, {n: {"cls": 0, "jpg": noise(50_000)} for n in range(100)})
+    _, source = sample(tmp_path, 5)
+    assert (source.count_is_estimate, source.damaged) == (True, {})
+    assert source.image_count == pytest.approx(100, rel=0.1)
+    if suffix == "tar":
+        os.truncate(shard, 4_000_000)
+        assert list(sample(tmp_path, 5)[1].damaged) == ["0.tar"]
+
+
+def test_a_small_dataset_gives_the_samples_of_the_folder_that_it_came_from(tmp_path):
+    files = {f"{'ab'[n % 2]}/{n}.jpg": images.jpeg(n) for n in range(20)}
+    folder = images.write_folder(tmp_path / "images", files)
+    rows, labels = [(data, name[2:]) for name, data in files.items()], [0, 1] * 10
+    write_parquet(tmp_path / "p" / "0.parquet", labels, ["a", "b"], group_rows=1, image=rows)
+    samples = {name[:-4]: {"cls": "ab".index(name[0]), "jpg": data} for name, data in files.items()}
+    write_shard(tmp_path / "w" / "0.tar", samples).with_name("classnames.txt").write_text("a\nb\n")
+
+    def answers(path):
+        request = Request([Roots(path, None)], None, None, 8, 6, seed=1)
+        crops = sample_crops(request, tmp_path / "out", "sample", 10**9)
+        classes = [(e.name[0], e.item_id) for e in crops.workload.entries]
+        return [(item.label, item.data) for item in sample(path, 6)[0]], classes, crops.found
+
+    for path in (tmp_path / "p", tmp_path / "w"):
+        assert answers(path) == answers(folder)
+        assert not are_plain_files([Roots(path, None)])
+
+
+@pytest.mark.parametrize(
+    ("names", "used", "folders"),
+    [
+        (["cat", "dog"], {1}, ["cat", "dog"]),
+        (["dog", "cat"], {0}, ["0_dog", "1_cat"]),
+        (["../a", "crane", "crane"], {0}, ["0__._a", "1_crane", "2_crane"]),
+        ([], {2, -1, None}, ["000000", "000001", "000002"]),
+        ([], {"dog", "cat"}, ["cat", "dog"]),
+        ([], {10**9, 5, 10**10}, None),
+    ],
+)
+def test_class_folders_sort_as_the_classes_are_numbered(names, used, folders):
+    found = Labels(names).folders(used)
+    assert found == folders if folders else len(found) == 3
+
+
+def test_a_converted_dataset_keeps_every_image_and_its_class_number(lab):
+    rows = [(images.png(n), "same.png") for n in range(3)]
+    write_parquet(lab.path / "p" / "0.parquet", [2, 0, 2], ["z", "y", "x"], image=rows)
+    lab.cli("dataset", "npy", "p", "out")
+    out = lab.path / "out"
+    assert sorted(os.listdir(out)) == ["0_z", "1_y", "2_x"]
+    for seed, name in enumerate(["2_x/same.npy", "0_z/same.npy", "2_x/same-2.npy"]):
+        assert (np.load(out / name)[..., ::-1] == np.array(images.picture(seed))).all()
+
+
+def test_a_converter_refuses_a_damaged_shard_unless_it_may_skip(lab):
+    shard = numbered(lab.path / "w", 2, 2, "tar.gz") / "train-000001.tar.gz"
+    os.truncate(shard, 30)
+    assert (
+        "w/train-000001.tar.gz: cannot be read" in lab.cli("dataset", "npy", "w", status=2).stderr
+    )
+    output = lab.cli("dataset", "npy", "w", "--skip-bad").json
+    assert (output["item_count"], len(output["skipped"])) == (2, 1)
+
+
+def test_run_measures_a_pattern_names_a_cut_shard_and_can_be_repeated(lab):
+    os.truncate(numbered(lab.path / "w", 2, 2) / "train-000001.tar", 700)
+    flags = ("--split=train", "--decode-only", "--decoder=pillow", "--blocks=1", "--json")
+    output = lab.cli("run", "w/train-{000000..000001}.tar", *flags).json
+    assert output["sample"]["sampled_files"] == output["sample"]["found_files"] == 2
+    assert output["sample"]["found_files_is_estimate"] is False
+    assert [entry["path"] for entry in output["excluded"]] == ["train-000001.tar"]
+    [note] = (lab.path / "imread-results").glob("jobs/*")
+    command = json.loads(note.read_text())["command"]
+    assert command[2] == f"{lab.path}/w/train-{{000000..000001}}.tar"
+    assert "--split train" in " ".join(command)
