@@ -5,28 +5,41 @@ from __future__ import annotations
 import io
 import os
 import warnings
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import Any, Literal, TypeAlias
 
 import cv2  # noqa: F401 - imported before workers are forked, or each would import it every epoch
-from torch.utils.data import Dataset
+from torch import distributed
+from torch.utils.data import Dataset, IterableDataset
 
 from imread_benchmark.decoders import opencv
 from imread_benchmark.formats.format import Array, Decode
 from imread_benchmark.formats.images import read_header, read_pixels, read_rgb
 from imread_benchmark.layouts.classes import number_classes
+from imread_benchmark.layouts.containers.parquet import ParquetStream
+from imread_benchmark.layouts.containers.shards import ShardStream
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.folders import FileReader
 from imread_benchmark.layouts.npy_files import NpyReader
 from imread_benchmark.layouts.pixels import to_rgb, to_unchanged
 from imread_benchmark.layouts.reader import Reader
-from imread_benchmark.pipeline.datasets import Pairs, Singles
+from imread_benchmark.layouts.streams import Stream
+from imread_benchmark.pipeline.datasets import Pairs, Singles, Transforms
+from imread_benchmark.pipeline.streamed import Streamed
 from imread_benchmark.pipeline.transforms.patch import random_patch
 from imread_benchmark.pipeline.transforms.resize import resize_shorter_side
 from imread_benchmark.pipeline.transforms.resized_crop import random_resized_crop
 
-__all__ = ["FileDataset", "LayoutError", "LmdbDataset", "NpyDataset"]
+__all__ = [
+    "FileDataset",
+    "LayoutError",
+    "LmdbDataset",
+    "NpyDataset",
+    "ParquetDataset",
+    "ShardDataset",
+]
 
 Root: TypeAlias = "str | os.PathLike[str]"
 
@@ -48,26 +61,11 @@ class LayoutDataset(Dataset[Any]):
         palette_indices: bool = False,
         labelled: bool = False,
     ) -> None:
-        if crop_mode not in ("patch", "resized"):
-            raise LayoutError(f"crop_mode is '{crop_mode}'", "give 'patch' or 'resized'")
-        if crop_mode == "resized" and (lr_root is not None or crop is None):
-            raise LayoutError("a resized crop needs a crop, and is for single images")
-        if resize is not None and (lr_root is not None or crop_mode == "resized"):
-            raise LayoutError("resize is for a patch of a single image")
-        if resize is not None and resize < (crop or 1):
-            raise LayoutError(
-                f"resize is {resize} and crop is {crop}", "resize to the crop or more"
-            )
-        if any(value is not None and value < 1 for value in (crop, scale)):
-            raise LayoutError(f"crop is {crop} and scale is {scale}", "give 1 or more")
+        transforms = _transforms(crop, crop_mode, resize, scale, is_paired=lr_root is not None)
         if palette_indices and (not unchanged or resize or crop_mode == "resized"):
             fix = "give unchanged=True, and no resize, which would blend them"
             raise LayoutError("palette_indices gives stored values", fix)
         self._unchanged, self._indices = unchanged, palette_indices
-        transforms = [partial(resize_shorter_side, side=resize)] if resize else []
-        if crop:
-            cut = random_resized_crop if crop_mode == "resized" else random_patch
-            transforms.append(partial(cut, side=crop))
         hr, finish = self._open(_absolute(root)), to_unchanged if unchanged else to_rgb
         if lr_root is None:
             self._samples = Singles(hr, transforms, finish)
@@ -157,6 +155,80 @@ class LmdbDataset(LayoutDataset):
 
     def _open(self, root: str) -> Reader:
         return LmdbReader(root, _decoder(self, root, self._decode), readahead=self._readahead)
+
+
+class StreamDataset(IterableDataset[Any]):
+    """An `IterableDataset`, so give its DataLoader no `shuffle`.
+
+    It shuffles the order of its shards or row groups, and then draws from a buffer of images.
+    """
+
+    def __init__(
+        self,
+        root: Root | Sequence[Root],
+        *,
+        field: str | None = None,
+        crop: int | None = None,
+        crop_mode: Literal["patch", "resized"] = "patch",
+        resize: int | None = None,
+        labelled: bool = False,
+        decode: Decode | None = None,
+    ) -> None:
+        transforms = _transforms(crop, crop_mode, resize)
+        roots = [root] if isinstance(root, str | os.PathLike) else root
+        stream = self._open([_absolute(path) for path in roots], field)
+        decode = decode or partial(read_rgb, decode=decode_with_opencv)
+        self._samples = Streamed(stream, decode, transforms, labelled=labelled)
+        self.classes = stream.class_names() if labelled else []
+        is_a_rank = distributed.is_available() and distributed.is_initialized()
+        if is_a_rank and distributed.get_world_size() > 1 and roots is not root:
+            message = f"{type(self).__name__} is not split between ranks: each reads all its files"
+            warnings.warn(f"{message}. Give each rank a list of its own.", stacklevel=2)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._samples)
+
+    def _open(self, roots: list[str], field: str | None) -> Stream:
+        raise NotImplementedError
+
+
+class ShardDataset(StreamDataset):
+    """WebDataset shards. `field` chooses among a sample's images, as in "left.png"."""
+
+    def _open(self, roots: list[str], field: str | None) -> Stream:
+        return ShardStream(roots, field)
+
+
+class ParquetDataset(StreamDataset):
+    """Hugging Face's Parquet files. `field` chooses among the columns of images."""
+
+    def _open(self, roots: list[str], field: str | None) -> Stream:
+        return ParquetStream(roots, field)
+
+
+def _transforms(
+    crop: int | None,
+    crop_mode: str,
+    resize: int | None,
+    scale: int | None = None,
+    *,
+    is_paired: bool = False,
+) -> Transforms:
+    if crop_mode not in ("patch", "resized"):
+        raise LayoutError(f"crop_mode is '{crop_mode}'", "give 'patch' or 'resized'")
+    if crop_mode == "resized" and (is_paired or crop is None):
+        raise LayoutError("a resized crop needs a crop, and is for single images")
+    if resize is not None and (is_paired or crop_mode == "resized"):
+        raise LayoutError("resize is for a patch of a single image")
+    if resize is not None and resize < (crop or 1):
+        raise LayoutError(f"resize is {resize} and crop is {crop}", "resize to the crop or more")
+    if any(value is not None and value < 1 for value in (crop, scale)):
+        raise LayoutError(f"crop is {crop} and scale is {scale}", "give 1 or more")
+    transforms = [partial(resize_shorter_side, side=resize)] if resize else []
+    if crop:
+        cut = random_resized_crop if crop_mode == "resized" else random_patch
+        transforms.append(partial(cut, side=crop))
+    return transforms
 
 
 def _decoder(dataset: LayoutDataset, root: str, given: Decode | None) -> Decode:

@@ -63,13 +63,14 @@ def invent(
         key = RunKeys(plan.identity.plan_id, **conditions).key(config, **place)
         runs.append(PlannedRun(run_key=key, config=config, position=position, **place))
         if value := rate(config, block):
+            errors = (255**2 / 10 ** (psnr / 10),) * len(item_ids)
             facts = {
                 "label": label,
                 "item_count": len(item_ids),
                 "turn_group": [key],
                 "started_at": f"2026-01-01T00:{minute(config, block):02}:00+00:00",
                 "platform": platform,
-                "layout": config.on_disk and _layout(config, size(config)),
+                "layout": config.on_disk and _layout(config, size(config), errors),
             }
             name = {"experiment_name": plan.file.experiment_name}
             run = model.run.model_copy(update=dict(plan.identity) | dict(runs[-1]) | facts | name)
@@ -77,8 +78,8 @@ def invent(
             bundle = _bundle(model, run, value)
             bundle = _with_steps(bundle, td_share(config)) if config.step else bundle
             if config.pipeline and config.pipeline.may_change_pixels:
-                errors = {"squared_errors": [255**2 / 10 ** (psnr / 10)] * run.item_count}
-                bundle = replace(bundle, runtime=bundle.runtime.model_copy(update=errors))
+                runtime = bundle.runtime.model_copy(update={"squared_errors": list(errors)})
+                bundle = replace(bundle, runtime=runtime)
             commit_bundle(root, bundle)
     blocks = dict.fromkeys(("repetitions", "first_repetitions"), plan.file.repetitions)
     record = CampaignRecord(
@@ -97,13 +98,14 @@ def _on_an_ssd(config):
     return Configuration(**config.model_dump() | {"medium": config.on_disk and "ext4/ssd"})
 
 
-def _layout(config, size):
+def _layout(config, size, errors):
     return LayoutRecord(
         layout_id=make_id("layout", {"name": config.settings["layout"]}),
         entry_count=1,
         bytes_on_disk=size,
         conversion_seconds=2 if config.on_disk.stored_as.converts else None,
         disk=Disk(filesystem="ext4", kind="ssd"),
+        squared_errors=errors if config.is_lossy else None,
     )
 
 

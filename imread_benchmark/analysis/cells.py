@@ -19,7 +19,11 @@ from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
 from imread_benchmark.artifacts.support_set import distrusted
 from imread_benchmark.decoders.registry import library_of
+from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.plans.configuration import Configuration, baseline_decoders
+
+KEPT_AS = "kept_as"
+"""In a sample's provenance: "shards" or "parquet", if its dataset is."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Cell:
     blocks: dict[int, Bundle]
     has_jpegs: bool = True
     """False if its workload is known to have none."""
+    kept_as: str = FILES.name
+    """The layout that the dataset is in already."""
     is_dropped: bool = False
     """At a look, as a clear loser. Its later runs are not missing."""
 
@@ -76,7 +82,8 @@ class Cell:
     def native_codec(self) -> str | None:
         """The JPEG codec, where it was at work."""
         source = self.config.on_disk
-        if not (self.has_jpegs and self.config.decodes) or (source and source.stored_as.converts):
+        held = source.stored_as.image_format if source else None
+        if not (self.config.decodes and (held == "jpeg" if held else self.has_jpegs)):
             return None
         codecs = next(iter(self.blocks.values())).run.environment.native_codecs
         return codecs.get(library_of(self.config.decoder))
@@ -178,9 +185,10 @@ def campaign_rows(evidence: Evidence, record: CampaignRecord) -> list[Row]:
     cells: dict[str, Cell] = {}
     workload = load_workload(evidence.root, record.dataset)
     has_jpegs = workload is None or "jpeg" in workload.makeup.formats
+    kept_as = workload.package.provenance.get(KEPT_AS, FILES.name) if workload else FILES.name
     for run in record.runs:
         if bundle := evidence.bundles.get(run.run_key):
-            empty = Cell(run.config, run.support_set_id, {}, has_jpegs)
+            empty = Cell(run.config, run.support_set_id, {}, has_jpegs, kept_as)
             cells.setdefault(run.config.config_id, empty).blocks[run.block] = bundle
     decoders = baseline_decoders(run.config for run in record.runs if run.block == 0)
     ordered = sorted(cells.values(), key=lambda c: (c.config.protocol_id, -c.images_per_second))

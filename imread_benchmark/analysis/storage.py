@@ -1,6 +1,7 @@
 """What a layout's runs show beside their rate, and which layout to choose."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
@@ -11,6 +12,7 @@ from imread_benchmark.analysis.selection import RUNNER_UP_SHARE, Selection, near
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT, variance
 from imread_benchmark.artifacts.documents import LayoutRecord, Reading
 from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
 from imread_benchmark.plans.plan import DatasetIdentity
 
@@ -38,6 +40,11 @@ class LayoutFigures:
     def source(self) -> OnDisk:
         assert self.cell.config.on_disk
         return self.cell.config.on_disk
+
+    @property
+    def is_present(self) -> bool:
+        """Whether the dataset is in this layout already."""
+        return self.source.layout == self.cell.kept_as
 
     @cached_property
     def builds(self) -> list[LayoutRecord]:
@@ -83,7 +90,7 @@ class LayoutFigures:
     @property
     def conversion_seconds(self) -> float | None:
         known = [build.conversion_seconds for build in self.builds if build.conversion_seconds]
-        return fmean(known) if known else None
+        return fmean(known) if known and not self.is_present else None
 
     @property
     def projected_bytes(self) -> int | None:
@@ -105,6 +112,48 @@ def percent_of_files(row: Row) -> tuple[float, tuple[float, float] | None] | Non
     return 100 / ratio.value, interval and (100 / interval[1], 100 / interval[0])
 
 
+def present_cell(cell: Cell, rows: Sequence[Row]) -> Cell | None:
+    """The layout that the dataset is in already, on this cell's disk and read in the same way."""
+    [row] = [row for row in rows if row.cell is cell]
+    if cell.kept_as == FILES.name:
+        return row.baseline
+    alike = (other.cell for other in rows if row.baseline and other.baseline is row.baseline)
+    return next((other for other in alike if LayoutFigures(other).is_present), None)
+
+
+def gain_over(cell: Cell, other: Cell | None) -> float | None:
+    """The ratio of their rates, if its whole interval is over 1."""
+    ratio = cell.ratio_to(other) if other and other is not cell else None
+    if ratio is None or (ratio.interval[0] if ratio.interval else ratio.value) <= 1:
+        return None
+    return ratio.value
+
+
+def repaying_epochs(cell: Cell, rows: Sequence[Row]) -> float | None:
+    """After how many epochs the time saved is that of the build. None if no gain is shown.
+
+    It is the least: a training that does not wait for data all the time saves less.
+    """
+    seconds, gain = (
+        LayoutFigures(cell).conversion_seconds,
+        gain_over(cell, present_cell(cell, rows)),
+    )
+    if not (seconds and gain):
+        return None
+    return seconds / ((gain - 1) * cell.item_count / cell.images_per_second)
+
+
+def worthwhile_copies(cells: list[Cell], lossless: Cell, rows: Sequence[Row]) -> list[Cell]:
+    """The lossy cells that beat the present layout, and are faster or smaller than this one."""
+    size = LayoutFigures(lossless).bytes_on_disk
+    return [
+        cell
+        for cell in cells
+        if cell.config.is_lossy and gain_over(cell, present_cell(cell, rows))
+        if gain_over(cell, lossless) or LayoutFigures(cell).bytes_on_disk < size
+    ]
+
+
 def load_projection(root: ArtifactRoot, dataset: DatasetIdentity) -> float | None:
     known = load_workload(root, dataset)
     total = known.package.provenance.get(SAMPLE_OF, "") if known else ""
@@ -122,7 +171,7 @@ def choose_layout(cells: list[Cell]) -> Selection:
     def cost(cell: Cell) -> tuple[bool, float, int]:
         figures = LayoutFigures(cell)
         size = round(math.log(max(figures.bytes_on_disk, 1), 1.25))  # like sizes count as one
-        return figures.source.stored_as.converts, size, cell.config.workers or 0
+        return not figures.is_present, size, cell.config.workers or 0
 
     chosen = min(close, key=cost)
     return Selection(chosen, [cell for cell in ties if cell is not chosen], ties[0])

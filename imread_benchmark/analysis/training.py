@@ -10,6 +10,7 @@ from typing import NamedTuple
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.statistics import Ratio, mean_interval
 from imread_benchmark.artifacts.bundle import Bundle
+from imread_benchmark.layouts.layout import LEAST_COPY_PSNR
 from imread_benchmark.plans.configuration import Configuration
 
 TOLERATED_LOSS = 0.1
@@ -35,8 +36,12 @@ class Share(NamedTuple):
 
 
 def worst_psnr(cell: Cell) -> float | None:
-    """In dB, of the image that a reduced decode changes most. None if it decodes in full."""
-    errors = [e for run in cell.blocks.values() for e in run.runtime.squared_errors or ()]
+    """In dB, of the image that a reduced decode or a resized copy changes most. Otherwise None."""
+    errors: list[float] = []
+    for bundle in cell.blocks.values():
+        errors += bundle.runtime.squared_errors or ()
+        if layout := bundle.run.layout:
+            errors += layout.squared_errors or ()
     if not errors:
         return None
     return 10 * math.log10(255**2 / max(*errors, 255**2 / 10 ** (_IDENTICAL_PSNR / 10)))
@@ -44,7 +49,7 @@ def worst_psnr(cell: Cell) -> float | None:
 
 def is_faithful(cell: Cell) -> bool:
     psnr = worst_psnr(cell)
-    return psnr is None or psnr >= LEAST_PSNR
+    return psnr is None or psnr >= (LEAST_COPY_PSNR if cell.config.is_lossy else LEAST_PSNR)
 
 
 @dataclass(frozen=True)

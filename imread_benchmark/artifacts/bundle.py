@@ -92,6 +92,9 @@ class Bundle:
                 and len(self.runtime.squared_errors or ()) != run.item_count
             ):
                 yield "it changes pixels, and it does not say how each image differs"
+            errors = run.layout and run.layout.squared_errors
+            if source.stored_as.is_lossy and len(errors or ()) != run.item_count:
+                yield "its layout is lossy, and it does not say how each image differs"
         if bool(run.config.gpu) != bool(run.config.accelerator) and run.config.on_disk:
             yield "it does not name the GPU that it used"
         if pipeline and pipeline.step:

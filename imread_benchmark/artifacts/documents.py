@@ -27,6 +27,8 @@ class LayoutRecord(Record):
     conversion_seconds: Seconds | None
     """On all cores, until it was on the disk. None for the plain files."""
     disk: Disk
+    squared_errors: tuple[Annotated[float, Field(ge=0)], ...] | None = omitted_if(None)
+    """Of a resized copy: for each image, the mean one of its worst crop."""
 
 
 class Provenance(Document, PlanIdentity):

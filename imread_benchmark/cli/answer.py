@@ -51,8 +51,8 @@ def print_verdicts(console: Console, job: Job, otherwise: str) -> None:
     terminal.print_warnings(console, job.warnings)
     if not job.verdicts:
         heading(console, otherwise)
-    for title, verdict in zip(("Recommendation", "Or"), job.verdicts, strict=False):
-        print_verdict(console, title, verdict)
+    for number, verdict in enumerate(job.verdicts):
+        print_verdict(console, "Or" if number else "Recommendation", verdict)
         for step in verdict.steps:
             print_step(console, step)
 

@@ -28,7 +28,7 @@ from imread_benchmark.cli.shared import (
 from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.layouts.layout import Tiling, layouts
 
-app = command_group("Compare storage layouts: files, tiles, NPY and LMDB.")
+app = command_group("Compare storage layouts: files, tiles, NPY, LMDB, shards and resized copies.")
 
 _MOST_DISKS = 8
 
@@ -56,7 +56,11 @@ def compare(
         int | None, number_option(1, 16384, "In HR pixels. By default 128; if resized, 224.")
     ] = None,
     resized: Annotated[
-        bool, typer.Option("--resized", help="A resized crop, as classifiers use, not a patch.")
+        bool,
+        typer.Option(
+            "--resized",
+            help="For classification: a resized crop, not a patch. Adds shards and resized copies.",
+        ),
     ] = False,
     scale: Scale = None,
     cache: Annotated[

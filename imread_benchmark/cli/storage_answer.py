@@ -1,6 +1,12 @@
 """Print what `storage compare` found."""
 
+from copy import copy
+from dataclasses import replace
+
+from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES
+from imread_benchmark.analysis.grouping import group_by
+from imread_benchmark.analysis.storage import LayoutFigures
 from imread_benchmark.cli.answer import (
     choice_record,
     job_record,
@@ -17,6 +23,7 @@ from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.storage.choice import Recommendation
 from imread_benchmark.workflows.storage.job import StorageAnswer
+from imread_benchmark.workflows.storage.steps import Instructions, steps_of_either
 
 _NO_VERDICT = "No recommendation: no layout has all its runs"
 
@@ -24,9 +31,10 @@ _NO_VERDICT = "No recommendation: no layout has all its runs"
 def answer_record(answer: StorageAnswer) -> Json:
     job, rows = answer.job, answer.job.outcomes[-1].rows
     chosen = list(map(_recommendation, job.verdicts, answer.recommendations))
+    lossy = chosen.pop() if _lossy(answer) else None
     return job_record(job, projection_factor=answer.projection) | {
         "demonstration": answer.is_exercise,
-        "results": [storage.layout_record(row, answer.projection) for row in rows],
+        "results": [storage.layout_record(row, rows, answer.projection) for row in rows],
         "disk_comparisons": [
             {
                 "config_id": cell.config.config_id,
@@ -40,7 +48,14 @@ def answer_record(answer: StorageAnswer) -> Json:
         ],
         "recommendation": chosen[0] if chosen else None,
         "alternative": chosen[1] if chosen[1:] else None,
+        "lossy_alternative": lossy,
     }
+
+
+def _lossy(answer: StorageAnswer) -> Instructions | None:
+    """It is the last, and never the only one."""
+    last = [found.instructions for found in answer.recommendations[-1:]]
+    return last[0] if last and last[0].config.is_lossy else None
 
 
 def _recommendation(verdict: Verdict, recommendation: Recommendation) -> Json:
@@ -65,12 +80,31 @@ def _title(answer: StorageAnswer) -> str:
 
 
 def brief(answer: StorageAnswer) -> Brief:
-    job, rows = answer.job, answer.job.outcomes[-1].rows
+    job, rows, lossy = copy(answer.job), answer.job.outcomes[-1].rows, _lossy(answer)
+    steps = answer.recommendations[0].instructions.steps(briefly=True) if job.verdicts else []
+    if lossy:  # two layouts leave room for either the table or the first one's details
+        first = job.verdicts[0]
+        job.verdicts = [replace(first, sentences=first.sentences[:1]), job.verdicts[-1]]
+        steps = steps_of_either(answer.recommendations[0].instructions, lossy)
+    elif answer.is_for_a_classifier:  # which has no use for traiNNer's layout
+        job.verdicts = job.verdicts[:1]
     chosen = [verdict.chosen for verdict in job.verdicts]
     rows = sorted(rows, key=lambda row: not (row.is_baseline or row.cell.config in chosen))
+    if answer.is_for_a_classifier:
+        rows = _each_kind_first(rows)
     table = storage.brief_table(rows, answer.projection) if rows else None
-    steps = answer.recommendations[0].instructions.steps(briefly=True) if job.verdicts else []
     return Brief(job, _title(answer), _NO_VERDICT, table, steps)
+
+
+def _each_kind_first(rows: list[Row]) -> list[Row]:
+    """Only a few rows fit, and three layouts of the same raw pixels would say the least."""
+
+    def kind(row: Row) -> tuple[bool, ...]:
+        layout = LayoutFigures(row.cell).source.stored_as
+        return layout.is_lossy, layout.converts, layout.holds_files, layout.container.pre_decoded
+
+    firsts = [alike[0] for alike in group_by(rows, kind).values()]
+    return firsts + [row for row in rows if all(row is not first for first in firsts)]
 
 
 def print_answer(answer: StorageAnswer) -> None:

@@ -73,18 +73,19 @@ class Inputs:
             return Given(str(workload.tar), rows, warm_up=_largest_of_each_kind(descriptors))
         from imread_benchmark.worker.items import joined
 
-        made, record = self._built[run.support_set_id, source.disk, source.stored_as]
+        assert run.config.pipeline
+        made, record = self._built[run.support_set_id, source.disk, run.config.pipeline.built_as]
         images = self.usable.entries(item_ids)
         for entries, checks in zip(images, made.checks, strict=True):
             check = min(checks, key=lambda entry: seeded_rank(run.block, entry.key))
             checksums = list(check.checksums)
             for number, (side, entry) in enumerate(zip(self.usable.sides, entries, strict=True)):
-                if check.are_ordinary[number] and not made.layout.converts:
+                if check.are_ordinary[number] and made.layout.holds_files:
                     # Its own decoder's pixels, which may differ a little from Pillow's.
                     checksums[number] = side.audits[decoder].findings[entry.item_id].checksum
             rows.append((check.key, "", 0, 0, check.height, check.width, joined(checksums)))
         arguments: dict[str, object] = {"roots": [str(root.absolute()) for root in made.roots]}
-        if run.config.pipeline and run.config.pipeline.may_change_pixels:
+        if run.config.pipeline.may_change_pixels:
             arguments["references"] = self._references[run.support_set_id, run.environment_id]
         if run.config.step:
             arguments |= {"labels": _labels([hr for hr, *_ in images]), "folder": os.getcwd()}
@@ -95,8 +96,8 @@ class Inputs:
         """Build and verify the layouts that these runs read. They are removed afterwards."""
         wanted: dict[str, dict[tuple[str | None, Layout], None]] = {}
         for run in runs:
-            if source := run.config.on_disk:
-                wanted.setdefault(run.support_set_id, {})[source.disk, source.stored_as] = None
+            if (pipeline := run.config.pipeline) and (source := pipeline.on_disk):
+                wanted.setdefault(run.support_set_id, {})[source.disk, pipeline.built_as] = None
         with ExitStack() as directories:
             for support_set_id, places in wanted.items():
                 self._build(support_set_id, list(places), bench, memory, directories)
@@ -147,6 +148,7 @@ class Inputs:
                 bytes_on_disk=made.bytes_on_disk,
                 conversion_seconds=made.seconds if made.layout.converts else None,
                 disk=describe_disk(made.roots[0]),
+                squared_errors=tuple(made.squared_errors) or None,
             )
             self._built[support_set_id, *place] = made, record
 

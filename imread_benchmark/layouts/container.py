@@ -1,6 +1,6 @@
 """What a container is: a way to store images or tiles, to write them and to read them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from imread_benchmark.formats.format import Array, Decode
 from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.reader import Reader
+from imread_benchmark.layouts.streams import Stream
 
 TRAINNER, BASICSR = "traiNNer", "BasicSR"
 
@@ -36,6 +37,8 @@ class Container:
     """The class of `imread_benchmark.data` that reads it."""
     encode: Callable[[str, Array], Entry] | None = None
     """From a key and grey, BGR or BGRA pixels. Without it, entries are image files."""
+    stream: Callable[[Sequence[str]], Stream] | None = None
+    """If it is read in order. `reader` then only checks it, and each `writer` adds one file."""
     switch: str | None = None
     """The setting that gives it a second way to be read: mmap or readahead."""
     command: tuple[str, ...] = ()
@@ -44,6 +47,8 @@ class Container:
     """Of the output in that command."""
     trainers: tuple[str, ...] = ()
     """Those that read it as they are."""
+    libraries: tuple[str, ...] = ()
+    """Others that read it."""
     requirements: Mapping[str, str] = field(default_factory=dict)
     is_lmdb: bool = False
 

@@ -1,4 +1,4 @@
-"""What a layout is: a container, which holds whole images or their tiles."""
+"""What a layout is: a container, which holds whole images, their tiles or smaller copies."""
 
 from __future__ import annotations
 
@@ -7,13 +7,20 @@ from typing import NamedTuple
 
 from imread_benchmark.layouts.container import Container
 from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.containers.npy import NPY
 from imread_benchmark.plugins import instances_in
 
 TILE_SIZE, TILE_STEP = 480, 240
-CONTAINERS = sorted(
+SHORTER_SIDE = 800
+LEAST_COPY_PSNR = 35
+"""In dB, after the crop. A resized copy under it is never advised."""
+_FOUND = sorted(
     instances_in("imread_benchmark.layouts.containers", Container),
     key=lambda container: (container != FILES, container.is_lmdb, container.name),
 )
+CONTAINERS = [container for container in _FOUND if not container.stream]
+"""Those that are read by key. Only they hold tiles and pairs."""
+STREAMED = [container for container in _FOUND if container.stream]
 
 
 class Box(NamedTuple):
@@ -52,13 +59,28 @@ class Tiling:
         return [Box(y, x, *shape) for y in self.origins(height) for x in self.origins(width)]
 
 
+class Resizing(NamedTuple):
+    """The copy that `dataset resize` makes. A container of decoded pixels holds that copy's."""
+
+    shorter_side: int
+    format: str
+    crop: int | None = None
+    """The resized crop after which it is compared with its source."""
+
+
 @dataclass(frozen=True)
 class Layout:
     container: Container
     tiling: Tiling | None = None
+    resizing: Resizing | None = None
+    file_count: int = 1
+    """Of a container that is read in order."""
 
     @property
     def name(self) -> str:
+        if self.resizing:
+            held = self.resizing.format if self.container == FILES else self.container.name
+            return f"resized-{held}"
         if self.tiling is None:
             return self.container.name
         return "tiles" if self.container == FILES else f"tiles-{self.container.name}"
@@ -66,10 +88,31 @@ class Layout:
     @property
     def converts(self) -> bool:
         """False for the plain files, which are the source's own bytes."""
-        return self.container != FILES or self.tiling is not None
+        return self != Layout(FILES)
+
+    @property
+    def holds_files(self) -> bool:
+        """Whether its entries are the image files that it is given, byte for byte."""
+        return self.tiling is None and (self.container == FILES or bool(self.container.stream))
+
+    @property
+    def is_lossy(self) -> bool:
+        return self.resizing is not None
+
+    @property
+    def image_format(self) -> str | None:
+        """What a decoder must read. None for the source's own bytes, and for decoded pixels."""
+        if self.container.pre_decoded:
+            return None
+        if self.resizing:
+            return self.resizing.format
+        return None if self.holds_files else "png"
 
     def extent(self, height: int, width: int) -> tuple[int, int]:
         """How many entries an image gives, and how many pixels they hold."""
+        if self.resizing:
+            ratio = min(1, self.resizing.shorter_side / min(height, width))
+            return 1, round(height * width * ratio**2)
         if (tiling := self.tiling) is None:
             return 1, height * width
         count = len(tiling.origins(height)) * len(tiling.origins(width))
@@ -83,7 +126,10 @@ class Layout:
         return {f"{key}_s{number:03}": box for number, box in enumerate(boxes, start=1)}
 
 
-def layouts(tiling: Tiling) -> dict[str, Layout]:
+def layouts(tiling: Tiling, shorter_side: int = SHORTER_SIDE) -> dict[str, Layout]:
     """Every layout, by name."""
-    every = (Layout(container, each) for each in (None, tiling) for container in CONTAINERS)
+    every = [Layout(container) for container in CONTAINERS + STREAMED]
+    for container, image_format in ((FILES, "jpeg"), (FILES, "webp"), (NPY, "jpeg")):
+        every.append(Layout(container, resizing=Resizing(shorter_side, image_format)))
+    every += [Layout(container, tiling) for container in CONTAINERS]
     return {layout.name: layout for layout in every}

@@ -53,12 +53,16 @@ class DecodingReader(Reader):
 
     def view(self, key: str) -> View:
         data = self.stored(key)
-        try:
-            return View(self.decode(data), "RGB", data)
-        except MemoryError:
-            raise
-        except ImageError as error:
-            raise self.named(key, error) from error
-        except Exception as error:  # each library has kinds of its own
-            fix = "`imread-benchmark dataset check` finds such files"
-            raise LayoutError(f"{self.where(key)}: cannot be decoded: {error}", fix) from error
+        return View(decode_named(self.decode, data, self.where(key)), "RGB", data)
+
+
+def decode_named(decode: Decode, data: bytes, where: str) -> Array:
+    try:
+        return decode(data)
+    except MemoryError:
+        raise
+    except ImageError as error:
+        raise LayoutError(f"{where}: {error.message}", error.fix) from error
+    except Exception as error:  # each library has kinds of its own
+        fix = "`imread-benchmark dataset check` finds such files"
+        raise LayoutError(f"{where}: cannot be decoded: {error}", fix) from error

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.pipeline.consumers.model import Model
 from imread_benchmark.pipeline.decoding import Decoding
 from imread_benchmark.pipeline.engines.processes import Processes
@@ -81,6 +82,21 @@ class Pipeline:
     @property
     def on_disk(self) -> OnDisk | None:
         return self.source if isinstance(self.source, OnDisk) else None
+
+    @property
+    def built_as(self) -> Layout:
+        """What a campaign builds for it.
+
+        A sample has one shard for each worker. With more, they would be far shorter than real
+        ones; with fewer, workers would read each other's pages, which would then not be cold.
+        """
+        assert self.on_disk
+        layout = self.on_disk.stored_as
+        if layout.container.stream:
+            return replace(layout, file_count=max(self.engine.workers, 1))
+        return replace(
+            layout, resizing=layout.resizing and layout.resizing._replace(crop=self.crop)
+        )
 
     @property
     def script(self) -> Script | None:

@@ -114,6 +114,11 @@ class Configuration(Record):
         return bool(self.pipeline and self.pipeline.is_ceiling)
 
     @property
+    def is_lossy(self) -> bool:
+        """Whether it reads a resized copy."""
+        return bool(self.on_disk and self.on_disk.stored_as.is_lossy)
+
+    @property
     def can_be_frozen(self) -> bool:
         return not self.pipeline or self.pipeline.is_cpu_bound
 

@@ -10,6 +10,7 @@ from imread_benchmark.decoders.registry import (
     load_adapter,
     module_digest,
 )
+from imread_benchmark.formats.images import format_title
 from imread_benchmark.pipeline.fix.catalogue import DECODE
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.plans.configuration import Configuration
@@ -75,10 +76,12 @@ def _measured_with(planned: Planned, decoders: Decoders) -> Decoders:
     if source.container.pre_decoded or pipeline.is_ceiling:
         return [lead(decoders)]
     able = [pair for pair in decoders if named in (None, pair[0]) and _reads(pair[0], pipeline)]
-    if able or (named and source.stored_as.converts):
+    held = source.stored_as.image_format
+    if able or (named and held):
         return able
-    if source.stored_as.converts:
-        message = f"the layout {source.layout} holds PNGs, which none of the decoders reads"
+    if held:
+        files = f"{format_title(held)}s"
+        message = f"the layout {source.layout} holds {files}, which none of the decoders reads"
         raise InputError(message, "add opencv or pillow")
     if pipeline.decoding.image_folder:
         raise InputError("image_folder decodes with Pillow", "give it the decoder pillow")
@@ -91,8 +94,8 @@ def _reads(name: str, pipeline: Pipeline) -> bool:
         return library_of(name) == REFERENCE or DECODE in pipeline.decoding.fix_names
     if pipeline.decoding.reduced_decode:
         return bool(decoder.reduced_recipe)
-    holds_pngs = pipeline.on_disk and pipeline.on_disk.stored_as.converts
-    return decoder.contract.reads("png") or not holds_pngs
+    held = pipeline.on_disk.stored_as.image_format if pipeline.on_disk else None
+    return not held or decoder.contract.reads(held)
 
 
 def matrix_of(configs: Iterable[Configuration]) -> Matrix:

@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.layouts.containers.files import FILES
-from imread_benchmark.layouts.layout import TILE_SIZE, TILE_STEP, Tiling, layouts
+from imread_benchmark.layouts.layout import SHORTER_SIDE, TILE_SIZE, TILE_STEP, Tiling, layouts
+from imread_benchmark.pipeline.engines.processes import Processes
 from imread_benchmark.pipeline.parts import Settings
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.registry import TRANSFORMS, parts_in
@@ -57,6 +58,10 @@ class StorageSection(ProtocolSection):
     crop: Crop = DEFAULT_CROP
     crop_mode: CropMode = "patch"
     resize: Crop | None = Field(default=None, description="The shorter side, before the crop.")
+    shorter_side: OneOrMany[Crop] | None = Field(
+        default=None, min_length=1, max_length=16, description="Of the resized copies."
+    )
+    labelled: bool | None = Field(default=None, description="Deliver each sample's class too.")
     paired: Paired | None = None
     cache: OneOrMany[Cache] = Field(default=["warm"], min_length=1, max_length=2)
     disks: OneOrMany[
@@ -83,6 +88,21 @@ class StorageSection(ProtocolSection):
         if self.paired and any(size % self.paired.scale for size in sizes):
             fix = f"make the crop and the tiles' size and step multiples of {self.paired.scale}"
             raise mistake("LR cannot be cut where HR is", fix)
+        return self
+
+    @model_validator(mode="after")
+    def _layouts_suit(self) -> Self:
+        if self.labelled and (self.paired or any(one.fix for one in self.worker_profiles)):
+            raise mistake("labelled goes with neither paired nor a fix", "leave out labelled")
+        for name in self.layouts:
+            layout = layouts(Tiling())[name]
+            if layout.is_lossy and self.crop_mode != "resized":
+                message = f"a patch of {name} would show another part of the picture"
+                raise mistake(message, "write crop_mode: resized")
+            has_threads = any(profile.loader != Processes.NAME for profile in self.worker_profiles)
+            if layout.container.stream and (self.paired or has_threads):
+                message = f"the layout {name} gives single images to a plain DataLoader"
+                raise mistake(message, "leave it out, or paired and loader")
         return self
 
     @model_validator(mode="after")
@@ -114,12 +134,14 @@ class StorageSection(ProtocolSection):
         places = [(disk.path, cache) for disk in self.disks for cache in disk.cache or self.cache]
         for name in self.layouts:
             source = OnDisk(layout=name, cache="warm", **dict(self.paired or ()))
+            source = replace(source, labelled=self.labelled or None)
             if source.stored_as.tiling:
                 source = replace(source, tile_size=self.tiles.size, tile_step=self.tiles.step)
             switch = source.container.switch
             ways: list[Any] = [{switch: on} for on in getattr(self, switch)] if switch else [{}]
-            for way, (disk, cache) in itertools.product(ways, places):
-                yield replace(source, disk=disk, cache=cache, **way)
+            sides = (self.shorter_side or [SHORTER_SIDE]) if source.stored_as.is_lossy else [None]
+            for side, way, (disk, cache) in itertools.product(sides, ways, places):
+                yield replace(source, shorter_side=side, disk=disk, cache=cache, **way)
 
     def unused(self, measured: list[Pipeline]) -> Iterator[tuple[str, str]]:
         sources = [pipeline.on_disk for pipeline in measured if pipeline.on_disk]
@@ -128,6 +150,7 @@ class StorageSection(ProtocolSection):
                 yield "layouts", f"the layout {name} is never measured: no profile can read it"
         for key, is_set, applies in (
             ("tiles", self.tiles != Tiles(), any(source.tile_size for source in sources)),
+            ("shorter_side", self.shorter_side, any(source.shorter_side for source in sources)),
             ("mmap", any(self.mmap), any(source.mmap for source in sources)),
             ("readahead", any(self.readahead), any(source.readahead for source in sources)),
         ):
@@ -149,6 +172,8 @@ class StorageSection(ProtocolSection):
             "tiles": {"size": tiled.tile_size, "step": tiled.tile_step} if tiled else {},
             "mmap": _distinct(source.mmap for source in sources) or [False],
             "readahead": _distinct(source.readahead for source in sources) or [False],
+            "shorter_side": _distinct(source.shorter_side for source in sources) or None,
+            "labelled": first.labelled,
             "paired": first.scale and {"lr_workload": first.lr_workload, "scale": first.scale},
             "disks": [
                 {"path": disk, "cache": _distinct(s.cache for s in sources if s.disk == disk)}

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from imread_benchmark.core.typed import Word, mistake
 from imread_benchmark.decoders.registry import is_function_name, normal_name
+from imread_benchmark.layouts.layout import STREAMED
 from imread_benchmark.pipeline.consumers.model import SMALL_SR, Model
 from imread_benchmark.pipeline.consumers.sleep import Sleep
 from imread_benchmark.pipeline.parts import Step
@@ -51,6 +52,12 @@ class _StepSection(StorageSection):
         if any("cold" in (disk.cache or self.cache) for disk in self.disks):
             fix = "measure a cold disk with storage-supply"
             raise mistake("steps go round the sample, so only their first reads could be cold", fix)
+        return self
+
+    @model_validator(mode="after")
+    def _reads_by_key(self) -> Self:
+        for name in {container.name for container in STREAMED} & set(self.layouts):
+            raise mistake(f"a step is not measured on {name}", "measure it with storage-supply")
         return self
 
     def expand(self) -> list[Planned]:

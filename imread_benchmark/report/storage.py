@@ -1,14 +1,24 @@
 """Layouts in tables, words and JSON: the same on the terminal, on the page and in a paper."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.analysis.storage import LayoutFigures, choose_layout, percent_of_files
-from imread_benchmark.analysis.training import worst_psnr
+from imread_benchmark.analysis.storage import (
+    LayoutFigures,
+    choose_layout,
+    percent_of_files,
+    present_cell,
+    repaying_epochs,
+)
+from imread_benchmark.analysis.training import is_faithful, worst_psnr
 from imread_benchmark.core.text import plural, size_text
 from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.layout import LEAST_COPY_PSNR
+from imread_benchmark.layouts.streams import BUFFER_IMAGES
+from imread_benchmark.pipeline.transforms.resized_crop import ResizedCrop
 from imread_benchmark.report.names import Labels, by_baseline, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record
 from imread_benchmark.report.tables import Entry, Table
@@ -23,6 +33,23 @@ _PROJECTED = (
     "The full dataset has {factor} times the sample's images; its figures are projected by that "
     "count. Conversion leaves out reading the source."
 )
+_REPAID = (
+    "A build is repaid when the epochs have saved its time, compared with {present}. That takes "
+    "longer unless training waits for data all the time."
+)
+_LOSSY = (
+    "In brackets is a resized copy's PSNR: that of the worst image's worst crop, compared with the "
+    f"same region of the original. Under {LEAST_COPY_PSNR} dB, it is never advised."
+)
+_STREAMED = (
+    "Each worker reads one file of {names} from start to end, which a cold disk favours. "
+    "{shuffled} The other layouts are read in a fully random order."
+)
+PARTLY_SHUFFLED = (
+    f"Only shards or row groups are shuffled, and then a buffer of {BUFFER_IMAGES:,} images."
+)
+IF_LOSSY = "if the pixels may change"
+"""The audience of a resized copy."""
 _FOR = "for "
 _OUR_READER = (
     ". That figure is our reader's. {trainer}'s own may gain far less: `profile` measures it"
@@ -34,7 +61,7 @@ def for_trainer(trainer: str) -> str:
     return _FOR + trainer
 
 
-def layout_record(row: Row, projection: float | None) -> Json:
+def layout_record(row: Row, rows: Sequence[Row], projection: float | None) -> Json:
     figures, percent = LayoutFigures(row.cell, projection), percent_of_files(row)
     source, waits, build = figures.source, figures.waits, figures.builds[0]
     return row_record(row) | {
@@ -52,7 +79,10 @@ def layout_record(row: Row, projection: float | None) -> Json:
         "conversion_seconds": figures.conversion_seconds,
         "projected_bytes_on_disk": figures.projected_bytes,
         "projected_conversion_seconds": figures.projected_conversion_seconds,
-        "read_by": list(source.container.trainers),
+        "read_by": [*source.container.trainers, *source.container.libraries],
+        "lossy": row.cell.config.is_lossy,
+        "shuffle": "buffer" if source.container.stream else "full",
+        "epochs_to_repay": repaying_epochs(row.cell, rows),
     }
 
 
@@ -65,6 +95,11 @@ def storage_tables(rows: Sequence[Row], projection: float | None) -> list[Table]
     return tables + _between_disks(rows)
 
 
+def _is_for_a_classifier(cell: Cell) -> bool:
+    pipeline = cell.config.pipeline
+    return bool(pipeline and any(isinstance(part, ResizedCrop) for part in pipeline.transforms))
+
+
 def brief_table(rows: Sequence[Row], projection: float | None) -> Table:
     label = Labels.of(row.cell.config for row in rows)
     body: list[list[Entry]] = []
@@ -73,8 +108,23 @@ def brief_table(rows: Sequence[Row], projection: float | None) -> Table:
         gain = times_baseline(row)
         size = size_text(figures.projected_bytes or figures.bytes_on_disk)
         body.append([row_name(row, label), rate_text(row.cell.images_per_second), gain, size])
-    sized = "Full dataset on disk" if projection else "Sample on disk"
-    return Table("", ["Layout", "Samples/s", "Over files (95% interval)", sized], body)
+        if _is_for_a_classifier(row.cell):
+            seconds = figures.projected_conversion_seconds or figures.conversion_seconds
+            body[-1] += [_duration(seconds), _epochs(row.cell, rows)]
+    header: list[Entry] = ["Layout", "Samples/s"]
+    if _is_for_a_classifier(rows[0].cell):
+        header += [
+            "Over files (95%)",
+            "All on disk" if projection else "Sample",
+            "Build",
+            "Repaid in",
+        ]
+    else:
+        header += [
+            "Over files (95% interval)",
+            "Full dataset on disk" if projection else "Sample on disk",
+        ]
+    return Table("", header, body)
 
 
 def _times(rows: list[Row], label: Labels) -> Table:
@@ -91,7 +141,13 @@ def _times(rows: list[Row], label: Labels) -> Table:
     caption = f"Time: {', '.join([*facts, *label.shared])}; {first.builds[0].disk}."
     header: list[Entry] = ["Layout", "Samples/s", "Loop, ms", "% of files"]
     header += [("td, ms", "mean"), "median", "p95"]
-    return Table(caption, header, body, [_LOOP.format(samples=plural(count, "sample"))])
+    notes = [_LOOP.format(samples=plural(count, "sample"))]
+    sources = [LayoutFigures(row.cell).source for row in rows]
+    if streamed := sorted({source.layout for source in sources if source.container.stream}):
+        notes.append(_STREAMED.format(names=" or ".join(streamed), shuffled=PARTLY_SHUFFLED))
+    if any(row.cell.config.is_lossy for row in rows):
+        notes.append(_LOSSY)
+    return Table(caption, header, body, notes)
 
 
 def _costs(rows: list[Row], label: Labels, projection: float | None) -> Table:
@@ -102,16 +158,22 @@ def _costs(rows: list[Row], label: Labels, projection: float | None) -> Table:
         header += [("Full dataset", "on disk"), "conversion"]
         caption = "Cost, of the sample and of the full dataset."
         notes.append(_PROJECTED.format(factor=rate_text(projection or 1)))
+    if repays := _is_for_a_classifier(rows[0].cell):
+        header.append("Repaid in")
+        notes.append(_REPAID.format(present=rows[0].cell.kept_as))
     if cold:
         header.append("Read a sample")
     body: list[list[Entry]] = []
     for row in rows:
         figures = LayoutFigures(row.cell, projection)
-        trainers = ", ".join(figures.source.container.trainers) or "neither trainer"
+        container = figures.source.container
+        trainers = ", ".join(container.trainers + container.libraries) or "neither trainer"
         entries = [size_text(figures.bytes_on_disk), _duration(figures.conversion_seconds)]
         if projects:
             entries.append(size_text(figures.projected_bytes or 0))
             entries.append(_duration(figures.projected_conversion_seconds))
+        if repays:
+            entries.append(_epochs(row.cell, rows))
         if cold:
             entries.append(size_text(figures.read_bytes_per_sample))
         body.append([row_name(row, label), trainers, *entries])
@@ -161,12 +223,30 @@ def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None)
     if row.ratio:
         first += f", {times(row.ratio)} the rate of the plain files"
     # In the first sentence, which no short answer leaves out.
+    present, psnr = present_cell(chosen, rows), worst_psnr(chosen)
+    if chosen.kept_as != FILES.name and present and present is not chosen:
+        gain = chosen.ratio_to(present)
+        first += f", and {times(gain)} that of {chosen.kept_as}" if gain else ""
+    if chosen.config.is_lossy:
+        first += f", at a PSNR of {psnr:.1f} dB in the sample's worst crop"
     if audience and audience.startswith(_FOR):
         first += _OUR_READER.format(trainer=audience.removeprefix(_FOR))
     sentences = [f"{first}."]
-    if (psnr := worst_psnr(chosen)) is not None:
+    if chosen.config.is_lossy:
+        sentences.append("What that does to accuracy is not measured. Keep the originals.")
+    elif psnr is not None:
         sentences.append(f"Its pixels differ: the worst image has a PSNR of {psnr:.1f} dB.")
-    if LayoutFigures(chosen).source.layout == FILES.name:
+    figures = LayoutFigures(chosen)
+    if figures.source.container.stream:
+        sentences.append(PARTLY_SHUFFLED)
+    copies = [other.cell for other in rows if other.cell.config.is_lossy]
+    if copies and not any(map(is_faithful, copies)):
+        sentences.append(f"No resized copy keeps {LEAST_COPY_PSNR} dB, so none is advised.")
+    if _is_for_a_classifier(chosen) and repaying_epochs(chosen, rows):
+        sentences.append(
+            f"Its build is repaid in {_epochs(chosen, rows)}, if training waits for data."
+        )
+    if figures.is_present:
         sentences.append("No layout that can be chosen was shown to be worth converting to.")
     elif row.ratio and row.ratio.verdict() != "faster":
         sentences.append("That it is faster than the plain files is not proven.")
@@ -178,10 +258,18 @@ def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None)
     preference = "proven to matter, so no conversion, or else less disk, is preferred"
     sentences += unproven_lead(selection, label(selection.fastest.config), preference)
     name = label(chosen.config)
+    audience = IF_LOSSY if chosen.config.is_lossy else audience
     if not audience:
         return Verdict.of(selection, name, sentences)
     verdict = Verdict.of(selection, f"{name} {audience}", sentences)
     return replace(verdict, advice=f"{name}, {audience}")
+
+
+def _epochs(cell: Cell, rows: Sequence[Row]) -> str:
+    if epochs := repaying_epochs(cell, rows):
+        return plural(math.ceil(epochs), "epoch")
+    is_compared = LayoutFigures(cell).conversion_seconds and present_cell(cell, rows)
+    return "no gain shown" if is_compared else ""
 
 
 def _percent(row: Row) -> Entry:

@@ -25,7 +25,8 @@ from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.transforms.resize import resize, with_shorter_side
 from imread_benchmark.worker import page_cache
 from imread_benchmark.worker.items import ContractError, Item, checksum, joined
-from imread_benchmark.worker.samples import Samples
+from imread_benchmark.worker.pixels import difference
+from imread_benchmark.worker.samples import Labelled, Samples
 from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.usage import tree_read_bytes
 
@@ -50,8 +51,10 @@ class DiskSamples(Samples):
         source = pipeline.on_disk
         assert source
         self._decodes = not source.container.pre_decoded
-        decode = partial(read_rgb, decode=Reopened(self.subject) if self._decodes else None)
-        readers = [source.container.reader(root, decode, bool(source.switch)) for root in roots]
+        self._decode = partial(read_rgb, decode=Reopened(self.subject) if self._decodes else None)
+        readers = [source.container.reader(r, self._decode, bool(source.switch)) for r in roots]
+        self._is_lossy = source.stored_as.is_lossy
+        self._is_labelled = source.labelled and not labels
         self.images = _dataset(pipeline, readers)
         self._delivered: Singles | Examples = self.images
         if labels:  # a built layout's key begins with the number of its image
@@ -74,7 +77,11 @@ class DiskSamples(Samples):
         return super().probe(worker_index)
 
     def sample(self, index: int) -> object:
-        return self._delivered[index]
+        return self._with_class(self._delivered[index])
+
+    def _with_class(self, sample: object) -> object:
+        """Any class costs the same."""
+        return Labelled(sample, 0) if self._is_labelled else sample
 
     def verified(self, position: int) -> object:
         item, index, least = self.items[position], self._indices[position], self.subject.least_side
@@ -83,12 +90,20 @@ class DiskSamples(Samples):
         whole = self._image_folders(images, index, item) or images.pixels(index, ())
         found = (*whole[0].shape[:2], joined([checksum(image) for image in whole]))
         is_reduced = least and least <= min(found[:2]) < min(item.height, item.width)
-        if not is_reduced and found != (item.height, item.width, item.checksum):
+        is_exact = found == (item.height, item.width, item.checksum)
+        if not (is_exact or is_reduced or self._is_the_copy(whole[0], item)):
             raise ContractError(f"{item.name}: other pixels than its source's")
         if not isinstance(delivered, Examples):
-            return images[index]
+            return self._with_class(images[index])
         delivered.samples = images
         return delivered[index]
+
+    def _is_the_copy(self, pixels: Pixels, item: Item) -> bool:
+        """No audit has seen a resized copy, and a decoder may round otherwise than Pillow does."""
+        if not (self._is_lossy and self._decodes):
+            return False
+        reference = read_rgb(self.images.readers[0].stored(item.name))
+        return checksum(reference) == item.checksum and not difference(pixels, reference)
 
     def _image_folders(self, images: Any, index: int, item: Item) -> list[Pixels] | None:
         """What ImageFolder itself decodes. None for a file that only the reader gets right."""
@@ -104,7 +119,7 @@ class DiskSamples(Samples):
         if isinstance(batch, dict):
             sides = [(batch["hr"], crop), (batch["lr"], crop // self.images.scale)]
         else:
-            sides = [(batch[0] if is_for_a_step else batch, crop)]
+            sides = [(batch[0] if is_for_a_step or self._is_labelled else batch, crop)]
         has_channels_first = is_for_a_step or self.images.has_channels_first
         is_sound = all(
             images.dtype == torch.uint8

@@ -7,7 +7,7 @@ from typing import Any
 
 from imread_benchmark.worker.balance import balanced_repeats
 from imread_benchmark.worker.loader import Loader
-from imread_benchmark.worker.samples import PROBE
+from imread_benchmark.worker.samples import PROBE, batch_length
 
 
 class Draining:
@@ -26,7 +26,7 @@ class Draining:
         for batch in loader.loader if epoch is None else islice(epoch, len(loader.batches.keys)):
             self._held = batch  # until the next has come, as in any loop: the allocator notices
             clock.append(now())
-            delivered += len(batch["hr"] if isinstance(batch, dict) else batch)
+            delivered += batch_length(batch)
         return delivered
 
     def start(self) -> None:

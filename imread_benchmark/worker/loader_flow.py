@@ -10,6 +10,7 @@ from itertools import cycle, islice, pairwise
 
 from imread_benchmark.worker.items import ContractError
 from imread_benchmark.worker.loader import Loader
+from imread_benchmark.worker.samples import batch_length
 
 _DRAWN_SAMPLES = 4096
 """Laps are drawn beforehand, off the clock. After about this many samples they repeat."""
@@ -38,7 +39,7 @@ class LoaderFlow:
             for size, batch in zip(sizes, epoch, strict=False):
                 self._held = batch  # until the next has come, as in any loop: the allocator notices
                 clock.append(now())
-                if len(batch["hr"] if isinstance(batch, dict) else batch) != size:
+                if batch_length(batch) != size:
                     raise ContractError(f"a batch of {size} came with another size while timed")
             laps += 1
         return laps, clock[-1] - clock[0]

@@ -29,6 +29,7 @@ _SAMPLES = {
 }
 """By name, so that a run imports only the libraries of its own source."""
 _FIXED = "imread_benchmark.worker.fixed_samples:FixedSamples"
+_STREAMED = "imread_benchmark.worker.streamed_samples:StreamedSamples"
 
 
 class PipelineTrial(Trial):
@@ -45,8 +46,7 @@ class PipelineTrial(Trial):
         **arguments: Any,
     ) -> None:
         pipeline = Pipeline.parse(settings)
-        is_fixed = pipeline.on_disk and pipeline.decoding.fix
-        kind = resolve_name(_FIXED if is_fixed else _SAMPLES[type(pipeline.source)])
+        kind = resolve_name(_samples_of(pipeline))
         set_allocator(pipeline)
         self.samples: Samples = kind(pipeline, subject, items, seed, **arguments)
         self.loader = Loader(self.samples)
@@ -107,3 +107,11 @@ class PipelineTrial(Trial):
 
     def finish(self) -> dict[str, object]:
         return self.samples.report() | self.loader.finish() | self._consumer.report()
+
+
+def _samples_of(pipeline: Pipeline) -> str:
+    if pipeline.on_disk and pipeline.decoding.fix:
+        return _FIXED
+    if pipeline.on_disk and pipeline.on_disk.container.stream:
+        return _STREAMED
+    return _SAMPLES[type(pipeline.source)]

@@ -14,6 +14,19 @@ from imread_benchmark.worker.subject import Subject
 PROBE, CLOSE = "probe", "close"
 
 
+def batch_length(batch: Any) -> int:
+    if isinstance(batch, dict):
+        return len(batch["hr"])
+    return len(batch.images if isinstance(batch, Labelled) else batch)
+
+
+class Labelled(NamedTuple):
+    """Unlike a plain tuple, it stays what it is when collated."""
+
+    images: Any
+    labels: Any
+
+
 class Verified(NamedTuple):
     """The key of an item whose pixels are checked before it is delivered."""
 

@@ -39,6 +39,7 @@ from imread_benchmark.datasets.sharded.source import ShardedSource, UniqueNames
 from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.formats.format import Header
 from imread_benchmark.formats.images import format_by_suffix, format_of
+from imread_benchmark.layouts.classes import find_classes
 from imread_benchmark.layouts.containers.lmdb import LMDB
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.meta import is_lmdb
@@ -111,6 +112,12 @@ class CropSample:
     @cached_property
     def workload(self) -> Workload:
         return self.package.workload(HR)
+
+    @property
+    def has_classes(self) -> bool:
+        names = [entry.name for entry in self.workload.entries]
+        classes = find_classes((), {name.rpartition("/")[0] for name in names})
+        return len(classes.names) > 1 and all(map(classes.of, names))
 
     def warnings(self) -> list[Advice]:
         return [Advice("input", path_text(note), "") for note in self.notes]

@@ -37,6 +37,7 @@ from tests.layouts.test_trainer_file import BASICSR
 
 RATES = {"files": 10, "lmdb": 10, "npy": 300, "lmdb-raw": 2000}
 RATES |= {"tiles": 100, "tiles-lmdb": 100, "tiles-npy": 600, "tiles-lmdb-raw": 2020}
+RATES |= {"shards": 10, "parquet": 10, "resized-jpeg": 50, "resized-webp": 20, "resized-npy": 3000}
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def compare(tmp_path, monkeypatch, capsys, environment):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
 
-    def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=()):
+    def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=(), psnr=40):
         def campaign(plan, own_bench, *_):
             def rate(config, block):
                 settings = config.settings
@@ -62,7 +63,9 @@ def compare(tmp_path, monkeypatch, capsys, environment):
                 recipe = config.on_disk.stored_as
                 return 2**20 * (3 if recipe.tiling else 1) * (1 + recipe.container.pre_decoded)
 
-            record = invent(own_bench.root.path, plan, rate, size=size, excluded=excluded)
+            record = invent(
+                own_bench.root.path, plan, rate, size=size, excluded=excluded, psnr=psnr
+            )
             return Outcome(load_root(own_bench.root), record, record, 0, [])
 
         monkeypatch.setattr(job, "run_campaign", campaign)
@@ -279,6 +282,9 @@ def test_with_no_path_it_is_the_fifty_pair_exercise(compare):
         (["hr", "--paired-with=lr", "--scale=2", "--crop=8"], "not a scale of exactly 2"),
         (["hr", "--paired-with=lr", "--crop=6"], "a multiple of the scale, 4"),
         (["hr", "--scale=4"], "are for pairs"),
+        (["hr", "--crop=8", "--layout=resized-jpeg"], "give --resized"),
+        (["hr", "--crop=8", "--layout=parquet"], "only for a PATH that is stored so"),
+        (["hr", "--crop=8", "--paired-with=lr", "--layout=shards"], "holds no pairs"),
         (["hr", "--disk=unmounted"], "unmounted: no such directory"),
         (["hr", "--output=hr/results"], "lies inside the source"),
         (["hr", "--cache=hot"], "--cache hot: unknown"),
@@ -341,3 +347,78 @@ def test_no_folder_is_made_inside_the_dataset(compare, monkeypatch):
     output = compare(".", "--layout=npy")
     assert output.json["artifact_root"] in output.stderr
     assert len(os.listdir()) == 8
+
+
+def classes(folder="pets"):
+    """Smooth pictures: dark cats, then bright dogs."""
+    files = {
+        f"{name}/{n}.jpg": images.encode(images.picture(n, (192, 128)).point(shade), quality=95)
+        for name, shade in (("cat", lambda v: v // 4), ("dog", lambda v: 192 + v // 4))
+        for n in range(4)
+    }
+    return images.write_folder(Path(folder), files)
+
+
+def test_a_real_call_for_a_classifier(lab):
+    folder = classes(lab.path / "pets")
+    chosen = ("--layout=resized-npy", "--layout=shards", "--workers=2", "--blocks=1")
+    output = lab.cli("storage", "compare", folder, "--resized", "--crop=32", *chosen, "--json").json
+    rows = {row["name"]: row for row in output["results"]}
+    files, shards, raw = rows["files"], rows["shards"], rows["resized-npy 32 mmap"]
+    assert all(row["settings"]["labelled"] for row in rows.values())
+    assert (files["psnr_db"], shards["psnr_db"], shards["shuffle"]) == (None, None, "buffer")
+    assert (raw["lossy"], 35 < raw["psnr_db"] < 60) == (True, True)
+    assert 8 * 32 * 48 * 3 < raw["bytes_on_disk"] <= 8 * 8192
+    assert output["recommendation"]["layout"] in ("files", "shards")
+    assert f"[{raw['psnr_db']:.1f} dB]" in Path(output["report"]).read_text()
+
+
+def test_a_lossy_layout_is_advised_beside_the_lossless_one_and_both_work(compare, convert):
+    call = (classes(), "--resized", "--crop=32", "--workers=0")
+    output = compare(*call).json
+    best, lossy = output["recommendation"], output["lossy_alternative"]
+    assert (best["name"], output["alternative"]["name"]) == ("lmdb-raw", "npy")
+    assert lossy["name"] == "resized-npy 32 mmap"
+    assert "PSNR of 40.0 dB" in lossy["summary"]
+    for advice in (best, lossy):
+        batch, labels = apply(advice, convert)
+        assert batch.shape == (8, 32, 32, 3)
+        assert labels.tolist() == [int(image.min() > 128) for image in batch]
+    assert np.load("pets_32_npy/cat/0.npy").shape == (32, 48, 3)
+    page = Path(output["report"]).read_text()
+    assert 0 < page.index("Use lmdb-raw") < page.index("Use resized-npy 32 mmap if the pixels")
+    printed = compare(*call, "--output=b", as_json=False).stdout
+    assert printed.count("\n") <= 30
+    assert re.search(r"resized-npy 32 mmap \[40.0 dB\].* 1 epoch", printed)
+    assert "--shorter-side 32  # lossy" in printed
+
+
+def test_a_build_is_repaid_by_the_time_that_each_epoch_saves(compare):
+    rates = RATES | {"files": 1000, "npy": 1250, "shards": 900}
+    call = ("--resized", "--layout=npy", "--layout=shards")
+    rows = {row["name"]: row for row in compare(classes(), *call, rates=rates).json["results"]}
+    saved = 8 / rows["files"]["images_per_second"] - 8 / rows["npy"]["images_per_second"]
+    assert rows["npy"]["epochs_to_repay"] == pytest.approx(2 / saved)
+    assert rows["shards"]["epochs_to_repay"] is rows["files"]["epochs_to_repay"] is None
+
+
+@pytest.mark.parametrize(("psnr", "rate"), [(34.9, 3000), (40, 4)])
+def test_a_copy_under_35_db_or_without_a_gain_is_not_advised(compare, psnr, rate):
+    call = (classes(), "--resized", "--crop=32", "--layout=resized-npy")
+    output = compare(*call, psnr=psnr, rates=RATES | {"resized-npy": rate}).json
+    assert (output["recommendation"]["layout"], output["lossy_alternative"]) == ("files", None)
+    assert ("No resized copy keeps 35 dB" in output["recommendation"]["summary"]) == (psnr < 35)
+    assert "Use resized" not in Path(output["report"]).read_text()
+
+
+def test_without_the_jobs_note_the_page_still_puts_the_lossless_layout_first(compare):
+    output = compare(classes(), "--resized", "--crop=32", "--layout=resized-webp").json
+    shutil.rmtree(Path(output["artifact_root"], "jobs"))
+    app(["report", output["artifact_root"]], standalone_mode=False)
+    headlines = re.findall("<h2>(Use .*?)</h2>", Path(output["report"]).read_text())
+    assert headlines == ["Use files", "Use resized-webp 32 if the pixels may change"]
+
+
+def test_images_that_are_no_larger_than_the_crop_get_no_resized_copy(compare):
+    layouts = {row["layout"] for row in compare(classes(), "--resized").json["results"]}
+    assert layouts == {"files", "npy", "lmdb", "lmdb-raw", "shards"}

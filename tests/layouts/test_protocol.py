@@ -17,7 +17,7 @@ from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.conversion.campaign_layouts import LayoutBuilder, Side
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.execution.disks import bind_disks, why_not_cold
-from imread_benchmark.layouts.layout import Tiling, layouts
+from imread_benchmark.layouts.layout import Resizing, Tiling, layouts
 from imread_benchmark.plans.expansion import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker import page_cache
@@ -194,7 +194,10 @@ def builder(lab):
 
 def derived(lab, name, folder="built"):
     making = builder(lab)
-    made = making.build(layouts(Tiling(16, 16, keep_small=True))[name], lab.path / folder)
+    layout = layouts(Tiling(16, 16, keep_small=True))[name]
+    if layout.resizing:
+        layout = replace(layout, resizing=Resizing(16, layout.resizing.format, crop=8))
+    made = making.build(layout, lab.path / folder)
     making.verify([made])
     return made
 

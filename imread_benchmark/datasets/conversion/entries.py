@@ -59,7 +59,7 @@ class Encoder:
 
     def entries(self, key: str, pictures: Sequence[Picture]) -> list[list[Entry]]:
         """For HR, then for LR under the same keys. The grid is HR's, so their tiles coincide."""
-        if not self.layout.converts:
+        if self.layout.holds_files:
             return [[Entry(key, posixpath.splitext(name)[1], data)] for name, data, _ in pictures]
         decoded = [self.pixels(picture) for picture in pictures]
         if cause := decoded[1:] and scale_mismatch(decoded[0].shape, decoded[1].shape, self.scale):

@@ -6,7 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from imread_benchmark.layouts.container import Container
-from imread_benchmark.layouts.layout import TILE_SIZE, TILE_STEP, Layout, Tiling, layouts
+from imread_benchmark.layouts.layout import (
+    SHORTER_SIDE,
+    TILE_SIZE,
+    TILE_STEP,
+    Layout,
+    Tiling,
+    layouts,
+)
+from imread_benchmark.pipeline.memory import WorkloadSize
 from imread_benchmark.pipeline.parts import Source
 
 COLD_SHARE, WARM_SHARE = 0.01, 0.99
@@ -25,12 +33,17 @@ class OnDisk(Source):
     readahead: bool | None = None
     lr_workload: str | None = None
     scale: int | None = None
+    shorter_side: int | None = None
+    """Of a resized copy."""
+    labelled: bool | None = None
+    """Each sample comes with its class, which is a second tensor for each batch."""
 
     @property
     def stored_as(self) -> Layout:
         # Small images are kept, so that every layout holds the same ones.
         size, step = self.tile_size or TILE_SIZE, self.tile_step or TILE_STEP
-        return layouts(Tiling(size, step, keep_small=True))[self.layout]
+        tiling = Tiling(size, step, keep_small=True)
+        return layouts(tiling, self.shorter_side or SHORTER_SIDE)[self.layout]
 
     @property
     def container(self) -> Container:
@@ -54,6 +67,7 @@ class OnDisk(Source):
             disk=self.disk,
             lr_workload=self.lr_workload,
             scale=self.scale,
+            labelled=self.labelled,
         )
 
     @property
@@ -61,6 +75,8 @@ class OnDisk(Source):
         words = [self.layout]
         if (self.tile_size, self.tile_step) not in ((None, None), (TILE_SIZE, TILE_STEP)):
             words.append(f"{self.tile_size}/{self.tile_step}")
+        if self.shorter_side:
+            words.append(str(self.shorter_side))
         if self.switch:
             words.append(self.switch)
         return " ".join(words)
@@ -69,7 +85,12 @@ class OnDisk(Source):
     def words(self) -> list[str]:
         pairs = [f"pairs at x{self.scale}"] if self.scale else []
         disk = [f"on {self.disk}"] if self.disk else []
-        return [*pairs, f"{self.cache} cache", *disk]
+        labels = ["labelled"] if self.labelled else []
+        return [*pairs, *labels, f"{self.cache} cache", *disk]
+
+    def held_bytes(self, workload: WorkloadSize) -> int:
+        """The shuffle buffers of all the workers together."""
+        return workload.compressed_bytes if self.container.stream else 0
 
     @property
     def requirements(self) -> Mapping[str, str]:

@@ -7,7 +7,8 @@ from imread_benchmark.pipeline.draws import draws
 from imread_benchmark.pipeline.parts import Crop
 from imread_benchmark.pipeline.transforms.resize import resize
 
-_SHORTEST_REGION = math.sqrt(0.08 * 3 / 4)
+SMALLEST_AREA = 0.08
+_SHORTEST_REGION = math.sqrt(SMALLEST_AREA * 3 / 4)
 """As a share of the image's shorter side."""
 
 
@@ -15,7 +16,8 @@ def random_region(height: int, width: int) -> tuple[slice, slice]:
     """As classifiers take it: 8% to all of the area, from 3:4 to 4:3; failing that, the middle."""
     draw = draws()
     for _ in range(10):
-        area, aspect = height * width * draw.uniform(0.08, 1), (4 / 3) ** draw.uniform(-1, 1)
+        area = height * width * draw.uniform(SMALLEST_AREA, 1)
+        aspect = (4 / 3) ** draw.uniform(-1, 1)
         rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
         if 0 < rows <= height and 0 < columns <= width:
             top, left = draw.randint(0, height - rows), draw.randint(0, width - columns)

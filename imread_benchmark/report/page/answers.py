@@ -1,6 +1,6 @@
 """What the page says first: the verdicts that each study's bundles give, with their cautions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.changes import gains
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.selection import choosable
+from imread_benchmark.analysis.storage import worthwhile_copies
 from imread_benchmark.analysis.sweep import sweeps
 from imread_benchmark.analysis.training import Finding, pipeline_results
 from imread_benchmark.artifacts.job import JobNote, LayoutChoice
@@ -16,7 +17,7 @@ from imread_benchmark.core.text import plural
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import decoder_text
 from imread_benchmark.report.page.studies import Study
-from imread_benchmark.report.storage import layout_verdict
+from imread_benchmark.report.storage import IF_LOSSY, layout_verdict
 from imread_benchmark.report.training import training_verdict
 from imread_benchmark.report.verdict import Verdict, decoder_verdict
 
@@ -36,9 +37,10 @@ def study_answers(study: Study) -> Iterator[PageAnswer]:
     for panel in filter(study.decides, study.storage_panels):
         note = study.notes.get(panel.record.campaign_id)
         if note and note.layout_choices:
-            yield from (_layout_answer(study, panel, choice) for choice in note.layout_choices)
+            yield from _layout_answers(study, panel, note.layout_choices)
         else:
-            yield from (_layout_answer(study, part, None) for part in _by_cache(panel))
+            for part in _by_cache(panel):
+                yield from _layout_answers(study, part, [None])
     # A DataLoader's answer, where there is one: decoding alone may rank the decoders otherwise.
     every = [panel for panel in study.decoder_panels if not panel.configs[0].script]
     panels = [panel for panel in every if panel.protocol_id == every[0].protocol_id]
@@ -127,8 +129,29 @@ def _decoder_answer(study: Study, panel: Panel, follow_ups: list[str]) -> PageAn
     return PageAnswer(_with_python(verdict, note), study.heading(panel), cautions)
 
 
-def _layout_answer(study: Study, panel: Panel, choice: LayoutChoice | None) -> PageAnswer:
-    cells, cautions = _choices(study, panel)
+def _layout_answers(
+    study: Study, panel: Panel, choices: Sequence[LayoutChoice | None]
+) -> Iterator[PageAnswer]:
+    """A resized copy is advised only after a lossless layout."""
+    cells = _choices(study, panel)[0]
+    lossless = [cell for cell in cells if not cell.config.is_lossy]
+    first = _layout_answer(study, panel, lossless, choices[0])
+    yield first
+    selection = first.verdict.selection
+    copies = worthwhile_copies(cells, selection.chosen, panel.rows) if selection else []
+    if copies and not choices[0]:
+        yield _layout_answer(study, panel, copies, None)
+    for choice in filter(None, choices[1:]):
+        if choice.audience != IF_LOSSY:
+            yield _layout_answer(study, panel, lossless, choice)
+        elif selection:
+            yield _layout_answer(study, panel, cells, choice)
+
+
+def _layout_answer(
+    study: Study, panel: Panel, cells: list[Cell], choice: LayoutChoice | None
+) -> PageAnswer:
+    cautions = _choices(study, panel)[1]
     cells = [cell for cell in cells if not choice or cell.config.config_id in choice.eligible]
     if len({cell.support_set_id for cell in cells}) != 1:
         cause = "No layout has all its runs and a sound decoder, or their files differ."

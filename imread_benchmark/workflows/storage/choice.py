@@ -1,4 +1,4 @@
-"""Choose a layout for the user's trainer, and one for our Datasets."""
+"""Choose a layout for the user's trainer, one for our Datasets, and a lossy one beside them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,22 +6,23 @@ from typing import NamedTuple
 
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.selection import choosable
-from imread_benchmark.analysis.storage import LayoutFigures, choose_layout
+from imread_benchmark.analysis.storage import LayoutFigures, choose_layout, worthwhile_copies
 from imread_benchmark.artifacts.job import LayoutChoice
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.text import size_text
 from imread_benchmark.datasets.conversion.space import free_bytes
 from imread_benchmark.layouts.container import TRAINNER
+from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import Labels
-from imread_benchmark.report.storage import for_trainer, layout_verdict
+from imread_benchmark.report.storage import IF_LOSSY, for_trainer, layout_verdict
 from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.storage.steps import Instructions
 from imread_benchmark.workflows.storage.trainers import can_read
 
-MODULES = ("layout_loader.py", "other_layout_loader.py")
-"""For the recommendation, and for its alternative."""
+MODULES = ("layout_loader.py", "other_layout_loader.py", "lossy_layout_loader.py")
+"""For the recommendation, for its alternative, and for a resized copy."""
 _OURS = "with the Datasets of imread_benchmark.data"
 
 InstructionsFor = Callable[[Configuration], Instructions]
@@ -39,6 +40,8 @@ def recommend(
     rows, cells, too_large = job.outcomes[-1].rows, [], []
     label = Labels.of(row.cell.config for row in rows)
     for cell in choosable(rows):
+        if cell.kept_as != FILES.name and not LayoutFigures(cell).source.stored_as.converts:
+            continue  # no command unpacks shards or Parquet
         if _fits(LayoutFigures(cell, projection), instructions_for(cell.config)):
             cells.append(cell)
         else:
@@ -47,23 +50,25 @@ def recommend(
         message = f"The full dataset would not fit in the disk's free space as: {names}."
         job.warn(Advice("no-room", message, "Those are not recommended."))
     name = trainer or TRAINNER
-    readable = [cell for cell in cells if _reads(name, instructions_for(cell.config))]
-    audiences = {_OURS: cells, for_trainer(name): readable}
+    lossless = [cell for cell in cells if not cell.config.is_lossy]
+    readable = [cell for cell in lossless if _reads(name, instructions_for(cell.config))]
+    audiences = {_OURS: lossless, for_trainer(name): readable}
     for module in MODULES:
         (job.output / module).unlink(missing_ok=True)  # it is ours, and must not outlive its answer
     found: list[Recommendation] = []
-    for audience in reversed(audiences) if trainer else audiences:
-        if not (offered := audiences[audience]):
-            continue
+
+    def choose(audience: str, offered: list[Cell], module: str) -> None:
+        if not offered:
+            return
         eligible = _eligible(offered, instructions_for)
         verdict = layout_verdict(rows, eligible, audience)
         assert verdict.selection
         chosen = verdict.selection.chosen
         if any(other.chosen == chosen.config for other in job.verdicts):
-            continue
+            return
         instructions = instructions_for(chosen.config)
         if text := instructions.standalone_python:
-            path = job.output / MODULES[len(found)]
+            path = job.output / module
             write_atomic(path, text.encode("utf-8", "backslashreplace"))
             instructions = replace(instructions, module=path)
         choice = LayoutChoice(
@@ -76,6 +81,11 @@ def recommend(
         job.verdicts.append(replace(verdict, steps=choice.steps))
         figures = LayoutFigures(chosen, projection)
         job.warn(*_outgrowing(figures, label(chosen.config), job.bench.resources.job_memory))
+
+    for audience in reversed(audiences) if trainer else audiences:
+        choose(audience, audiences[audience], MODULES[len(found)])
+    if job.verdicts and (first := job.verdicts[0].selection):
+        choose(IF_LOSSY, worthwhile_copies(cells, first.chosen, rows), MODULES[-1])
     return found
 
 

@@ -10,12 +10,16 @@ from statistics import median
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, size_text
-from imread_benchmark.datasets.conversion.space import needs
+from imread_benchmark.datasets.conversion.crop_error import smallest_close_side
+from imread_benchmark.datasets.conversion.resize import Resize
+from imread_benchmark.datasets.conversion.space import needs, thread_count
 from imread_benchmark.environments.disk import describe_disk
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import why_not_cold
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import TILE_SIZE, Layout, Tiling, layouts
+from imread_benchmark.layouts.meta import is_lmdb
+from imread_benchmark.pipeline.transforms.resized_crop import ResizedCrop
 from imread_benchmark.plans.schema import PlanFile
 from imread_benchmark.protocols.profiles import PipelineProfile
 from imread_benchmark.protocols.registry import STORAGE_SUPPLY
@@ -40,6 +44,11 @@ _MOST_DEFAULT_WORKERS = 4
 _MOST_GROWTH = 4
 _LARGEST_CROP_OF_A_TILE = 0.8
 _LEAST_TILES_AN_IMAGE = 1.5
+_SIDES = [base * 2**power for power in range(10) for base in (16, 20, 25)]
+"""Among them 256, 320, 400, 512, 640, 800 and 1024."""
+_MOST_PIXELS_OF_A_COPY = 0.75
+_LARGEST_COPY = 1.5
+"""Of the side at which no crop is enlarged. A larger copy keeps no more that a crop can show."""
 
 
 @dataclass
@@ -62,11 +71,14 @@ class Design:
 
     @property
     def plan(self) -> PlanFile:
+        section = self.section
+        if any(layouts(Tiling())[name].is_lossy for name in section.layouts):
+            section = section.model_copy(update={"shorter_side": [self._shorter_side()]})
         return PlanFile(
             experiment_name="storage-compare",
             seed=self.options.seed,
             repetitions=self.options.blocks,
-            matrix=matrix_for([DECODER], STORAGE_SUPPLY, self.section),
+            matrix=matrix_for([DECODER], STORAGE_SUPPLY, section),
             measurement=short_runs(0.2, PASSES),
         )
 
@@ -91,6 +103,7 @@ class Design:
                 "readahead": [False, True] if cold else [False],  # it does nothing when warm
                 "crop": crop,
                 "crop_mode": "resized" if options.resized else "patch",
+                "labelled": (options.resized and self.sample.has_classes) or None,
                 "paired": Paired(lr_workload=LR, scale=scale) if is_paired else None,
                 "disks": disks,
                 "worker_profiles": [self._workers(cold=cold)],
@@ -112,14 +125,63 @@ class Design:
 
     def _layouts(self, tiling: Tiling) -> list[Layout]:
         every, named = layouts(tiling), self.options.layouts
-        if named:
-            chosen = [layout for name, layout in every.items() if name in (FILES.name, *named)]
-            if self.options.resized and chosen[-1].tiling:
-                raise InputError("a resized crop is of a whole image", "name no layout of tiles")
-            return chosen
-        area = median(sides[0].height * sides[0].width for sides in self.sample.headers)
-        tiled = not self.options.resized and area >= _LEAST_TILES_AN_IMAGE * tiling.size**2
-        return [layout for layout in every.values() if tiled or not layout.tiling]
+        always = (FILES.name, self.sample.kept_as)
+        for name in named:
+            if name not in always and (error := self._why_not(every[name])):
+                raise error
+        if not named:
+            named = [name for name, layout in every.items() if self._is_usual(layout)]
+        return [layout for name, layout in every.items() if name in (*always, *named)]
+
+    def _why_not(self, layout: Layout) -> InputError | None:
+        if layout.tiling and self.options.resized:
+            return InputError("a resized crop is of a whole image", "name no layout of tiles")
+        if not (layout.is_lossy or layout.container.stream):
+            return None
+        flag, fix = f"--layout {layout.name}", "leave that layout out"
+        if layout.is_lossy and not self.options.resized:
+            return InputError(f"{flag}: a patch would show more of the picture", "give --resized")
+        if self.trainer or self.options.paired_with:
+            return InputError(f"{flag}: holds no pairs, and no trainer's data", fix)
+        if self.sample.was_pre_decoded or (self.options.path and is_lmdb(self.options.path)):
+            return InputError(f"{flag}: is built from image files", "give the original images")
+        if layout.container.stream and not layout.container.command:
+            return InputError(f"{flag}: is measured only for a PATH that is stored so", fix)
+        return None
+
+    def _is_usual(self, layout: Layout) -> bool:
+        if self._why_not(layout):
+            return False
+        if layout.tiling:
+            area = median(sides[0].height * sides[0].width for sides in self.sample.headers)
+            return area >= _LEAST_TILES_AN_IMAGE * layout.tiling.size**2
+        if layout.is_lossy:
+            return bool(self._useful_sides)
+        return self.options.resized or not layout.container.stream
+
+    @cached_property
+    def _useful_sides(self) -> list[int]:
+        """The shorter sides at which a copy holds the crop, and far fewer pixels."""
+        sizes, crop = [sides[0].size for sides in self.sample.headers], self.options.crop_side
+
+        def pixels(side: int) -> int:
+            return sum(math.prod(Resize(side).size_of(*size)) for size in sizes)
+
+        most = _MOST_PIXELS_OF_A_COPY * sum(map(math.prod, sizes))
+        largest = _LARGEST_COPY * ResizedCrop(crop=crop).needed_side
+        return [side for side in _SIDES if crop <= side <= largest and pixels(side) <= most]
+
+    def _shorter_side(self) -> int:
+        sides, crop = self._useful_sides, self.options.crop_side
+        if not sides[1:]:
+            return sides[0] if sides else crop
+        self.bench.progress.stage("finding the smallest copy that keeps the crops")
+        workload, resources = self.sample.workload, self.bench.resources
+        threads = thread_count(
+            Layout(FILES), self.sample.headers, 1, resources.cores, resources.job_memory
+        )
+        files = (workload.read(entry.item_id) for entry in workload.entries)
+        return smallest_close_side(files, sides, crop, threads)
 
     def _cache(self, chosen: list[Layout]) -> Cache:
         """Cold where training would be: when a layout outgrows the memory. Or to compare disks."""

@@ -29,6 +29,7 @@ class StorageAnswer:
     job: Job
     roots: list[Roots]
     is_exercise: bool
+    is_for_a_classifier: bool
     projection: float | None
     recommendations: list[Recommendation]
     """One for each of the job's verdicts."""
@@ -58,7 +59,8 @@ def compare_storage(given: Options, progress: Progress) -> StorageAnswer:
         projection = load_projection(job.bench.root, record.dataset)
         found = recommend(job, trainer.trainer if trainer else None, projection, instructions_for)
         job.finish(given, layout_choices=[choice for choice, _ in found])
-        return StorageAnswer(job, roots, is_exercise, projection, found)
+        classifies = options.resized and not trainer
+        return StorageAnswer(job, roots, is_exercise, classifies, projection, found)
 
 
 def _settle(given: Options) -> tuple[Options, list[Roots], TrainerFile | None]:

@@ -11,13 +11,15 @@ from pathlib import Path
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.conversion.meta_info import listing_lines, names_a_pair
+from imread_benchmark.datasets.conversion.resize import DEFAULT_FORMAT, Resize, resize_command
 from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.layouts.container import TRAINNER
+from imread_benchmark.layouts.container import TRAINNER, Container
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.meta import META
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
 from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.report.storage import PARTLY_SHUFFLED
 from imread_benchmark.workflows.crop_sample import Roots
 from imread_benchmark.workflows.export import standalone
 from imread_benchmark.workflows.storage.options_syntax import YAML, option_line
@@ -26,6 +28,7 @@ from imread_benchmark.workflows.storage.trainers import REDUX, can_read
 
 DECODER = "opencv"
 """What most trainers and our Datasets decode with."""
+_DATASET = ("imread-benchmark", "dataset")
 MARK = '"""Written by imread-benchmark storage compare'
 
 
@@ -83,7 +86,8 @@ class Instructions:
     @property
     def _trainer_reads(self) -> bool:
         name = self.trainer.trainer if self.trainer else TRAINNER
-        return self._has_roots and can_read(name, self._layout.container, self.sources)
+        is_as_given = self._has_roots and not self._layout.is_lossy
+        return is_as_given and can_read(name, self._layout.container, self.sources)
 
     @property
     def _new_listing(self) -> Path | None:
@@ -94,6 +98,8 @@ class Instructions:
 
     @property
     def commands(self) -> list[str]:
+        if resizing := self._layout.resizing:
+            return self._resize_commands(Resize(resizing.shorter_side, resizing.format))
         if self._layout.converts:
             return [*map(self._command, self.sources, self.outputs), *self._listing_commands()]
         sides = zip(chain(*self.sources), chain(*self.outputs), strict=True)
@@ -102,6 +108,16 @@ class Instructions:
             for source, output in sides
             if source and self.copies and self._has_roots
         ]
+
+    def _resize_commands(self, resize: Resize) -> list[str]:
+        """Decoded pixels are those of a JPEG copy, which comes first."""
+        [(source, _)], [(output, _)], container = self.sources, self.outputs, self._layout.container
+        copies = self._output(source, 1, "HR", FILES)
+        commands = [resize_command(_absolute(source), copies, resize)]
+        if container != FILES:
+            commands.append([*_DATASET, *container.command, str(copies), str(output)])
+        skipping = ["--skip-bad"] if self.skip_bad else []
+        return [path_text(shlex.join(words + skipping)) for words in commands]
 
     def _listing_commands(self) -> list[str]:
         if not (path := self._new_listing):
@@ -138,7 +154,18 @@ class Instructions:
         """Our Datasets read no list, so there is none for files that only a list picks out."""
         if not self._has_roots or (self._listing and not self._layout.converts):
             return None
-        pipeline, name = self.config.pipeline, self.source.container.dataset
+        assert self.config.pipeline
+        engine, container = self.config.pipeline.engine, self.source.container
+        shuffle = [] if container.stream else ["shuffle=True"]
+        loader = ", ".join([f"batch_size={engine.batch_size}", *shuffle, *engine.loader.keywords])
+        return (
+            f"{_import_line([container.dataset])}\nfrom torch.utils.data import DataLoader\n\n"
+            f"{self.dataset_code}\nloader = DataLoader(dataset, {loader})"
+        )
+
+    @property
+    def dataset_code(self) -> str:
+        pipeline, container = self.config.pipeline, self.source.container
         assert pipeline
         given: dict[str, object] = {
             key: value for part in pipeline.transforms for key, value in part.settings.items()
@@ -146,21 +173,15 @@ class Instructions:
         given |= {"scale": pipeline.scale, "lr_name": not self._layout.converts and self.lr_name}
         if self.source.switch:
             given[self.source.switch] = True
+        given["labelled"] = self.source.labelled
         # A patch is what the Datasets take unless told otherwise.
         more = [f"{key}={value!r}" for key, value in given.items() if value and value != "patch"]
         datasets = [
-            f"{name}({', '.join([*(repr(str(path)) for path in roots.paths), *more])})"
+            f"{container.dataset}({', '.join([*(repr(str(path)) for path in roots.paths), *more])})"
             for roots in self.outputs
         ]
-        engine = pipeline.engine
-        loader = ", ".join(
-            [f"batch_size={engine.batch_size}, shuffle=True", *engine.loader.keywords]
-        )
-        return (
-            f"from imread_benchmark.data import {name}\nfrom torch.utils.data import DataLoader\n\n"
-            f"dataset = {' + '.join(datasets)}\n"
-            f"loader = DataLoader(dataset, {loader})"
-        )
+        caution = f"# {PARTLY_SHUFFLED}\n" if container.stream else ""
+        return f"{caution}dataset = {' + '.join(datasets)}"
 
     @property
     def standalone_python(self) -> str | None:
@@ -169,7 +190,9 @@ class Instructions:
             return None
         imports, _, making = self.python.partition("\n\n")
         body = textwrap.indent(making.replace("loader = ", "return "), "    ")
-        formats = {"png"} if self._layout.converts else self.formats
+        formats = self.formats if self._layout.holds_files else {"png"}
+        if formats and (resizing := self._layout.resizing):
+            formats = {*formats, resizing.format, "png"}  # a copy with alpha is a PNG
         recipe = load_adapter(DECODER).decoder.recipe
         decoding = recipe().replace("def decode(", "def decode_with_opencv(") if recipe else ""
         text = standalone(
@@ -208,15 +231,21 @@ class Instructions:
             f"from {self.module.stem} import make_loader\n\nloader = make_loader()"
         )
 
-    def _output(self, source: Path, number: int, side: str) -> Path:
+    def _output(
+        self, source: Path, number: int, side: str, container: Container | None = None
+    ) -> Path:
         """Beside the source, or on the disk that was measured; and never a name that is taken."""
-        source, container, disk = _absolute(source), self._layout.container, self.source.disk
+        source, disk = _absolute(source), self.source.disk
+        container = container or self._layout.container
         name = source.name.removesuffix(".lmdb") if source.is_dir() else source.stem
         names = [path.name for roots in self.sources for path in roots.paths]
         if names.count(source.name) > 1:
             name += f"_{side}{number if self.sources[1:] else ''}"
         if self._layout.tiling:
             name += "_tiles"
+        if resizing := self._layout.resizing:
+            name += f"_{resizing.shorter_side}"
+            name += "" if resizing.format == DEFAULT_FORMAT else f"_{resizing.format}"
         ending, dot, suffix = container.name_ending.partition(".")
         beside = source.parent if os.access(source.parent, os.W_OK) else Path.cwd()
         folder = Path(disk) if disk else beside
@@ -242,7 +271,25 @@ class Instructions:
             words += ["--meta-info", _absolute(self._listing)]
         if self.skip_bad:
             words.append("--skip-bad")
-        return path_text(shlex.join(["imread-benchmark", "dataset", *map(str, words)]))
+        return path_text(shlex.join([*_DATASET, *map(str, words)]))
+
+
+def steps_of_either(lossless: Instructions, lossy: Instructions) -> list[Step]:
+    """Both layouts in the fewest lines: their commands and their Datasets, without a DataLoader."""
+    if not lossless.python:
+        return lossless.steps() + lossy.steps(briefly=True)
+    commands = [*lossless.commands, *(f"{command}  # lossy" for command in lossy.commands)]
+    names = sorted({one.source.container.dataset for one in (lossless, lossy)})
+    python = [_import_line(names), lossless.dataset_code, f"# Or, lossy: {lossy.dataset_code}"]
+    return [
+        *(step for step in lossless.steps() if step.title == "First"),
+        Step(title="Convert", text="\n".join(commands)),
+        Step(title="In Python", text="\n".join(python)),
+    ]
+
+
+def _import_line(names: list[str]) -> str:
+    return f"from imread_benchmark.data import {', '.join(names)}"
 
 
 def _absolute(path: Path) -> Path:

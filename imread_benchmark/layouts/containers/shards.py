@@ -1,0 +1,114 @@
+"""WebDataset shards: tars of the files' own bytes, each read from start to end."""
+
+import json
+import os
+import tarfile
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from imread_benchmark.formats.format import Decode
+from imread_benchmark.formats.images import IMAGE_SUFFIXES
+from imread_benchmark.layouts.container import Container, Entry, Write
+from imread_benchmark.layouts.errors import LayoutError
+from imread_benchmark.layouts.reader import DecodingReader
+from imread_benchmark.layouts.shards import (
+    CLASS_FIELD,
+    CLASS_NAMES,
+    ShardSample,
+    end_shard,
+    walk_shard,
+    write_sample,
+)
+from imread_benchmark.layouts.streams import StoredImage, Stream, files_of
+
+
+class ShardStream(Stream):
+    def __init__(self, roots: Sequence[str], field: str | None = None) -> None:
+        self.pieces = files_of(roots, (".tar", ".tar.gz", ".tgz"))
+        self._field = field and field.lower()
+
+    def read(self, piece: str) -> Iterator[StoredImage]:
+        has_images = has_others = False
+        try:
+            for sample in walk_shard(piece, self._wants):
+                if image := self._image_of(sample, f"{piece}: {sample.key}"):
+                    has_images = True
+                    yield image
+                else:
+                    has_others = True
+        except (tarfile.TarError, EOFError, zlib.error) as error:
+            raise LayoutError(f"{piece}: {error}", "write or download that shard again") from error
+        if has_others and not has_images:
+            field = f" in the field '{self._field}'" if self._field else ""
+            raise LayoutError(f"{piece}: has no image{field}", "give field, such as 'left.png'")
+
+    def class_names(self) -> list[str]:
+        path = Path(self.pieces[0]).with_name(CLASS_NAMES)
+        return list(json.loads(path.read_bytes())) if path.exists() else []
+
+    def _wants(self, field: str, _size: int) -> bool:
+        return field == CLASS_FIELD or self._is_image(field)
+
+    def _is_image(self, field: str) -> bool:
+        return field == self._field if self._field else f".{field}".endswith(IMAGE_SUFFIXES)
+
+    def _image_of(self, sample: ShardSample, where: str) -> StoredImage | None:
+        """None for a sample that has no image, such as a README."""
+        images = [field for field in sample.fields if self._is_image(field)]
+        if images[1:]:
+            fix = f"choose one, as in field={images[0]!r}"
+            raise LayoutError(f"{where}: has the images {' and '.join(images)}", fix)
+        if not images:
+            return None
+        label = sample.fields.get(CLASS_FIELD)
+        digits = (label.data or b"").strip() if label else b""
+        number = int(digits) if digits.isdigit() else None
+        return StoredImage(where, sample.fields[images[0]].data or b"", number)
+
+
+class _ShardsByKey(DecodingReader):
+    def __init__(self, root: str, decode: Decode, _switch: bool) -> None:
+        self.root, self.decode = root, decode
+        self._places = {
+            sample.key: (path, place)
+            for path in ShardStream([root]).pieces
+            for sample in walk_shard(path)
+            for field, place in sample.fields.items()
+            if field != CLASS_FIELD
+        }
+        self.keys = sorted(self._places)
+
+    def stored(self, key: str) -> bytes:
+        path, place = self._places[key]
+        with open(path, "rb", buffering=0) as file:
+            file.seek(place.offset)
+            return file.read(place.size)
+
+    def tree(self) -> tuple[list[str], Collection[str]]:
+        return self.keys, ()
+
+
+@contextmanager
+def _one_more_shard(directory: Path) -> Iterator[Write]:
+    with (directory / f"{len(os.listdir(directory)):06}.tar").open("xb") as shard:
+
+        def write(entries: list[Entry]) -> None:
+            for entry in entries:  # any class costs the same to read
+                write_sample(shard, entry.key, {entry.suffix[1:]: entry.data, CLASS_FIELD: b"0"})
+
+        yield write
+        end_shard(shard)
+
+
+SHARDS = Container(
+    "shards",
+    reader=_ShardsByKey,
+    writer=_one_more_shard,
+    dataset="ShardDataset",
+    stream=ShardStream,
+    command=("shards",),
+    name_ending="_shards",
+    libraries=("webdataset",),
+)

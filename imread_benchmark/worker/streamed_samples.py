@@ -1,0 +1,50 @@
+"""Samples from shards or Parquet: a key only asks for the next one, as its Dataset gives them."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.pipeline.streamed import Streamed
+from imread_benchmark.worker.disk_samples import DiskSamples
+from imread_benchmark.worker.items import Item
+from imread_benchmark.worker.subject import Subject
+
+_EPOCHS_A_TURN = 2**32
+
+
+class StreamedSamples(DiskSamples):
+    """Pixels are checked by key. Whoever built the layout has checked the order's contents."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        subject: Subject,
+        items: list[Item],
+        seed: int,
+        *,
+        roots: list[str],
+    ) -> None:
+        super().__init__(pipeline, subject, items, seed, roots=roots)
+        open_stream = pipeline.built_as.container.stream
+        assert open_stream
+        self._streamed = Streamed(
+            open_stream(roots), self._decode, self.images.transforms, labelled=False
+        )
+        self._flow: Iterator[Any] | None = None
+        self._restarts = 0
+
+    def sample(self, index: int) -> object:
+        self._flow = self._flow or self._epochs()
+        return self._with_class(next(self._flow))
+
+    def _epochs(self) -> Iterator[Any]:
+        """Workers end their epochs apart, but all restart with one seed, and so on a shard each."""
+        for seed in count(self.seed + self._restarts * _EPOCHS_A_TURN):
+            yield from self._streamed.epoch(seed)
+
+    def close(self) -> None:
+        """A cold turn starts with an empty shuffle buffer, and reads all that it delivers."""
+        super().close()
+        self._flow = None
+        self._restarts += 1
