@@ -43,7 +43,7 @@ REMOTE = named_blocks(
     "docs/remote.md", "results", "stores", "launch", "afterwards", "cluster", "slurm"
 )
 RUN = named_blocks("docs/run.md", "run", "report")
-STORAGE = named_blocks("docs/storage.md", "compare", "pairs", "convert", "exercise")
+STORAGE = named_blocks("docs/storage.md", "compare", "pairs", "convert", "resize", "exercise")
 
 
 def with_my_package(reader):
@@ -196,6 +196,13 @@ def test_storage_converters(reader, monkeypatch):
     monkeypatch.chdir(reader.home)
     exec(block("docs/storage.md", "python"), scope := {"__name__": "__main__"})
     assert (scope["hr"].shape[1:], scope["lr"].shape[1:]) == ((3, 128, 128), (3, 32, 32))
+
+
+def test_storage_resize(reader):
+    images.write_folder(reader.home / "camera", {"a.jpg": images.jpeg(size=(900, 700))})
+    printed = json.loads(reader.types(STORAGE["resize"]))
+    shown = json.loads(block("docs/storage.md", "text", 2))
+    assert (list(printed), printed["resized_count"]) == (list(shown), 1)
 
 
 @large
