@@ -11,6 +11,8 @@ from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.job import Job
 
+TRY_PROFILE = "Augmentation is left out: `profile` measures your own script."
+
 
 def job_record(job: Job, **of_the_sample: object) -> Json:
     return {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from imread_benchmark.artifacts.job import Step
-from imread_benchmark.cli.answer import print_evidence, print_step, print_verdict
+from imread_benchmark.cli.answer import TRY_PROFILE, print_evidence, print_step, print_verdict
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.report.console import heading, make_console, paragraph, print_table
@@ -16,7 +16,6 @@ from imread_benchmark.report.tables import Table
 from imread_benchmark.workflows.job import Job
 
 LINES = 30
-_TRY_PROFILE = "`profile` measures your own script and augmentation."
 _USUAL_ROWS, _FEWEST_ROWS = 5, 2
 _MINOR = ("not-installed", "outlier", "wide-interval", "page-faults")
 """Warnings that give way to any other."""
@@ -78,7 +77,7 @@ class Brief:
         more = [plural(count, what) for what, count in counts.items() if count]
         paragraph(
             console,
-            f"--verbose prints {', '.join([*more, 'every table and step'])}. {_TRY_PROFILE}",
+            f"--verbose prints {', '.join([*more, 'every table and step'])}. {TRY_PROFILE}",
             indent=0,
         )
 

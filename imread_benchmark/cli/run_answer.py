@@ -4,6 +4,7 @@ from rich.text import Text
 
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.cli.answer import (
+    TRY_PROFILE,
     choice_record,
     job_record,
     print_evidence,
@@ -96,4 +97,5 @@ def print_answer(answer: RunAnswer) -> None:
         console.print()
         console.print(Text(verdict.python or ""), soft_wrap=True)
     console.print()
+    line(console, TRY_PROFILE)
     print_evidence(console, job)

@@ -6,6 +6,7 @@ from imread_benchmark.analysis.cells import Row
 from imread_benchmark.analysis.claims import SCOPES, claim_of
 from imread_benchmark.analysis.training import PipelineResult, Share, worst_psnr
 from imread_benchmark.cli.answer import (
+    TRY_PROFILE,
     job_record,
     print_evidence,
     print_verdicts,
@@ -122,4 +123,5 @@ def print_answer(answer: TrainingAnswer) -> None:
     paragraph(console, SCOPES[claim_of(_step(answer).protocol_id) or ""], indent=0)
     if answer.module:
         line(console, f"The pipeline as a module: {path_text(answer.module)}")
+    line(console, TRY_PROFILE)
     print_evidence(console, job)

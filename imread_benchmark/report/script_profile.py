@@ -152,7 +152,10 @@ def advice_steps(finding: ProfileFinding) -> Iterator[Step]:
         assert search
         what = _ADVICE[name].format(workers=plural(search.advised_workers or 0, "worker"))
         command = shlex.join(search.copy_command or []) if name == COPY else ""
-        yield Step(title=f"Yours to change, for a further {times(gain)}: {what}", text=command)
+        doubt = "" if gain.interval and gain.interval[0] > 1 else ", not proven"
+        yield Step(
+            title=f"Yours to change, for a further {times(gain)}{doubt}: {what}", text=command
+        )
 
 
 def _pixels_text(pixels: PixelChange) -> str:

@@ -19,6 +19,9 @@ from imread_benchmark.pipeline.fix.changes import Changes
 from imread_benchmark.pipeline.fix.compose import BY_LEVEL, TO_TENSOR, kind_of
 from imread_benchmark.pipeline.fix.tensors import ToTensorAtOnce
 
+_ENLARGED = 7 / 8
+"""Only the very smallest crops have as little as this of the output's side."""
+
 
 def ends_in_floats(compose: Any) -> bool:
     """Whether all that follows the pixels' last change could be done to a batch on a GPU."""
@@ -51,15 +54,16 @@ def use_one_thread() -> None:
 
 
 def needed_side(composes: Iterable[Any]) -> int | None:
-    """A copy with this shorter side loses no detail. None if a crop would then show more."""
+    """A copy with this shorter side loses little. None if a crop would then show more."""
     sides = []
     for first in (compose.transforms[0] for compose in composes):
         if kind_of(first) not in ("RandomResizedCrop", "Resize") or not first.size:
             return None
         side = first.size if isinstance(first.size, int) else max(first.size)
+        sides.append(2 * side)  # scaling down then hides most of the copy's compression
         if kind_of(first) != "Resize":
-            side /= math.sqrt(first.scale[0] * min(first.ratio[0], 1 / first.ratio[1]))
-        sides.append(math.ceil(side))
+            shortest = math.sqrt(first.scale[0] * min(first.ratio[0], 1 / first.ratio[1]))
+            sides.append(32 * round(_ENLARGED * side / shortest / 32))
     return max(sides, default=None)
 
 

@@ -1,15 +1,14 @@
 """Under `apply`: iterate a faster copy of the loader that was profiled, and of no other."""
 
 import atexit
-import functools
 import importlib.util
 import sys
-import weakref
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, get_worker_info
+from torch.utils.data import get_worker_info
 
+from imread_benchmark.script.iterators import around_iterators
 from imread_benchmark.worker.serve import describe_error
 
 _CHANGED = "warning: this is not the pipeline that was profiled, so it runs as the script wrote it"
@@ -21,7 +20,6 @@ class Applier:
     def __init__(self, path: str) -> None:
         self._said: set[str] = set()
         self._has_applied = False
-        self._copies: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         try:
             spec: Any = importlib.util.spec_from_file_location("imread_faster", path)
             self._fix = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -31,21 +29,13 @@ class Applier:
                 f"warning: {path} does not load ({describe_error(error)}), so nothing is changed"
             )
             return
-        iterate = DataLoader.__iter__
-
-        @functools.wraps(iterate)
-        def faster_iter(loader: Any) -> Any:
-            return iterate(loader if get_worker_info() else self._faster(loader))
-
-        DataLoader.__iter__ = faster_iter  # type: ignore[method-assign]
+        around_iterators(lambda start, one: start(one if get_worker_info() else self._faster(one)))
 
     def _faster(self, loader: Any) -> Any:
         fix = self._fix
         try:
-            if loader.persistent_workers and loader in self._copies:
-                return self._copies[loader]
             if fix.digest_of(loader) == fix.DIGEST:
-                self._copies[loader] = faster = fix.speed_up(loader)
+                faster = fix.speed_up(loader)
                 self._say(f"{fix.PROFILED}: {fix.CHANGES}")
                 self._has_applied = True
                 atexit.unregister(self._say)

@@ -10,7 +10,7 @@ from torch.utils.data import DistributedSampler
 
 from imread_benchmark.script.repeats import compare_streams, repeated_draws
 from imread_benchmark.script.sources import used_names
-from imread_benchmark.script.trials import is_iterable, leaves, length_of, like
+from imread_benchmark.script.trials import is_iterable, leaves, length_of, like, sampler_of
 
 Fault = tuple[str, str, str]
 """Its kind, what was seen, and the fix."""
@@ -71,7 +71,7 @@ def _streams(loader: Any) -> Iterator[Fault]:
 
 
 def _order(loader: Any) -> Iterator[Fault]:
-    samplers = loader.sampler, getattr(loader.batch_sampler, "sampler", None)
+    samplers = loader.sampler, sampler_of(loader)
     needs_it = any(isinstance(one, DistributedSampler) and one.shuffle for one in samplers)
     is_hugging_faces = type(loader.dataset).__module__.startswith("datasets.")
     needs_it |= is_hugging_faces and is_iterable(loader) and "shuffle" in used_names()

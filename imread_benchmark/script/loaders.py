@@ -11,10 +11,11 @@ from typing import Any, NoReturn
 import torch
 from torch.utils.data import DataLoader, SequentialSampler, get_worker_info
 
+from imread_benchmark.script.iterators import Start, around_iterators
 from imread_benchmark.script.link import Link, wait_to_be_killed
 from imread_benchmark.script.sources import used_names
 from imread_benchmark.script.steps import Steps
-from imread_benchmark.script.trials import is_iterable, length_of
+from imread_benchmark.script.trials import batch_size_of, is_iterable, length_of, sampler_of
 from imread_benchmark.worker.serve import describe_error
 
 _DECIDED_AFTER_STEPS = 2
@@ -31,17 +32,16 @@ class Loaders:
         self._is_examining = False
 
     def watch(self) -> None:
-        make, iterate, backward = DataLoader.__init__, DataLoader.__iter__, torch.autograd.backward
+        make, backward = DataLoader.__init__, torch.autograd.backward
 
         @functools.wraps(make)
         def watched_init(loader: Any, *arguments: Any, **options: Any) -> None:
             make(loader, *arguments, **options)
             self._number(loader)
 
-        @functools.wraps(iterate)
-        def watched_iter(loader: Any) -> Any:
+        def watched_start(start: Start, loader: Any) -> Any:
             number = self._number(loader)
-            return _Epoch(self, loader, number, iterate(loader)) if number else iterate(loader)
+            return _Epoch(self, loader, number, start(loader)) if number else start(loader)
 
         @functools.wraps(backward)
         def watched_backward(*arguments: Any, **options: Any) -> None:
@@ -50,7 +50,7 @@ class Loaders:
             backward(*arguments, **options)
 
         DataLoader.__init__ = watched_init  # type: ignore[assignment]
-        DataLoader.__iter__ = watched_iter  # type: ignore[method-assign]
+        around_iterators(watched_start)
         torch.autograd.backward = watched_backward
 
     def trains(self, epoch: "_Epoch", *, must_decide: bool) -> bool:
@@ -141,6 +141,11 @@ class _Epoch:
         self._loaders.latest = self.number
         return batch
 
+    def _reset(self, loader: Any, *others: Any, **options: Any) -> None:
+        """With persistent workers, the next epoch has the same iterator."""
+        self.steps, self.delivered = Steps(loader), 0
+        self._batches._reset(loader, *others, **options)  # type: ignore[attr-defined]
+
     def close(self) -> None:
         """Its workers would go on fetching while we measure."""
         getattr(self._batches, "_shutdown_workers", lambda: None)()
@@ -158,11 +163,11 @@ class _Epoch:
 
 
 def _describe(loader: Any) -> dict[str, Any]:
-    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
+    sampler = sampler_of(loader)
     keeps_order = isinstance(sampler, SequentialSampler) or not getattr(sampler, "shuffle", True)
     return {
         "dataset": type(loader.dataset).__name__,
-        "batch_size": getattr(loader.batch_sampler, "batch_size", None),
+        "batch_size": batch_size_of(loader),
         "workers": loader.num_workers,
         "in_order": keeps_order and not is_iterable(loader),
         "trains": False,

@@ -19,7 +19,13 @@ from imread_benchmark.script import advised
 from imread_benchmark.script.link import PARENT, Link
 from imread_benchmark.script.repeats import compare_streams
 from imread_benchmark.script.rewrites import Rewrites, loader_changes
-from imread_benchmark.script.trials import Endless, is_iterable, keys_of, sample_count
+from imread_benchmark.script.trials import (
+    Endless,
+    batch_size_of,
+    is_iterable,
+    keys_of,
+    sample_count,
+)
 from imread_benchmark.worker.parent import Parent
 from imread_benchmark.worker.serve import serve
 
@@ -41,7 +47,7 @@ class ScriptParent(Parent):
         keys = ScriptParent.keys = self._keys(count)
         stream = iter(Endless(loader.dataset) if is_iterable(loader) else ())
         first = next(stream) if is_iterable(loader) else loader.dataset[keys[0]]
-        batch_size = getattr(loader.batch_sampler, "batch_size", None)
+        batch_size = batch_size_of(loader)
         if loader.batch_sampler is None:  # the Dataset makes its own batches
             batch_size = sample_count(loader, first)
             keys = keys[: max(count // batch_size, 1)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+from torch.utils.data import BatchSampler, DataLoader, IterableDataset, get_worker_info
 
 
 def is_iterable(loader: Any) -> bool:
@@ -20,6 +20,22 @@ def length_of(loader: Any) -> int | None:
         return len(loader)
     except (TypeError, NotImplementedError):
         return None
+
+
+def batch_size_of(loader: Any) -> int | None:
+    """None if the Dataset makes its own batches, or a sampler decides each one's size."""
+    return getattr(_batcher(loader), "batch_size", None)
+
+
+def sampler_of(loader: Any) -> Any:
+    return getattr(_batcher(loader), "sampler", loader.sampler)
+
+
+def _batcher(loader: Any) -> Any:
+    """Within whatever repeats it for ever, or shares its batches among ranks."""
+    found = loader.batch_sampler
+    inner = getattr(found, "batch_sampler", getattr(found, "sampler", None))
+    return inner if isinstance(inner, BatchSampler) else found
 
 
 def keys_of(loader: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.cells import Cell
+from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.artifacts.job import Comparison
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.decoders.libturbojpeg import INSTALL_HELP
@@ -15,12 +16,13 @@ NO_REGIONS = Advice(
     "about 1.15x on small JPEGs and 1.3x on camera files.",
     f"{INSTALL_HELP}.",
 )
-_MUCH_FASTER = 1.15
+_MUCH_FASTER, _LARGE_GAIN = 1.15, 1.25
 _WORTH_OTHER_PIXELS = 1.05
 
 Names = tuple[str, ...]
-Measure = Callable[[list[Names]], dict[Names, Cell]]
-"""It leaves out a pipeline whose runs failed, or whose pixels lie too far from the original's."""
+Measure = Callable[[list[Names], bool], dict[Names, Cell]]
+"""It is told whether these are measured again, which takes more blocks. It leaves out a pipeline
+whose runs failed, or whose pixels lie too far from the original's."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def search_changes(
     if not (whole or advice):
         return Worthwhile([], [])
     variants = [whole, *rivals.values(), *without.values(), *advice.values()]
-    cells = measure(list(dict.fromkeys(variants)))
+    cells = measure(list(dict.fromkeys(variants)), False)
     if whole not in cells:
         if "reduce" in others:
             return search_changes(measure, decoders, [n for n in others if n != "reduce"], advised)
@@ -61,14 +63,27 @@ def search_changes(
         return search_changes(measure, decoder, others, advised)  # the rest may gain more with it
     pairs = dict.fromkeys(decoder, (best, tuple(others)))
     pairs |= {name: (whole, without[name]) for name in others}
-    kept = [
-        comparison(name, cells[first], cells[second])
-        for name, (first, second) in pairs.items()
-        if second in cells and (gain := cells[first].ratio_to(cells[second]))
-        if gain.value > _worth(name)
-    ]
-    return Worthwhile(
-        kept, [comparison(n, cells[v], cells[whole]) for n, v in advice.items() if v in cells]
+    doubtful = [name for name, pair in pairs.items() if _may_be_missed(name, pair, cells)]
+    again = [names for name in doubtful for names in pairs[name]]
+    fresh = measure(list(dict.fromkeys(again)), True) if again else {}
+    kept = []
+    for name, pair in pairs.items():
+        deciding = fresh if set(pair) <= fresh.keys() else cells
+        if (gain := _gain(pair, deciding)) and gain.value > _worth(name):
+            kept.append(comparison(name, deciding[pair[0]], deciding[pair[1]]))
+    measured = {name: cells[names] for name, names in advice.items() if names in cells}
+    return Worthwhile(kept, [comparison(n, cell, cells[whole]) for n, cell in measured.items()])
+
+
+def _gain(pair: tuple[Names, Names], cells: dict[Names, Cell]) -> Ratio | None:
+    return cells[pair[0]].ratio_to(cells[pair[1]]) if set(pair) <= cells.keys() else None
+
+
+def _may_be_missed(name: str, pair: tuple[Names, Names], cells: dict[Names, Cell]) -> bool:
+    """Whether it would be dropped, though noise could hide a large gain."""
+    gain = _gain(pair, cells)
+    return bool(
+        gain and gain.interval and gain.value <= _worth(name) and gain.interval[1] > _LARGE_GAIN
     )
 
 

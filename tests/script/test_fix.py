@@ -9,7 +9,14 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset, default_collate
+from torch.utils.data import (
+    ConcatDataset,
+    DataLoader,
+    IterableDataset,
+    RandomSampler,
+    Subset,
+    default_collate,
+)
 from torchvision import transforms as v1
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
@@ -189,6 +196,31 @@ def test_a_compose_that_was_not_profiled_runs_as_it_is(folder):
     loader = DataLoader(OwnDataset(folder, imagenet(v1)), 8)
     with pytest.warns(UserWarning, match="not the pipeline that was profiled"):
         assert torch.equal(batches(rewritten(loader, fix))[0][0], batches(loader)[0][0])
+
+
+@pytest.mark.parametrize("library", [v1, v2])
+def test_a_models_losses_are_the_same_under_exact_changes_and_close_under_the_others(
+    folder, library
+):
+    dataset = ImageFolder(folder, imagenet(library, size=112))
+    loader = DataLoader(dataset, 2, sampler=RandomSampler(dataset, num_samples=100), num_workers=2)
+
+    def losses(loader):
+        torch.manual_seed(0)
+        model, found = torch.nn.Linear(3 * 112 * 112, 2), []
+        optimiser = torch.optim.SGD(model.parameters(), 1e-5)
+        for inputs, labels in loader:
+            assert type(inputs) is torch.Tensor
+            found.append(torch.nn.functional.cross_entropy(model(inputs.flatten(1)), labels))
+            optimiser.zero_grad()
+            found[-1].backward()
+            optimiser.step()
+        return torch.stack(found).tolist()
+
+    theirs, exact = losses(loader), "allocator buffers simplejpeg fuse"
+    assert (len(theirs), losses(rewritten(loader, changes(exact)))) == (50, theirs)
+    others = losses(rewritten(loader, changes(f"{exact} resize reduce")))
+    assert theirs != others == pytest.approx(theirs, abs=0.03)
 
 
 def stack_apart(samples):

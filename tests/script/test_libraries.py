@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from tests import images
 from tests.script.scripts import LOOP, classes, profile, shares, write
 
 PYTHON = os.environ.get("TRAINING_PYTHON", sys.executable)
@@ -129,17 +130,48 @@ loader = DataLoader(Pairs(), 4, shuffle=True, {WORKERS})
 }
 
 
-@pytest.mark.parametrize("library", CASES)
-def test_its_stages_are_named_and_only_its_faults_are_found(lab, library):
+def prepare(lab, library):
     find = f"import importlib.util as u, sys; sys.exit(not u.find_spec('{library}'))"
     if subprocess.run([PYTHON, "-c", find], check=False).returncode:
         pytest.skip(f"{library} is not installed")
-    body, stages, faults = CASES[library]
-    classes(lab)
     lab.variables["HF_HUB_OFFLINE"] = "1"
-    write(lab, FOLDER + body, "" if library == "lightning" else LOOP)
+    write(lab, FOLDER + CASES[library][0], "" if library == "lightning" else LOOP)
+
+
+@pytest.mark.parametrize("library", CASES)
+def test_its_stages_are_named_and_only_its_faults_are_found(lab, library):
+    _, stages, faults = CASES[library]
+    prepare(lab, library)
+    classes(lab)
     output = profile(lab, command=(PYTHON, "train.py"))
     assert stages <= shares(output).keys()
     assert list(output.warnings) == faults
     assert output.json["diagnosis"]
     assert not [*lab.path.glob("epoch-ended"), *lab.path.rglob("*.ckpt")]
+
+
+TRIED = {
+    "torchvision": {"reduce", "resize", "jitter", "fuse", "copy"},
+    "timm": {"reduce", "resize", "jitter", "fuse", "copy"},
+    "lightning": {"reduce", "resize", "fuse", "copy", "uint8"},
+    "datasets": {"reduce", "resize", "fuse", "copy", "uint8"},
+    "webdataset": {"resize", "fuse", "uint8"},
+    "albumentations": set(),
+    "cv2": {"float32"},
+}
+
+
+@pytest.mark.large
+@pytest.mark.fresh
+@pytest.mark.parametrize("library", CASES)
+def test_the_changes_that_suit_it_are_measured_and_apply_puts_them_in_place(lab, library):
+    prepare(lab, library)
+    lab.folder({f"{n % 2}/{n}.jpg": images.jpeg(n, (1800, 1300)) for n in range(24)})
+    answer = lab.cli("profile", "--json", "--step-ms=1", "--", PYTHON, "train.py").json
+    tried = {n for row in answer["results"] for n in row["settings"].get("fix", "").split("+")}
+    assert tried - {"", "region", "simplejpeg"} == TRIED[library] | {"allocator", "buffers"}
+    if "resize" in tried:
+        assert answer["fix"]["proven"]
+        said = lab.cli("apply", "--", PYTHON, "train.py").stderr
+        assert said.count("imread-benchmark: ") == 1
+        assert "imread-benchmark: warning" not in said

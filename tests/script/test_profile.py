@@ -111,6 +111,41 @@ def test_a_short_epoch_is_not_finished_and_a_sleep_stands_in_for_its_step(lab):
     assert not (lab.path / "epoch-ended").exists()
 
 
+def test_a_subclass_that_repeats_its_sampler_for_ever_is_profiled_and_has_a_page(lab):
+    write(
+        lab,
+        """
+        class Repeating:
+            def __init__(self, sampler):
+                self.sampler = sampler
+
+            def __iter__(self):
+                while True:
+                    yield from self.sampler
+
+        class Infinite(DataLoader):
+            def __len__(self):
+                return len(self.batch_sampler.sampler)
+
+            def __iter__(self):
+                return (next(self.batches) for _ in range(len(self)))
+
+        loader = Infinite(type("<b>", (Plain,), {})(), 400, shuffle=True)
+        vars(loader)["batch_sampler"] = Repeating(loader.batch_sampler)
+        loader.batches = loader._get_iterator()
+        """,
+    )
+    answer = profile(lab).json
+    assert answer["loaders"] == [
+        {"dataset": "<b>", "batch_size": 400, "workers": 0, "trains": True}
+    ]
+    assert not (lab.path / "epoch-ended").exists()
+    page = (report := lab.path / answer["report"]).read_text()
+    assert ("&lt;b&gt;, batches of 400" in page, "<b>" in page) == (True, False)
+    lab.cli("report", report.parent)
+    assert report.read_text() == page
+
+
 def test_under_torchrun_the_first_rank_is_profiled_and_no_rank_is_left(lab):
     write(
         lab,

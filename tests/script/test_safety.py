@@ -65,6 +65,7 @@ def test_its_own_files_caches_and_logs_are_its_to_change_and_so_is_all_if_allowe
         ),
         (python("print('asleep'); time.sleep(99)"), ["--timeout=2"], 1, ["--timeout", "| asleep"]),
         (python("", "-uI"), [], 2, ["-uI ignores PYTHONPATH"]),
+        (("env", "PYTHONPATH=.", *python("import torch; time.sleep(99)")), [], 1, ["replaces"]),
         (("true",), [], 1, ["started no Python"]),
         (("train.py",), [], 2, ["train.py: no such program"]),
     ],

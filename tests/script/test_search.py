@@ -104,3 +104,37 @@ def test_apply_never_ends_a_training_run(lab):
     (lab.path / "imread-results").mkdir()
     (lab.path / "imread-results/faster.py").write_text("1 / 0")
     assert "does not load" in lab.cli("apply", "--", *command, status=7).stderr
+
+
+@pytest.mark.large
+def test_another_worker_count_for_a_stream_is_advised_and_never_applied(lab):
+    write(
+        lab,
+        """
+        class Batches(IterableDataset):
+            def __iter__(self):
+                info = get_worker_info()
+                for number in range(info.id, 4000, info.num_workers) if info else range(4000):
+                    burn(0.04)
+                    yield torch.full((8, 3, 4, 4), float(number))
+
+        loader = DataLoader(Batches(), None, num_workers=1)
+        """,
+    )
+    answer = lab.cli("profile", "--json", "--", *TRAIN).json
+    assert "workers" in [one["name"] for one in answer["advice"]]
+    assert not answer["fix"] or answer["fix"]["workers"] == 1
+    alone = [row["images_per_second"] for row in answer["results"] if row["workers"] == 1]
+    assert max(alone) < 1.1 * 8 / 0.04
+
+
+@pytest.mark.large
+def test_under_torchrun_a_fix_is_found_and_every_rank_gets_it(lab):
+    lab.folder({f"{n % 2}/{n}.jpg": images.jpeg(n, (1400, 1000)) for n in range(4)})
+    write(lab, "torch.distributed.init_process_group('gloo')" + SCRIPT, loop="")
+    command = (sys.executable, "-m", "torch.distributed.run", "--standalone")
+    command += ("--local-addr=127.0.0.1", "--nproc-per-node=2", "train.py")
+    answer = lab.cli("profile", "--json", "--", *command).json
+    assert (answer["ranks"], answer["fix"]["proven"]) == (2, True)
+    wait_until(lambda: not lab.survivors(), 10)
+    assert lab.cli("apply", "--", *command).stderr.count("imread-benchmark: ImageFolder") == 2

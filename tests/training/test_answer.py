@@ -299,3 +299,15 @@ def test_a_change_is_judged_beside_the_decoder_that_is_chosen(compare):
     """OpenCV has no reduced decode, so beside it that would seem to gain nothing."""
     answer = compare(needs_reducing, "--present-decoder=pillow", "--decoder=opencv")
     assert answer["recommendation"]["name"] == "files + reduced decode, pillow, 2 workers"
+
+
+def test_a_change_whose_gain_noise_could_hide_is_measured_again(compare):
+    luck = itertools.cycle([0.2, 30, 30])
+
+    def supply(config, stage):
+        is_lucky = stage == "screen" and config.settings.get("fix") == "buffers+resize+fuse"
+        return needs_reducing(config, stage) * (next(luck) if is_lucky else 1)
+
+    answer = compare(supply)
+    assert stages_of(answer) == ["diagnose", "screen", "screen-again", "contest", "confirm"]
+    assert answer["recommendation"]["changes"][0]["gain"] == pytest.approx(4, rel=0.02)

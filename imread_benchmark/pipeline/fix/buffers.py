@@ -39,6 +39,13 @@ def give_back(buffer: Any, borrower: int) -> None:
         buffer[-1] = 0
 
 
+def is_plain(tensor: Any) -> bool:
+    """Whether a batch of such tensors is no more than its bytes, type and shape."""
+    is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
+    is_data = is_dense and tensor.is_cpu and not tensor.requires_grad
+    return is_data and type(tensor.new_empty(0)) is torch.Tensor
+
+
 class ReusingCollate:
     def __init__(self, theirs: Any) -> None:
         self.theirs, self.buffers = theirs, list[Any]()
@@ -52,22 +59,23 @@ class ReusingCollate:
         return tree_map(self.move, self.theirs(samples))
 
     def stack(self, tensors: Any, *, collate_fn_map: Any) -> Any:
-        if not (loan := self.lend(tensors[0], (len(tensors), *tensors[0].shape))):
+        first = tensors[0]
+        if not (loan := is_plain(first) and self.lend(first, (len(tensors), *first.shape))):
             return collate_tensor_fn(tensors)
         torch.stack(tensors, out=loan.tensor)
         return loan
 
     def move(self, value: Any) -> Any:
-        is_plain = type(value) is torch.Tensor and not value.is_sparse and value.is_contiguous()
-        if not (is_plain and not value.is_shared() and (loan := self.lend(value, value.shape))):
+        is_tensor: bool = type(value) is torch.Tensor
+        is_private = is_tensor and is_plain(value) and not value.is_shared()
+        if not (is_private and value.is_contiguous() and (loan := self.lend(value, value.shape))):
             return value
         loan.tensor.copy_(value)
         return loan
 
     def lend(self, like: Any, shape: tuple[int, ...]) -> Loan | None:
         size = torch.Size(shape).numel() * like.element_size()
-        is_plain = like.is_cpu and like.layout == torch.strided and not like.requires_grad
-        if size < SMALL_BYTES or not is_plain:
+        if size < SMALL_BYTES:
             return None
         for buffer in self.buffers:
             if size < len(buffer) <= 2 * size and not buffer[-1]:

@@ -22,6 +22,7 @@ from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY, Worker
 from imread_benchmark.environments.parents import Parent
 from imread_benchmark.script.link import ALIVE, EVENTS, PARENT, VARIABLE, Link
 
+_SITE = str(PACKAGE_DIRECTORY / "script" / "site")
 _LAST_LINES = 15
 _CONNECTING_SECONDS = 60
 _DEAF_FLAG = re.compile(r"-[bBdiOPqsuvx]*[IES]\w*")
@@ -67,6 +68,16 @@ class Running:
 
         return Parent(Worker(supervisor.launch(launch, self.log), 0))
 
+    def has_unwatched_torch(self) -> bool:
+        """Whether one of its Pythons is importing torch, and has lost our PYTHONPATH."""
+        with contextlib.suppress(psutil.Error, AttributeError):  # macOS lists no mappings
+            top = psutil.Process(self.process.pid)
+            for process in (top, *top.children(recursive=True)):
+                is_lost = _SITE not in process.environ().get("PYTHONPATH", "")
+                if is_lost and any("libtorch" in one.path for one in process.memory_maps()):
+                    return True
+        return False
+
     @property
     def last_lines(self) -> list[str]:
         """A progress bar's redrawings count as lines."""
@@ -78,8 +89,7 @@ class Running:
 
 
 def hooked_environment() -> dict[str, str]:
-    site = str(PACKAGE_DIRECTORY / "script" / "site")
-    paths = os.pathsep.join(filter(None, (site, os.environ.get("PYTHONPATH"))))
+    paths = os.pathsep.join(filter(None, (_SITE, os.environ.get("PYTHONPATH"))))
     return os.environ | {"PYTHONPATH": paths}
 
 
@@ -124,13 +134,15 @@ def running(command: Sequence[str], link: Link, log: Path) -> Iterator[Running]:
 
 
 def _end(process: "subprocess.Popen[bytes]", group: int) -> None:
-    """All are stopped before any is killed, or a launcher would tell the rest to save."""
+    """All are stopped before any is killed, or a launcher would tell the rest to save.
+
+    The shell that leads the group stays awake, to end it if we are killed meanwhile.
+    """
     tree: list[psutil.Process] = []
-    os.killpg(group, signal.SIGSTOP)
     with contextlib.suppress(psutil.Error):
         if process.returncode is None:  # or its ID may be a stranger's by now
-            tree = psutil.Process(process.pid).children(recursive=True)
-            tree.append(psutil.Process(process.pid))
+            (top := psutil.Process(process.pid)).suspend()
+            tree = [*top.children(recursive=True), top]
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for member in tree:
             with contextlib.suppress(psutil.Error):

@@ -29,6 +29,13 @@ def follow(
             if event["kind"] == "stopped":
                 waited = 0
                 progress.stage("the script is stopped; measuring its loader")
+        if (
+            status is None
+            and not any(event["kind"] == "loader" for event in seen)
+            and script.has_unwatched_torch()
+        ):
+            cause = "the command replaces PYTHONPATH, by which the script is watched and guarded"
+            raise _with_last_lines(cause, 'add to it instead: PYTHONPATH="src:$PYTHONPATH"', script)
         if status is not None or waited > timeout:
             raise _unprofiled(script, seen, status, timeout)
         time.sleep(_POLL_SECONDS)

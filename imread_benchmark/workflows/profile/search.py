@@ -101,8 +101,11 @@ class Search:
         return ties[0].config.workers or 0, [comparison(WORKERS, ties[0], present)]
 
     def _changes(self, workers: int, advised: list[str]) -> Worthwhile:
-        def measure(variants: list[Names]) -> dict[Names, Cell]:
-            cells = self._measure("changes", [(workers, v) for v in variants], _CHOOSING_BLOCKS)
+        def measure(variants: list[Names], is_again: bool) -> dict[Names, Cell]:
+            stage = (
+                ("changes-again", _CONFIRMING_BLOCKS) if is_again else ("changes", _CHOOSING_BLOCKS)
+            )
+            cells = self._measure(stage[0], [(workers, names) for names in variants], stage[1])
             return {names: cell for (_, names), cell in cells.items()}
 
         offer, faults = self.offer, {kind for kind, _, _ in self.profile.faults}

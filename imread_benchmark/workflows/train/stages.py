@@ -90,9 +90,11 @@ class Stages:
         design, options = self.design, self.design.options
         profile_of = partial(design.changed, decoders=self.decoders, workers=workers)
 
-        def measure(variants: list[Names]) -> dict[Names, Cell]:
+        def measure(variants: list[Names], is_again: bool) -> dict[Names, Cell]:
             profiles = list({repr(p): p for p in map(profile_of, variants)}.values())
-            rows = self._measure("screen", profiles, design.supply_matrix)
+            rows = self._measure(
+                f"screen{AGAIN}" if is_again else "screen", profiles, design.supply_matrix
+            )
             if len(cells := choosable(rows)) < len(rows):
                 message = f"A change left an image under {LEAST_PSNR} dB, so it is not chosen."
                 self.job.warn(Advice("low-psnr", message, ""))
@@ -174,7 +176,7 @@ class Stages:
         options, is_again = self.design.options, name.endswith(AGAIN)
         is_long = is_again or name == CONFIRM
         # Processes that wait for their turn would each hold a model in the GPU's memory.
-        in_turns = name == "screen" or not self.design.is_on_gpu
+        in_turns = name.startswith("screen") or not self.design.is_on_gpu
         plan = PlanFile(
             experiment_name=f"train-{name}",
             # Seeds of their own, so that no run of an earlier stage can ever answer these.
