@@ -22,7 +22,7 @@ PUBLIC = {
 }
 # Their keys are data, or depend on the protocol.
 _OPEN = {"settings", "files", "formats", "subsampling", "oddities", "skipped", "workloads"}
-_OPEN |= {"renamed", "skipped_files"}
+_OPEN |= {"renamed", "skipped_files", "fields"}
 
 
 @cache

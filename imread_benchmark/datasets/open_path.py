@@ -15,7 +15,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.archives import TarSource, ZipSource
 from imread_benchmark.datasets.package import DESCRIPTOR, TAR, Package, Workload
 from imread_benchmark.datasets.sharded.find import open_sharded
-from imread_benchmark.datasets.sharded.patterns import expand, is_pattern
+from imread_benchmark.datasets.sharded.patterns import expand, fixed_folder, is_pattern, stem_of
 from imread_benchmark.datasets.source import (
     READ_ERRORS,
     WHOLE,
@@ -42,6 +42,16 @@ def check_no_subset(path: Path, subset: Subset) -> None:
     if subset.flags:
         message = f"{path}: not read as shards or Parquet, so {subset.flags[0]} does not apply"
         raise InputError(message, "leave it out, and give the path of the images that you mean")
+
+
+def place_for_copy(source: Path) -> Path:
+    """Beside the source, with its name less a file's suffix. An ending is still to be added."""
+    source = Path(os.path.abspath(source))
+    if is_pattern(source):  # beside its folder, as a copy inside would hide the shards
+        folder = fixed_folder(source)
+        return folder.parent / f"{folder.name}_{stem_of(source)}"
+    name = source.name if source.is_dir() else source.stem.removesuffix(".tar")
+    return source.parent / name.removesuffix(".lmdb")
 
 
 def lies_inside(written: Path, source: Path) -> bool:

@@ -108,6 +108,11 @@ class Source:
         return find_classes(self.folders, self._with_images)
 
     @property
+    def class_names(self) -> list[str]:
+        """As the user knows them, in the order of their numbers."""
+        return self.classes.names
+
+    @property
     def empty_classes(self) -> list[str]:
         return self.classes_without(f"{folder}/" if folder else "" for folder in self._with_images)
 

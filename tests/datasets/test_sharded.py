@@ -18,7 +18,7 @@ from imread_benchmark.datasets.sharded import webdataset
 from imread_benchmark.datasets.sharded.labels import Labels
 from imread_benchmark.workflows.crop_sample import Request, Roots, are_plain_files, sample_crops
 from tests import images
-from tests.datasets.sharded import items, write_parquet, write_shard
+from tests.datasets.sharded import items, tree, write_parquet, write_shard
 
 A, B, C = map(images.jpeg, range(3))
 
@@ -267,6 +267,19 @@ def test_a_converter_refuses_a_damaged_shard_unless_it_may_skip(lab):
     )
     output = lab.cli("dataset", "npy", "w", "--skip-bad").json
     assert (output["item_count"], len(output["skipped"])) == (2, 1)
+
+
+def test_two_fields_of_a_row_are_a_pair(lab):
+    def column(side, prefix):
+        pictures = (images.picture(n, (side, side)) for n in range(2))
+        return [(images.encode(p, "PNG"), f"{prefix}{n}.png") for n, p in enumerate(pictures)]
+
+    write_parquet(lab.path / "p.parquet", hr=column(32, "big"), lr=column(16, "small"))
+    flags = ("--paired-with", "p.parquet", "--paired-output", "lr", "--field", "hr,lr")
+    assert lab.cli("dataset", "npy", "p.parquet", "hr", *flags).json["scale"] == 2
+    assert tree(lab.path / "lr").keys() == tree(lab.path / "hr").keys() == {"big0.npy", "big1.npy"}
+    expected = np.array(images.picture(1, (16, 16)))
+    assert (np.load(lab.path / "lr" / "big1.npy")[..., ::-1] == expected).all()
 
 
 def test_run_measures_a_pattern_names_a_cut_shard_and_can_be_repeated(lab):

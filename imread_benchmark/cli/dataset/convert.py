@@ -1,7 +1,6 @@
-"""`dataset tiles`, `npy`, `lmdb` and `resize`."""
+"""`dataset tiles`, `npy`, `lmdb`, `resize` and `shards`."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
@@ -12,15 +11,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from imread_benchmark.cli.shared import (
+    Field,
     LrName,
     PairedWith,
     Scale,
+    Split,
     choice,
+    number_option,
     path_argument,
     path_option,
     print_json,
 )
 from imread_benchmark.core.errors import InputError, if_interrupted
+from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.containers.lmdb import LMDB, LMDB_RAW
 from imread_benchmark.layouts.containers.npy import NPY
@@ -31,7 +34,10 @@ if TYPE_CHECKING:
     from imread_benchmark.datasets.conversion.converter import Converter
 
 Images = Annotated[
-    Path, path_argument("A folder, ZIP or tar of images or NPY files; or an LMDB.", "IMAGES_PATH")
+    Path,
+    path_argument(
+        "A folder, ZIP or tar of images or NPY files; an LMDB, shards or Parquet.", "IMAGES_PATH"
+    ),
 ]
 SkipBad = Annotated[
     bool,
@@ -46,6 +52,8 @@ _ENCODINGS = {"png": LMDB, "raw": LMDB_RAW}
 class _Options:
     """Those that `tiles`, `npy` and `lmdb` take."""
 
+    split: Split = None
+    field: Field = None
     paired_with: PairedWith = None
     paired_output: Annotated[Path | None, path_option("Where the LR side goes.")] = None
     scale: Scale = None
@@ -147,26 +155,66 @@ def resize(
         int, typer.Option(min=1, max=100, metavar="Q", help="The encoder's quality.")
     ] = 90,
     skip_bad: SkipBad = False,
+    split: Split = None,
+    field: Field = None,
 ) -> None:
     """Copy a dataset at a smaller size, with its names, classes and orientation."""
     from imread_benchmark.datasets.conversion.converter import check_outputs
     from imread_benchmark.datasets.conversion.resize import Resize
     from imread_benchmark.datasets.conversion.resize_dataset import ResizeConversion
     from imread_benchmark.datasets.open_path import open_source
+    from imread_benchmark.datasets.source import Subset
     from imread_benchmark.environments.resources import Resources
 
     stored_as = choice("--format", stored_as, ("jpeg", "webp"))
     settings = Resize(shorter_side, stored_as, quality)
     check_outputs([output], [images_path], FILES.name)
     resources = Resources.capture()
-    with _converting() as progress, open_source(images_path) as source:
+    with _converting() as progress, open_source(images_path, subset=Subset(split, field)) as source:
         job = ResizeConversion(source, output, settings, skip_bad=skip_bad, progress=progress)
         totals = job.run(resources.cores, resources.job_memory)
         remarks = _remarks(job)
     print_json({"output": output, **asdict(totals), **asdict(settings), **remarks})
 
 
-COMMANDS = (tiles, npy, lmdb, resize)
+def shards(
+    images_path: Annotated[
+        Path, path_argument("The images, with a folder for each class.", "IMAGES_PATH")
+    ],
+    output: Annotated[Path, path_argument("A new folder.", "OUTPUT")],
+    shard_count: Annotated[
+        int | None,
+        typer.Option(
+            "--shards",
+            min=1,
+            max=1_000_000,
+            metavar="N",
+            help="By default 16, or as many more as keep each under 512 MiB.",
+        ),
+    ] = None,
+    seed: Annotated[int, number_option(0, 2**63 - 1, "Draws the order.")] = DEFAULT_SEED,
+    skip_bad: SkipBad = False,
+    split: Split = None,
+    field: Field = None,
+) -> None:
+    """Pack images into WebDataset shards: shuffled, unchanged, with the class's number in cls."""
+    from imread_benchmark.datasets.conversion.converter import check_outputs
+    from imread_benchmark.datasets.conversion.shard_dataset import ShardConversion
+    from imread_benchmark.datasets.open_path import open_source
+    from imread_benchmark.datasets.source import Subset
+    from imread_benchmark.environments.resources import Resources
+
+    check_outputs([output], [images_path], "shards")
+    with _converting() as progress, open_source(images_path, subset=Subset(split, field)) as source:
+        job = ShardConversion(
+            source, output, seed, shard_count, skip_bad=skip_bad, progress=progress
+        )
+        written = job.run(Resources.capture().cores)
+        remarks = _remarks(job)
+    print_json({"output": output, **written._asdict(), "seed": seed, **remarks})
+
+
+COMMANDS = (tiles, npy, lmdb, resize, shards)
 
 
 @contextmanager
@@ -192,9 +240,9 @@ def _remarks(job: "Converter") -> dict[str, object]:
 
 
 def _beside(source: Path, ending: str) -> Path:
-    source = Path(os.path.abspath(source))
-    name = source.name if source.is_dir() else source.stem.removesuffix(".tar")
-    return source.parent / f"{name.removesuffix('.lmdb')}{ending}"
+    from imread_benchmark.datasets.open_path import place_for_copy
+
+    return Path(f"{place_for_copy(source)}{ending}")
 
 
 def _convert(
@@ -204,6 +252,7 @@ def _convert(
     from imread_benchmark.datasets.conversion.convert import Conversion
     from imread_benchmark.datasets.conversion.converter import check_outputs
     from imread_benchmark.datasets.conversion.origins import open_origin
+    from imread_benchmark.datasets.source import Subset
     from imread_benchmark.environments.resources import Resources
 
     lr_path, scale, order = options.paired_with, options.scale, options.channel_order
@@ -215,11 +264,12 @@ def _convert(
         message = "--paired-output, --scale and --lr-name are for pairs"
         raise InputError(message, "give the LR images with --paired-with")
     check_outputs(outputs, sources, layout.name, is_lmdb=layout.container.is_lmdb)
+    subset = Subset(options.split, options.field)
     order = order and choice("--channel-order", order, ("bgr", "rgb")).upper()
     resources = Resources.capture()
     with (
         _converting() as progress,
-        open_origin(path, lr_path, scale, options.lr_name, options.meta_info) as origin,
+        open_origin(path, lr_path, scale, options.lr_name, options.meta_info, subset) as origin,
     ):
         job = Conversion(
             origin,

@@ -25,6 +25,12 @@ def fixed_folder(path: Path) -> Path:
     return next(folder for folder in path.parents if not is_pattern(folder))
 
 
+def stem_of(pattern: Path) -> str:
+    """For naming a copy: `train` of `train-{000..146}.tar`."""
+    start = re.split(r"[{*]", str(pattern.relative_to(fixed_folder(pattern))))[0]
+    return start.rstrip("-_./") or "dataset"
+
+
 def expand(pattern: Path) -> list[Path]:
     """Every file that braces name must exist, as it must for the `webdataset` library."""
     root = fixed_folder(pattern)

@@ -150,6 +150,11 @@ class ShardedSource(Source, ABC):
         names = self.labels.folders(self._used_labels)
         return Classes("", names) if names else super().classes
 
+    @property
+    def class_names(self) -> list[str]:
+        is_numbered = any(isinstance(label, int) and label >= 0 for label in self._used_labels)
+        return (is_numbered and self.labels.names) or self.classes.names
+
     def label_of(self, found: Found) -> str | None:
         return found.label
 

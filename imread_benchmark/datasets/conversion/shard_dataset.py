@@ -1,0 +1,184 @@
+"""`dataset shards`: write a source's files, shuffled and unchanged, as WebDataset shards."""
+
+import json
+import math
+import os
+import posixpath
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from imread_benchmark.core import files
+from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.parallel import ordered_map
+from imread_benchmark.core.text import path_text, plural
+from imread_benchmark.datasets.conversion import space
+from imread_benchmark.datasets.conversion.converter import Converter, committed
+from imread_benchmark.datasets.conversion.entries import BadImageError
+from imread_benchmark.datasets.conversion.headers import header_of, picture_of
+from imread_benchmark.datasets.conversion.origins import Member, Problem
+from imread_benchmark.datasets.sharded.source import UniqueNames
+from imread_benchmark.datasets.source import Source
+from imread_benchmark.formats.images import format_by_suffix, format_of
+from imread_benchmark.layouts.containers.files import FILES
+from imread_benchmark.layouts.errors import listed
+from imread_benchmark.layouts.layout import Layout
+from imread_benchmark.layouts.shards import (
+    CLASS_FIELD,
+    CLASS_NAMES,
+    end_shard,
+    sample_key,
+    write_sample,
+)
+
+_USUAL_WORKERS = 16
+"""The count is a multiple of this, so that 2, 4, 8 or 16 workers each get as many shards."""
+_SHARD_BYTES = 512 * 2**20
+_SAMPLE_OVERHEAD = 2048
+"""Two headers, the class's block, and the image's padding."""
+_MOST_SPLITS = 3
+
+T = TypeVar("T")
+
+
+class WrittenShards(NamedTuple):
+    pattern: Path
+    shard_count: int
+    item_count: int
+    class_count: int
+    fields: dict[str, int]
+    """How many samples have each image field."""
+
+
+@dataclass
+class ShardConversion(Converter):
+    source: Source
+    output: Path
+    seed: int
+    shard_count: int | None
+    _fields: Counter[str] = field(default_factory=Counter)
+    _written: list[str] = field(default_factory=list)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def run(self, threads: int) -> WrittenShards:
+        shuffled = self.source.fetch(self.source.ranked(self.seed))
+        classes = self.source.classes
+        has_classes = any(classes.of(found.name) for found in shuffled)
+        numbers = {name: number for number, name in enumerate(classes.names) if has_classes}
+        members = [Member(self.source, found) for found in shuffled]
+        members, size = self._survey(members, threads, has_classes=has_classes)
+        count = self._count(len(members), size)
+        space.check_space({self.output: space.Need(size, count)}, Layout(FILES), lambda: 1)
+        self.progress.stage(f"writing {plural(len(members), 'image')}", len(members))
+        with committed([self.output]) as (staged,):
+            samples = self._samples(members, numbers, threads)
+            for number in range(count):
+                share = len(range(number, len(members), count))
+                with (staged / f"shard-{number:06}.tar").open("xb") as shard:
+                    for key, fields in islice(samples, share):
+                        write_sample(shard, key, fields)
+                    end_shard(shard)
+            self._check_any_written(len(self._written))
+            if has_classes:
+                names = list(map(path_text, self.source.class_names))
+                (staged / CLASS_NAMES).write_text(json.dumps(names, indent=2) + "\n")
+            files.sync_filesystem(staged)
+        self._warn(has_classes=has_classes)
+        pattern = self.output / f"shard-{{000000..{count - 1:06}}}.tar"
+        return WrittenShards(pattern, count, len(self._written), len(numbers), dict(self._fields))
+
+    def _survey(
+        self, members: list[Member], threads: int, *, has_classes: bool
+    ) -> tuple[list[Member], int]:
+        """The images that can be written, and their size in a shard. Others are refused at once."""
+
+        def size_of(member: Member) -> int:
+            header_of(member)
+            if has_classes and not self.source.classes.of(member.found.name):
+                raise BadImageError(member.name, "has no class, and other images have one")
+            path = member.found.path
+            return os.path.getsize(path) if path else len(picture_of(member).data)
+
+        self.progress.stage(f"reading {plural(len(members), 'header')}", len(members))
+        usable, problems, size = [], [], 0
+        for member, result in self._each(size_of, members, threads):
+            if isinstance(result, BadImageError):
+                problems.append(Problem(result.name, result.cause))
+            else:
+                usable.append(member)
+                size += result + _SAMPLE_OVERHEAD
+        self._refuse_or_skip(sorted(problems), len(usable))
+        return usable, size
+
+    def _each(
+        self, read: Callable[[Member], T], members: Iterable[Member], threads: int
+    ) -> Iterator[tuple[Member, T | BadImageError]]:
+        def attempt(member: Member) -> tuple[Member, T | BadImageError]:
+            try:
+                with nullcontext() if member.found.path else self._lock:  # a tar has one position
+                    return member, read(member)
+            except BadImageError as error:
+                return member, error
+
+        for pair in ordered_map(attempt, members, threads):
+            self.progress.advance()
+            yield pair
+
+    def _count(self, images: int, size: int) -> int:
+        if self.shard_count is None:
+            return min(images, _USUAL_WORKERS * math.ceil(size / _SHARD_BYTES / _USUAL_WORKERS))
+        if self.shard_count > images:
+            message = f"--shards {self.shard_count}: more than the {plural(images, 'image')}"
+            raise InputError(message, "give fewer, so that no shard is empty")
+        return self.shard_count
+
+    def _samples(
+        self, members: list[Member], numbers: dict[str, int], threads: int
+    ) -> Iterator[tuple[str, dict[str, bytes]]]:
+        classes, keys = self.source.classes, self._keys(members)
+        for member, picture in self._each(picture_of, members, threads):
+            if isinstance(picture, BadImageError):
+                self._on_bad_image(picture)
+                continue
+            name = member.found.name
+            # Readers ask for a field by its name, so .JPEG and .jpg must be one.
+            kind = format_by_suffix(name) or format_of(picture.data)
+            image_field = kind.suffixes[0][1:] if kind else "npy"
+            fields = {image_field: picture.data}
+            if folder := classes.of(name):
+                fields[CLASS_FIELD] = b"%d" % numbers[folder]
+            self._fields[image_field] += 1
+            self._written.append(name)
+            yield keys[name], fields
+
+    def _keys(self, members: list[Member]) -> dict[str, str]:
+        """By name. A reader would take a dot for the key's end, and equal keys for one sample."""
+        unique, keys = UniqueNames(), {}
+        for name in sorted(member.found.name for member in members):
+            stem = posixpath.splitext(name)[0] if format_by_suffix(name) else name
+            stem = stem.removeprefix(self.source.classes.prefix)
+            keys[name] = unique.take(sample_key(stem))
+            if keys[name] != stem:
+                self.renamed[path_text(name)] = path_text(keys[name])
+        return keys
+
+    def _warn(self, *, has_classes: bool) -> None:
+        if self.source.skipped:
+            self.warnings.append(f"{self.source.path}: skipped {self.source.skipped_text()}")
+        if not has_classes:
+            self.warnings.append(f"the images have no classes, so no sample has {CLASS_FIELD}")
+        elif "train" in self.source.class_names and len(self.source.class_names) <= _MOST_SPLITS:
+            self.warnings.append("train is taken for a class. If it is a split, give its folder.")
+        self._warn_of_empty_classes(self.source.classes_without(self._written))
+        if len(self._fields) > 1:
+            either = ";".join(sorted(self._fields))
+            self.warnings.append(f"the images have several formats: ask webdataset for '{either}'")
+        if self.renamed:
+            renamed = listed([f"{name} is {key}" for name, key in self.renamed.items()])
+            self.warnings.append(f"keys must differ and hold no dot, so {renamed}")
+        self._warn_of_skipped()
