@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 PARQUET_MAGIC = b"PAR1"
 
 _LABEL_NAMES = ("label", "labels", "cls", "class", "target")
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2**20
 _BATCH_ROWS = 256
 _BUFFER_BYTES = 2**20
 
@@ -60,7 +60,7 @@ def find_columns(file: Any) -> Columns:
 
 
 def read_rows(file: Any, group: int, image: str, label: str | None = None) -> Iterator[Row]:
-    """The rows of one row group in order, a few megabytes at a time."""
+    """The rows of one row group in order, about a megabyte at a time."""
     metadata = file.metadata.row_group(group)
     rows = _BATCH_BYTES * metadata.num_rows // max(1, metadata.total_byte_size)
     columns = [image, label] if label else [image]

@@ -154,6 +154,14 @@ def test_a_shard_that_is_cut_anywhere_gives_its_whole_samples_and_is_named(tmp_p
     assert list(source.damaged) == ["train-000000.tar"]
 
 
+def test_a_compressed_shard_with_a_wrong_checksum_is_named(tmp_path):
+    shard = numbered(tmp_path, 1, 2, "tar.gz") / "train-000000.tar.gz"
+    shard.write_bytes(shard.read_bytes()[:-8] + bytes(8))
+    taken, source = sample(tmp_path, 9)
+    assert len(taken) == 2
+    assert "CRC" in source.damaged[shard.name].cause
+
+
 def test_a_check_names_bad_images_and_damaged_files_and_reads_the_rest(lab):
     samples = {"ok": {"cls": 0, "jpg": A}, "bad": {"cls": 0, "jpg": B[:300]}, "none": {"cls": 0}}
     write_shard(lab.path / "w" / "1.tar.gz", samples)

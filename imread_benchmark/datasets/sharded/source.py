@@ -29,6 +29,7 @@ from imread_benchmark.datasets.source import (
     check_size,
 )
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, format_of
+from imread_benchmark.formats.jpeg_markers import JPEG_START
 from imread_benchmark.layouts.classes import Classes
 from imread_benchmark.layouts.errors import listed
 from imread_benchmark.layouts.listing import NPY_SUFFIXES
@@ -330,6 +331,8 @@ def missing_suffix(name: str, data: bytes | None) -> str:
     """What to add to a name that does not say what kind of file it is."""
     if name.lower().endswith(IMAGE_SUFFIXES + NPY_SUFFIXES):
         return ""
+    if data and data.startswith(JPEG_START):  # trying each format costs a sixth of reading a row
+        return ".jpg"
     kind = format_of(data or b"")
     return kind.suffixes[0] if kind else ""
 
