@@ -123,6 +123,7 @@ def test_datasets(reader):
     printed = reader.types(script("docs/datasets.md"))
     assert "Checked 16 files" in printed
     assert "16 image files" in printed
+    assert "8 image files" in printed  # half of the shards
 
 
 @large
