@@ -68,6 +68,12 @@ class PixelChange(Record):
         return self.psnr_db is None or (not exact and self.psnr_db >= LEAST_PSNR)
 
 
+class CopyNote(Record):
+    command: list[str]
+    psnr_db: float
+    """Of the crop that differs most."""
+
+
 class SearchNote(Record):
     """What a search compared. Its figures are in the bundles."""
 
@@ -79,7 +85,7 @@ class SearchNote(Record):
     advice: list[Comparison]
     advised_workers: int | None
     """For a stream, whose samples depend on the count."""
-    copy_command: list[str] | None
+    resized_copy: CopyNote | None
 
 
 class ProfileNote(Document):

@@ -44,7 +44,11 @@ def worst_psnr(cell: Cell) -> float | None:
             errors += layout.squared_errors or ()
     if not errors:
         return None
-    return 10 * math.log10(255**2 / max(*errors, 255**2 / 10 ** (_IDENTICAL_PSNR / 10)))
+    return psnr_of(max(errors))
+
+
+def psnr_of(squared_error: float) -> float:
+    return 10 * math.log10(255**2 / max(squared_error, 255**2 / 10 ** (_IDENTICAL_PSNR / 10)))
 
 
 def is_faithful(cell: Cell) -> bool:

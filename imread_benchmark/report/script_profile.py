@@ -41,7 +41,7 @@ _ADVICE = {
     FLOAT32: "deliver float32.",
     ONE_THREAD: "call cv2.setNumThreads(0) in each worker.",
     WORKERS: "use {workers}. A stream then gives its samples in another order.",
-    COPY: "train on a smaller copy of the images, which is lossy. This builds it:",
+    COPY: "train on a smaller, lossy copy (its worst crop has {psnr:.1f} dB). This builds it:",
 }
 
 
@@ -147,11 +147,12 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
 
 def advice_steps(finding: ProfileFinding) -> Iterator[Step]:
     """What only the script's author may change. A step's text is a command, if there is one."""
-    search = finding.note.search
-    for name, gain in finding.advice.items() if search else ():
-        assert search
-        what = _ADVICE[name].format(workers=plural(search.advised_workers or 0, "worker"))
-        command = shlex.join(search.copy_command or []) if name == COPY else ""
+    if not (search := finding.note.search):
+        return
+    copy, workers = search.resized_copy, plural(search.advised_workers or 0, "worker")
+    for name, gain in finding.advice.items():
+        what = _ADVICE[name].format(workers=workers, psnr=copy and copy.psnr_db)
+        command = shlex.join(copy.command) if copy and name == COPY else ""
         doubt = "" if gain.interval and gain.interval[0] > 1 else ", not proven"
         yield Step(
             title=f"Yours to change, for a further {times(gain)}{doubt}: {what}", text=command

@@ -3,7 +3,6 @@
 import builtins
 import contextlib
 import io
-import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,9 +17,6 @@ from torch.utils._pytree import tree_map
 from imread_benchmark.pipeline.fix.changes import Changes
 from imread_benchmark.pipeline.fix.compose import BY_LEVEL, TO_TENSOR, kind_of
 from imread_benchmark.pipeline.fix.tensors import ToTensorAtOnce
-
-_ENLARGED = 7 / 8
-"""Only the very smallest crops have as little as this of the output's side."""
 
 
 def ends_in_floats(compose: Any) -> bool:
@@ -53,18 +49,15 @@ def use_one_thread() -> None:
     sys.modules["cv2"].setNumThreads(0)
 
 
-def needed_side(composes: Iterable[Any]) -> int | None:
-    """A copy with this shorter side loses little. None if a crop would then show more."""
-    sides = []
-    for first in (compose.transforms[0] for compose in composes):
+def closest_crop(composes: Iterable[Any]) -> tuple[int, float] | None:
+    """Its side, and its least share of an image's area. None if a copy's crop would show more."""
+    crops = []
+    for first in (compose.transforms[0] for compose in composes if compose.transforms):
         if kind_of(first) not in ("RandomResizedCrop", "Resize") or not first.size:
             return None
         side = first.size if isinstance(first.size, int) else max(first.size)
-        sides.append(2 * side)  # scaling down then hides most of the copy's compression
-        if kind_of(first) != "Resize":
-            shortest = math.sqrt(first.scale[0] * min(first.ratio[0], 1 / first.ratio[1]))
-            sides.append(32 * round(_ENLARGED * side / shortest / 32))
-    return max(sides, default=None)
+        crops.append((side, 1.0 if kind_of(first) == "Resize" else first.scale[0]))
+    return max(crops, key=lambda crop: crop[0] ** 2 / crop[1], default=None)
 
 
 @contextlib.contextmanager

@@ -73,7 +73,7 @@ class ScriptParent(Parent):
             "busy_share": busy_share,
             "ends_in_floats": "fuse" in changes and all(map(advised.ends_in_floats, composes)),
             "uses_opencv": "cv2" in sys.modules,
-            "needed_side": None if is_iterable(loader) else advised.needed_side(composes),
+            "closest_crop": None if is_iterable(loader) else advised.closest_crop(composes),
         }
 
     def compare(self, names: list[str]) -> dict[str, object]:

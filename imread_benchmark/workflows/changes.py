@@ -17,7 +17,7 @@ NO_REGIONS = Advice(
     f"{INSTALL_HELP}.",
 )
 _MUCH_FASTER, _LARGE_GAIN = 1.15, 1.25
-_WORTH_OTHER_PIXELS = 1.05
+_WORTH, _WORTH_OTHER_PIXELS = 1.02, 1.05
 
 Names = tuple[str, ...]
 Measure = Callable[[list[Names], bool], dict[Names, Cell]]
@@ -88,8 +88,8 @@ def _may_be_missed(name: str, pair: tuple[Names, Names], cells: dict[Names, Cell
 
 
 def _worth(name: str) -> float:
-    """What a change must gain. One that keeps the pixels need only not lose."""
-    return _WORTH_OTHER_PIXELS if name in CHANGES and not CHANGES[name].keeps_pixels else 1
+    """What a change must gain."""
+    return _WORTH_OTHER_PIXELS if name in CHANGES and not CHANGES[name].keeps_pixels else _WORTH
 
 
 def comparison(name: str, changed: Cell, unchanged: Cell) -> Comparison:

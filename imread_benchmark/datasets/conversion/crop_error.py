@@ -24,7 +24,8 @@ Region = tuple[float, float, float, float]
 class Original:
     """The smallest resized crops enlarge a copy's losses most. They are taken all over it."""
 
-    def __init__(self, rgb: Array, crop: int) -> None:
+    def __init__(self, rgb: Array, crop: int, area: float = SMALLEST_AREA) -> None:
+        self._area = area
         self._rgb, self._image, self._crop = rgb, Image.fromarray(rgb), crop
         self._crops: dict[Region, Array] = {}
 
@@ -33,7 +34,7 @@ class Original:
         if np.array_equal(copy, self._rgb):
             return 0.0
         image, errors = Image.fromarray(copy), []
-        for region in _smallest_regions(*image.size):
+        for region in _smallest_regions(*image.size, self._area):
             if region not in self._crops:
                 self._crops[region] = self._cropped(self._image, region)
             errors.append(
@@ -48,8 +49,8 @@ class Original:
         return np.asarray(image.resize((self._crop, self._crop), Image.Resampling.BILINEAR, box))
 
 
-def _smallest_regions(width: int, height: int) -> Iterator[Region]:
-    side = min(max(1, round(math.sqrt(SMALLEST_AREA * width * height))), width, height)
+def _smallest_regions(width: int, height: int, area: float) -> Iterator[Region]:
+    side = min(max(1, round(math.sqrt(area * width * height))), width, height)
 
     def starts(length: int) -> list[int]:
         return [*range(0, length - side, side), length - side]

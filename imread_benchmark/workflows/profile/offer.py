@@ -26,7 +26,8 @@ class Offer(Record):
     busy_share: float
     ends_in_floats: bool
     uses_opencv: bool
-    needed_side: int | None
+    closest_crop: tuple[int, float] | None
+    """Its side, and its share of the image's area."""
 
 
 class Files(Record):

@@ -66,9 +66,13 @@ class Search:
             self.job.warn(NO_REGIONS)
         best, recount = self._workers(theirs)
         workers = theirs if offer.is_stream else best  # which samples a stream gives depends on it
-        side = offer.needed_side
-        copy_command = make_copies(self.script, side, self.scratch) if side else None
-        found = self._changes(workers, [COPY] if copy_command else [])
+        crop, cores = offer.closest_crop, self.job.bench.resources.cores
+        copy = (
+            make_copies(self.script, crop, self.scratch, cores)
+            if crop and not self.exact_pixels
+            else None
+        )
+        found = self._changes(workers, [COPY] if copy else [])
         pixels, fix = self.script.pixels(found.names), None
         present, fixed = (theirs, ()), (workers, found.names)
         if fixed != present and self._is_allowed(found.names):
@@ -82,7 +86,7 @@ class Search:
             changes=found.changes + (recount if workers == best else []),
             advice=found.advice + ([] if workers == best else recount),
             advised_workers=None if workers == best else best,
-            copy_command=copy_command,
+            resized_copy=copy,
         )
 
     def _workers(self, theirs: int) -> tuple[int, list[Comparison]]:
