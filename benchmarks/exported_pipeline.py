@@ -1,8 +1,8 @@
 """Does `train compare`'s module do as reported? `exported_pipeline.py FOLDER ANSWER.json`.
 
 ANSWER.json is what `train compare FOLDER --json` printed, at the default crop and on the CPU or a
-simulated step. The module feeds a bare training script. If its decode is reduced, it is also held
-against a bare ImageFolder at each worker count. Exits with 1 if a target is missed.
+simulated step. The module feeds a bare training script. If its decode is reduced, it is also
+compared with a bare ImageFolder at each worker count. Exits with 1 if a target is missed.
 """
 
 import itertools
@@ -16,16 +16,17 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 from campaigns import ratio_text
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio
-from torchvision.transforms import functional
+from torchvision import transforms
 
 from imread_benchmark.analysis.statistics import paired_ratio
 
 BARE = Path(__file__).with_name("bare")
 BLOCKS, STEPS, SUPPLY_IMAGES = 5, 32, 176
-TOLERANCE, LEAST_GAIN, LEAST_PSNR = 0.1, 3, 30
+TOLERANCE, LEAST_GAIN, LEAST_PSNR = 0.1, 3, 35
 
 
 def linked(files, count, root):
@@ -65,15 +66,15 @@ def supplies_more(chosen, images):
 
 
 def looks_the_same(chosen, files):
-    """The central crop that the module's own Dataset gives, against torchvision's."""
+    """The module's crop against torchvision's, under one seed."""
     module, found = runpy.run_path(chosen["module"]), []
-    module["random"].random = lambda: 0.5
-    for file in files:
+    theirs = transforms.Compose([transforms.Resize(256), transforms.RandomCrop(224)])
+    for seed, file in enumerate(files):
         with TemporaryDirectory() as scratch:
+            torch.manual_seed(seed)
             ours = module["Images"](linked([file], 1, Path(scratch)))[0][0].permute(1, 2, 0)
-        whole = np.array(functional.resize(Image.open(file).convert("RGB"), 256))
-        top, left = ((side - 223) // 2 for side in whole.shape[:2])
-        expected = whole[top : top + 224, left : left + 224]
+        torch.manual_seed(seed)
+        expected = np.array(theirs(Image.open(file).convert("RGB")))
         found.append(peak_signal_noise_ratio(expected, ours.numpy()))
     print(
         f"PSNR: worst {min(found):.1f} dB, mean {np.mean(found):.1f}; reported {chosen['psnr_db']}"
@@ -88,7 +89,7 @@ def main():
     with TemporaryDirectory() as scratch:
         epoch = linked(files, STEPS * chosen["settings"]["batch_size"], Path(scratch, "epoch"))
         met = [trains_as_reported(chosen, epoch)]
-        if chosen["psnr_db"]:
+        if "reduce" in chosen["settings"].get("fix", ""):
             met.append(supplies_more(chosen, linked(files, SUPPLY_IMAGES, Path(scratch, "supply"))))
             met.append(looks_the_same(chosen, files))
     print(f"met: {met}")

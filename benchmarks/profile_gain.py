@@ -24,10 +24,17 @@ CASES = {
     "camera": ("camera", "floats", 8, 4),
 }
 """Each one's images, recipe, batch size and target."""
+MOST_IMPORTS, MOST_QUICK_IMPORTS = 30, 8
 
 
 def printed(command):
     return subprocess.run(command, capture_output=True, check=True, text=True).stdout
+
+
+def profiled(words):
+    """The answer, and the seconds that it took, with the script's own start."""
+    began = time.monotonic()
+    return json.loads(printed([*PROGRAM, "profile", "--json", *words])), time.monotonic() - began
 
 
 def main():
@@ -45,17 +52,18 @@ def main():
             (root / "class").symlink_to(getattr(options, images).absolute())
             script = [options.python, Path(__file__).with_name("bare") / "recipe.py"]
             script += [recipe, root, str(batch_size)]
-            words, began = [f"--output={scratch}/out", "--", *script], time.monotonic()
-            fix = json.loads(printed([*PROGRAM, "profile", "--json", *words]))["fix"]
-            imports = (time.monotonic() - began) / unit
+            words = [f"--output={scratch}/out", "--", *script]
+            quick = profiled(["--no-search", *words])[1] / unit
+            answer, seconds = profiled(words)
+            fix, imports = answer["fix"], seconds / unit
             both = ([*PROGRAM, "apply", *words], script)
             rates = [[float(printed(command)) for command in both] for _ in range(options.pairs)]
         gain, promised = paired_ratio(*zip(*rates, strict=True)), fix["ratio_to_present"]
         missed |= promised < target or abs(gain.value / promised - 1) > 0.1
         changes = ", ".join(f"{change['name']} {change['gain']:.2f}" for change in fix["changes"])
-        print(
-            f"{name}: promised {promised:.2f} {fix['interval']} in {imports:.0f} imports; {changes}"
-        )
+        missed |= imports > MOST_IMPORTS or quick > MOST_QUICK_IMPORTS
+        print(f"{name}: promised {promised:.2f} {fix['interval']}; {changes}")
+        print(f"  {imports:.1f} imports of {unit:.1f} s; with --no-search {quick:.1f}")
         print(f"  {fix['psnr_db']} dB; under apply {ratio_text(gain)}; target {target}", flush=True)
     sys.exit(int(missed))
 
