@@ -23,7 +23,7 @@ from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.storage.choice import Recommendation
 from imread_benchmark.workflows.storage.job import StorageAnswer
-from imread_benchmark.workflows.storage.steps import Instructions, steps_of_either
+from imread_benchmark.workflows.storage.steps import Instructions, shortest_steps
 
 _NO_VERDICT = "No recommendation: no layout has all its runs"
 
@@ -82,17 +82,22 @@ def _title(answer: StorageAnswer) -> str:
 def brief(answer: StorageAnswer) -> Brief:
     job, rows, lossy = copy(answer.job), answer.job.outcomes[-1].rows, _lossy(answer)
     steps = answer.recommendations[0].instructions.steps(briefly=True) if job.verdicts else []
-    if lossy:  # two layouts leave room for either the table or the first one's details
-        first = job.verdicts[0]
-        job.verdicts = [replace(first, sentences=first.sentences[:1]), job.verdicts[-1]]
-        steps = steps_of_either(answer.recommendations[0].instructions, lossy)
-    elif answer.is_for_a_classifier:  # which has no use for traiNNer's layout
-        job.verdicts = job.verdicts[:1]
+    if answer.is_for_a_classifier and job.verdicts:
+        # The table needs the room of the details, and of traiNNer's layout.
+        first, copies = job.verdicts[0], job.verdicts[-1:] if lossy else []
+        job.verdicts = [replace(first, sentences=first.sentences[: 1 if lossy else 3]), *copies]
+        steps = shortest_steps(answer.recommendations[0].instructions, lossy)
     chosen = [verdict.chosen for verdict in job.verdicts]
-    rows = sorted(rows, key=lambda row: not (row.is_baseline or row.cell.config in chosen))
-    if answer.is_for_a_classifier:
-        rows = _each_kind_first(rows)
-    table = storage.brief_table(rows, answer.projection) if rows else None
+
+    def is_shown_first(row: Row) -> bool:
+        return row.is_baseline or row.cell.config in chosen or LayoutFigures(row.cell).is_present
+
+    rows = sorted(rows, key=lambda row: not is_shown_first(row))
+    table = None
+    if rows and answer.is_for_a_classifier:
+        table = storage.classifier_table(_each_kind_first(rows), answer.projection)
+    elif rows:
+        table = storage.brief_table(rows, answer.projection)
     return Brief(job, _title(answer), _NO_VERDICT, table, steps)
 
 

@@ -14,7 +14,7 @@ JPEG_START = b"\xff\xd8"
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _EOI, _SOS, _DQT, _COM = 0xD9, 0xDA, 0xDB, 0xFE
-_METADATA = {b"Exif\0": "exif", b"ICC_PROFILE\0": "icc", b"http://ns.adobe.com/x": "xmp"}
+_SEGMENT_KINDS = {b"Exif\0": "exif", b"ICC_PROFILE\0": "icc", b"http://ns.adobe.com/x": "xmp"}
 
 
 def _zigzag_key(position: int) -> tuple[int, int]:
@@ -78,7 +78,7 @@ def parse_jpeg(data: bytes, *, to_first_scan: bool = False) -> JpegMarkers:
         elif marker in _FRAMES:
             header.frame = header.frame or _frame(marker, payload)
         elif 0xE0 <= marker <= 0xEF or marker == _COM:
-            kinds = (kind for prefix, kind in _METADATA.items() if payload.startswith(prefix))
+            kinds = (kind for prefix, kind in _SEGMENT_KINDS.items() if payload.startswith(prefix))
             kind = "comment" if marker == _COM else next(kinds, "other")
             header.metadata_bytes[kind] += len(payload)
             header.exif = header.exif or (payload if kind == "exif" else b"")

@@ -37,8 +37,11 @@ class Container:
     """The class of `imread_benchmark.data` that reads it."""
     encode: Callable[[str, Array], Entry] | None = None
     """From a key and grey, BGR or BGRA pixels. Without it, entries are image files."""
-    stream: Callable[[Sequence[str]], Stream] | None = None
-    """If it is read in order. `reader` then only checks it, and each `writer` adds one file."""
+    stream: Callable[[Sequence[str], str | None], Stream] | None = None
+    """If it is read in order: from its roots, and the field of the images.
+    `reader` then only checks a layout that we built, and each `writer` adds one file."""
+    suffixes: tuple[str, ...] = ()
+    """Of those files."""
     switch: str | None = None
     """The setting that gives it a second way to be read: mmap or readahead."""
     command: tuple[str, ...] = ()

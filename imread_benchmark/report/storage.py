@@ -1,7 +1,7 @@
 """Layouts in tables, words and JSON: the same on the terminal, on the page and in a paper."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
 from imread_benchmark.analysis.cells import Cell, Row
@@ -15,7 +15,6 @@ from imread_benchmark.analysis.storage import (
 )
 from imread_benchmark.analysis.training import is_faithful, worst_psnr
 from imread_benchmark.core.text import plural, size_text
-from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import LEAST_COPY_PSNR
 from imread_benchmark.layouts.streams import BUFFER_IMAGES
 from imread_benchmark.pipeline.transforms.resized_crop import ResizedCrop
@@ -35,14 +34,14 @@ _PROJECTED = (
 )
 _REPAID = (
     "A build is repaid when the epochs have saved its time, compared with {present}. That takes "
-    "longer unless training waits for data all the time."
+    "longer unless training waits for data all the time. 'No gain' is none that is proven."
 )
 _LOSSY = (
     "In brackets is a resized copy's PSNR: that of the worst image's worst crop, compared with the "
     f"same region of the original. Under {LEAST_COPY_PSNR} dB, it is never advised."
 )
 _STREAMED = (
-    "Each worker reads one file of {names} from start to end, which a cold disk favours. "
+    "Each worker reads one file of {names} from start to end, which helps only a cold cache. "
     "{shuffled} The other layouts are read in a fully random order."
 )
 PARTLY_SHUFFLED = (
@@ -52,7 +51,7 @@ IF_LOSSY = "if the pixels may change"
 """The audience of a resized copy."""
 _FOR = "for "
 _OUR_READER = (
-    ". That figure is our reader's. {trainer}'s own may gain far less: `profile` measures it"
+    " That figure is our reader's. {trainer}'s own may gain far less: `profile` measures it."
 )
 
 
@@ -108,23 +107,24 @@ def brief_table(rows: Sequence[Row], projection: float | None) -> Table:
         gain = times_baseline(row)
         size = size_text(figures.projected_bytes or figures.bytes_on_disk)
         body.append([row_name(row, label), rate_text(row.cell.images_per_second), gain, size])
-        if _is_for_a_classifier(row.cell):
-            seconds = figures.projected_conversion_seconds or figures.conversion_seconds
-            body[-1] += [_duration(seconds), _epochs(row.cell, rows)]
-    header: list[Entry] = ["Layout", "Samples/s"]
-    if _is_for_a_classifier(rows[0].cell):
-        header += [
-            "Over files (95%)",
-            "All on disk" if projection else "Sample",
-            "Build",
-            "Repaid in",
-        ]
-    else:
-        header += [
-            "Over files (95% interval)",
-            "Full dataset on disk" if projection else "Sample on disk",
-        ]
-    return Table("", header, body)
+    sized = "Full dataset on disk" if projection else "Sample on disk"
+    return Table("", ["Layout", "Samples/s", "Over files (95% interval)", sized], body)
+
+
+def classifier_table(rows: Sequence[Row], projection: float | None) -> Table:
+    """Its costs are the full dataset's."""
+    label = Labels.of(row.cell.config for row in rows)
+    body: list[list[Entry]] = []
+    for row in rows:
+        figures, psnr = LayoutFigures(row.cell, projection), worst_psnr(row.cell)
+        name, _psnr, *marks = row_name(row, label)
+        entries: list[Entry] = [(name, *marks), times_baseline(row)]
+        entries.append("exact" if psnr is None else f"{psnr:.1f} dB")
+        entries.append(size_text(figures.projected_bytes or figures.bytes_on_disk))
+        entries.append(_duration(figures.projected_conversion_seconds))
+        body.append([*entries, _epochs(row.cell, rows)])
+    header: list[Entry] = ["Layout", "Over files (95% interval)", "Pixels", "Full size"]
+    return Table("", [*header, "Build", "Repaid in"], body)
 
 
 def _times(rows: list[Row], label: Labels) -> Table:
@@ -219,37 +219,23 @@ def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None)
     selection = choose_layout(cells)
     chosen, label = selection.chosen, Labels.of(row.cell.config for row in rows)
     [row] = [row for row in rows if row.cell is chosen]
-    first = f"{rate_text(chosen.images_per_second)} samples/s"
-    if row.ratio:
-        first += f", {times(row.ratio)} the rate of the plain files"
-    # In the first sentence, which no short answer leaves out.
-    present, psnr = present_cell(chosen, rows), worst_psnr(chosen)
-    if chosen.kept_as != FILES.name and present and present is not chosen:
-        gain = chosen.ratio_to(present)
-        first += f", and {times(gain)} that of {chosen.kept_as}" if gain else ""
-    if chosen.config.is_lossy:
-        first += f", at a PSNR of {psnr:.1f} dB in the sample's worst crop"
-    if audience and audience.startswith(_FOR):
-        first += _OUR_READER.format(trainer=audience.removeprefix(_FOR))
-    sentences = [f"{first}."]
-    if chosen.config.is_lossy:
-        sentences.append("What that does to accuracy is not measured. Keep the originals.")
-    elif psnr is not None:
-        sentences.append(f"Its pixels differ: the worst image has a PSNR of {psnr:.1f} dB.")
-    figures = LayoutFigures(chosen)
-    if figures.source.container.stream:
-        sentences.append(PARTLY_SHUFFLED)
+    sentences, figures = [_gain(row, rows), *_cautions(chosen)], LayoutFigures(chosen)
     copies = [other.cell for other in rows if other.cell.config.is_lossy]
-    if copies and not any(map(is_faithful, copies)):
+    if audience and audience.startswith(_FOR):
+        # No short answer leaves out the first sentence.
+        sentences[0] += _OUR_READER.format(trainer=audience.removeprefix(_FOR))
+    elif copies and not any(map(is_faithful, copies)):
         sentences.append(f"No resized copy keeps {LEAST_COPY_PSNR} dB, so none is advised.")
-    if _is_for_a_classifier(chosen) and repaying_epochs(chosen, rows):
-        sentences.append(
-            f"Its build is repaid in {_epochs(chosen, rows)}, if training waits for data."
-        )
+    present = present_cell(chosen, rows)
+    gain = chosen.ratio_to(present) if present and present is not chosen else None
     if figures.is_present:
         sentences.append("No layout that can be chosen was shown to be worth converting to.")
-    elif row.ratio and row.ratio.verdict() != "faster":
-        sentences.append("That it is faster than the plain files is not proven.")
+    elif gain and gain.verdict() != "faster":
+        kept = "the plain files" if present is row.baseline else chosen.kept_as
+        sentences.append(f"That it is faster than {kept} is not proven.")
+    elif _is_for_a_classifier(chosen) and repaying_epochs(chosen, rows):
+        epochs = _epochs(chosen, rows)
+        sentences.append(f"Its build is repaid in {epochs}, if training waits for data.")
     if selection.tied_with:
         tied = "; ".join(label(cell.config) for cell in selection.tied_with)
         sentences.append(
@@ -265,11 +251,33 @@ def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None)
     return replace(verdict, advice=f"{name}, {audience}")
 
 
+def _gain(row: Row, rows: Sequence[Row]) -> str:
+    cell, present = row.cell, present_cell(row.cell, rows)
+    text = f"{rate_text(cell.images_per_second)} samples/s"
+    if row.ratio:
+        text += f", {times(row.ratio)} the rate of the plain files"
+    is_other = present is not row.baseline and present is not cell
+    if present and is_other and (gain := cell.ratio_to(present)):
+        text += f", and {times(gain)} that of {cell.kept_as}"
+    if cell.config.is_lossy:
+        text += f", at a PSNR of {worst_psnr(cell):.1f} dB in the sample's worst crop"
+    return f"{text}."
+
+
+def _cautions(cell: Cell) -> Iterator[str]:
+    if cell.config.is_lossy:
+        yield "What that does to accuracy is not measured. Keep the originals."
+    elif (psnr := worst_psnr(cell)) is not None:
+        yield f"Its pixels differ: the worst image has a PSNR of {psnr:.1f} dB."
+    if LayoutFigures(cell).source.container.stream:
+        yield PARTLY_SHUFFLED
+
+
 def _epochs(cell: Cell, rows: Sequence[Row]) -> str:
     if epochs := repaying_epochs(cell, rows):
         return plural(math.ceil(epochs), "epoch")
     is_compared = LayoutFigures(cell).conversion_seconds and present_cell(cell, rows)
-    return "no gain shown" if is_compared else ""
+    return "no gain" if is_compared else ""
 
 
 def _percent(row: Row) -> Entry:

@@ -27,7 +27,9 @@ class Inventory:
             "has_bytecode": all(map(_compiled, ("argparse", "numpy", "torch"))),
             "prefix": sys.prefix,
             "modules": list(
-                filter(find_spec, ("numpy", "PIL", "torch", "torchvision", "cv2", "lmdb"))
+                filter(
+                    find_spec, ("numpy", "PIL", "torch", "torchvision", "cv2", "lmdb", "pyarrow")
+                )
             ),
         }
 

@@ -29,7 +29,7 @@ class StreamedSamples(DiskSamples):
         open_stream = pipeline.built_as.container.stream
         assert open_stream
         self._streamed = Streamed(
-            open_stream(roots), self._decode, self.images.transforms, labelled=False
+            open_stream(roots, None), self._decode, self.images.transforms, labelled=False
         )
         self._flow: Iterator[Any] | None = None
         self._restarts = 0

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from imread_benchmark.analysis.cells import KEPT_AS
 from imread_benchmark.analysis.storage import SAMPLE_OF
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
@@ -98,6 +99,8 @@ class CropSample:
     was_pre_decoded: bool = False
     kept_as: str | None = None
     """The layout of a source of shards or Parquet."""
+    kept_in: list[Path] = field(default_factory=list)
+    """Its files."""
     lr_name: str | None = None
     """As it was given or found."""
     names: list[str] = field(default_factory=list)
@@ -157,7 +160,8 @@ def sample_crops(request: Request, output: Path, name: str, memory: int) -> Crop
     if turned := turned_pairs(zip(sample.names, sample.headers, strict=True)):
         sample.notes.append(turned)
     usable = round(sample.found * sample.taken / examined)
-    sample.package = build_package(name, items, output, {SAMPLE_OF: str(usable)})
+    provenance = {SAMPLE_OF: str(usable)} | ({KEPT_AS: sample.kept_as} if sample.kept_as else {})
+    sample.package = build_package(name, items, output, provenance)
     return sample
 
 
@@ -186,7 +190,7 @@ def _drawn(
     """Without listing every shard. A key is the class's folder, then the shard and key."""
     source = opened.enter_context(open_source(request.roots[0].hr, subset=request.subset))
     assert isinstance(source, ShardedSource)
-    sample.kept_as = source.LAYOUT
+    sample.kept_as, sample.kept_in = source.LAYOUT, [source.root / file for file in source.files]
 
     def rank(name: str) -> bytes:
         return seeded_rank(request.seed, 0, path_text(posixpath.splitext(name)[0]))

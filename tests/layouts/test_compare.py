@@ -29,6 +29,7 @@ from imread_benchmark.execution.disks import why_not_cold
 from imread_benchmark.workflows import crop_sample, job
 from imread_benchmark.workflows.storage import choice, design
 from tests import images
+from tests.datasets.sharded import write_parquet, write_shard
 from tests.evidence import invent
 from tests.lab import Output
 from tests.layouts import shelf
@@ -360,16 +361,18 @@ def classes(folder="pets"):
 
 
 def test_a_real_call_for_a_classifier(lab):
-    folder = classes(lab.path / "pets")
+    column = [(file.read_bytes(), None) for file in sorted(classes(lab.path / "pets").glob("*/*"))]
+    path = write_parquet(lab.path / "pets.parquet", [0] * 4 + [1] * 4, image=column)
     chosen = ("--layout=resized-npy", "--layout=shards", "--workers=2", "--blocks=1")
-    output = lab.cli("storage", "compare", folder, "--resized", "--crop=32", *chosen, "--json").json
+    output = lab.cli("storage", "compare", path, "--resized", "--crop=32", *chosen, "--json").json
     rows = {row["name"]: row for row in output["results"]}
     files, shards, raw = rows["files"], rows["shards"], rows["resized-npy 32 mmap"]
+    assert rows["parquet"]["conversion_seconds"] is None
     assert all(row["settings"]["labelled"] for row in rows.values())
     assert (files["psnr_db"], shards["psnr_db"], shards["shuffle"]) == (None, None, "buffer")
     assert (raw["lossy"], 35 < raw["psnr_db"] < 60) == (True, True)
     assert 8 * 32 * 48 * 3 < raw["bytes_on_disk"] <= 8 * 8192
-    assert output["recommendation"]["layout"] in ("files", "shards")
+    assert output["recommendation"]["layout"] in ("parquet", "shards")
     assert f"[{raw['psnr_db']:.1f} dB]" in Path(output["report"]).read_text()
 
 
@@ -389,8 +392,16 @@ def test_a_lossy_layout_is_advised_beside_the_lossless_one_and_both_work(compare
     assert 0 < page.index("Use lmdb-raw") < page.index("Use resized-npy 32 mmap if the pixels")
     printed = compare(*call, "--output=b", as_json=False).stdout
     assert printed.count("\n") <= 30
-    assert re.search(r"resized-npy 32 mmap \[40.0 dB\].* 1 epoch", printed)
-    assert "--shorter-side 32  # lossy" in printed
+    assert re.search(r"resized-npy 32 mmap .* 40.0 dB .* 1 epoch", printed)
+    assert "--shorter-side 32 && imread-benchmark dataset npy" in printed
+
+
+def test_shards_that_are_advised_are_built_by_their_command_and_keep_the_classes(compare, convert):
+    call = (classes(), "--resized", "--layout=shards", "--workers=0")
+    best = compare(*call, rates=RATES | {"shards": 20}).json["recommendation"]
+    batch, labels = apply(best, convert)
+    assert (best["layout"], sorted(labels.tolist())) == ("shards", [0] * 4 + [1] * 4)
+    assert labels.tolist() == [int(image.min() > 128) for image in batch]
 
 
 def test_a_build_is_repaid_by_the_time_that_each_epoch_saves(compare):
@@ -422,3 +433,39 @@ def test_without_the_jobs_note_the_page_still_puts_the_lossless_layout_first(com
 def test_images_that_are_no_larger_than_the_crop_get_no_resized_copy(compare):
     layouts = {row["layout"] for row in compare(classes(), "--resized").json["results"]}
     assert layouts == {"files", "npy", "lmdb", "lmdb-raw", "shards"}
+
+
+def split_dataset(kind):
+    """The same pets for training, in two files, beside a test split that must not be read."""
+    files = sorted(classes().glob("*/*"))
+    for name, part in (("train-0", files[::2]), ("train-1", files[1::2]), ("test-0", files[:1])):
+        labels = [int(file.parent.name == "dog") for file in part]
+        if kind == "parquet":
+            column = [(file.read_bytes(), None) for file in part]
+            write_parquet(Path(f"data/{name}.parquet"), labels, ["cat", "dog"], image=column)
+        else:
+            samples = [{"jpg": f.read_bytes(), "cls": n} for f, n in zip(part, labels, strict=True)]
+            write_shard(Path(f"data/{name}.tar"), dict(enumerate(samples)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "path"),
+    [("parquet", ["data", "--split=train"]), ("shards", ["data/train-{0..1}.tar"])],
+)
+def test_shards_or_parquet_stay_unless_a_layout_beats_them(compare, convert, kind, path):
+    split_dataset(kind)
+    rates = dict.fromkeys(RATES, 40) | {"files": 200, kind: 100, "resized-jpeg": 300}
+    output = compare(*path, "--resized", "--crop=32", "--workers=0", rates=rates).json
+    best, lossy = output["recommendation"], output["lossy_alternative"]
+    assert (best["layout"], best["commands"], lossy["layout"]) == (kind, [], "resized-jpeg")
+    assert "train-*" in best["python"]
+    assert "a buffer of 1,000 images" in best["summary"]
+    assert f"3.00x (3.00 to 3.00) that of {kind}" in lossy["summary"]
+    rows = {row["layout"]: row for row in output["results"]}
+    assert rows[kind]["conversion_seconds"] is None
+    saved = 8 / rows[kind]["images_per_second"] - 8 / rows["resized-jpeg"]["images_per_second"]
+    assert rows["resized-jpeg"]["epochs_to_repay"] == pytest.approx(2 / saved)
+    exec(best["standalone_python"], module := {})
+    for batch, labels in (apply(best, convert), apply(lossy, convert), *module["make_loader"]()):
+        assert labels.tolist() == [int(image.min() > 128) for image in batch]
+        assert sorted(labels.tolist()) == [0] * 4 + [1] * 4

@@ -86,6 +86,15 @@ def test_a_plan_comes_back_from_its_configurations(lab):
     assert {each.choice for each in again} == {each.choice for each in read.configurations}
 
 
+def test_a_plan_for_a_classifier_comes_back_from_its_configurations(lab):
+    section = {"crop_mode": "resized", "shorter_side": [512, 800], "labelled": True}
+    read = plan(lab, layouts=["files", "shards", "resized-jpeg"], **section)
+    names = sorted(config.pipeline.name for config in read.configurations)
+    assert names == ["files", "resized-jpeg 512", "resized-jpeg 800", "shards"]
+    again = configurations(matrix_of(read.configurations))
+    assert {each.choice for each in again} == {each.choice for each in read.configurations}
+
+
 @pytest.mark.parametrize(
     ("section", "message"),
     [
@@ -94,6 +103,9 @@ def test_a_plan_comes_back_from_its_configurations(lab):
         ({"layouts": "tiles", "crop": 500}, "does not fit in a tile"),
         ({"paired": {"lr_workload": "lr", "scale": 3}}, "multiples of 3"),
         ({"layouts": "npy", "paired": {"lr_workload": "lrs", "scale": 2}}, "did you mean 'lr'"),
+        ({"layouts": "resized-jpeg"}, "write crop_mode: resized"),
+        ({"layouts": "resized-webp", "crop_mode": "resized"}, "holds WebPs, which none"),
+        ({"layouts": "shards", "paired": {"lr_workload": "lr", "scale": 2}}, "gives single images"),
         ({"layouts": "lmdb"}, "holds PNGs, which none of the decoders reads"),
         ({"layouts": "lmdb", "worker_profiles": _OF_JPEGS}, "the plan has no run"),
     ],
@@ -251,6 +263,23 @@ def test_a_turn_is_not_called_cold_while_its_pages_are_mapped_or_nothing_is_read
     assert turn(measured)["resident_shares"] == [0]
     with pytest.raises(ContractError, match="only 0 bytes came from the disk"):
         page_cache.check_was_read([], page_cache.Residency(0, 1), 0)
+
+
+@pytest.mark.usefixtures("coolable")
+def test_a_cold_turn_of_shards_reads_them_anew_and_not_from_its_shuffle_buffer(lab):
+    made = derived(lab, "shards")
+    measured = trial(made, "cold")
+    for _ in range(2):
+        assert turn(measured, 1)["read_bytes"] >= made.bytes_on_disk / 2
+        measured.rest()
+
+
+def test_another_picture_in_place_of_a_resized_copy_is_caught_in_the_run(lab):
+    made = derived(lab, "resized-jpeg")
+    last = max(made.roots[0].iterdir())
+    last.write_bytes(images.jpeg(5, (made.checks[-1][0].width, 16)))
+    with pytest.raises(ContractError, match="other pixels than its source's"):
+        trial(made).validate()
 
 
 @pytest.mark.usefixtures("coolable")

@@ -1,8 +1,6 @@
 """Shards and Parquet, read in order: what an epoch holds, and how far it is shuffled."""
 
-import io
 import json
-import tarfile
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +12,7 @@ from torch.utils.data import DataLoader
 from imread_benchmark.data import LayoutError, ParquetDataset, ShardDataset
 from imread_benchmark.layouts import streams
 from imread_benchmark.layouts.containers.shards import ShardStream
+from tests.datasets.sharded import write_shard
 from tests.layouts.shelf import png
 
 
@@ -21,22 +20,11 @@ def flat(value):
     return png(np.full((8, 8, 3), value, np.uint8))
 
 
-def tar(path, members):
-    with tarfile.open(path, "w") as archive:
-        for name, data in members.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return path
-
-
 def shards(folder, count=3, each=4):
     """Image n has the value n, and the class n % 3."""
     for shard in range(count):
-        members = {}
-        for n in range(shard * each, (shard + 1) * each):
-            members |= {f"{n}.cls": b"%d\n" % (n % 3), f"{n}.png": flat(n)}
-        tar(folder / f"{shard}.tar", members)
+        numbers = range(shard * each, (shard + 1) * each)
+        write_shard(folder / f"{shard}.tar", {n: {"cls": n % 3, "png": flat(n)} for n in numbers})
     (folder / "classes.json").write_text(json.dumps(["a", "b", "c"]))
     return ShardDataset(folder, crop=4, labelled=True)
 
@@ -79,25 +67,24 @@ def test_an_image_comes_no_earlier_than_the_buffer_allows(tmp_path, monkeypatch,
 
 
 def test_one_of_several_images_is_chosen_by_its_field(tmp_path):
-    path = tar(
-        tmp_path / "s.tar", {"README.md": b"", "0.left.png": flat(1), "0.right.png": flat(2)}
-    )
-    assert [int(image[0, 0, 0]) for image in ShardDataset(path, field="right.png")] == [2]
+    samples = {"README": {"md": ""}, 0: {"left.png": flat(1), "right.png": flat(2)}}
+    path = write_shard(tmp_path / "s.tar", samples)
+    assert [int(image[0, 0, 0]) for image in ShardDataset(path, field="right")] == [2]
     with pytest.raises(LayoutError, match=r"s\.tar: 0: has the images left\.png and right\.png"):
         list(ShardDataset(path))
-    with pytest.raises(LayoutError, match=r"s\.tar: has no image in the field 'left'"):
-        list(ShardDataset(path, field="left"))
+    with pytest.raises(LayoutError, match=r"s\.tar: has no image in the field 'up'"):
+        list(ShardDataset(path, field="up"))
 
 
 def test_what_is_wrong_is_named_by_its_file_and_key(tmp_path):
-    path = tar(tmp_path / "s.tar", {"k.png": flat(1)})
+    path = write_shard(tmp_path / "s.tar", {"k": {"png": flat(1)}})
     with pytest.raises(LayoutError, match=r"s\.tar: k: has no class number"):
         list(ShardDataset(path, labelled=True))
     with pytest.raises(LayoutError, match=r"s\.tar: k: 8x8 is smaller than the crop of 9"):
         list(ShardDataset(path, crop=9))
     with pytest.raises(LayoutError, match=r"t\.tar: k: not an image"):
-        list(ShardDataset(tar(tmp_path / "t.tar", {"k.png": b"<html>"})))
-    path.write_bytes(path.read_bytes()[:530])
+        list(ShardDataset(write_shard(tmp_path / "t.tar", {"k": {"png": b"<html>"}})))
+    path.write_bytes(path.read_bytes()[:1550])
     with pytest.raises(LayoutError, match=r"s\.tar: it is cut short"):
         list(ShardDataset(path))
     with pytest.raises(LayoutError, match=r"no \.parquet file is there"):
@@ -105,3 +92,9 @@ def test_what_is_wrong_is_named_by_its_file_and_key(tmp_path):
     (tmp_path / "p.parquet").write_bytes(b"PAR1")
     with pytest.raises(LayoutError, match=r"p\.parquet: "):
         ParquetDataset(tmp_path)
+
+
+@pytest.mark.parametrize("label", [{"cls": "7\n"}, {"label": "\ufeff7"}, {"json": '{"label": 7}'}])
+def test_a_class_number_is_read_where_shards_keep_it(tmp_path, label):
+    path = write_shard(tmp_path / "s.tar.gz", {"k": {"png": flat(1), **label}})
+    assert [number for _, number in ShardDataset(path, labelled=True)] == [7]

@@ -209,7 +209,7 @@ class LayoutBuilder:
                     "format": resizing.format,
                 }
             if stream := made.layout.container.stream:
-                self._check_stream(stream([str(made.roots[0])]), made.roots[0])
+                self._check_stream(stream([str(made.roots[0])], None), made.roots[0])
                 form["file_count"] = made.layout.file_count
             projection = {"source": source, "recipe": form, "outputs": digest.hexdigest()}
             made.layout_id = make_id("layout", projection)

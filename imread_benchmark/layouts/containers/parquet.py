@@ -15,6 +15,7 @@ from imread_benchmark.layouts.parquet import find_columns, open_parquet, read_ro
 from imread_benchmark.layouts.reader import DecodingReader
 from imread_benchmark.layouts.streams import StoredImage, Stream, files_of
 
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _GROUP_ROWS = 100
 
 
@@ -26,7 +27,7 @@ class RowGroup(NamedTuple):
 
 class ParquetStream(Stream):
     def __init__(self, roots: Sequence[str], field: str | None = None) -> None:
-        paths = files_of(roots, (".parquet",))
+        paths = files_of(roots, _PARQUET_SUFFIXES)
         self.pieces = [group for path in paths for group in _row_groups(path)]
         with _naming(paths[0]), open_parquet(paths[0]) as file:
             images, self._label, self._classes = find_columns(file)
@@ -135,6 +136,7 @@ PARQUET = Container(
     writer=_one_more_file,
     dataset="ParquetDataset",
     stream=ParquetStream,
+    suffixes=_PARQUET_SUFFIXES,
     libraries=("datasets",),
     requirements={"pyarrow": "pyarrow"},
 )

@@ -2,10 +2,8 @@
 
 import json
 import os
-import tarfile
-import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from imread_benchmark.formats.format import Decode
@@ -23,11 +21,15 @@ from imread_benchmark.layouts.shards import (
 )
 from imread_benchmark.layouts.streams import StoredImage, Stream, files_of
 
+_SHARD_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_CLASS_FIELDS = (CLASS_FIELD, "class", "label")
+"""Of a sample, or of its `json`."""
+
 
 class ShardStream(Stream):
     def __init__(self, roots: Sequence[str], field: str | None = None) -> None:
-        self.pieces = files_of(roots, (".tar", ".tar.gz", ".tgz"))
-        self._field = field and field.lower()
+        self.pieces = files_of(roots, _SHARD_SUFFIXES)
+        self._field = field and field.lower().removeprefix(".")
 
     def read(self, piece: str) -> Iterator[StoredImage]:
         has_images = has_others = False
@@ -38,7 +40,9 @@ class ShardStream(Stream):
                     yield image
                 else:
                     has_others = True
-        except (tarfile.TarError, EOFError, zlib.error) as error:
+        except (LayoutError, MemoryError):
+            raise
+        except Exception as error:  # tarfile and each decompressor have kinds of their own
             raise LayoutError(f"{piece}: {error}", "write or download that shard again") from error
         if has_others and not has_images:
             field = f" in the field '{self._field}'" if self._field else ""
@@ -49,10 +53,14 @@ class ShardStream(Stream):
         return list(json.loads(path.read_bytes())) if path.exists() else []
 
     def _wants(self, field: str, _size: int) -> bool:
-        return field == CLASS_FIELD or self._is_image(field)
+        return field in (*_CLASS_FIELDS, "json") or self._is_image(field)
 
     def _is_image(self, field: str) -> bool:
-        return field == self._field if self._field else f".{field}".endswith(IMAGE_SUFFIXES)
+        """The field "left" is `left.png` or `left.jpg`."""
+        has_suffix = f".{field}".endswith(IMAGE_SUFFIXES)
+        return field == self._field or (
+            has_suffix and self._field in (None, field.rpartition(".")[0])
+        )
 
     def _image_of(self, sample: ShardSample, where: str) -> StoredImage | None:
         """None for a sample that has no image, such as a README."""
@@ -62,10 +70,21 @@ class ShardStream(Stream):
             raise LayoutError(f"{where}: has the images {' and '.join(images)}", fix)
         if not images:
             return None
-        label = sample.fields.get(CLASS_FIELD)
-        digits = (label.data or b"").strip() if label else b""
-        number = int(digits) if digits.isdigit() else None
-        return StoredImage(where, sample.fields[images[0]].data or b"", number)
+        return StoredImage(where, sample.fields[images[0]].data or b"", _class_number(sample))
+
+
+def _class_number(sample: ShardSample) -> int | None:
+    data = {name: field.data for name, field in sample.fields.items()}
+    text = next(filter(None, map(data.get, _CLASS_FIELDS)), None)
+    with suppress(ValueError, TypeError):
+        if text:
+            number = int(text.decode("utf-8-sig"))
+        else:
+            record = dict(json.loads(data.get("json") or b"{}"))
+            number = next((record[name] for name in _CLASS_FIELDS if name in record), -1)
+        if type(number) is int and number >= 0:
+            return number
+    return None
 
 
 class _ShardsByKey(DecodingReader):
@@ -108,6 +127,7 @@ SHARDS = Container(
     writer=_one_more_shard,
     dataset="ShardDataset",
     stream=ShardStream,
+    suffixes=_SHARD_SUFFIXES,
     command=("shards",),
     name_ending="_shards",
     libraries=("webdataset",),

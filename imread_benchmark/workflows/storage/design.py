@@ -12,7 +12,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, size_text
 from imread_benchmark.datasets.conversion.crop_error import smallest_close_side
 from imread_benchmark.datasets.conversion.resize import Resize
-from imread_benchmark.datasets.conversion.space import needs, thread_count
+from imread_benchmark.datasets.conversion.space import existing_parent, needs, thread_count
 from imread_benchmark.environments.disk import describe_disk
 from imread_benchmark.execution.bench import Bench
 from imread_benchmark.execution.disks import why_not_cold
@@ -222,7 +222,7 @@ class Design:
         ]
 
     def _check_disk_is_the_sources(self, source: Path) -> None:
-        output = self.bench.root.path
+        output, source = self.bench.root.path, existing_parent(source)  # it may be a pattern
         if source.stat().st_dev != output.stat().st_dev:
             message = (
                 f"The layouts were measured on the output's disk, {describe_disk(output)}. The "

@@ -11,12 +11,15 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
 from imread_benchmark.execution.disks import check_disk
+from imread_benchmark.layouts.layout import Tiling, layouts
 from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.report.storage import IF_LOSSY
 from imread_benchmark.workflows.crop_sample import CropSample, Request, Roots, are_plain_files
 from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.outputs import check_places
 from imread_benchmark.workflows.storage.choice import MODULES, Recommendation, recommend
 from imread_benchmark.workflows.storage.design import FROZEN_SECONDS, Design
+from imread_benchmark.workflows.storage.in_place import in_place
 from imread_benchmark.workflows.storage.options import Options
 from imread_benchmark.workflows.storage.steps import DECODER, MARK, Instructions
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
@@ -51,15 +54,35 @@ def compare_storage(given: Options, progress: Progress) -> StorageAnswer:
         job.excluded += [*sample.exclusions, *record.exclusions]
         job.warn(*_cautions(job, sample, trainer, is_exercise=is_exercise), *design.warnings)
 
+        kept = None
+        if sample.kept_as:
+            container = layouts(Tiling())[sample.kept_as].container
+            kept = in_place(container, sample.kept_in, options.field)
+            if design.section.labelled and not kept.has_class_numbers:
+                message = f"The labels are text, so {container.dataset} gives images alone."
+                job.warn(Advice("input", message, "`dataset shards` numbers them."))
+
         def instructions_for(config: Configuration) -> Instructions:
             plain = are_plain_files(roots) and not sample.was_pre_decoded
             bad = bool(sample.bad or record.exclusions)
-            return Instructions(config, roots, options.lr_name, trainer, bad, plain, sample.formats)
+            return Instructions(
+                config,
+                roots,
+                options.lr_name,
+                trainer,
+                bad,
+                plain,
+                sample.formats,
+                subset=options.subset,
+                kept=kept,
+            )
 
         projection = load_projection(job.bench.root, record.dataset)
         found = recommend(job, trainer.trainer if trainer else None, projection, instructions_for)
-        job.finish(given, layout_choices=[choice for choice, _ in found])
-        classifies = options.resized and not trainer
+        choices, classifies = [choice for choice, _ in found], options.resized and not trainer
+        if classifies:  # the page leaves out traiNNer's layout, as the short answer does
+            choices[1:] = [choice for choice in choices[1:] if choice.audience == IF_LOSSY]
+        job.finish(given, layout_choices=choices)
         return StorageAnswer(job, roots, is_exercise, classifies, projection, found)
 
 

@@ -12,6 +12,9 @@ from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.conversion.meta_info import listing_lines, names_a_pair
 from imread_benchmark.datasets.conversion.resize import DEFAULT_FORMAT, Resize, resize_command
+from imread_benchmark.datasets.conversion.space import existing_parent
+from imread_benchmark.datasets.sharded.patterns import fixed_folder, is_pattern
+from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.layouts.container import TRAINNER, Container
 from imread_benchmark.layouts.containers.files import FILES
@@ -22,6 +25,7 @@ from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.storage import PARTLY_SHUFFLED
 from imread_benchmark.workflows.crop_sample import Roots
 from imread_benchmark.workflows.export import standalone
+from imread_benchmark.workflows.storage.in_place import InPlace
 from imread_benchmark.workflows.storage.options_syntax import YAML, option_line
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile
 from imread_benchmark.workflows.storage.trainers import REDUX, can_read
@@ -46,6 +50,9 @@ class Instructions:
     formats: Collection[str] | None = None
     module: Path | None = None
     """Where `standalone_python` is written."""
+    subset: Subset = WHOLE
+    kept: InPlace | None = None
+    """For a source of shards or Parquet."""
 
     @property
     def source(self) -> OnDisk:
@@ -59,12 +66,21 @@ class Instructions:
     @property
     def copies(self) -> bool:
         """Whether these are the plain files, but on another disk than the source's."""
-        disk, here = self.source.disk, self.sources[0].hr.stat().st_dev
-        return not self._layout.converts and disk is not None and os.stat(disk).st_dev != here
+        return not self._layout.converts and self._is_on_another_disk
+
+    @property
+    def _is_on_another_disk(self) -> bool:
+        disk, here = self.source.disk, existing_parent(self.sources[0].hr).stat().st_dev
+        return disk is not None and os.stat(disk).st_dev != here
+
+    @property
+    def _in_place(self) -> InPlace | None:
+        """If this is the layout of the user's own shards or Parquet files."""
+        return self.kept if self.kept and self.kept.layout == self.source.layout else None
 
     @property
     def stays(self) -> bool:
-        return not (self._layout.converts or self.copies)
+        return bool(self._in_place) or not (self._layout.converts or self.copies)
 
     @property
     def _has_roots(self) -> bool:
@@ -98,6 +114,8 @@ class Instructions:
 
     @property
     def commands(self) -> list[str]:
+        if self._in_place:
+            return []
         if resizing := self._layout.resizing:
             return self._resize_commands(Resize(resizing.shorter_side, resizing.format))
         if self._layout.converts:
@@ -113,7 +131,7 @@ class Instructions:
         """Decoded pixels are those of a JPEG copy, which comes first."""
         [(source, _)], [(output, _)], container = self.sources, self.outputs, self._layout.container
         copies = self._output(source, 1, "HR", FILES)
-        commands = [resize_command(_absolute(source), copies, resize)]
+        commands = [resize_command(_absolute(source), copies, resize) + self.subset.flags]
         if container != FILES:
             commands.append([*_DATASET, *container.command, str(copies), str(output)])
         skipping = ["--skip-bad"] if self.skip_bad else []
@@ -174,12 +192,13 @@ class Instructions:
         if self.source.switch:
             given[self.source.switch] = True
         given["labelled"] = self.source.labelled
+        roots = [[repr(str(path)) for path in sides.paths] for sides in self.outputs]
+        if kept := self._in_place:
+            roots, given["field"] = [[repr(kept.root)]], self.subset.field
+            given["labelled"] = self.source.labelled and kept.has_class_numbers
         # A patch is what the Datasets take unless told otherwise.
         more = [f"{key}={value!r}" for key, value in given.items() if value and value != "patch"]
-        datasets = [
-            f"{container.dataset}({', '.join([*(repr(str(path)) for path in roots.paths), *more])})"
-            for roots in self.outputs
-        ]
+        datasets = [f"{container.dataset}({', '.join(sides + more)})" for sides in roots]
         caution = f"# {PARTLY_SHUFFLED}\n" if container.stream else ""
         return f"{caution}dataset = {' + '.join(datasets)}"
 
@@ -191,6 +210,8 @@ class Instructions:
         imports, _, making = self.python.partition("\n\n")
         body = textwrap.indent(making.replace("loader = ", "return "), "    ")
         formats = self.formats if self._layout.holds_files else {"png"}
+        if self.kept and self._layout.holds_files:  # only the sample's are known
+            formats = None
         if formats and (resizing := self._layout.resizing):
             formats = {*formats, resizing.format, "png"}  # a copy with alpha is a PNG
         recipe = load_adapter(DECODER).decoder.recipe
@@ -204,10 +225,14 @@ class Instructions:
         """`briefly` gives one way to use it: the user's trainer, or else Python."""
         who = self.trainer.trainer if self.trainer else TRAINNER
         first = None
-        if self.skip_bad and not self._layout.converts:
+        if self.skip_bad and (self._in_place or not self._layout.converts):
             first = "remove the files that were left out, which a Dataset refuses"
+        moving = None
+        if self._in_place and self._is_on_another_disk:
+            moving = f"the files to {path_text(self.source.disk or '')}, and give their new path"
         texts = {
             "First": first,
+            "Move": moving,
             "Copy" if self.copies else "Convert": "\n".join(self.commands),
             f"In {who}'s datasets.train": "\n".join(self.option_lines),
             "In Python": self.python,
@@ -236,11 +261,14 @@ class Instructions:
     ) -> Path:
         """Beside the source, or on the disk that was measured; and never a name that is taken."""
         source, disk = _absolute(source), self.source.disk
+        source = fixed_folder(source) if is_pattern(source) else source
         container = container or self._layout.container
         name = source.name.removesuffix(".lmdb") if source.is_dir() else source.stem
         names = [path.name for roots in self.sources for path in roots.paths]
         if names.count(source.name) > 1:
             name += f"_{side}{number if self.sources[1:] else ''}"
+        if self.subset.split:
+            name += f"_{self.subset.split}"
         if self._layout.tiling:
             name += "_tiles"
         if resizing := self._layout.resizing:
@@ -267,6 +295,7 @@ class Instructions:
             words += ["--scale", self.source.scale]
             if self.lr_name:
                 words.append(f"--lr-name={self.lr_name}")
+        words += self.subset.flags
         if self._listing:
             words += ["--meta-info", _absolute(self._listing)]
         if self.skip_bad:
@@ -274,18 +303,20 @@ class Instructions:
         return path_text(shlex.join([*_DATASET, *map(str, words)]))
 
 
-def steps_of_either(lossless: Instructions, lossy: Instructions) -> list[Step]:
-    """Both layouts in the fewest lines: their commands and their Datasets, without a DataLoader."""
+def shortest_steps(lossless: Instructions, lossy: Instructions | None) -> list[Step]:
+    """The commands and the Datasets, without a DataLoader, so that a table fits beside them."""
     if not lossless.python:
-        return lossless.steps() + lossy.steps(briefly=True)
-    commands = [*lossless.commands, *(f"{command}  # lossy" for command in lossy.commands)]
-    names = sorted({one.source.container.dataset for one in (lossless, lossy)})
-    python = [_import_line(names), lossless.dataset_code, f"# Or, lossy: {lossy.dataset_code}"]
-    return [
-        *(step for step in lossless.steps() if step.title == "First"),
-        Step(title="Convert", text="\n".join(commands)),
-        Step(title="In Python", text="\n".join(python)),
-    ]
+        return lossless.steps() + (lossy.steps(briefly=True) if lossy else [])
+    commands, code = lossless.commands, [lossless.dataset_code]
+    names = {lossless.source.container.dataset}
+    if lossy:
+        commands.append(f"{' && '.join(lossy.commands)}  # lossy")
+        code.append(f"# Or, lossy: {lossy.dataset_code}")
+        names.add(lossy.source.container.dataset)
+    steps = [step for step in lossless.steps() if step.title in ("First", "Move")]
+    if commands:
+        steps.append(Step(title="Convert", text="\n".join(commands)))
+    return [*steps, Step(title="In Python", text="\n".join([_import_line(sorted(names)), *code]))]
 
 
 def _import_line(names: list[str]) -> str:
