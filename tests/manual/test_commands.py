@@ -43,7 +43,9 @@ REMOTE = named_blocks(
     "docs/remote.md", "results", "stores", "launch", "afterwards", "cluster", "slurm"
 )
 RUN = named_blocks("docs/run.md", "run", "report")
-STORAGE = named_blocks("docs/storage.md", "compare", "pairs", "convert", "resize", "exercise")
+STORAGE = named_blocks(
+    "docs/storage.md", "compare", "pairs", "classify", "convert", "resize", "exercise"
+)
 
 
 def with_my_package(reader):
@@ -202,7 +204,7 @@ def test_storage_converters(reader, monkeypatch):
 def test_storage_resize(reader):
     images.write_folder(reader.home / "camera", {"a.jpg": images.jpeg(size=(900, 700))})
     printed = json.loads(reader.types(STORAGE["resize"]))
-    shown = json.loads(block("docs/storage.md", "text", 2))
+    shown = json.loads(block("docs/storage.md", "text", 3))
     assert (list(printed), printed["resized_count"]) == (list(shown), 1)
 
 
@@ -241,8 +243,8 @@ def test_run(reader):
 def test_storage(reader):
     options = "scale: 4\ndatasets:\n  train: {dataroot_HR: HR, dataroot_LR: LR, crop_size: 96}\n"
     images.write_folder(reader.home, {"options/train.yml": options.encode(), "mnt/data/.keep": b""})
-    commands = STORAGE["compare"] + STORAGE["pairs"] + STORAGE["exercise"]
-    assert reader.types(commands, {"/mnt": "mnt"}).count("Over files") == 4
+    commands = STORAGE["compare"] + STORAGE["pairs"] + STORAGE["classify"] + STORAGE["exercise"]
+    assert reader.types(commands, {"/mnt": "mnt"}).count("Over files") == 6
 
 
 @large
