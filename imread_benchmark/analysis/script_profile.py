@@ -8,10 +8,11 @@ from imread_benchmark.analysis.changes import gains
 from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.analysis.panels import load_panels
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT, Ratio
-from imread_benchmark.analysis.training import LEAST_PSNR, TOLERATED_LOSS
+from imread_benchmark.analysis.training import TOLERATED_LOSS
 from imread_benchmark.artifacts.job import Comparison
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.documents import Document, Id, Record, read_document
+from imread_benchmark.layouts.pixels import LEAST_PSNR
 
 _SLOW_DISK_SHARE = 0.1
 

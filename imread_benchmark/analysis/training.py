@@ -10,13 +10,12 @@ from typing import NamedTuple
 from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.statistics import Ratio, mean_interval
 from imread_benchmark.artifacts.bundle import Bundle
-from imread_benchmark.layouts.layout import LEAST_COPY_PSNR
+from imread_benchmark.layouts.pixels import LEAST_PSNR
 from imread_benchmark.plans.configuration import Configuration
 
 TOLERATED_LOSS = 0.1
 """A pipeline that costs less of the time is no bottleneck. On a CPU, even loading that nothing
 waits for takes a few percent of the model's cores."""
-LEAST_PSNR = 35
 _UNEXPLAINED = 0.05
 _IDENTICAL_PSNR = 100
 _LAST_STEPS = 4
@@ -53,7 +52,7 @@ def psnr_of(squared_error: float) -> float:
 
 def is_faithful(cell: Cell) -> bool:
     psnr = worst_psnr(cell)
-    return psnr is None or psnr >= (LEAST_COPY_PSNR if cell.config.is_lossy else LEAST_PSNR)
+    return psnr is None or psnr >= LEAST_PSNR
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from imread_benchmark.datasets.source import Found, Source, check_size
+from imread_benchmark.layouts.shards import tar_members
 
 
 class ZipSource(Source):
@@ -49,16 +50,11 @@ class TarSource(Source):
         self._archive = resources.enter_context(tarfile.open(path))  # noqa: SIM115
 
     def _list(self) -> Iterator[Found]:
-        while member := self._archive.next():
-            self._archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+        for member in tar_members(self._archive):
             if member.isdir():
                 self.folders[member_name(member.name)] = None
             else:
                 yield Found(member_name(member.name), partial(self._read, member), member.offset)
-        # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
-        stream = self._archive.fileobj
-        if stream.tell() - self._archive.offset < tarfile.BLOCKSIZE or any(stream.read(64)):
-            raise tarfile.ReadError("it is cut short or damaged")
 
     def _read(self, member: tarfile.TarInfo) -> bytes:
         if member.islnk() or member.issym():

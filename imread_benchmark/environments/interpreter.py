@@ -32,8 +32,8 @@ class _Reply(Record, Generic[R]):
 
 
 def role_name(role: str) -> str:
-    """`role` is `module:Class`, within `worker/`."""
-    return f"imread_benchmark.worker.{role}"
+    """`role` is `module:Class`, within `worker/` unless the module is named in full."""
+    return role if role.startswith("imread_benchmark.") else f"imread_benchmark.worker.{role}"
 
 
 @dataclass

@@ -12,7 +12,6 @@ from imread_benchmark.plugins import instances_in
 
 TILE_SIZE, TILE_STEP = 480, 240
 SHORTER_SIDE = 800
-LEAST_COPY_PSNR = 35
 """In dB, after the crop. A resized copy under it is never advised."""
 _FOUND = sorted(
     instances_in("imread_benchmark.layouts.containers", Container),

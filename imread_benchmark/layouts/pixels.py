@@ -15,6 +15,9 @@ _TO_RGB: dict[tuple[str, tuple[int, ...]], str] = {
     **{(order, grey): "COLOR_GRAY2RGB" for order in ("BGR", "RGB") for grey in ((), (1,))},
 }
 
+LEAST_PSNR = 35
+"""In dB. Nothing is advised whose worst sample lies further from the original's."""
+
 
 def channel_count(pixels: Array) -> int:
     return 1 if pixels.ndim == 2 else int(pixels.shape[2])

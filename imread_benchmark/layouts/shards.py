@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import BinaryIO, NamedTuple
 
 from imread_benchmark.layouts.listing import is_hidden
-from imread_benchmark.layouts.tar_headers import read_exactly, tar_files
 
 CLASS_FIELD = "cls"
 """The class's number, in decimal digits."""
@@ -47,6 +46,17 @@ def sample_key(name: str) -> str:
     return f"0{key}" if _METADATA.match(key) else key
 
 
+def tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    """Each member, in constant memory. A tar that is cut short raises `tarfile.ReadError`."""
+    while member := archive.next():
+        archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+        yield member
+    # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
+    stream = archive.fileobj
+    if stream.tell() - archive.offset < tarfile.BLOCKSIZE or any(stream.read(64)):
+        raise tarfile.ReadError("it is cut short or damaged")
+
+
 def walk_shard(
     shard: str | BinaryIO, wanted: Callable[[str, int], bool] = lambda _field, _size: False
 ) -> Iterator[ShardSample]:
@@ -60,8 +70,8 @@ def walk_shard(
         stream = archive.fileobj  # inflated, if it is compressed
         end = os.fstat(stream.fileno()).st_size if isinstance(stream, io.BufferedReader) else None
         try:
-            for name, offset, size in tar_files(stream):
-                if not (parts := split_name(name)):
+            for member in tar_members(archive):
+                if not (member.isreg() and (parts := split_name(member.name))):
                     continue
                 key, field = parts
                 if sample is None or key != sample.key or field in sample.fields:
@@ -69,10 +79,14 @@ def walk_shard(
                         fields_before = sample.fields.keys()
                         yield sample
                     sample = ShardSample(key, {})
-                if end is not None and offset + size > end:
+                if end is not None and member.offset_data + member.size > end:
                     raise tarfile.ReadError("it is cut short")
-                data = read_exactly(stream, size) if wanted(field, size) else None
-                sample.fields[field] = Field(offset, size, data)
+                data = None
+                if wanted(field, member.size):
+                    stream.seek(member.offset_data)
+                    if len(data := stream.read(member.size)) < member.size:
+                        raise tarfile.ReadError("it is cut short")
+                sample.fields[field] = Field(member.offset_data, member.size, data)
             while end is None and stream.read(2**20):  # its checksum is compared at the very end
                 pass
         except Exception:

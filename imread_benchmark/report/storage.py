@@ -15,7 +15,7 @@ from imread_benchmark.analysis.storage import (
 )
 from imread_benchmark.analysis.training import is_faithful, worst_psnr
 from imread_benchmark.core.text import plural, size_text
-from imread_benchmark.layouts.layout import LEAST_COPY_PSNR
+from imread_benchmark.layouts.pixels import LEAST_PSNR
 from imread_benchmark.layouts.streams import BUFFER_IMAGES
 from imread_benchmark.pipeline.transforms.resized_crop import ResizedCrop
 from imread_benchmark.report.names import Labels, by_baseline, rate_text, row_name, settings_parts
@@ -38,7 +38,7 @@ _REPAID = (
 )
 _LOSSY = (
     "In brackets is a resized copy's PSNR: that of the worst image's worst crop, compared with the "
-    f"same region of the original. Under {LEAST_COPY_PSNR} dB, it is never advised."
+    f"same region of the original. Under {LEAST_PSNR} dB, it is never advised."
 )
 _STREAMED = (
     "Each worker reads one file of {names} from start to end, which helps only a cold cache. "
@@ -225,7 +225,7 @@ def layout_verdict(rows: Sequence[Row], cells: list[Cell], audience: str | None)
         # No short answer leaves out the first sentence.
         sentences[0] += _OUR_READER.format(trainer=audience.removeprefix(_FOR))
     elif copies and not any(map(is_faithful, copies)):
-        sentences.append(f"No resized copy keeps {LEAST_COPY_PSNR} dB, so none is advised.")
+        sentences.append(f"No resized copy keeps {LEAST_PSNR} dB, so none is advised.")
     present = present_cell(chosen, rows)
     gain = chosen.ratio_to(present) if present and present is not chosen else None
     if figures.is_present:

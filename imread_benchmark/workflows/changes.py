@@ -51,11 +51,9 @@ def search_changes(
     if whole not in cells:
         if "reduce" in others:
             return search_changes(measure, decoders, [n for n in others if n != "reduce"], advised)
-        return (
-            search_changes(measure, decoders[1:], others, advised)
-            if decoders
-            else Worthwhile([], [])
-        )
+        if decoders:
+            return search_changes(measure, decoders[1:], others, advised)
+        return Worthwhile([], [])
     choices = [names for names in (*rivals.values(), tuple(others)) if names in cells]
     best = max(choices, key=lambda names: cells[names].images_per_second)
     decoder = [name for name in best if name in decoders]

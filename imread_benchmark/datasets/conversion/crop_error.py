@@ -14,7 +14,7 @@ from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.datasets.conversion.resize import Resize, resized_copy
 from imread_benchmark.formats.format import Array, ImageError
 from imread_benchmark.formats.images import read_header, read_rgb
-from imread_benchmark.layouts.layout import LEAST_COPY_PSNR
+from imread_benchmark.layouts.pixels import LEAST_PSNR
 from imread_benchmark.pipeline.transforms.resized_crop import SMALLEST_AREA
 
 Region = tuple[float, float, float, float]
@@ -63,7 +63,7 @@ def smallest_close_side(
     files: Iterable[bytes], sides: Sequence[int], crop: int, threads: int
 ) -> int:
     """The first side at which every image's JPEG copy keeps the least PSNR; or else the last."""
-    most_error = 255**2 / 10 ** (LEAST_COPY_PSNR / 10)
+    most_error = 255**2 / 10 ** (LEAST_PSNR / 10)
     place = 0
 
     def first_close(data: bytes) -> int:

@@ -8,12 +8,13 @@ from pathlib import Path
 from statistics import median
 
 from imread_benchmark.analysis.script_profile import CopyNote
-from imread_benchmark.analysis.training import LEAST_PSNR, psnr_of
+from imread_benchmark.analysis.training import psnr_of
 from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.datasets.conversion.crop_error import Original
 from imread_benchmark.datasets.conversion.resize import Resize, resize_command, resized_copy
 from imread_benchmark.formats.format import ImageError
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, any_header, read_rgb
+from imread_benchmark.layouts.pixels import LEAST_PSNR
 from imread_benchmark.workflows.profile.offer import StoppedScript
 
 _WORTH_COPYING = 1.25

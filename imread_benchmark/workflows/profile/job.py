@@ -32,7 +32,7 @@ from imread_benchmark.workflows.profile.module import MARK, MODULE, module_text
 from imread_benchmark.workflows.profile.offer import Offer, StoppedScript
 from imread_benchmark.workflows.profile.search import Search
 
-LOG, RUNS = "profile-log.txt", "profile"
+LOG, SEARCH_LOG, RUNS = "profile-log.txt", "profile-search-log.txt", "profile"
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     evidence = job.evidence if job and job.stages else load_root(root)
     finding = load_profile(evidence)
     assert finding
-    is_fixed = bool(offer and finding.fix and finding.fix.is_proven)
-    if offer and finding.fix and is_fixed:
-        write_atomic(module, module_text(finding.fix, offer).encode())
+    text = offer and finding.fix and finding.fix.is_proven and module_text(finding.fix, offer)
+    if text:
+        write_atomic(module, text.encode())
     write_atomic(root.report, render_page(evidence))
-    return ProfileAnswer(finding, job, module if is_fixed else None, root.report)
+    return ProfileAnswer(finding, job, module if text else None, root.report)
 
 
 def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None, Offer | None]:
@@ -103,11 +103,13 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
             if link.searches:  # it is ours, and must not outlive its answer
                 (options.output / MODULE).unlink(missing_ok=True)
             if not (obstacle := _why_not_search(profile, options)):
-                stopped = StoppedScript(script.as_parent(profile.pid, supervisor))
+                progress.stage("searching for a fix")
+                parent, log = script.as_parent(profile.pid, supervisor), options.output / SEARCH_LOG
                 try:
+                    stopped = StoppedScript(parent, profile, supervisor, log)
                     job, offer, search = _search(stopped, profile, options, progress, Path(folder))
                 except ChildError as error:  # what is known so far still holds
-                    obstacle = f"the Dataset failed there ({error}); see {path_text(script.log)}"
+                    obstacle = f"the Dataset failed there ({error}); see {path_text(log)}"
                     has_failed = True
     note = ProfileNote(
         command=list(map(path_text, options.command)),
@@ -139,13 +141,12 @@ def _search(
     progress: Progress,
     scratch: Path,
 ) -> tuple[Job, Offer, SearchNote]:
-    progress.stage("searching for a fix")
-    offer = script.offer(profile)
+    offer = script.offer
     with open_bench(options.output / RUNS, progress, worker_python=Path(offer.python)) as bench:
         bench.parents.script = script.parent
         # No run key holds all that a user's code depends on, so nothing is ever resumed.
         job = Job(bench, always_fresh=True, label=uuid.uuid4().hex)
-        found = Search(job, script, profile, offer, options.exact_pixels, scratch).find()
+        found = Search(job, script, profile, options.exact_pixels, scratch).find()
         if job.stages:
             job.warn(*job.diagnoses(job.stages[:-1]))
     return job, offer, found

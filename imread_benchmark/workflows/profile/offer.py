@@ -1,12 +1,16 @@
 """What a stopped script says of its loader, and the questions that it answers about changes."""
 
-from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from imread_benchmark.analysis.script_profile import PixelChange, ScriptProfile
+from imread_benchmark.core.child import Supervisor
 from imread_benchmark.core.documents import Record
+from imread_benchmark.environments.interpreter import Worker
 from imread_benchmark.environments.parents import Parent
 
 _TRAVERSAL_SECONDS, _FEWEST_SAMPLES, _MOST_SAMPLES = 0.3, 12, 128
+_INQUIRY = "imread_benchmark.script.inquiry:Inquiry"
 
 
 class Offer(Record):
@@ -43,30 +47,31 @@ class _Answer(Record):
     is_so: bool
 
 
-@dataclass
 class StoppedScript:
-    parent: Parent
-    _pixels: dict[tuple[str, ...], PixelChange | None] = field(default_factory=dict)
-
-    def offer(self, profile: ScriptProfile) -> Offer:
+    def __init__(
+        self, parent: Parent, profile: ScriptProfile, supervisor: Supervisor, log: Path
+    ) -> None:
         count = round(_TRAVERSAL_SECONDS / profile.sample_seconds)
-        count = min(max(count, _FEWEST_SAMPLES), _MOST_SAMPLES)
-        return self.parent.call("offer", Offer, count=count)
+        parent.call("begin", Record, count=min(max(count, _FEWEST_SAMPLES), _MOST_SAMPLES))
+        self.parent, self._pixels = parent, dict[tuple[str, ...], PixelChange | None]()
+        self._inquiry = Parent(Worker(supervisor.launch(partial(parent.fork, _INQUIRY), log), 0))
+        self.offer = self._inquiry.call("offer", Offer)
+        parent.call("use_composes", Record, composes=self.offer.composes)
 
     def pixels(self, names: tuple[str, ...]) -> PixelChange | None:
         """None if these changes alter more than the pixels."""
         if names not in self._pixels:
-            self._pixels[names] = self.parent.call("compare", _Compared, names=names).pixels
+            self._pixels[names] = self._inquiry.call("compare", _Compared, names=names).pixels
         return self._pixels[names]
 
     def splits(self, workers: int) -> bool:
-        return workers < 2 or self.parent.call("splits", _Answer, workers=workers).is_so
+        return workers < 2 or self._inquiry.call("splits", _Answer, workers=workers).is_so
 
     def collates(self, names: tuple[str, ...]) -> bool:
-        return self.parent.call("collates", _Answer, names=names).is_so
+        return self._inquiry.call("collates", _Answer, names=names).is_so
 
     def files(self) -> Files:
-        return self.parent.call("files", Files)
+        return self._inquiry.call("files", Files)
 
     def use_copies(self, copies: dict[str, str]) -> None:
         self.parent.call("use_copies", Record, copies=copies)

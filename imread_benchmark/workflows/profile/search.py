@@ -34,7 +34,7 @@ from imread_benchmark.workflows.changes import (
 from imread_benchmark.workflows.job import Job, ScriptSample
 from imread_benchmark.workflows.plan_parts import START_SECONDS, matrix_for, short_runs
 from imread_benchmark.workflows.profile.copies import make_copies
-from imread_benchmark.workflows.profile.offer import Offer, StoppedScript
+from imread_benchmark.workflows.profile.offer import StoppedScript
 from imread_benchmark.workflows.run.stages import worker_counts
 
 _BATCH_SECONDS = 0.2
@@ -50,12 +50,11 @@ class Search:
     job: Job
     script: StoppedScript
     profile: ScriptProfile
-    offer: Offer
     exact_pixels: bool
     scratch: Path
 
     def find(self) -> SearchNote:
-        offer, theirs = self.offer, self.profile.loaders[self.profile.loader - 1].workers
+        offer, theirs = self.script.offer, self.profile.loaders[self.profile.loader - 1].workers
         items = [
             NewItem(f"{n:03} {key}", None, json.dumps([offer.digest, n, key]).encode())
             for n, key in enumerate(offer.keys)
@@ -94,7 +93,7 @@ class Search:
         if self.profile.ranks > 1:  # the other ranks need cores too
             return theirs, []
         others = set(worker_counts(self.job.bench.resources.cores)) - {0, theirs}
-        if self.offer.is_stream:
+        if self.script.offer.is_stream:
             others = set(filter(self.script.splits, others))
         if not others:
             return theirs, []
@@ -112,7 +111,7 @@ class Search:
             cells = self._measure(stage[0], [(workers, names) for names in variants], stage[1])
             return {names: cell for (_, names), cell in cells.items()}
 
-        offer, faults = self.offer, {kind for kind, _, _ in self.profile.faults}
+        offer, faults = self.script.offer, {kind for kind, _, _ in self.profile.faults}
         allowed = self._allowed(tuple(n for n in offer.changes if workers or n != "buffers"))
         suits = {
             UINT8: offer.ends_in_floats,
@@ -140,15 +139,17 @@ class Search:
         return bool(pixels and pixels.is_allowed(exact=self.exact_pixels))
 
     def _measure(self, stage: str, variants: list[Variant], blocks: int) -> dict[Variant, Cell]:
-        batch_size = self.offer.batch_size or 32
+        batch_size = self.script.offer.batch_size or 32
         most = (
-            math.inf if self.offer.makes_batches else _BATCH_SECONDS / self.profile.sample_seconds
+            math.inf
+            if self.script.offer.makes_batches
+            else _BATCH_SECONDS / self.profile.sample_seconds
         )
         while batch_size >= 4 and batch_size > most:
             batch_size = batch_size // 4 * 2  # even, as a mixup needs
         profiles = [
             FixProfile(
-                script=self.offer.digest,
+                script=self.script.offer.digest,
                 fix="+".join(names) or None,
                 workers=[workers],
                 batch_size=batch_size,
@@ -165,7 +166,7 @@ class Search:
             execution=ExecutionSection(run_timeout_seconds=START_SECONDS),
         )
         # A Dataset that waits, for a server perhaps, would go on while it was frozen.
-        frozen_seconds = 0.3 if self.offer.busy_share > _BUSY_SHARE else None
+        frozen_seconds = 0.3 if self.script.offer.busy_share > _BUSY_SHARE else None
         rows = self.job.measure(plan.experiment_name, plan, frozen_seconds=frozen_seconds).rows
         return {
             (cell.config.workers or 0, tuple(cell.config.pipeline.decoding.fix_names)): cell

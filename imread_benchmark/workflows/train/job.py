@@ -134,4 +134,5 @@ def _cautions(roots: Roots, sample: CropSample, memory: int) -> Iterator[Advice]
         yield Advice("small-images", message, "Remove them before you train.")
     if sample.was_pre_decoded or not are_plain_files([roots]):
         message = "The source is not a folder of image files, and was measured as if it were."
-        yield Advice("not-files", message, "The module reads such a folder.")
+        advice = "The module reads only such a folder. `profile` measures your own reader."
+        yield Advice("not-files", message, advice)

@@ -11,7 +11,6 @@ from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.selection import choosable, may_beat
 from imread_benchmark.analysis.statistics import MARGIN_PERCENT
 from imread_benchmark.analysis.training import (
-    LEAST_PSNR,
     Finding,
     PipelineResult,
     pipeline_results,
@@ -21,6 +20,7 @@ from imread_benchmark.artifacts.job import Comparison, TrainingNote
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.layouts.pixels import LEAST_PSNR
 from imread_benchmark.pipeline.engines.processes import Processes
 from imread_benchmark.pipeline.fix.catalogue import WORKERS
 from imread_benchmark.plans.configuration import Configuration
