@@ -12,7 +12,6 @@ from imread_benchmark.plugins import instances_in
 
 TILE_SIZE, TILE_STEP = 480, 240
 SHORTER_SIDE = 800
-"""In dB, after the crop. A resized copy under it is never advised."""
 _FOUND = sorted(
     instances_in("imread_benchmark.layouts.containers", Container),
     key=lambda container: (container != FILES, container.is_lmdb, container.name),

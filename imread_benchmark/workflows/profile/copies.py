@@ -31,6 +31,8 @@ def make_copies(
     for path in (path for path in files.paths if path.lower().endswith(IMAGE_SUFFIXES)):
         with contextlib.suppress(OSError, ImageError), open(path, "rb") as file:
             sides[path] = min(any_header(file).size)
+    if len(sides) > len(script.offer.keys):  # a mask or a partner, which no copy may blur
+        return None
     least = crop[0] / math.sqrt(crop[1])  # the closest crop is then not enlarged
     for resize in (Resize(32 * math.ceil(factor * least / 32)) for factor in _LARGER):
         if not sides or median(sides.values()) < _WORTH_COPYING * resize.shorter_side:
