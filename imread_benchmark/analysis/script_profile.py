@@ -64,6 +64,8 @@ class PixelChange(Record):
     """The most by which a pixel differs, of 255."""
     psnr_db: float | None
     """Of the sample that differs most. None if all are identical."""
+    count: int = 0
+    """Of the samples that were compared."""
 
     def is_allowed(self, *, exact: bool) -> bool:
         return self.psnr_db is None or (not exact and self.psnr_db >= LEAST_PSNR)
@@ -85,7 +87,7 @@ class SearchNote(Record):
     changes: list[Comparison]
     advice: list[Comparison]
     advised_workers: int | None
-    """For a stream, whose samples depend on the count."""
+    """Where another count would change the samples."""
     resized_copy: CopyNote | None
 
 

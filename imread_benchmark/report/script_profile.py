@@ -40,7 +40,8 @@ _ADVICE = {
     UINT8: "end the Compose with PILToTensor, and convert and normalise each batch on the GPU.",
     FLOAT32: "deliver float32.",
     ONE_THREAD: "call cv2.setNumThreads(0) in each worker.",
-    WORKERS: "use {workers}. A stream then gives its samples in another order.",
+    WORKERS: "use {workers}. That changes a stream's order and any saved place, and each worker "
+    "needs a seed of its own for the Dataset's generator.",
     COPY: "train on a smaller, lossy copy (its worst crop has {psnr:.1f} dB). This builds it:",
 }
 
@@ -123,7 +124,8 @@ def fix_record(fix: Fix, profile: ScriptProfile) -> Json:
 def fix_verdict(finding: ProfileFinding) -> Verdict:
     note, fix = finding.note, finding.fix
     if note.not_searched:
-        return Verdict(f"No fix was searched for: {note.not_searched}", [])
+        reason = note.not_searched
+        return Verdict("No fix was searched for", [f"{reason[0].upper()}{reason[1:]}."])
     if not fix:
         return Verdict("No fix was found for this loader", [])
     if not fix.is_proven:
@@ -164,7 +166,10 @@ def _pixels_text(pixels: PixelChange) -> str:
         return "The pixels are identical."
     if pixels.levels <= 1.01:  # as near as floats can say it
         return "The pixels are within one level."
-    return f"The pixels differ: the worst sample has a PSNR of {pixels.psnr_db:.1f} dB."
+    return (
+        f"The pixels differ: the worst of {pixels.count} samples has a PSNR of "
+        f"{pixels.psnr_db:.1f} dB, and a whole epoch will have worse."
+    )
 
 
 def loaders_text(loaders: Sequence[SeenLoader]) -> str:
@@ -200,7 +205,9 @@ def _sentences(profile: ScriptProfile) -> list[str]:
             _BASES[wait.basis].format(steps=plural(wait.count, "step")),
         ]
     if profile.loaders[1:]:
-        found.append(f"This is --loader {profile.loader}, of {loaders_text(profile.loaders)}.")
+        found.append(
+            f"Its loaders are {loaders_text(profile.loaders)}. This is --loader {profile.loader}."
+        )
     else:
         found.append(f"The loader: {_loader_text(profile.loaders[0])}.")
     if profile.ranks > 1:

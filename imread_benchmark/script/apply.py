@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
-from imread_benchmark.script.iterators import around_iterators
+from imread_benchmark.script.iterators import Start, around_iterators
 from imread_benchmark.worker.serve import describe_error
 
 _CHANGED = "warning: this is not the pipeline that was profiled, so it runs as the script wrote it"
@@ -29,7 +29,15 @@ class Applier:
                 f"warning: {path} does not load ({describe_error(error)}), so nothing is changed"
             )
             return
-        around_iterators(lambda start, one: start(one if get_worker_info() else self._faster(one)))
+        around_iterators(self._start)
+
+    def _start(self, start: Start, loader: Any) -> Any:
+        faster = loader if get_worker_info() else self._faster(loader)
+        before = dict(vars(faster))
+        batches = start(faster)
+        # A loader that resumes notes there that it has used its saved place.
+        vars(loader).update((k, v) for k, v in vars(faster).items() if before.get(k) is not v)
+        return batches
 
     def _faster(self, loader: Any) -> Any:
         fix = self._fix

@@ -66,7 +66,8 @@ def _stage_costs(
             "threads": _native_threads(),
         }
 
-    workers = min(loader.num_workers, 1)
+    gets_signals = threading.current_thread() is threading.main_thread()
+    workers = 1 if loader.num_workers or not gets_signals else 0
     if not workers:
         watch.start()
     try:

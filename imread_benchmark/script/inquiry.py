@@ -4,7 +4,10 @@ The script itself must load none: a large free changes how glibc serves every la
 Dataset may open files when it is first used, which forks would then share.
 """
 
+import contextlib
+import fcntl
 import itertools
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -28,15 +31,21 @@ class Inquiry:
 
     def offer(self) -> dict[str, object]:
         loader, keys, samples = self.loader, self.keys, self._samples(self.loader.dataset)
-        batch_size, first = batch_size_of(loader), next(samples)
+        batch_size, offsets, first = batch_size_of(loader), _read_offsets(), next(samples)
+        shares_a_file = _have_moved(offsets)
         began, used = time.perf_counter(), time.process_time()
         list(itertools.islice(samples, _TIMED_SAMPLES))
         busy_share = (time.process_time() - used) / (time.perf_counter() - began)
+        shares_a_file |= _have_moved(offsets)
         if loader.batch_sampler is None:  # the Dataset makes its own batches
             batch_size = sample_count(loader, first)
             keys = keys[: max(len(keys) // batch_size, 1)]
         rewrites = self.rewrites = Rewrites(loader.dataset, keys)
-        composes, changes = rewrites.composes.values(), loader_changes() + rewrites.suitable()
+        # A loader that can resume saves the state of each worker, and of the Dataset in it.
+        resumes = hasattr(loader, "state_dict")
+        is_saved = resumes and (is_iterable(loader) or hasattr(loader.dataset, "state_dict"))
+        composes = rewrites.composes.values()
+        changes = loader_changes() + ([] if is_saved else rewrites.suitable())
         return {
             "python": sys.executable,
             "digest": digest_of(loader),
@@ -46,6 +55,9 @@ class Inquiry:
             "batch_size": batch_size,
             "makes_batches": loader.batch_sampler is None,
             "is_stream": is_iterable(loader),
+            "shares_a_file": shares_a_file,
+            "has_own_generator": not rewrites.is_whole,
+            "resumes": resumes,
             "changes": changes,
             "library": find_libturbojpeg() if "region" in changes else None,
             "lacks_regions": not has_regions() and rewrites.crops_before_decoding,
@@ -93,3 +105,21 @@ def _root_of(dataset: Any) -> str | None:
     if dataset is None or hasattr(dataset, "root"):
         return None if dataset is None else str(dataset.root)
     return _root_of(getattr(dataset, "dataset", getattr(dataset, "reader", None)))
+
+
+def _read_offsets() -> dict[int, int]:
+    """Of the files that are open for reading. Forks share these."""
+    found = {}
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):
+            if (
+                descriptor > 2
+                and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_WRONLY
+            ):
+                found[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
+    return found
+
+
+def _have_moved(offsets: dict[int, int]) -> bool:
+    now = _read_offsets()
+    return any(now.get(descriptor, offset) != offset for descriptor, offset in offsets.items())

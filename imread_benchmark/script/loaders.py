@@ -2,8 +2,10 @@
 
 import functools
 import os
+import threading
 import traceback
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any, NoReturn
@@ -30,6 +32,9 @@ class Loaders:
         self._made: list[weakref.ref[Any]] = []
         self._described: list[dict[str, Any]] = []
         self._is_examining = False
+        self._training_thread = threading.main_thread()
+        self.waits: Any = Counter()
+        """Seconds, by loader, for the batches after an epoch's first, while gradients were on."""
 
     def watch(self) -> None:
         make, backward = DataLoader.__init__, torch.autograd.backward
@@ -45,6 +50,7 @@ class Loaders:
 
         @functools.wraps(backward)
         def watched_backward(*arguments: Any, **options: Any) -> None:
+            self._training_thread = threading.current_thread()
             if self.latest:
                 self._described[self.latest - 1]["trains"] = True
             backward(*arguments, **options)
@@ -80,11 +86,16 @@ class Loaders:
     def _examine(self, epoch: "_Epoch") -> None:
         from imread_benchmark.script.examine import examine
 
-        number = self.link.loader or epoch.number
+        # A step may take a batch of each of several loaders. The slowest is then the one to see.
+        beside = self.waits - epoch.waits_before
+        number = self.link.loader or max([epoch.number, *beside], key=lambda n: beside[n])
         loader = self._made[number - 1]() if number <= len(self._made) else None
         self.link.tell("stopped", loaders=self._described, is_found=loader is not None)
         if loader is not None:
-            steps = epoch.steps.summary() if number == epoch.number else None
+            # A thread that prefetches asks for batches at its own pace, not at training's.
+            is_timed = threading.current_thread() is self._training_thread
+            is_timed &= number == epoch.number or number in beside
+            steps = epoch.steps.summary() if is_timed else None
             epoch.close()
             found = examine(loader, steps, epoch.delivered, self.link)
             chosen = {"loader": number, "loaders": self._described, "ranks": _rank()[1]}
@@ -117,6 +128,7 @@ class _Epoch:
         self._loaders, self._batches, self._length = loaders, batches, length_of(loader)
         self._loader = loader  # it may have no other owner
         self.number, self.steps, self.delivered = number, Steps(loader), 0
+        self.waits_before = loaders.waits.copy()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._batches, name)
@@ -134,7 +146,12 @@ class _Epoch:
         except StopIteration:
             self._stop_if_done(is_last=True)
             raise
-        self.steps.arrive()
+        waits = self._loaders.waits
+        waited = self.steps.arrive(waits.total() - waits[self.number])
+        if not self.delivered:
+            self.waits_before = waits.copy()
+        elif torch.is_grad_enabled():
+            waits[self.number] += waited
         self.delivered += 1
         # The last batch is kept back: many trainers save within its step.
         self._stop_if_done(is_last=self.delivered == self._length)

@@ -21,7 +21,8 @@ from imread_benchmark.pipeline.fix.loader import FastDataset
 from imread_benchmark.script.fidelity import IDENTICAL, difference, seeded_sample
 from imread_benchmark.script.trials import Endless
 
-_COMPARED_SAMPLES, _TRIED_SAMPLES, _REPEATED_SAMPLES = 48, 20, 4
+_COMPARED_SAMPLES, _TRIED_SAMPLES, _REPEATED_SAMPLES = 256, 20, 4
+_KEPT_IMAGES = 48
 _USED_SHARE = 0.1
 """A change that fewer of the samples meet is not worth a search."""
 
@@ -56,14 +57,14 @@ class Rewrites:
 
     def __init__(self, dataset: Any, keys: list[Any]) -> None:
         self._dataset, self._keys = dataset, keys
-        self._is_whole = keys[0] is not None and self._repeats()
-        seen = ComposeCalls(keeps_images=not self._is_whole)
-        if not self._is_whole:
+        self.is_whole = keys[0] is not None and self._repeats()
+        seen = ComposeCalls(keeps_images=not self.is_whole)
+        if not self.is_whole:
             samples = iter(Endless(dataset)) if keys[0] is None else (dataset[k] for k in keys)
-            seen.watch(list, itertools.islice(samples, min(len(keys), _COMPARED_SAMPLES)))
+            seen.watch(list, itertools.islice(samples, min(len(keys), _KEPT_IMAGES)))
             self._dataset, self._keys = seen, list(range(len(seen.calls)))
             seen = ComposeCalls(keeps_images=False)
-        count = min(_COMPARED_SAMPLES, 3 * len(self._keys))
+        count = min(_COMPARED_SAMPLES, 4 * len(self._keys))
         self._keys = list(itertools.islice(itertools.cycle(self._keys), count))
         self._theirs = seen.watch(self._seeded, self._dataset, self._keys)
         self.composes = {short_digest(c): c for c in dict.fromkeys(c for c, _ in seen.calls)}
@@ -75,7 +76,8 @@ class Rewrites:
         if not (changes := self.changes(names)).touches_samples:
             return IDENTICAL
         faster = FastDataset(self._dataset, changes)
-        return difference(self._theirs, faster, self._keys, self.composes.values())
+        found = difference(self._theirs, faster, self._keys, self.composes.values())
+        return found and found | {"count": len(self._keys)}
 
     def suitable(self) -> list[str]:
         """Those that do some of the work, when they are all tried."""
@@ -105,14 +107,14 @@ class Rewrites:
             parts.append(data.startswith(JPEG_START) and box != (0, 0, *size))
             raise ValueError("so that Pillow decodes it")
 
-        if self._is_whole and self.composes:
+        if self.is_whole and self.composes:
             faster = FastDataset(self._dataset, self.changes((), region=region))
             self._seeded(faster, self._keys[:_REPEATED_SAMPLES])
         return any(parts)
 
     def _available(self) -> list[str]:
         names = ["resize", "fuse", *(["jitter", "affine"] if find_spec("cv2") else [])]
-        if self._is_whole:
+        if self.is_whole:
             names += (
                 ["region"] if has_regions() else ["simplejpeg"] if find_spec("simplejpeg") else []
             )

@@ -36,6 +36,7 @@ class ScriptSamples(Samples):
         self._names = pipeline.decoding.fix_names
         self._loader = ScriptParent.with_changes(self._names, pipeline.engine.workers)
         self._stream, self._owed = iter(Endless(self._loader.dataset)), 0
+        self._multiple = 1 if pipeline.engine.batch_size % 2 else 2
         if COPY in self._names:
             advised.read_copies(ScriptParent.copies)
 
@@ -55,15 +56,15 @@ class ScriptSamples(Samples):
 
     def stack(self, samples: list[Any]) -> Any:
         loader = self._loader
-        if loader.batch_sampler is not None:
-            return _Batch(loader.collate_fn(self._load(samples)), len(samples))
-        # The Dataset makes its own batches. A larger one counts towards the next.
         batches: list[Any] = []
-        self._owed += len(samples)
+        self._owed += len(samples)  # what is loaded beyond that counts towards the next
         while self._owed > 0:
-            [batch] = self._load([samples[len(batches)]])
-            batches.append(loader.collate_fn(batch))
-            self._owed -= sample_count(loader, batch)
+            if loader.batch_sampler is None:  # the Dataset makes its own batches
+                [loaded] = self._load([samples[len(batches)]])
+            else:  # a mixup needs an even batch
+                loaded = self._load((2 * samples)[: self._owed + self._owed % self._multiple])
+            batches.append(loader.collate_fn(loaded))
+            self._owed -= sample_count(loader, loaded)
         return _Batch(batches, len(samples))
 
     def _load(self, numbers: list[int]) -> Any:

@@ -73,7 +73,7 @@ class Stopwatch:
             self._stages.update({READING: for_disk})
             self._stages.update({stage: seconds - for_disk})
             if line := next((f for f in fetching if is_users(f.f_code.co_filename)), None):
-                self._lines.update({_place(line.f_code.co_filename, line.f_lineno): seconds})
+                self._lines.update({_place(line.f_code.co_filename, _line_of(line)): seconds})
         # Our own time is nobody's.
         self._ticks, self._last = int(time.perf_counter() / _TICK_SECONDS), now
         self._is_ticking = False
@@ -84,6 +84,11 @@ def _blocked() -> tuple[int, float]:
     return resource.getrusage(
         resource.RUSAGE_SELF
     ).ru_nvcsw, time.perf_counter() - time.process_time()
+
+
+def _line_of(frame: FrameType) -> int:
+    """Some instructions, such as a loop's jump back, belong to no line."""
+    return frame.f_lineno or frame.f_code.co_firstlineno
 
 
 def _is_fetch(code: CodeType) -> bool:
@@ -99,7 +104,7 @@ def _stage(stack: list[FrameType]) -> str | None:
     if stack[-1].f_code.co_filename.endswith("/script/examine.py"):
         return None
     files = [frame.f_code.co_filename for frame in stack]
-    call = _called(stack[0].f_code, stack[0].f_lasti, stack[0].f_lineno)
+    call = _called(stack[0].f_code, stack[0].f_lasti, _line_of(stack[0]))
     if any(map(_PILLOW_DECODES.search, files)):  # even within a transform: it decodes when it must
         return READING if call == "read" else DECODING
     if transform := next(filter(None, map(_running_member, stack)), None):

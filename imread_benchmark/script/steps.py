@@ -1,5 +1,6 @@
 """Time a script's own steps: how long each takes, and how long it first waits for its batch."""
 
+import itertools
 import statistics
 import time
 from collections.abc import Callable
@@ -21,6 +22,7 @@ class Steps:
         self._unsteady = _WARM_UP_STEPS + loader.num_workers * (loader.prefetch_factor or 0)
         self._asked: list[tuple[float, Any]] = []
         self._arrived: list[tuple[float, Any]] = []
+        self._for_others: list[float] = []
 
     def __len__(self) -> int:
         return max(len(self._arrived) - 1, 0)
@@ -28,8 +30,11 @@ class Steps:
     def ask(self) -> None:
         self._asked[len(self._arrived) :] = [_now()]
 
-    def arrive(self) -> None:
+    def arrive(self, for_others: float) -> float:
+        """`for_others` is the total wait for other loaders so far. Returns this one's wait."""
         self._arrived.append(_now())
+        self._for_others.append(for_others)
+        return self._arrived[-1][0] - self._asked[-1][0]
 
     @property
     def are_enough(self) -> bool:
@@ -48,6 +53,9 @@ class Steps:
         asked, arrived = self._asked[1:], self._arrived
         computes = list(map(_between, arrived, asked))[: len(self)]
         waits = list(map(_between, asked, arrived[1:]))
+        for step, (before, after) in enumerate(itertools.pairwise(self._for_others)):
+            moved = min(after - before, computes[step])
+            computes[step], waits[step] = computes[step] - moved, waits[step] + moved
         steady = max(len(self) - self._unsteady, 0) // self._round * self._round
         found = {"count": len(self), "wait_seconds": None}
         if steady < _FEWEST_STEADY:

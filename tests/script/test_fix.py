@@ -1,5 +1,6 @@
 """A rewritten loader gives the script's own samples: the same draws, labels, shapes and types."""
 
+import copy
 import io
 import pickle
 import random
@@ -247,6 +248,37 @@ def test_shared_memory_is_used_again_but_never_under_a_view_that_is_kept(collate
     assert {label: set(view.flatten().tolist()) for label, view in kept.items()} == {
         n: {n} for n in (0, 20, 40, 60)
     }
+
+
+def test_a_dataset_that_catches_a_damaged_file_after_its_transform_keeps_its_draws(lab):
+    class Catching(OwnDataset):
+        def __getitem__(self, index):
+            try:
+                image = Image.open(self.paths[index]).convert("RGB")
+                if index == 2:
+                    image.thumbnail((90, 90))
+                return self.augment(image), index
+            except OSError:
+                return self[index + 1]
+
+    whole = images.jpeg(0, (400, 900))
+    folder = lab.folder({"a/0.jpg": whole[:-400], "a/1.jpg": whole, "a/2.jpg": whole})
+    assert levels(DataLoader(Catching(folder, imagenet(v1)), 3), "simplejpeg")[0] == 0
+
+
+class Mixup:
+    is_on = True
+
+    def __call__(self, samples):
+        return default_collate(samples)[0], self.is_on
+
+
+def test_what_a_script_sets_between_epochs_still_counts(folder):
+    loader = DataLoader(ImageFolder(folder, imagenet(v1)), 8, collate_fn=Mixup())
+    faster = copy.deepcopy(rewritten(loader, changes("buffers fuse")))
+    assert isinstance(faster.collate_fn, Mixup)
+    faster.dataset.transform, faster.collate_fn.is_on = imagenet(v1, size=20), False
+    assert [(batch.shape[-1], is_on) for batch, is_on in faster] == [(20, False)]
 
 
 def test_a_changed_pipeline_is_left_as_it_is(folder):

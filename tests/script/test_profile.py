@@ -44,6 +44,9 @@ def test_planted_costs_are_found_by_name_and_by_line(lab):
 
             def __getitem__(self, index):
                 time.sleep(0.02)  # the Dataset's own
+                for _ in range(2000):  # its jump back belongs to no line
+                    if index is None:
+                        index = 0
                 return self.transform(torch.zeros(3))
 
         def collate(samples):
@@ -144,6 +147,31 @@ def test_a_subclass_that_repeats_its_sampler_for_ever_is_profiled_and_has_a_page
     assert ("&lt;b&gt;, batches of 400" in page, "<b>" in page) == (True, False)
     lab.cli("report", report.parent)
     assert report.read_text() == page
+
+
+def test_the_waits_for_two_loaders_of_one_step_add_up_and_the_slower_is_profiled(lab):
+    body = """
+    class Slow(Plain):
+        def __getitem__(self, index):
+            return time.sleep(0.1) or index
+
+    loader = zip(DataLoader(Slow(), shuffle=True), DataLoader(Plain(), shuffle=True))
+    """
+    write(lab, body, "for batch in loader:\n    step(batch); time.sleep(0.02)\n")
+    answer = profile(lab).json
+    assert (answer["loader"], answer["diagnosis"]["td_seconds"] >= 0.1) == (1, True)
+
+
+def test_a_thread_that_prefetches_is_not_taken_for_the_training_loop(lab):
+    body = """
+    import queue, threading
+    batches, source = queue.Queue(2), DataLoader(Plain(), 100, shuffle=True)
+    threading.Thread(target=lambda: list(map(batches.put, source)), daemon=True).start()
+    loader = iter(batches.get, None)
+    """
+    write(lab, body)
+    answer = profile(lab).json
+    assert (answer["diagnosis"], answer["sample_count"] > 0) == (None, True)
 
 
 def test_under_torchrun_the_first_rank_is_profiled_and_no_rank_is_left(lab):

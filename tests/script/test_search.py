@@ -98,6 +98,58 @@ def test_a_fix_is_confirmed_in_bundles_and_apply_trains_alike_with_it(profiled):
     )
 
 
+def test_a_dataset_that_keeps_a_file_open_is_given_no_workers(lab):
+    body = """
+    class Rows(Plain):
+        file = open(sys.executable, "rb", buffering=0)
+
+        def __getitem__(self, index):
+            return time.sleep(0.01) or self.file.seek(index)
+
+    loader = DataLoader(Rows(), 10, shuffle=True)
+    """
+    write(lab, body)
+    answer = lab.cli("profile", "--json", "--step-ms=1", "--", *TRAIN).json
+    assert (answer["fix"], "keeps open" in answer["not_searched"]) == (None, True)
+
+
+@pytest.mark.large
+def test_workers_are_only_advised_for_a_dataset_with_a_generator_of_its_own(lab):
+    body = """
+    class Random(Plain):
+        generator = np.random.default_rng(0)
+
+        def __getitem__(self, index):
+            return time.sleep(0.02) or self.generator.random()
+
+    loader = DataLoader(Random(), 4, shuffle=True)
+    """
+    write(lab, body)
+    answer = lab.cli("profile", "--json", "--", *TRAIN).json
+    assert [one["name"] for one in answer["advice"]] == ["workers"]
+    assert not answer["fix"] or answer["fix"]["workers"] == 0
+
+
+def test_under_apply_a_loader_keeps_what_it_notes_when_it_starts(lab):
+    (lab.path / "imread-results").mkdir()
+    fix = "from copy import copy as speed_up\ndigest_of, DIGEST, PROFILED, CHANGES = len, 3, 0, 0"
+    (lab.path / "imread-results/faster.py").write_text(fix)
+    body = """
+    class Resuming(DataLoader):
+        done = 2
+
+        def _get_iterator(self):
+            done, self.done = self.done, 0
+            return iter(list(super()._get_iterator())[done:])
+
+    loader = Resuming(range(3))
+    print([sum(1 for _ in loader) for epoch in range(2)])
+    """
+    write(lab, body, loop="")
+    applied = lab.cli("apply", "--", *TRAIN)
+    assert (applied.stdout, "0: 0" in applied.stderr) == ("[1, 3]\n", True)
+
+
 def test_apply_never_ends_a_training_run(lab):
     command = (sys.executable, "-c", "import torch; raise SystemExit(7)")
     assert "has left no fix there" in lab.cli("apply", "--", *command, status=7).stderr

@@ -10,6 +10,8 @@ from torch.utils._pytree import tree_map
 from torch.utils.data import default_collate, get_worker_info
 from torch.utils.data._utils.collate import collate, collate_tensor_fn, default_collate_fn_map
 
+from imread_benchmark.pipeline.fix.stand_in import StandIn
+
 SMALL_BYTES = 2**18
 ROOM_IN_BATCHES = 8
 """Of each worker. With less room than that in /dev/shm, no buffer is kept."""
@@ -46,19 +48,19 @@ def is_plain(tensor: Any) -> bool:
     return is_data and type(tensor.new_empty(0)) is torch.Tensor
 
 
-class ReusingCollate:
+class ReusingCollate(StandIn):
     def __init__(self, theirs: Any) -> None:
-        self.theirs, self.buffers = theirs, list[Any]()
+        super().__init__(theirs, buffers=[])
 
     def __call__(self, samples: Any) -> Any:
         if not get_worker_info():
             return self.theirs(samples)
         if self.theirs is default_collate:
-            functions = default_collate_fn_map | {torch.Tensor: self.stack}
+            functions = default_collate_fn_map | {torch.Tensor: self.stack_in_buffer}
             return collate(samples, collate_fn_map=functions)
         return tree_map(self.move, self.theirs(samples))
 
-    def stack(self, tensors: Any, *, collate_fn_map: Any) -> Any:
+    def stack_in_buffer(self, tensors: Any, *, collate_fn_map: Any) -> Any:
         first = tensors[0]
         if not (loan := is_plain(first) and self.lend(first, (len(tensors), *first.shape))):
             return collate_tensor_fn(tensors)
@@ -80,7 +82,7 @@ class ReusingCollate:
         for buffer in self.buffers:
             if size < len(buffer) <= 2 * size and not buffer[-1]:
                 return Loan(buffer, like, shape, size)
-        self.buffers = [buffer for buffer in self.buffers if buffer[-1]]
+        self.buffers[:] = [buffer for buffer in self.buffers if buffer[-1]]
         info: Any = get_worker_info()
         if shutil.disk_usage("/dev/shm").free < ROOM_IN_BATCHES * info.num_workers * size:
             return None

@@ -16,17 +16,32 @@ def undecoded(image: Any) -> bytes | None:
     if image.tell() or image.decoderconfig or not is_still or image.format == "TIFF":
         return None
     image.fp.seek(0)
-    return bytes(image.fp.read())
+    data = bytes(image.fp.read())
+    return None if is_cut_short(data, image.format) else data
+
+
+def is_cut_short(data: bytes, kind: str) -> bool:
+    """Such a file must fail where it does without us, even if the crop lies above the cut."""
+    if kind in ("JPEG", "MPO"):
+        return (end := data.rfind(b"\xff\xd9")) < 0 or data.find(b"\xff\xda", end) >= 0
+    return kind == "PNG" and data.rfind(b"IEND") < 0
 
 
 def convert_later(image: Any, mode: str | None = None, *others: Any, **options: Any) -> Any:
     data = undecoded(image) if mode == "RGB" and not (others or options) else None
-    if not data or image.format != "JPEG":
-        return Image.open(io.BytesIO(data)) if data else NotImplemented
+    if not data:
+        return NotImplemented
+    if image.format != "JPEG":
+        return as_if_decoded(Image.open(io.BytesIO(data)))
     # A JPEG's header takes a twentieth of a sample's time, so it is not parsed again.
     twin = object.__new__(type(image))
     vars(twin).update(vars(image), fp=io.BytesIO(data), filename="", info=dict(image.info))
-    return twin
+    return as_if_decoded(twin)
+
+
+def as_if_decoded(image: Any) -> Any:
+    image.draft = lambda *_: None  # or `thumbnail` would decode it at a smaller scale
+    return image
 
 
 def decode_example_later(feature: Any, value: Any, *_: Any, **__: Any) -> Any:
@@ -36,7 +51,6 @@ def decode_example_later(feature: Any, value: Any, *_: Any, **__: Any) -> Any:
         image = Image.open(io.BytesIO(data), formats=["JPEG"])
     except (OSError, TypeError):
         return NotImplemented
-    is_plain = image.mode == "RGB" and ExifTags.Base.Orientation not in image.getexif()
-    return (
-        image if is_plain and feature.decode and feature.mode in (None, "RGB") else NotImplemented
-    )
+    is_plain = undecoded(image) and ExifTags.Base.Orientation not in image.getexif()
+    is_wanted = feature.decode and feature.mode in (None, "RGB")
+    return as_if_decoded(image) if is_plain and is_wanted else NotImplemented

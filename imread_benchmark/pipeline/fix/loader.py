@@ -15,6 +15,7 @@ from torch.utils.data import Dataset, IterableDataset, Subset, get_worker_info
 
 from imread_benchmark.pipeline.fix.changes import Changes
 from imread_benchmark.pipeline.fix.compose import NOT_PROFILED, FastComposes
+from imread_benchmark.pipeline.fix.stand_in import StandIn
 
 
 def describe(loader: Any) -> str:
@@ -25,7 +26,8 @@ def describe(loader: Any) -> str:
     steps = re.sub(r" at 0x[0-9a-f]+", "", repr(getattr(owner, "transform", None)))
     is_stream = isinstance(owner, IterableDataset)
     size = len(loader.dataset) if hasattr(loader.dataset, "__len__") and not is_stream else None
-    return f"{type(owner).__name__} with {type(sampler).__name__}\n{size} samples\n{steps}"
+    drawn = "" if sampler is None or is_stream else f" with {type(sampler).__name__}"
+    return f"{type(owner).__name__}{drawn}\n{size} samples\n{steps}"
 
 
 def digest_of(loader: Any) -> str:
@@ -38,30 +40,25 @@ def fetch(dataset: Any, keys: Any) -> Any:
     return together(keys) if together else [dataset[key] for key in keys]
 
 
-class FastDataset(Dataset[Any]):
+class FastDataset(StandIn, Dataset[Any]):
     """Each sample is still the Dataset's own work."""
 
-    def __init__(self, dataset: Any, changes: Changes) -> None:
-        self.dataset, self.composes = dataset, FastComposes(changes)
-
-    def __getattr__(self, name: str) -> Any:
-        if "dataset" not in vars(self):  # while it is unpickled
-            raise AttributeError(name)
-        return getattr(self.dataset, name)
+    def __init__(self, theirs: Any, changes: Changes) -> None:
+        super().__init__(theirs, fast_composes=FastComposes(changes))
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return len(self.theirs)
 
     def __getitem__(self, key: Any) -> Any:
-        return self.either_way(self.dataset.__getitem__, key)
+        return self.either_way(self.theirs.__getitem__, key)
 
     def __getitems__(self, keys: Any) -> Any:
-        return self.either_way(fetch, self.dataset, keys)
+        return self.either_way(fetch, self.theirs, keys)
 
     def either_way(self, load: Any, *arguments: Any) -> Any:
         states = random.getstate(), np.random.get_state(), torch.get_rng_state()
         try:
-            return self.composes.call(load, *arguments)
+            return self.fast_composes.call(load, *arguments)
         except Exception:  # a damaged file: their code decides, with the same draws
             random.setstate(states[0])
             np.random.set_state(states[1])
@@ -69,17 +66,18 @@ class FastDataset(Dataset[Any]):
         return load(*arguments)
 
 
-class FastStream(IterableDataset[Any]):
+class FastStream(StandIn, IterableDataset[Any]):
     """A stream cannot go back to a damaged file, so its decoding is always its own."""
 
-    def __init__(self, dataset: Any, changes: Changes) -> None:
-        self.dataset, self.composes = dataset, FastComposes(changes)
+    def __init__(self, theirs: Any, changes: Changes) -> None:
+        super().__init__(theirs, fast_composes=FastComposes(changes))
 
-    __getattr__, __len__ = FastDataset.__getattr__, FastDataset.__len__
+    def __len__(self) -> int:
+        return len(self.theirs)
 
     def __iter__(self) -> Iterator[Any]:
-        samples, end = iter(self.dataset), object()
-        while (sample := self.composes.call(next, samples, end)) is not end:
+        samples, end = iter(self.theirs), object()
+        while (sample := self.fast_composes.call(next, samples, end)) is not end:
             yield sample
 
 
@@ -89,8 +87,8 @@ class StartWorker:
 
     def __call__(self, index: int) -> None:
         info: Any = get_worker_info()
-        if isinstance(info.dataset, FastDataset | FastStream):  # their code looks for theirs there
-            object.__setattr__(info, "dataset", info.dataset.dataset)
+        if isinstance(info.dataset, StandIn):  # their code looks for theirs there
+            object.__setattr__(info, "dataset", info.dataset.theirs)
         if self.changes.allocator:
             self.changes.allocator()
         if self.changes.uses_opencv:

@@ -26,8 +26,6 @@ def decode_region(
     data: bytes, size: tuple[int, int], box: tuple[int, ...], shrink: int, library: str
 ) -> Any:
     """`box` is left, top, right and bottom in the image as shrunk, and `size` is that image's."""
-    if (end := data.rfind(b"\xff\xd9")) < 0 or data.find(b"\xff\xda", end) >= 0:
-        raise ValueError("the file is cut short, which a region above the cut would not show")
     turbo, (left, top, right, bottom) = turbojpeg(library), box
     # A region starts on a block, of up to 32 pixels. Its chroma is upsampled from just beyond it.
     x, y = max(left - 2, 0) // 32 * 32, max(top - 2, 0)

@@ -33,6 +33,10 @@ from imread_benchmark.workflows.profile.offer import Offer, StoppedScript
 from imread_benchmark.workflows.profile.search import Search
 
 LOG, SEARCH_LOG, RUNS = "profile-log.txt", "profile-search-log.txt", "profile"
+_SHARED_FILE = (
+    "the Dataset reads a file that it keeps open, so workers would move each other's place in it. "
+    "Open it in each worker, or for each sample"
+)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,12 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
                 parent, log = script.as_parent(profile.pid, supervisor), options.output / SEARCH_LOG
                 try:
                     stopped = StoppedScript(parent, profile, supervisor, log)
-                    job, offer, search = _search(stopped, profile, options, progress, Path(folder))
+                    if stopped.offer.shares_a_file:
+                        obstacle = _SHARED_FILE
+                    else:
+                        job, offer, search = _search(
+                            stopped, profile, options, progress, Path(folder)
+                        )
                 except ChildError as error:  # what is known so far still holds
                     obstacle = f"the Dataset failed there ({error}); see {path_text(log)}"
                     has_failed = True

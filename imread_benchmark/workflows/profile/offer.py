@@ -23,6 +23,10 @@ class Offer(Record):
     batch_size: int | None
     makes_batches: bool
     is_stream: bool
+    shares_a_file: bool
+    """Whether it reads a file that was open before, at an offset that all workers would move."""
+    has_own_generator: bool
+    resumes: bool
     changes: list[str]
     library: str | None
     """Its libturbojpeg."""

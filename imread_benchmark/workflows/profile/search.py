@@ -64,7 +64,9 @@ class Search:
         if offer.lacks_regions:
             self.job.warn(NO_REGIONS)
         best, recount = self._workers(theirs)
-        workers = theirs if offer.is_stream else best  # which samples a stream gives depends on it
+        # Workers would each start from a copy of a Dataset's own generator, in every epoch.
+        would_repeat = offer.has_own_generator and theirs < 2
+        workers = theirs if offer.is_stream or offer.resumes or would_repeat else best
         crop, cores = offer.closest_crop, self.job.bench.resources.cores
         copy = (
             make_copies(self.script, crop, self.scratch, cores)
