@@ -5,6 +5,7 @@
 
 import argparse
 import json
+import statistics
 import subprocess
 import sys
 import time
@@ -43,8 +44,9 @@ def main():
     parser.add_argument("--web", type=Path, help="a flat folder of small JPEGs")
     parser.add_argument("--camera", type=Path, help="a flat folder of large JPEGs")
     parser.add_argument("--python", default=sys.executable, help="one that has timm")
-    parser.add_argument("--pairs", type=int, default=3)
-    options, missed, unit = parser.parse_args(), False, import_seconds()
+    parser.add_argument("--pairs", type=int, default=6)
+    options, missed = parser.parse_args(), False
+    unit = statistics.median(import_seconds() for _ in range(3))
     for name in options.cases or CASES:
         images, recipe, batch_size, target = CASES[name]
         with TemporaryDirectory() as scratch:
@@ -57,7 +59,8 @@ def main():
             answer, seconds = profiled(words)
             fix, imports = answer["fix"], seconds / unit
             both = ([*PROGRAM, "apply", *words], script)
-            rates = [[float(printed(command)) for command in both] for _ in range(options.pairs)]
+            ways = [1 if pair % 2 else -1 for pair in range(options.pairs)]  # so that drift cancels
+            rates = [[float(printed(command)) for command in both[::way]][::way] for way in ways]
         gain, promised = paired_ratio(*zip(*rates, strict=True)), fix["ratio_to_present"]
         missed |= promised < target or abs(gain.value / promised - 1) > 0.1
         changes = ", ".join(f"{change['name']} {change['gain']:.2f}" for change in fix["changes"])

@@ -31,6 +31,8 @@ class _Batch:
 class ScriptSamples(Samples):
     """A sample is only its number. `stack` loads a batch's together, as a DataLoader does."""
 
+    knows_pixels = False
+
     def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
         super().__init__(pipeline, subject, items, seed)
         self._names = pipeline.decoding.fix_names

@@ -76,7 +76,7 @@ class PipelineTrial(Trial):
         self._consumer.start()
 
     def recheck(self) -> None:
-        if not self.samples.pipeline.is_ceiling:
+        if self.samples.knows_pixels and not self.samples.pipeline.is_ceiling:
             self.loader.check_pixels()
 
     def prepare(self, start: int, count: int) -> None:

@@ -38,6 +38,8 @@ class Samples(Dataset[object], ABC):
 
     is_cold = False
     """Whether every turn starts with an empty page cache."""
+    knows_pixels = True
+    """If not, the pass that would check them only warms up, and there is none after timing."""
 
     def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
         self.pipeline, self.subject, self.items, self.seed = pipeline, subject, items, seed
