@@ -61,7 +61,7 @@ class Stopwatch:
         """A call into C puts this off until it returns, so all the ticks since then are its own."""
         if self._is_ticking:
             return
-        self._is_ticking, began = True, time.perf_counter()
+        self._is_ticking, began, used = True, time.perf_counter(), time.thread_time()
         ticks, now = int(began / _TICK_SECONDS), _blocked()
         seconds = max(ticks - self._ticks, 0) * _TICK_SECONDS
         stack = list(frames(frame))
@@ -74,8 +74,8 @@ class Stopwatch:
             self._stages.update({stage: seconds - for_disk})
             if line := next((f for f in fetching if is_users(f.f_code.co_filename)), None):
                 self._lines.update({_place(line.f_code.co_filename, _line_of(line)): seconds})
-        # Our own time is nobody's.
-        self._ticks, self._last = int(time.perf_counter() / _TICK_SECONDS), now
+        # Our own work is nobody's. Time without a core in here is still the stage's.
+        self._ticks, self._last = int((began + time.thread_time() - used) / _TICK_SECONDS), now
         self._is_ticking = False
 
 
