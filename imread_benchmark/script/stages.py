@@ -38,15 +38,17 @@ class Stopwatch:
         self._collate = collate
         self._stages: Counter[str] = Counter()
         self._lines: Counter[str] = Counter()
-        self._ticks, self._last, self._is_ticking = 0, _blocked(), False
+        self._ticks, self._last, self._is_on = 0, _blocked(), False
 
     def start(self) -> None:
         self._ticks = int(time.perf_counter() / _TICK_SECONDS)
         signal.signal(signal.SIGALRM, self._tick)
         signal.siginterrupt(signal.SIGALRM, False)
-        signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
+        self._is_on = True
+        _await_tick()
 
     def stop(self) -> None:
+        self._is_on = False
         signal.setitimer(signal.ITIMER_REAL, 0)
 
     def collate(self, samples: Any) -> Any:
@@ -59,9 +61,9 @@ class Stopwatch:
 
     def _tick(self, _number: int, frame: FrameType | None) -> None:
         """A call into C puts this off until it returns, so all the ticks since then are its own."""
-        if self._is_ticking:
+        if not self._is_on:
             return
-        self._is_ticking, began, used = True, time.perf_counter(), time.thread_time()
+        began, used = time.perf_counter(), time.thread_time()
         ticks, now = int(began / _TICK_SECONDS), _blocked()
         seconds = max(ticks - self._ticks, 0) * _TICK_SECONDS
         stack = list(frames(frame))
@@ -76,7 +78,13 @@ class Stopwatch:
                 self._lines.update({_place(line.f_code.co_filename, _line_of(line)): seconds})
         # Our own work is nobody's. Time without a core in here is still the stage's.
         self._ticks, self._last = int((began + time.thread_time() - used) / _TICK_SECONDS), now
-        self._is_ticking = False
+        _await_tick()
+
+
+def _await_tick() -> None:
+    """One at a time: a timer that repeats would starve the loading whenever a tick is slow."""
+    left = _TICK_SECONDS - time.perf_counter() % _TICK_SECONDS
+    signal.setitimer(signal.ITIMER_REAL, max(left, 1e-6))
 
 
 def _blocked() -> tuple[int, float]:

@@ -13,7 +13,7 @@ from imread_benchmark.pipeline.fix.catalogue import CHANGES
 NO_REGIONS = Advice(
     "no-libturbojpeg",
     "With libturbojpeg 3, only each crop's region would be decoded. In our benchmarks, that adds "
-    "about 1.15x on small JPEGs and 1.3x on camera files.",
+    "about 1.2x on small JPEGs and 1.3x on camera files.",
     f"{INSTALL_HELP}.",
 )
 _MUCH_FASTER, _LARGE_GAIN = 1.15, 1.25
