@@ -1,0 +1,1 @@
+"""One file for each speed-up. The interceptor finds every `Speedup` that they define."""

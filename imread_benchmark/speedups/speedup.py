@@ -1,0 +1,146 @@
+"""A speed-up: the calls that it replaces, and how it is counted, checked and turned off."""
+
+from __future__ import annotations
+
+import mmap
+import signal
+import sys
+import threading
+import traceback
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import ModuleType, TracebackType
+from typing import Any
+
+FIRST_CHECKS, CHECK_EVERY = 4, 512
+_SLOTS = 2**14
+BOARD_BYTES = 8 * _SLOTS
+USED, CHECKED, PASSED_OVER, TURNED_OFF = "used", "checked", "passed over", "turned off"
+
+
+class _Thread(threading.local):
+    is_loading = False
+    """Speed-ups act only while this thread loads samples."""
+
+
+class _Job:
+    board = memoryview(mmap.mmap(-1, BOARD_BYTES)).cast("q")
+    """Counters that all processes of a job share, so that no new worker starts its checks again."""
+    counts: Counter[tuple[str, str, str]] = Counter()  # noqa: RUF012
+    """This process's news: a speed-up's name, what happened, and why."""
+
+
+thread, job = _Thread(), _Job()
+
+
+class PassOn(Exception):  # noqa: N818
+    """The original must make this call. The text says why, for the summary."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """`faster` takes the arguments of a pure call, and changes none of them.
+
+    It returns the same result. It raises `PassOn`, or returns NotImplemented if there is nothing to
+    tell, wherever the original would raise or warn. Arguments that it does not name are passed on.
+    """
+
+    module: str
+    name: str
+    """Within the module, such as `Image.resize`."""
+    faster: Callable[..., Any]
+    places: Callable[[ModuleType], Iterable[tuple[Any, Any]]] | None = None
+    """If the module keeps the call elsewhere, as in a table: each object or dict, with its key."""
+
+
+class Around(Call):
+    """`faster` gets the original before its arguments, and guards and checks its own work."""
+
+
+@dataclass(eq=False)
+class Speedup:
+    """As a context manager, it keeps any exception of ours from the script."""
+
+    name: str
+    words: str
+    """What is sped up, for the summary."""
+    calls: Sequence[Call] = ()
+    is_exact: bool = True
+    needs_kernels: bool = False
+    before_batch: Callable[[], None] | None = None
+    after_batch: Callable[[], None] | None = None
+    is_chosen: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        self._switch = zlib.crc32(self.name.encode()) % (_SLOTS // 2)
+
+    @property
+    def is_on(self) -> bool:
+        return self.is_chosen and not job.board[self._switch]
+
+    def count(self, event: str = USED, why: str = "") -> None:
+        job.counts[self.name, event, why] += 1
+
+    def is_due(self, kind: object = None) -> bool:
+        """Whether to check this use: the job's first of each kind, and then ever fewer."""
+        slot = _slot_of(self.name, kind)
+        uses = job.board[slot] = job.board[slot] + 1
+        return uses <= FIRST_CHECKS or uses & (uses - 1) == 0 or uses % CHECK_EVERY == 0
+
+    def confirm(self, is_same: bool) -> bool:
+        self.count(CHECKED)
+        if not is_same:
+            self.turn_off("a result differed from the original's, so earlier samples may have too")
+        return is_same
+
+    def turn_off(self, why: str) -> None:
+        """In every process of the job."""
+        if self.is_on:
+            job.board[self._switch] = 1
+            self.count(TURNED_OFF, why)
+            say(f"warning: `{self.name}` is turned off: {why}")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+        if not isinstance(error, Exception) or _is_from_a_signal(trace):
+            return False
+        if isinstance(error, PassOn):
+            self.count(PASSED_OVER, str(error))
+        elif isinstance(error, TypeError) and trace and not trace.tb_next:
+            self.count(PASSED_OVER, "arguments that it does not know")
+        else:
+            self.turn_off(f"it failed with {error!r}, and the original took over")
+        return True
+
+
+def unaided(original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Call it with no speed-up acting within it."""
+    was_loading, thread.is_loading = thread.is_loading, False
+    try:
+        return original(*arguments, **options)
+    finally:
+        thread.is_loading = was_loading
+
+
+def say(text: str) -> None:
+    if sys.__stderr__:  # in one write, since several ranks may be speaking
+        sys.__stderr__.write(f"imread-benchmark: {text}\n")
+        sys.__stderr__.flush()
+
+
+@lru_cache(maxsize=4096)
+def _slot_of(name: str, kind: object) -> int:
+    """A job may start several Pythons, each with libraries of its own."""
+    return _SLOTS // 2 + zlib.crc32(ascii((sys.prefix, name, kind)).encode()) % (_SLOTS // 2)
+
+
+def _is_from_a_signal(trace: TracebackType | None) -> bool:
+    """A script's handler, for a timeout perhaps, raises in whichever code is running."""
+    handlers = map(signal.getsignal, signal.valid_signals())
+    codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(trace))
