@@ -7,7 +7,7 @@ from typing import Literal
 
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.text import path_text
-from imread_benchmark.environments.kernel import kernel_text, mounts
+from imread_benchmark.speedups.system.kernel import kernel_text, mounts
 
 Kind = Literal["rotational", "ssd", "network", "memory", "unknown"]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imread_benchmark.core.text import plural, size_text
-from imread_benchmark.environments.kernel import kernel_text
 from imread_benchmark.environments.platform import physical_cores
 from imread_benchmark.environments.resources import Resources
+from imread_benchmark.speedups.system.kernel import kernel_text
 
 _BUSY_CORES = 0.25
 _SHARED_MEMORY_BYTES = 2**30

@@ -10,8 +10,8 @@ from pydantic import model_validator
 from imread_benchmark.core.documents import Document, Id, Record, read_document
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import make_id
-from imread_benchmark.environments.kernel import kernel_text
 from imread_benchmark.environments.resources import Resources
+from imread_benchmark.speedups.system.kernel import kernel_text
 
 HOST = "IMREAD_BENCHMARK_HOST"
 

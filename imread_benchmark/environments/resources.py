@@ -9,7 +9,7 @@ from typing import Self
 
 import psutil
 
-from imread_benchmark.environments.cgroups import Cgroups
+from imread_benchmark.speedups.system.cgroups import Cgroups
 
 MEMORY_FRACTION = 0.6
 """How much of the memory a job takes when no plan says."""

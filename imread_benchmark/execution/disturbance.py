@@ -8,7 +8,7 @@ from typing import Self
 import psutil
 
 from imread_benchmark.artifacts.documents import Disturbance
-from imread_benchmark.environments.cgroups import Cgroups
+from imread_benchmark.speedups.system.cgroups import Cgroups
 
 
 def stolen_seconds() -> list[float]:

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from imread_benchmark.core.ids import make_id
-from imread_benchmark.environments.cgroups import Cgroups
 from imread_benchmark.environments.environment import capture_environment, recorded_variables
 from imread_benchmark.environments.platform import PlatformFacts, capture_platform
+from imread_benchmark.speedups.system.cgroups import Cgroups
 from tests import images
 
 needs_two_cores = pytest.mark.skipif(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from imread_benchmark.environments.kernel import kernel_text, mounts
+from imread_benchmark.speedups.system.kernel import kernel_text, mounts
 
 
 @dataclass(frozen=True)
@@ -14,14 +14,30 @@ class Cgroups:
     proc: Path = Path("/proc/self")
 
     def memory_limit(self) -> int | None:
-        limits = [
-            int(words[0])
+        return min((limit for _, limit in self._memory_limits()), default=None)
+
+    def available_memory(self) -> int | None:
+        """Cached files count as available, as they do in /proc/meminfo."""
+        left = []
+        for directory, limit in self._memory_limits():
+            used = _words(directory / "memory.current") or _words(
+                directory / "memory.usage_in_bytes"
+            )
+            stat = _table(directory / "memory.stat")
+            cached = (
+                stat.get(f"total_{n}", stat.get(n, 0)) for n in ("active_file", "inactive_file")
+            )
+            left.append(limit - sum(map(int, used)) + sum(map(int, cached)))
+        return min(left, default=None)
+
+    def _memory_limits(self) -> list[tuple[Path, int]]:
+        return [
+            (directory, int(words[0]))
             for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
             for directory in _directories(self.proc, "memory")
             if (words := _words(directory / name)) and words[0].isdecimal()
+            if int(words[0]) < 2**60  # version 1 spells "no limit" as a number near 2**63
         ]
-        # Version 1 spells "no limit" as a number near 2**63.
-        return min((limit for limit in limits if limit < 2**60), default=None)
 
     def cpu_quota(self) -> float | None:
         """In cores."""
@@ -38,8 +54,7 @@ class Cgroups:
     def throttled_seconds(self) -> float:
         total = 0.0
         for directory in _directories(self.proc, "cpu"):
-            words = _words(directory / "cpu.stat")
-            stat = dict(zip(words[::2], words[1::2], strict=False))
+            stat = _table(directory / "cpu.stat")
             total += int(stat.get("throttled_usec", 0)) / 1e6
             total += int(stat.get("throttled_time", 0)) / 1e9
         return total
@@ -66,3 +81,8 @@ def _directories(proc: Path, controller: str) -> tuple[Path, ...]:
 
 def _words(path: Path) -> list[str]:
     return kernel_text(path).split()
+
+
+def _table(path: Path) -> dict[str, str]:
+    words = _words(path)
+    return dict(zip(words[::2], words[1::2], strict=False))

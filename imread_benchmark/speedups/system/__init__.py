@@ -1,0 +1,1 @@
+"""What Linux says of the machine and the container. The benchmark reads these too."""
