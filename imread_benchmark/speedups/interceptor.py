@@ -36,6 +36,7 @@ def install() -> None:
     for speedup, call in sorted(pairs, key=lambda pair: isinstance(pair[1], Around)):
         patches.after_import(call.module, partial(_intercept, speedup, call))
     patches.after_import("torch.utils.data._utils.fetch", _watch_fetches)
+    patches.after_import("torch.jit._recursive", _script_originals)
 
 
 def uninstall() -> None:
@@ -79,6 +80,21 @@ def _watch_fetches(module: ModuleType) -> None:
 
     for name in _FETCHERS:
         patches.wrap(getattr(module, name), "fetch", wrapper_of)
+
+
+def _script_originals(module: ModuleType) -> None:
+    """torch 2.1 would look up a wrapped function's names among the globals of its wrapper."""
+
+    def wrapper_of(compile_call: Function) -> Function:
+        def wrapper(function: Any, *arguments: Any) -> Any:
+            while getattr(function, "__globals__", None) is globals():
+                function = function.__wrapped__
+            return compile_call(function, *arguments)
+
+        return wrapper
+
+    with contextlib.suppress(AttributeError):
+        patches.wrap(module, "try_compile_fn", wrapper_of)
 
 
 def _intercept(speedup: Speedup, call: Call, module: ModuleType) -> None:

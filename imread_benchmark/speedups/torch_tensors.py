@@ -1,0 +1,46 @@
+"""Which tensors the C kernels may read, and where torchvision's v2 keeps its calls."""
+
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from imread_benchmark.speedups.speedup import Call
+
+_V2 = "torchvision.transforms.v2.functional"
+
+
+def is_plain(tensor: Any, dtype: Any) -> bool:
+    """Whether its memory holds its values, and torch keeps no record of what is done with it."""
+    torch = sys.modules["torch"]
+    if type(tensor) is not torch.Tensor or tensor.dtype is not dtype or not tensor.is_cpu:
+        return False
+    if tensor.requires_grad or tensor.layout is not torch.strided or tensor.is_nested:
+        return False
+    return not (tensor.is_neg() or torch._C._is_tracing()) and torch._C._has_storage(tensor)
+
+
+def v2_call(name: str, kind: str, faster: Callable[..., Any]) -> Call:
+    """v2 looks a call up by its function and by the input's class, whose full name is `kind`."""
+
+    def places(module: ModuleType) -> list[tuple[Any, Any]]:
+        table = module._utils._KERNEL_REGISTRY[getattr(module, name)]
+        return [(table, key) for key in table if f"{key.__module__}.{key.__name__}" == kind]
+
+    return Call(_V2, name, faster, places)
+
+
+def v2_calls(name: str, faster: Callable[..., Any]) -> list[Call]:
+    """For a plain tensor, and for a `tv_tensors.Image`."""
+
+    def for_image(image: Any, /, *arguments: Any, **options: Any) -> Any:
+        tv_tensors = sys.modules["torchvision.tv_tensors"]
+        if type(image) is not tv_tensors.Image:
+            return NotImplemented
+        result = faster(image.as_subclass(sys.modules["torch"].Tensor), *arguments, **options)
+        return result if result is NotImplemented else result.as_subclass(tv_tensors.Image)
+
+    return [
+        v2_call(name, "torch.Tensor", faster),
+        v2_call(name, "torchvision.tv_tensors._image.Image", for_image),
+    ]
