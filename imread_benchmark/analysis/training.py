@@ -1,4 +1,4 @@
-"""What the runs of a training step show: whether a pipeline holds it back, and what fixes that."""
+"""What the runs of a training step show: whether a pipeline holds it back."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,6 @@ from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.statistics import Ratio, mean_interval
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.layouts.pixels import LEAST_PSNR
-from imread_benchmark.plans.configuration import Configuration
 
 TOLERATED_LOSS = 0.1
 """A pipeline that costs less of the time is no bottleneck. On a CPU, even loading that nothing
@@ -130,46 +129,10 @@ class PipelineResult:
         return all(bounds and bounds[1] <= TOLERATED_LOSS for bounds in needed)
 
 
-@dataclass(frozen=True)
-class Finding:
-    """From blocks that chose nothing, so no figure is flattered by having won."""
-
-    present: PipelineResult
-    rival: PipelineResult | None = None
-
-    @cached_property
-    def gain(self) -> Ratio | None:
-        return self.rival.cell.ratio_to(self.present.cell) if self.rival else None
-
-    @property
-    def all_are_held_back(self) -> bool:
-        return all(result.is_held_back for result in (self.present, self.rival) if result)
-
-    @property
-    def recommended(self) -> PipelineResult | None:
-        """None if training is held back, and nothing was shown to do better."""
-        present, rival = self.present, self.rival
-        if present.is_held_back:
-            interval = self.gain and self.gain.interval
-            return rival if interval and interval[0] > 1 else None
-        has_fewer = rival and _has_only_fewer_workers(rival.cell.config, present.cell.config)
-        return rival if rival and has_fewer and not rival.is_held_back else present
-
-
 def pipeline_results(rows: Iterable[Row]) -> list[PipelineResult]:
     """Of the pipelines that have every block."""
     pipelines = (row for row in rows if row.is_whole and not row.cell.config.is_ceiling)
     return [PipelineResult(row.cell, row.baseline) for row in pipelines]
-
-
-def _has_only_fewer_workers(config: Configuration, other: Configuration) -> bool:
-    """Pinning is ignored, since it comes and goes with the workers."""
-    first, second = (
-        (c.decoder, c.pipeline.decoding, c.pipeline.engine.NAME)
-        for c in (config, other)
-        if c.pipeline
-    )
-    return first == second and (config.workers or 0) < (other.workers or 0)
 
 
 def _waits(run: Bundle) -> list[int]:

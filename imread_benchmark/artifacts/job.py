@@ -31,14 +31,10 @@ class Comparison(Record):
 
 
 class TrainingNote(Record):
+    """In the roots of an earlier `train compare`: the pipelines that its answer compared."""
+
     present: Id
     rival: Id | None
-    tried_workers: list[int]
-    fewest_workers: int | None
-    """Of those, that kept up when they were tried."""
-    is_complete: bool
-    changes: list[Comparison] = Field(default_factory=list)
-    """Those of the rival."""
 
 
 class JobNote(Document):

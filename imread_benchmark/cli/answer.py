@@ -1,4 +1,4 @@
-"""What the answers of `run`, `storage compare` and `train compare` have in common."""
+"""What the answers of `run` and `storage compare` have in common."""
 
 from rich.console import Console
 

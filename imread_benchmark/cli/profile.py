@@ -9,6 +9,8 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    CacheGb,
+    ExactPixels,
     Output,
     StepMs,
     number_option,
@@ -38,25 +40,33 @@ def profile(
         bool, typer.Option("--allow-overwrite", help="Let it replace, rename and delete files.")
     ] = False,
     no_search: Annotated[bool, typer.Option("--no-search", help="Do not look for a fix.")] = False,
-    exact_pixels: Annotated[
-        bool, typer.Option("--exact-pixels", help="Allow no fix that changes a pixel.")
-    ] = False,
+    exact_pixels: ExactPixels = True,
+    cache_gb: CacheGb = None,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
     """Run your training command for some steps: does it wait for data, why, and what fixes that?"""
     from imread_benchmark.cli.profile_answer import answer_record, print_answer
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.workflows.profile.job import Options, profile_script
+    from imread_benchmark.workflows.profile.job import profile_script
+    from imread_benchmark.workflows.profile.options import Options
 
     with ConsoleProgress() as progress:
         output = _results(output, command, progress)
         options = Options(
-            command, output, loader, step_ms, timeout, allow_overwrite, not no_search, exact_pixels
+            command=command,
+            output=output,
+            loader=loader,
+            step_ms=step_ms,
+            timeout=timeout,
+            allow_overwrite=allow_overwrite,
+            searches=not no_search,
+            accepts_other_pixels=not exact_pixels,
+            cache_gb=cache_gb,
         )
         answer = profile_script(options, progress)
     if as_json:
-        print_json(answer_record(answer, output))
+        print_json(answer_record(answer))
     else:
         print_answer(answer)
     if answer.finding.note.has_failed:

@@ -1,7 +1,6 @@
 """Print what `profile` found."""
 
 from dataclasses import asdict
-from pathlib import Path
 
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
@@ -16,12 +15,13 @@ from imread_benchmark.report.script_profile import (
     print_profile,
     profile_record,
 )
-from imread_benchmark.workflows.profile.job import LOG, ProfileAnswer
+from imread_benchmark.report.training import pipeline_name
+from imread_benchmark.workflows.profile.job import ProfileAnswer
 
 _MINOR = {"outlier", "wide-interval", "page-faults"}
 
 
-def answer_record(answer: ProfileAnswer, output: Path) -> Json:
+def answer_record(answer: ProfileAnswer) -> Json:
     job, finding, note = answer.job, answer.finding, answer.finding.note
     warnings = [*(Advice(*fault) for fault in note.profile.faults), *note.warnings]
     advice = zip(gain_records(finding.advice), advice_steps(finding), strict=True)
@@ -30,14 +30,15 @@ def answer_record(answer: ProfileAnswer, output: Path) -> Json:
         "not_searched": note.not_searched,
         "advice": [gain | {"summary": s.title, "command": s.text or None} for gain, s in advice],
         "results": [
-            {"stage": stage.name.removeprefix("profile-"), **records.row_record(row)}
+            records.row_record(row)
+            | {"stage": stage.name.removeprefix("profile-"), "name": pipeline_name(row.cell.config)}
             for stage in (job.stages if job else [])
             for row in stage.outcome.rows
         ],
         "warnings": list(map(asdict, warnings)),
         "artifact_root": job.output if job else None,
         "report": answer.report,
-        "log": output / LOG,
+        "log": answer.options.log,
     }
 
 

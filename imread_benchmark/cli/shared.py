@@ -57,12 +57,31 @@ def _checked_step(step_ms: float | None) -> float | None:
     return step_ms
 
 
+def _checked_size(gigabytes: float | None) -> float | None:
+    if gigabytes is not None and not 0 <= gigabytes <= 10**6:
+        raise typer.BadParameter("give 0 or more")
+    return gigabytes
+
+
 StepMs = Annotated[
     float | None,
     typer.Option(
         metavar="MS",
         callback=_checked_step,
         help="Simulate an accelerator: sleep this long a step.",
+    ),
+]
+ExactPixels = Annotated[
+    bool,
+    typer.Option(
+        "--exact-pixels/--accept-other-pixels",
+        help="Whether large JPEGs may be decoded at a smaller scale, which changes the pixels.",
+    ),
+]
+CacheGb = Annotated[
+    float | None,
+    typer.Option(
+        metavar="N", callback=_checked_size, help="The cache of decoded images. 0 turns it off."
     ),
 ]
 Seed = Annotated[int, number_option(0, 2**63 - 1, "Draws the sample, and the order of the work.")]

@@ -7,8 +7,9 @@ import typer
 
 from imread_benchmark.cli.shared import (
     AsJson,
+    CacheGb,
+    ExactPixels,
     Field,
-    Fresh,
     LrName,
     Output,
     PairedWith,
@@ -23,10 +24,11 @@ from imread_benchmark.cli.shared import (
     path_argument,
     print_json,
 )
+from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import DEFAULT_SEED
 
 app = command_group("Measure input pipelines by the training that they feed.")
-_MOST_COUNTS, _MOST_DECODERS = 12, 14
+_MOST_COUNTS = 12
 
 
 def _name(metavar: str, help_text: str) -> object:
@@ -47,10 +49,10 @@ def compare(
     batch_size: Annotated[int | None, number_option(1, 65536, "By default 32; on a CPU 8.")] = None,
     crop: Annotated[int | None, number_option(1, 14336, "By default 224; for pairs 128.")] = None,
     resize: Annotated[
-        int | None, number_option(0, 16384, "The shorter side first: 8/7 of the crop. 0: keep it.")
+        int | None, number_option(0, 16384, "Resize the shorter side, then crop. 0: only crop.")
     ] = None,
     resized: Annotated[
-        bool, typer.Option("--resized", help="A random resized crop, in place of --resize.")
+        bool, typer.Option("--resized", help="A random resized crop, as by default.")
     ] = False,
     paired_with: PairedWith = None,
     lr_name: LrName = None,
@@ -59,49 +61,47 @@ def compare(
         str | None, _name("NAME", "What you decode with now, if not ImageFolder.")
     ] = None,
     present_workers: Annotated[
-        int | None, number_option(0, 1024, "What you use now. By default, its best count.")
+        int | None, number_option(0, 1024, "What you use now. By default the cores, up to 8.")
     ] = None,
-    decoder: Annotated[
-        list[str] | None, _name("NAME", "A contender, beside Pillow. Repeatable.")
-    ] = None,
+    decoder: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
     workers: Annotated[
-        list[int] | None, number_option(0, 1024, "A worker count to try. Repeatable.")
+        list[int] | None, number_option(0, 1024, "Another count to try. Repeatable.")
     ] = None,
-    exact_pixels: Annotated[
-        bool, typer.Option("--exact-pixels", help="Try no reduced decode.")
-    ] = False,
+    exact_pixels: ExactPixels = True,
+    cache_gb: CacheGb = None,
     sample: Annotated[
-        int | None, number_option(1, 100_000, "Images to sample: up to 32, or 64 megapixels.")
+        int | None, number_option(1, 100_000, "Images to sample: up to 128, or 64 megapixels.")
     ] = None,
-    blocks: Annotated[int, number_option(2, 1000, "Runs of each that confirm the answer.")] = 5,
+    blocks: Annotated[int | None, number_option(2, 1000, "Runs of each. By default 4.")] = None,
     seed: Seed = DEFAULT_SEED,
-    fresh: Fresh = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Every call measures anew.")] = False,
     output: Output = None,
     worker_python: WorkerPython = None,
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find whether training waits for your images, and the pipeline that ends the wait."""
+    """Profile ImageNet's recipe on your images: does training wait, and what does `apply` gain?"""
     from imread_benchmark.cli.progress import ConsoleProgress
-    from imread_benchmark.cli.train_answer import answer_record, brief, print_answer
+    from imread_benchmark.cli.train_answer import answer_record, print_answer
     from imread_benchmark.workflows.train.job import compare_training
     from imread_benchmark.workflows.train.options import Options
 
-    for flag, given, most in (
-        ("--workers", workers, _MOST_COUNTS),
-        ("--decoder", decoder, _MOST_DECODERS),
-    ):
-        if len(set(given or ())) > most:
-            raise typer.BadParameter(f"at most {most}", param_hint=flag)
-    lists = {"decoders": decoder or [], "workers": workers or []}
-    options = Options.of(locals(), **lists, device=device and device.strip().lower())
+    if decoder:
+        fix = "compare decoders with `imread-benchmark run`, or name yours with --present-decoder"
+        raise InputError("--decoder: `train compare` no longer chooses among decoders", fix)
+    if len(set(workers or ())) > _MOST_COUNTS:
+        raise typer.BadParameter(f"at most {_MOST_COUNTS}", param_hint="--workers")
+    options = Options.of(
+        locals(),
+        workers=workers or [],
+        device=device and device.strip().lower(),
+        accept_other_pixels=not exact_pixels,
+    )
     with ConsoleProgress() as progress:
         answer = compare_training(options, progress)
     if as_json:
         print_json(answer_record(answer))
-    elif verbose:
-        print_answer(answer)
     else:
-        brief(answer).print()
-    if not answer.job.succeeded:
+        print_answer(answer, verbose=verbose)
+    if answer.profiled.finding.note.has_failed:
         raise typer.Exit(1)

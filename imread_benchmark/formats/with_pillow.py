@@ -50,17 +50,3 @@ def exif_orientation(segment: bytes) -> int:
     except Exception:  # damaged EXIF is common, and harms no pixel
         return 1
     return found if isinstance(found, int) and 1 <= found <= 8 else 1
-
-
-def rgb_among_jpegs(data: bytes, _decode: object) -> Array:
-    """For the few other files that a web dataset names as JPEGs. It needs only Pillow."""
-    import numpy as np
-    from PIL import Image, PngImagePlugin
-
-    PngImagePlugin.MAX_TEXT_CHUNK = 2**26  # or a large colour profile is taken for an attack
-    image = Image.open(io.BytesIO(data))
-    if image.format == "TIFF" or image.mode == "F" or getattr(image, "n_frames", 1) > 1:
-        raise ValueError("this module was written for JPEGs: run `train compare` on these files")
-    if image.mode.startswith("I"):  # convert() would clip 16-bit grey
-        return np.array(Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB"))
-    return np.array(image.convert("RGB"))

@@ -30,19 +30,3 @@ class Examples(Dataset[Any]):
             return {side: image.permute(2, 0, 1) for side, image in sample.items()}
         image = sample if self.samples.has_channels_first else sample.permute(2, 0, 1)
         return image, self.labels[index]
-
-
-class Transformed(Dataset[Any]):
-    """A user's function is given each image, or each pair."""
-
-    def __init__(self, examples: Any, transform: Any) -> None:
-        self.examples, self.transform, self.classes = examples, transform, examples.classes
-
-    def __len__(self) -> int:
-        return len(self.examples)
-
-    def __getitem__(self, index: int) -> Any:
-        sample = self.examples[index]
-        if isinstance(sample, dict):
-            return self.transform(sample)
-        return self.transform(sample[0]), sample[1]

@@ -39,7 +39,7 @@ class ModelStep:
     def __call__(self, batch: Any) -> float:
         """Returns the loss, once the device has finished."""
         inputs, target = (batch["lr"], batch["hr"]) if isinstance(batch, dict) else batch
-        inputs = inputs.to(self._device, non_blocking=True) / 255
+        inputs = _floats(inputs.to(self._device, non_blocking=True))
         target = target.to(self._device, non_blocking=True)
         loss = _loss(self._model(inputs), target)
         self._optimiser.zero_grad()
@@ -52,12 +52,16 @@ class ModelStep:
         return value
 
 
+def _floats(images: torch.Tensor) -> torch.Tensor:
+    return images if images.is_floating_point() else images / 255
+
+
 def _loss(output: Any, target: torch.Tensor) -> Any:
     while isinstance(output, (tuple, list, dict)):  # with auxiliary heads, the first is the main
         output = next(iter(output.values() if isinstance(output, dict) else output))
     shape = tuple(getattr(output, "shape", ()))
     if shape == target.shape and target.ndim == 4:
-        return nn.functional.l1_loss(output, target / 255)
+        return nn.functional.l1_loss(output, _floats(target))
     if len(shape) == 2 and target.ndim == 1:
         # Smoothed, or a model that has learnt the sample by heart would compute on denormals.
         return nn.functional.cross_entropy(output, target % shape[1], label_smoothing=0.1)

@@ -25,7 +25,6 @@ SMOKE = PROJECT / "examples/fodb-smoke.template.yaml"
         ("report.html", ("run", "images", "--output=.")),
         ("report.html", ("storage", "compare", "images", "--output=.")),
         ("layout_loader.py", ("storage", "compare", "images", "--output=.")),
-        ("report.html", ("train", "compare", "images", "--output=.")),
         ("report.html", ("report", ".")),
         ("plan.schema.json", ("schemas", "--output-dir=.")),
     ],

@@ -63,7 +63,6 @@ def test_a_signal_during_a_run_ends_hung_loader_workers_too(lab):
         ("late_hang", ["run", "--decode-only", "--fresh"], "without --fresh to resume"),
         ("hanging", ["gate"], "a new gate starts afresh"),
         ("misbehaving:hanging_function", ["run"], "the next call starts again"),
-        ("misbehaving:hanging_function", ["train", "compare"], "the next call starts again"),
     ],
 )
 def test_an_interrupted_job_says_what_the_next_call_will_do(lab, adapter, words, advice):

@@ -18,7 +18,7 @@ case "$1 $2" in
     profile\\ *) set -- profile --no-search "${{@:2}}" ;;
     gate\\ *) less="--blocks=2" ;;
     "storage compare") less="--blocks=2 --sample=2 --layout=npy --workers=0" ;;
-    "train compare") less="--blocks=2 --sample=4 --decoder=pillow --workers=0 --crop=32" ;;
+    "train compare") less="--blocks=2 --sample=4 --workers=0 --crop=32" ;;
 esac
 "{sys.executable}" -P -m imread_benchmark.cli "$@" $less
 status=$?

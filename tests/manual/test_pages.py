@@ -4,9 +4,7 @@ import re
 import shlex
 from itertools import takewhile
 
-from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.reader import read_plan
-from imread_benchmark.workflows.train.module import module_text
 from tests import interface
 from tests.lab import PROJECT
 from tests.manual.pages import PAGES, anchors, block, blocks
@@ -69,18 +67,14 @@ def test_the_plan_of_layouts_is_valid(lab):
     assert len(read_plan(lab.path / "plan.yaml", lab.package().path).configurations) == 7 * 2 * 2
 
 
-def test_the_plan_of_pipelines_is_valid_and_the_loop_runs_on_its_module(lab, monkeypatch, capsys):
+def test_the_plan_of_pipelines_is_valid(lab):
     (lab.path / "plan.yaml").write_text(block("docs/plans.md", "yaml", 2))
-    configs = read_plan(lab.path / "plan.yaml", lab.package().path).configurations
-    assert len(configs) == 4
-    recipe = load_adapter("pillow").decoder.recipe()
-    (lab.path / "pipeline.py").write_text(module_text(configs[2], None, recipe, None))
-    lab.folder().rename(lab.path / "IMAGES")
-    monkeypatch.chdir(lab.path)
-    monkeypatch.syspath_prepend(lab.path)
-    exec(block("docs/training.md", "python"), scope := {"__name__": "__main__"})
-    assert scope["inputs"].shape[1:] == (3, 224, 224)
-    assert " of 1 step" in capsys.readouterr().out
+    assert len(read_plan(lab.path / "plan.yaml", lab.package().path).configurations) == 4
+
+
+def test_the_loop_with_a_meter_runs(capsys):
+    exec(block("docs/training.md", "python"), {"loader": [(0, 0)] * 2, "step": max})
+    assert " of 2 steps" in capsys.readouterr().out
 
 
 def commands(page):

@@ -9,7 +9,6 @@ from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker.items import Item, checksum
 from imread_benchmark.worker.pipeline_trial import PipelineTrial
 from imread_benchmark.worker.subject import Subject
-from imread_benchmark.workflows.train.module import module_text
 from tests import images
 
 LARGE = {f"{'ab'[n % 2]}/{n}.jpg": images.jpeg(n, (403, 300 + n)) for n in range(6)}
@@ -33,15 +32,6 @@ def config(lab, protocol="train-step", decoder="pillow", workers=0, section=(), 
     own |= {"model": "tests.training.models:tiny"} if protocol == "train-step" else {}
     profile = {"workers": workers, "batch_size": 2, **profile}
     return plan(lab, protocol, [decoder], worker_profiles=profile, **own).configurations[0]
-
-
-def exported(config, lr_name=None, formats=None):
-    """The names of the module that `train compare` would write."""
-    recipes = (load_adapter(name).decoder.recipe() for name in (config.decoder, "pillow"))
-    text = module_text(config, *recipes, lr_name, formats)
-    assert "imread_benchmark" not in text
-    exec(compile(text, "pipeline.py", "exec"), names := {"__source__": text})
-    return names
 
 
 def folder(lab):

@@ -14,6 +14,13 @@ def tiny(num_classes):
     return nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(48, num_classes))
 
 
+def enlarging(scale):
+    from torch import nn, set_num_threads
+
+    set_num_threads(1)
+    return nn.Sequential(nn.Conv2d(3, 3, 1), nn.Upsample(scale_factor=scale))
+
+
 def shapeless():
     from torch import nn
 

@@ -1,23 +1,44 @@
 """`train compare` with real processes."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 
-from tests.lab import PROJECT
+from tests import images
+from tests.lab import PROJECT, wait_until
+from tests.layouts import shelf
+from tests.script.scripts import shares
 from tests.training import gym
 
 
-def test_a_slow_step_is_not_held_back_and_a_second_call_resumes(lab):
-    flags = ["--step-ms=150", "--present-decoder=pillow", "--decoder=pillow", "--workers=1"]
-    flags += ["--crop=32", "--batch-size=2", "--blocks=2", "--output", lab.root]
-    printed = lab.cli("train", "compare", lab.folder(gym.LARGE), *flags).stdout
-    assert "Simulated: the input pipeline is not the bottleneck" in printed
-    again = lab.cli("train", "compare", lab.path / "images", *flags, "--json")
-    assert again.counts == (0, 8, 0)
-    assert again.json["recommendation"]["python"] == (lab.root / "pipeline.py").read_text()
-    assert not lab.survivors()
+def compare(lab, *flags, **options):
+    return lab.cli("train", "compare", *flags, "--crop=32", "--batch-size=2", **options)
+
+
+def test_the_recipe_is_imagenets_and_a_file_that_would_end_it_is_left_out(lab):
+    cut = images.jpeg(9, (400, 300))[:3000]
+    folder = lab.folder(gym.LARGE | {"a/page.jpg": b"<html>", "a/cut.jpg": cut})
+    output = compare(lab, folder, "--step-ms=150", "--present-workers=1", "--json")
+    answer, diagnosis = output.json, output.json["diagnosis"]
+    assert {"decoding", "RandomResizedCrop", "ToTensor", "Normalize"} <= shares(output).keys()
+    assert (diagnosis["bottleneck"], diagnosis["workers"], answer["simulated"]) == (False, 1, True)
+    assert {Path(path).name for path, _ in output.excluded} == {"page.jpg", "cut.jpg"}
+    assert "train compare" in Path(answer["report"]).read_text()
+    wait_until(lambda: not lab.survivors(), 10)
+
+
+@pytest.mark.fresh
+def test_pairs_train_a_model_and_the_fix_is_measured(lab):
+    shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
+    hr, lr = shelf.pairs(lab.path, count=2, size=(960, 1440))
+    flags = ["--model=mine:enlarging", "--device=cpu", "--workers=0", "--blocks=3", "--json"]
+    answer = compare(lab, hr, "--paired-with", lr, *flags).json
+    assert (answer["model"], answer["device"]) == ("mine:enlarging", "cpu")
+    assert (answer["diagnosis"]["bottleneck"], answer["diagnosis"]["simulated"]) == (True, False)
+    assert answer["stages"][0]["name"] == "decoding"
+    assert answer["run_counts"]["completed"] == sum(row["blocks"] for row in answer["results"]) > 0
 
 
 def test_a_slow_decoder_keeps_the_users_model_waiting(lab):
@@ -42,16 +63,15 @@ def test_a_slow_decoder_keeps_the_users_model_waiting(lab):
         ("--step-ms=nan", "give 0.1 to"),
         ("--device=gpu", "write cpu, cuda or cuda:N"),
         ("--device=cpu --resize=100", "does not fit after resize"),
-        ("--device=cpu --decoder=pillow --model=nowhere:build", "nowhere:build: ModuleNotFound"),
-        ("--output=.", "pipeline.py: was not written by this program"),
+        ("--device=cpu --model=nowhere:build", "cannot train: ModuleNotFoundError"),
+        ("--decoder=opencv", "compare decoders with `imread-benchmark run`"),
+        ("--cache-gb=nan", "give 0 or more"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_timed(lab, flags, message):
-    (lab.path / "pipeline.py").write_text("mine")
     error = lab.cli("train", "compare", lab.folder(gym.LARGE), *flags.split(), status=2).stderr
     assert message in error
-    assert (lab.path / "pipeline.py").read_text() == "mine"
-    assert not list(lab.path.glob("*/runs/*"))
+    assert not list(lab.path.glob("*/*/runs/*"))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="torch sees a CUDA device")

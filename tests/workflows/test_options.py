@@ -16,7 +16,7 @@ CALLS = {
     ),
     "train.job.compare_training": (
         f"train compare {SHARED} {PAIRS} --model=m --device=cpu --step-ms=1.5 --resize=0 "
-        "--present-decoder=a --present-workers=0 --decoder=a --decoder=b --exact-pixels"
+        "--present-decoder=a --present-workers=0 --accept-other-pixels --cache-gb=1"
     ),
 }
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.changes import gains
 from imread_benchmark.analysis.panels import Panel
 from imread_benchmark.analysis.selection import choosable
 from imread_benchmark.analysis.storage import worthwhile_copies
 from imread_benchmark.analysis.sweep import sweeps
-from imread_benchmark.analysis.training import Finding, pipeline_results
+from imread_benchmark.analysis.training import pipeline_results
 from imread_benchmark.artifacts.job import JobNote, LayoutChoice
 from imread_benchmark.artifacts.support_set import distrusted
 from imread_benchmark.core.text import plural
@@ -165,19 +164,12 @@ def _layout_answer(
 
 
 def _training_answers(study: Study, panel: Panel) -> list[PageAnswer]:
-    """A job's own; or for another plan, about its fastest pipeline at each batch size."""
+    """About the pipelines that a note names, or else the fastest at each batch size."""
     note, (cells, cautions) = study.notes.get(panel.record.campaign_id), _choices(study, panel)
     results = {result.cell.config.config_id: result for result in pipeline_results(panel.rows)}
-    if note and (search := note.training) and search.present in results:
-        finding = Finding(results[search.present], results.get(search.rival or ""))
-        search = search.model_copy(
-            update={"is_complete": search.is_complete and not panel.missing_runs}
-        )
-        rows = {other.record.campaign_id: other.rows for other in study.panels}
-        changes = gains(search.changes, [rows.get(stage, []) for stage in note.choosing])
-        verdicts = [_with_python(training_verdict(finding, search, changes), note)]
-    elif note:
-        verdicts = [Verdict("No answer", ["The runs that it needs failed."])]
+    if note and note.training:
+        named = (results.get(name or "") for name in (note.training.present, note.training.rival))
+        verdicts = [_with_python(training_verdict(one), note) for one in named if one]
     else:
         cells = [cell for cell in cells if cell.config.config_id in results]
         cells.sort(key=lambda cell: cell.images_per_second)
@@ -186,6 +178,6 @@ def _training_answers(study: Study, panel: Panel) -> list[PageAnswer]:
             cautions.append(
                 "This pipeline was the fastest of these very blocks, which flatters it."
             )
-        verdicts = [training_verdict(Finding(result)) for result in fastest.values()]
+        verdicts = [training_verdict(result) for result in fastest.values()]
     verdicts = verdicts or [Verdict("No answer", ["No sound pipeline has all its runs."])]
     return [PageAnswer(verdict, study.heading(panel), cautions) for verdict in verdicts]

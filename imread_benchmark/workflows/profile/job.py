@@ -2,7 +2,6 @@
 
 import shlex
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,25 +29,14 @@ from imread_benchmark.workflows.profile.command import check_command, running
 from imread_benchmark.workflows.profile.follow import follow
 from imread_benchmark.workflows.profile.module import MARK, MODULE, module_text
 from imread_benchmark.workflows.profile.offer import Offer, StoppedScript
+from imread_benchmark.workflows.profile.options import Options
 from imread_benchmark.workflows.profile.search import Search
 
-LOG, SEARCH_LOG, RUNS = "profile-log.txt", "profile-search-log.txt", "profile"
+SEARCH_LOG = "profile-search-log.txt"
 _SHARED_FILE = (
     "the Dataset reads a file that it keeps open, so workers would move each other's place in it. "
     "Open it in each worker, or for each sample"
 )
-
-
-@dataclass(frozen=True)
-class Options:
-    command: Sequence[str]
-    output: Path
-    loader: int | None
-    step_ms: float | None
-    timeout: float
-    allow_overwrite: bool
-    searches: bool
-    exact_pixels: bool
 
 
 @dataclass(frozen=True)
@@ -58,6 +46,7 @@ class ProfileAnswer:
     """If a fix was searched for."""
     module: Path | None
     report: Path
+    options: Options
 
 
 @if_interrupted("the script was ended; the next call starts again")
@@ -65,14 +54,15 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     from imread_benchmark.report.page.render import render_page  # matplotlib is slow to import
 
     check_command(options.command)
-    root, module = ArtifactRoot(options.output / RUNS), options.output / MODULE
+    root, module = ArtifactRoot(options.root), options.output / MODULE
     check_ours(module, MARK, "move it, or give another --output")
     root.check_report_is_ours()
     make_directory(options.output)
-    progress.note(
-        f"`{path_text(shlex.join(options.command))}` will really run for some steps, so it may "
-        "make its folders and start its tracker. It is killed before its first epoch ends."
-    )
+    if not options.built_in:
+        progress.note(
+            f"`{path_text(shlex.join(options.command))}` will really run for some steps, so it may "
+            "make its folders and start its tracker. It is killed before its first epoch ends."
+        )
     note, job, offer = _run(options, progress)
     note.write(root.profile)
     evidence = job.evidence if job and job.stages else load_root(root)
@@ -82,7 +72,7 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     if text:
         write_atomic(module, text.encode())
     write_atomic(root.report, render_page(evidence))
-    return ProfileAnswer(finding, job, module if text else None, root.report)
+    return ProfileAnswer(finding, job, module if text else None, root.report, options)
 
 
 def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None, Offer | None]:
@@ -100,7 +90,7 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
         )
         with (
             Supervisor() as supervisor,
-            running(options.command, link, options.output / LOG) as script,
+            running(options.command, link, options.log) as script,
         ):
             progress.stage("waiting for the script's steps")
             profile = follow(script, options.loader, options.timeout, progress)
@@ -121,7 +111,7 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
                     obstacle = f"the Dataset failed there ({error}); see {path_text(log)}"
                     has_failed = True
     note = ProfileNote(
-        command=list(map(path_text, options.command)),
+        command=list(map(path_text, (options.built_in or options).command)),
         profile=profile,
         search=search,
         not_searched=obstacle,
@@ -151,11 +141,11 @@ def _search(
     scratch: Path,
 ) -> tuple[Job, Offer, SearchNote]:
     offer = script.offer
-    with open_bench(options.output / RUNS, progress, worker_python=Path(offer.python)) as bench:
+    with open_bench(options.root, progress, worker_python=Path(offer.python)) as bench:
         bench.parents.script = script.parent
         # No run key holds all that a user's code depends on, so nothing is ever resumed.
         job = Job(bench, always_fresh=True, label=uuid.uuid4().hex)
-        found = Search(job, script, profile, options.exact_pixels, scratch).find()
+        found = Search(job, script, profile, not options.accepts_other_pixels, scratch).find()
         if job.stages:
             job.warn(*job.diagnoses(job.stages[:-1]))
     return job, offer, found

@@ -1,79 +1,88 @@
-"""Sample, audit, run the stages, and leave a module and a report."""
+"""Take a sample of the images, and profile the built-in script on it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+import io
+import json
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from imread_benchmark.analysis.changes import gains
-from imread_benchmark.analysis.statistics import Ratio
-from imread_benchmark.analysis.training import Finding
-from imread_benchmark.artifacts.support_set import Exclusion
-from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.files import write_atomic
+from PIL import Image
+from pydantic import ValidationError
+
+from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import path_text, plural, size_text
+from imread_benchmark.datasets.conversion.origins import Problem, refusal
 from imread_benchmark.decoders.registry import environment_of, load_adapter
-from imread_benchmark.report.training import training_verdict
-from imread_benchmark.support.sets import accepted
-from imread_benchmark.workflows.candidates import Candidates
-from imread_benchmark.workflows.crop_sample import CropSample, Request, Roots, are_plain_files
-from imread_benchmark.workflows.job import Job, open_job
-from imread_benchmark.workflows.outputs import check_places
-from imread_benchmark.workflows.train.design import Design
-from imread_benchmark.workflows.train.module import MARK, module_text
+from imread_benchmark.environments.resources import Resources
+from imread_benchmark.protocols.train_step import TrainSection
+from imread_benchmark.script import recipe
+from imread_benchmark.workflows.crop_sample import HR, LR, CropSample, Request, Roots, sample_crops
+from imread_benchmark.workflows.outputs import check_places, results_path
+from imread_benchmark.workflows.profile import options as profile
+from imread_benchmark.workflows.profile.job import ProfileAnswer, profile_script
 from imread_benchmark.workflows.train.options import Options
-from imread_benchmark.workflows.train.stages import Stages
 
-MODULE = "pipeline.py"
-_DEFAULT_IMAGES = 32
+_NAME = "train"
+_DEFAULT_IMAGES, _MOST_DEFAULT_WORKERS, _MADE_UP_CLASSES = 128, 8, 10
 
 
 @dataclass(frozen=True)
 class TrainingAnswer:
-    job: Job
-    source: Path
-    finding: Finding | None
-    """From the last stage alone. None if the runs that it needs failed."""
-    module: Path | None
-    changes: dict[str, Ratio]
-    """What each of the rival's gained, in the stages that chose it."""
+    profiled: ProfileAnswer
+    sample: CropSample
+    model: str | None
+    device: str | None
+    accelerator: str | None
 
 
 def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
     _check(options)
-    roots = Roots(options.path, options.paired_with)
-    sources, modules = roots.paths, {MODULE: MARK}
-    check_places(sources, options.output)
-    named = filter(None, (options.model, options.present_decoder, *options.decoders))
-    has_function = any(":" in name for name in named)
-    with open_job(options, progress, sources, always_fresh=has_function, modules=modules) as job:
-        sample = job.sample_crops(_request(options, roots))
-        job.excluded += [_relative(entry, options.path) for entry in sample.exclusions]
-        job.warn(*sample.warnings(), *_cautions(roots, sample, job.bench.resources.memory))
-        design = Design(options, sample, job.bench)
-        design.step_matrix([design.present(0)])  # so that bad flags are refused at once
-        candidates = job.audit([design.present_decoder, *design.contending_decoders])
-        stages = Stages(job, design, _contenders(job, candidates, design.present_decoder))
-        module = job.output / MODULE
-        module.unlink(missing_ok=True)  # it is ours, and must not outlive its answer
-        finding, python, search, changes = stages.find(), None, None, {}
-        if finding:
-            search = stages.note(finding)
-            changes = gains(search.changes, [outcome.rows for outcome in job.outcomes[:-1]])
-            verdict = training_verdict(finding, search, changes)
-            if (config := verdict.chosen) and config.decoder not in candidates.distrusted:
-                recipes = candidates.recipes(config.decoder)
-                python = module_text(config, *recipes, sample.lr_name, sample.formats)
-                write_atomic(module, python.encode())
-            job.verdicts.append(replace(verdict, python=python))
-        if finding and finding.all_are_held_back and not job.failed:
-            message = "The best pipeline that was tried on these files still holds training back."
-            advice = "`imread-benchmark storage compare` measures tiles and pre-decoded layouts."
-            job.warn(Advice("still-waits", message, advice))
-        job.excluded += [e for e in job.outcomes[-1].record.exclusions if e.kind == "unsuitable"]
-        job.finish(options, choosing=job.stages[:-1], training=search)
-        return TrainingAnswer(job, options.path, finding, module if python else None, changes)
+    roots, resources = Roots(options.path, options.paired_with), Resources.capture()
+    check_places(roots.paths, options.output)
+    output = results_path(options.output, roots.paths, progress)
+    ArtifactRoot(output / _NAME).check_report_is_ours()
+    progress.stage("taking a sample")
+    sample = sample_crops(_request(options, roots), output / _NAME, "sample", resources.job_memory)
+    model, workers = _checked_model(options, sample), options.present_workers
+    if workers is None:
+        workers = max(options.workers, default=min(resources.cores, _MOST_DEFAULT_WORKERS))
+    with TemporaryDirectory() as folder:
+        _write_files(sample, Path(folder))
+        chosen = recipe.Recipe(
+            folder=folder,
+            scale=sample.scale if options.paired_with else None,
+            crop=options.crop_side,
+            resize=options.resize,
+            decoder=options.present_decoder and load_adapter(options.present_decoder).target,
+            workers=workers,
+            batch_size=options.batch_size,
+            model=None if options.step_ms else model,
+            device=options.device,
+            seed=options.seed,
+        )
+        python = str(options.worker_python or sys.executable)
+        asked = profile.Options(
+            command=[python, "-m", recipe.__name__, json.dumps(asdict(chosen))],
+            output=output,
+            loader=1,
+            step_ms=options.step_ms,
+            accepts_other_pixels=options.accept_other_pixels,
+            cache_gb=options.cache_gb,
+            blocks=options.blocks or profile.BLOCKS,
+            worker_counts=options.workers,
+            built_in=profile.BuiltIn(_NAME, options.command, sample.found),
+        )
+        try:
+            profiled = profile_script(asked, progress)
+        except BenchmarkError:
+            if error := _said(asked.log).get("error"):
+                fix = "check --model, --device, --present-decoder and --worker-python"
+                raise InputError(f"cannot train: {error}", f"{fix}; see {asked.log}") from None
+            raise
+    return TrainingAnswer(profiled, sample, chosen.model, **_said(asked.log))
 
 
 def _check(options: Options) -> None:
@@ -81,17 +90,35 @@ def _check(options: Options) -> None:
         raise InputError("--step-ms stands in for the model", "leave out --model and --device")
     if not options.paired_with and (options.lr_name or options.scale):
         raise InputError("--scale and --lr-name are for pairs", "give LR with --paired-with")
-    for name in filter(None, (options.present_decoder, *options.decoders)):
-        if environment_of(name) or not load_adapter(name).contract.in_dataloader:
-            raise InputError(f"{name} cannot be measured beside a model", "leave it out")
+    name = options.present_decoder
+    if name and (environment_of(name) or not load_adapter(name).contract.in_dataloader):
+        raise InputError(f"{name} cannot be measured beside a model", "leave it out")
+
+
+def _checked_model(options: Options, sample: CropSample) -> str:
+    """The flags must agree as the keys of a plan's `train-step` do."""
+    content = {
+        "model": options.model,
+        "device": options.device or "cpu",
+        "crop": options.crop_side,
+        "crop_mode": "resized" if options.resized else "patch",
+        "resize": options.resize or None,
+        "paired": {"lr_workload": LR, "scale": sample.scale} if options.paired_with else None,
+    }
+    try:
+        return TrainSection.model_validate(content).step.model
+    except ValidationError as error:
+        found = error.errors()[0]
+        raise InputError(found["msg"], found.get("ctx", {}).get("fix", "")) from None
 
 
 def _request(options: Options, roots: Roots) -> Request:
+    only_crops = options.paired_with or (options.resize == 0 and not options.resized)
     return Request(
         roots=[roots],
         lr_name=options.lr_name,
         scale=options.scale,
-        least_side=1 if options.resize_side or options.resized else options.crop_side,
+        least_side=options.crop_side if only_crops else 1,
         image_count=options.sample,
         seed=options.seed,
         default_images=_DEFAULT_IMAGES,
@@ -99,40 +126,29 @@ def _request(options: Options, roots: Roots) -> Request:
     )
 
 
-def _relative(entry: Exclusion, source: Path) -> Exclusion:
-    """Named as the audit names files. An LR file keeps its root, which tells it from its HR."""
-    path = entry.path.removeprefix(f"{path_text(source)}/")
-    return entry.model_copy(update={"path": path})
+def _write_files(sample: CropSample, folder: Path) -> None:
+    """An image that Pillow refuses is added to the sample's bad ones, with its partner."""
+    names = [name for name in (HR, LR) if name in sample.package.descriptor.workloads]
+    sides = [sample.package.workload(name) for name in names]
+    ordered = (sorted(side.entries, key=lambda e: e.name.rpartition(".")[0]) for side in sides)
+    for number, entries in enumerate(zip(*ordered, strict=True)):
+        files = [side.read(entry.item_id) for side, entry in zip(sides, entries, strict=True)]
+        try:
+            for data in files:
+                Image.open(io.BytesIO(data)).load()
+        except Exception as error:
+            sample.bad.append(Problem(entries[0].name, f"Pillow cannot read it: {error}"))
+            continue
+        for side, entry, data in zip((recipe.HR, recipe.LR), entries, files, strict=False):
+            (place := folder / side / str(number % _MADE_UP_CLASSES)).mkdir(
+                parents=True, exist_ok=True
+            )
+            (place / f"{number:06}{PurePosixPath(entry.name).suffix}").write_bytes(data)
+    if not (folder / recipe.HR).exists():
+        raise refusal(sample.bad, "no image can be measured: check the images")
 
 
-def _contenders(job: Job, candidates: Candidates, present: str) -> list[str]:
-    """One that refuses a file would be timed without it, and so without its fallback's cost."""
-    if cause := candidates.set_aside.get(present):
-        message = f"the present decoder, {present}, cannot be measured: {cause}"
-        raise InputError(message, "give another --present-decoder")
-    needed, kept = accepted(candidates.audits, [present]), []
-    for name in (name for name in candidates.names if name not in candidates.distrusted):
-        if lost := needed - accepted(candidates.audits, [name]):
-            message = f"{name} does not contend: it refuses {plural(len(lost), 'sampled file')}."
-            job.warn(Advice("set-aside", message, ""))
-        else:
-            kept.append(name)
-    return kept
-
-
-def _cautions(roots: Roots, sample: CropSample, memory: int) -> Iterator[Advice]:
-    size = sum(item.size for item in sample.package.items().values())
-    if (whole := size * sample.found / sample.taken) > memory / 2:
-        message = (
-            f"The dataset takes about {size_text(whole)}, which the page cache may not keep. The "
-            "sample was read from it, so any wait for the disk is not in this answer."
-        )
-        advice = "`imread-benchmark storage compare --cache cold` measures the disk."
-        yield Advice("outgrows-memory", message, advice)
-    if sample.small or sample.bad:
-        message = "Some images were left out of the sample, and the module stops at such an image."
-        yield Advice("small-images", message, "Remove them before you train.")
-    if sample.was_pre_decoded or not are_plain_files([roots]):
-        message = "The source is not a folder of image files, and was measured as if it were."
-        advice = "The module reads only such a folder. `profile` measures your own reader."
-        yield Advice("not-files", message, advice)
+def _said(log: Path) -> dict[str, Any]:
+    lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+    said = [line.removeprefix(recipe.SAYS) for line in lines if line.startswith(recipe.SAYS)]
+    return dict(json.loads(said[-1])) if said else {}

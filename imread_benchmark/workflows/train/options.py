@@ -12,7 +12,6 @@ from imread_benchmark.workflows.options import JobOptions
 class Options(JobOptions):
     COMMAND = "train compare"
     path: Path
-    blocks: int
     paired_with: Path | None
     lr_name: str | None
     scale: int | None
@@ -25,17 +24,10 @@ class Options(JobOptions):
     resized: bool
     present_decoder: str | None
     present_workers: int | None
-    decoders: list[str]
     workers: list[int]
-    exact_pixels: bool
+    accept_other_pixels: bool
+    cache_gb: float | None
 
     @property
     def crop_side(self) -> int:
         return self.crop or (DEFAULT_CROP if self.paired_with else CLASSIFIER_CROP)
-
-    @property
-    def resize_side(self) -> int | None:
-        """By default as a classifier takes an image. A pair is not resized."""
-        if self.resize is None and not (self.paired_with or self.resized):
-            return self.crop_side * 8 // 7
-        return self.resize or None
