@@ -20,7 +20,6 @@ JOBS = {
     "run": ("web", "run", 25),
     "storage": ("lossless", "storage compare --crop=128", 20),
     "train": ("camera", "train compare --step-ms=40", 35),
-    "train-8": ("camera", "train compare --step-ms=40 --batch-size=8", 35),
     "gate": ("web", "gate", 5),
 }
 """Each one's images, its words, and its target."""
