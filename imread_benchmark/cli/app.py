@@ -11,6 +11,7 @@ import typer
 
 from imread_benchmark import __version__
 from imread_benchmark.cli import (
+    apply,
     artifacts,
     campaign,
     cluster,
@@ -53,7 +54,7 @@ _CURES = {
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("profile", context_settings={"allow_interspersed_args": False})(profile.profile)
-app.command("apply", context_settings={"allow_interspersed_args": False})(profile.apply)
+app.command("apply", context_settings={"allow_interspersed_args": False})(apply.apply)
 app.command("run")(run.run)
 app.command("list-decoders")(decoders.list_decoders)
 app.command("doctor")(doctor.doctor)

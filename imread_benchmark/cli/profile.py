@@ -1,7 +1,6 @@
-"""`profile` and `apply`: what your own training script's loading costs, and a fix for it."""
+"""`profile`: what your own training script's loading costs, and what `apply` would gain."""
 
 import os
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -10,20 +9,14 @@ import typer
 from imread_benchmark.cli.shared import (
     AsJson,
     CacheGb,
+    Command,
     ExactPixels,
     Output,
     StepMs,
     number_option,
-    path_option,
     print_json,
-    warn,
 )
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import path_text
-
-Command = Annotated[
-    list[str], typer.Argument(metavar="-- COMMAND...", help="As you type it.", show_default=False)
-]
 
 
 def profile(
@@ -71,26 +64,6 @@ def profile(
         print_answer(answer)
     if answer.finding.note.has_failed:
         raise typer.Exit(1)
-
-
-def apply(
-    command: Command,
-    output: Annotated[Path | None, path_option("As you gave it to `profile`.")] = None,
-) -> None:
-    """Run your training command with the fix that `profile` found."""
-    from imread_benchmark.script.link import FIX_VARIABLE
-    from imread_benchmark.workflows.profile.command import check_command, hooked_environment
-    from imread_benchmark.workflows.profile.module import MODULE
-
-    check_command(command)
-    module, environment = _results(output, command, Progress()) / MODULE, dict(os.environ)
-    if module.is_file():
-        environment = hooked_environment() | {FIX_VARIABLE: str(module.absolute())}
-    else:
-        warn([f"{path_text(module)}: `profile` has left no fix there, so the script runs as it is"])
-    # Python ignores it, which a program would inherit.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvpe(command[0], command, environment)
 
 
 def _results(output: Path | None, command: list[str], progress: Progress) -> Path:

@@ -78,6 +78,9 @@ ExactPixels = Annotated[
         help="Whether large JPEGs may be decoded at a smaller scale, which changes the pixels.",
     ),
 ]
+Command = Annotated[
+    list[str], typer.Argument(metavar="-- COMMAND...", help="As you type it.", show_default=False)
+]
 CacheGb = Annotated[
     float | None,
     typer.Option(

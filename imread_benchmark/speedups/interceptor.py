@@ -1,7 +1,11 @@
 """Put every speed-up in the way of its calls, and let them act while a batch is loaded."""
 
 import contextlib
+import os
 import pkgutil
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
 from importlib import import_module
@@ -11,12 +15,23 @@ from typing import Any
 from imread_benchmark.speedups import calls
 from imread_benchmark.speedups.compare import same
 from imread_benchmark.speedups.patches import Patches
-from imread_benchmark.speedups.speedup import Around, Call, Speedup, thread, unaided
+from imread_benchmark.speedups.speedup import (
+    Around,
+    Call,
+    Speedup,
+    is_due,
+    job,
+    slot_of,
+    thread,
+    unaided,
+)
 
 Function = Callable[..., Any]
 _FETCHERS = ("_MapDatasetFetcher", "_IterableDatasetFetcher")
 _SMALL_NUMBERS = range(8)
 """Such an argument is more likely a choice, as of a filter, than a size."""
+_IDLE_SECONDS = 0.5
+_MOST_GAIN_PERCENT = 300
 
 patches = Patches()
 after_batches: list[Callable[[], None]] = []
@@ -37,6 +52,7 @@ def install() -> None:
         patches.after_import(call.module, partial(_intercept, speedup, call))
     patches.after_import("torch.utils.data._utils.fetch", _watch_fetches)
     patches.after_import("torch.jit._recursive", _script_originals)
+    patches.reach_aliases()
 
 
 def uninstall() -> None:
@@ -50,6 +66,7 @@ def loading() -> Iterator[None]:
     if thread.is_loading:  # a Dataset may draw on a DataLoader of its own
         yield
         return
+    _worker.wake()
     _tell_each("before_batch")
     thread.is_loading = True
     try:
@@ -59,8 +76,43 @@ def loading() -> Iterator[None]:
             _tell_each("after_batch")
         finally:
             thread.is_loading = False
+        _worker.rest()
         for callback in after_batches:
             callback()
+
+
+class _Worker:
+    """One that waits has time to fill the cache, and should hold no memory that it has freed."""
+
+    def __init__(self) -> None:
+        self._idle_since: float | None = None
+        self._is_watched = False
+
+    def wake(self) -> None:
+        if self._idle_since:
+            job.saved_seconds += time.perf_counter() - self._idle_since
+        self._idle_since = None
+
+    def rest(self) -> None:
+        if (data := sys.modules.get("torch.utils.data")) and data.get_worker_info():
+            self._idle_since = time.perf_counter()
+            if not self._is_watched and any(s.is_chosen for s in speedups().values()):
+                self._is_watched = True
+                with contextlib.suppress(RuntimeError):  # no more threads are allowed
+                    threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self) -> None:
+        told = None
+        while True:
+            time.sleep(_IDLE_SECONDS)
+            since = self._idle_since
+            if since and since != told and time.perf_counter() - since > _IDLE_SECONDS:
+                told = since
+                _tell_each("when_idle")
+
+
+_worker = _Worker()
+os.register_at_fork(after_in_child=lambda: _Worker.__init__(_worker))
 
 
 def _tell_each(moment: str) -> None:
@@ -117,29 +169,40 @@ def _around(speedup: Speedup, call: Call, original: Function) -> Function:
 
 def _replacing(speedup: Speedup, call: Call, original: Function) -> Function:
     def wrapper(*arguments: Any, **options: Any) -> Any:
-        result, is_due = NotImplemented, True
+        slot = None
         if thread.is_loading and speedup.is_on:
             with speedup:
-                result = call.faster(*arguments, **options)
-                if result is not NotImplemented:
-                    speedup.count()
-                    is_due = speedup.is_due((call.name, *map(_kind, arguments), *options))
-        if result is NotImplemented:
+                began = time.perf_counter()
+                if (result := call.faster(*arguments, **options)) is not NotImplemented:
+                    seconds = time.perf_counter() - began
+                    slot = slot_of(speedup.name, (call.name, *map(_kind, arguments), *options))
+        if slot is None:
             return original(*arguments, **options)
-        return checked(speedup, result, original, *arguments, **options) if is_due else result
+        speedup.count()
+        if not is_due(slot):
+            job.saved_seconds += seconds * job.board[slot + 1] / 100
+            return result
+        began = time.thread_time()
+        expected = original_result(speedup, original, *arguments, **options)
+        gain = round(100 * ((time.thread_time() - began) / seconds - 1))
+        job.board[slot + 1] = max(0, min(gain, _MOST_GAIN_PERCENT))
+        return compared(speedup, result, expected)
 
     return wrapper
 
 
-def checked(
-    speedup: Speedup, result: Any, original: Function, /, *arguments: Any, **options: Any
+def original_result(
+    speedup: Speedup, original: Function, /, *arguments: Any, **options: Any
 ) -> Any:
-    """Returns the original's result, or raises its error."""
+    """For a check. An error is a difference too."""
     try:
-        expected = unaided(original, *arguments, **options)
+        return unaided(original, *arguments, **options)
     except Exception:
         speedup.confirm(False)
         raise
+
+
+def compared(speedup: Speedup, result: Any, expected: Any) -> Any:
     with speedup:
         speedup.confirm(unaided(same, result, expected))
     return expected
@@ -150,7 +213,7 @@ def _kind(value: Any) -> object:
     if isinstance(value, int):
         return value if value in _SMALL_NUMBERS else None
     if isinstance(value, str):
-        return value
+        return value if value.isalnum() else None  # a mode, and no path
     return type(value).__name__, getattr(value, "dtype", None) or _mode_of(value)
 
 

@@ -9,6 +9,8 @@ from importlib.util import find_spec
 from types import FunctionType, ModuleType
 from typing import Any
 
+_ABSENT = object()
+
 
 class Patches:
     """An import finder that only adds to a module's import. All that it does can be undone."""
@@ -58,6 +60,23 @@ class Patches:
         self._originals.append((owner, key, original))
         _put(owner, key, wrapper)
 
+    def add(self, owner: Any, name: str, value: Any) -> None:
+        self._originals.append((owner, name, _ABSENT))
+        setattr(owner, name, value)
+
+    def reach_aliases(self) -> None:
+        """In modules that imported a function before it was replaced."""
+        wrappers = {
+            id(original): getattr(owner, key)
+            for owner, key, original in self._originals
+            if isinstance(owner, ModuleType)
+        }
+        for module in list(sys.modules.values()) if wrappers else ():
+            names = vars(module) if type(module) is ModuleType else {}
+            for name in [name for name, value in names.items() if id(value) in wrappers]:
+                self._originals.append((names, name, names[name]))
+                names[name] = wrappers[id(names[name])]
+
     def undo(self) -> None:
         self._waiting.clear()
         while self._originals:
@@ -84,5 +103,7 @@ class _Builtin:
 def _put(owner: Any, key: Any, value: Any) -> None:
     if isinstance(owner, dict):
         owner[key] = value
+    elif value is _ABSENT:
+        delattr(owner, key)
     else:
         setattr(owner, key, value)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
+import os
 import signal
 import sys
 import threading
+import time
 import traceback
 import zlib
 from collections import Counter
@@ -13,12 +16,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import ModuleType, TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from imread_benchmark.speedups.cache import Cache
 
 FIRST_CHECKS, CHECK_EVERY = 4, 512
 _SLOTS = 2**14
 BOARD_BYTES = 8 * _SLOTS
 USED, CHECKED, PASSED_OVER, TURNED_OFF = "used", "checked", "passed over", "turned off"
+MEASURED = "measured"
 
 
 class _Thread(threading.local):
@@ -29,11 +36,17 @@ class _Thread(threading.local):
 class _Job:
     board = memoryview(mmap.mmap(-1, BOARD_BYTES)).cast("q")
     """Counters that all processes of a job share, so that no new worker starts its checks again."""
-    counts: Counter[tuple[str, str, str]] = Counter()  # noqa: RUF012
-    """This process's news: a speed-up's name, what happened, and why."""
+    cache: Cache | None = None
+
+    def __init__(self) -> None:
+        self.counts: Counter[tuple[str, str, str]] = Counter()
+        """This process's news: a speed-up's name, what happened, and why."""
+        self.began, self.saved_seconds = time.perf_counter(), 0.0
+        """A rough tally, less what the cache has spent on filling. It is never reported."""
 
 
 thread, job = _Thread(), _Job()
+os.register_at_fork(after_in_child=lambda: _Job.__init__(job))
 
 
 class PassOn(Exception):  # noqa: N818
@@ -69,9 +82,13 @@ class Speedup:
     """What is sped up, for the summary."""
     calls: Sequence[Call] = ()
     is_exact: bool = True
+    needs: Sequence[str] = ()
+    """Other speed-ups, which are chosen with it."""
     needs_kernels: bool = False
     before_batch: Callable[[], None] | None = None
     after_batch: Callable[[], None] | None = None
+    when_idle: Callable[[], None] | None = None
+    """In a worker that has had nothing to load for a moment, from another thread."""
     is_chosen: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -86,9 +103,7 @@ class Speedup:
 
     def is_due(self, kind: object = None) -> bool:
         """Whether to check this use: the job's first of each kind, and then ever fewer."""
-        slot = _slot_of(self.name, kind)
-        uses = job.board[slot] = job.board[slot] + 1
-        return uses <= FIRST_CHECKS or uses & (uses - 1) == 0 or uses % CHECK_EVERY == 0
+        return is_due(slot_of(self.name, kind))
 
     def confirm(self, is_same: bool) -> bool:
         self.count(CHECKED)
@@ -96,12 +111,13 @@ class Speedup:
             self.turn_off("a result differed from the original's, so earlier samples may have too")
         return is_same
 
-    def turn_off(self, why: str) -> None:
+    def turn_off(self, why: str, *, quietly: bool = False) -> None:
         """In every process of the job."""
         if self.is_on:
             job.board[self._switch] = 1
             self.count(TURNED_OFF, why)
-            say(f"warning: `{self.name}` is turned off: {why}")
+            if not quietly:
+                say(f"warning: turned off for {self.words}: {why}")
 
     def __enter__(self) -> None:
         pass
@@ -118,7 +134,12 @@ class Speedup:
         return True
 
 
-def unaided(original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def is_due(slot: int) -> bool:
+    uses = job.board[slot] = job.board[slot] + 1
+    return uses <= FIRST_CHECKS or uses & (uses - 1) == 0 or uses % CHECK_EVERY == 0
+
+
+def unaided(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     """Call it with no speed-up acting within it."""
     was_loading, thread.is_loading = thread.is_loading, False
     try:
@@ -128,15 +149,15 @@ def unaided(original: Callable[..., Any], *arguments: Any, **options: Any) -> An
 
 
 def say(text: str) -> None:
-    if sys.__stderr__:  # in one write, since several ranks may be speaking
-        sys.__stderr__.write(f"imread-benchmark: {text}\n")
-        sys.__stderr__.flush()
+    """In one write, since several ranks may be speaking."""
+    with contextlib.suppress(OSError):
+        os.write(2, f"imread-benchmark: {text}\n".encode(errors="backslashreplace"))
 
 
 @lru_cache(maxsize=4096)
-def _slot_of(name: str, kind: object) -> int:
-    """A job may start several Pythons, each with libraries of its own."""
-    return _SLOTS // 2 + zlib.crc32(ascii((sys.prefix, name, kind)).encode()) % (_SLOTS // 2)
+def slot_of(name: str, kind: object) -> int:
+    """The first of two on the board. A job may start several Pythons, with their own libraries."""
+    return _SLOTS // 2 + zlib.crc32(ascii((sys.prefix, name, kind)).encode()) % (_SLOTS // 4) * 2
 
 
 def _is_from_a_signal(trace: TracebackType | None) -> bool:
