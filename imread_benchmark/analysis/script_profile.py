@@ -1,18 +1,19 @@
 """What was seen in a user's training script."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.changes import gains
+from pydantic import Field
+
+from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.analysis.panels import load_panels
-from imread_benchmark.analysis.statistics import MARGIN_PERCENT, Ratio
+from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import TOLERATED_LOSS
-from imread_benchmark.artifacts.job import Comparison
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.documents import Document, Id, Record, read_document
-from imread_benchmark.layouts.pixels import LEAST_PSNR
 
 _SLOW_DISK_SHARE = 0.1
 
@@ -53,6 +54,8 @@ class ScriptProfile(Record):
     faults: list[tuple[str, str, str]]
     is_searchable: bool
     pid: int
+    restart_seconds: float = 0
+    """What each epoch spends on starting and ending the workers."""
 
     @property
     def sample_seconds(self) -> float:
@@ -67,9 +70,6 @@ class PixelChange(Record):
     count: int = 0
     """Of the samples that were compared."""
 
-    def is_allowed(self, *, exact: bool) -> bool:
-        return self.psnr_db is None or (not exact and self.psnr_db >= LEAST_PSNR)
-
 
 class CopyNote(Record):
     command: list[str]
@@ -77,18 +77,41 @@ class CopyNote(Record):
     """Of the crop that differs most."""
 
 
+class CacheNote(Record):
+    budget_bytes: int
+    dataset_bytes: int | None
+    """Of all its images, as the cache would hold them. None if a stream's size is not known."""
+
+    @property
+    def share(self) -> float:
+        return min(self.budget_bytes / self.dataset_bytes, 1) if self.dataset_bytes else 0
+
+
+class Comparison(Record):
+    """Two configurations that differ in one change."""
+
+    name: str
+    changed: Id
+    unchanged: Id
+
+
 class SearchNote(Record):
-    """What a search compared. Its figures are in the bundles."""
+    """What was compared. Its figures are in the bundles."""
 
     campaigns: list[Id]
-    """The one that confirms comes last."""
     fix: Comparison | None
+    first_epoch: Comparison | None = None
+    restart_share: float = 0
+    """Of the script's own time to load an epoch, what the workers' start adds to the runs'."""
+    cache: CacheNote | None = None
+    speedups: dict[str, str] = Field(default_factory=dict)
+    """The words of each that acts."""
     pixels: PixelChange | None
-    changes: list[Comparison]
-    advice: list[Comparison]
-    advised_workers: int | None
-    """Where another count would change the samples."""
-    resized_copy: CopyNote | None
+    changes: list[Comparison] = Field(default_factory=list)
+    """Only an earlier release measured each change by itself."""
+    advice: list[Comparison] = Field(default_factory=list)
+    advised_workers: int | None = None
+    resized_copy: CopyNote | None = None
 
 
 class ProfileNote(Document):
@@ -106,19 +129,14 @@ class ProfileNote(Document):
 
 @dataclass(frozen=True)
 class Fix:
-    """Its gain is from blocks that chose nothing."""
+    """What `apply` gives."""
 
-    present: Cell
+    note: SearchNote
     fixed: Cell
+    gain: Ratio
+    """Once the cache has filled."""
+    first_gain: Ratio | None
     contributions: dict[str, Ratio]
-    """How many times slower the search's pipeline was without each change."""
-    pixels: PixelChange
-
-    @property
-    def gain(self) -> Ratio:
-        ratio = self.fixed.ratio_to(self.present)
-        assert ratio  # they have one support set
-        return ratio
 
     @property
     def is_proven(self) -> bool:
@@ -135,10 +153,15 @@ class Fix:
             else 1 / self.gain.value
         )
         step = wait.wait_seconds + wait.compute_seconds
-        loading = step if self.present.config.workers else wait.wait_seconds
+        loading = step if profile.loaders[profile.loader - 1].workers else wait.wait_seconds
         if self.fixed.config.workers:
             return step / max(wait.compute_seconds, loading * left)
         return step / (wait.compute_seconds + loading * left)
+
+    def ends_the_wait(self, profile: ScriptProfile) -> bool:
+        if not ((wait := profile.wait) and (gain := self.training_gain(profile))):
+            return False
+        return 1 - (1 - wait.share) * gain <= TOLERATED_LOSS
 
 
 @dataclass(frozen=True)
@@ -146,7 +169,7 @@ class ProfileFinding:
     note: ProfileNote
     fix: Fix | None
     advice: dict[str, Ratio]
-    """What each would gain on top of the changes, if that is over the margin."""
+    """What each would gain on top of the fix, if that is proven."""
 
 
 def load_profile(evidence: Evidence) -> ProfileFinding | None:
@@ -157,15 +180,37 @@ def load_profile(evidence: Evidence) -> ProfileFinding | None:
         return ProfileFinding(note, None, {})
     rows = {panel.record.campaign_id: panel.rows for panel in load_panels(evidence)}
     stages = [rows.get(campaign_id, []) for campaign_id in search.campaigns]
-    advice = {
-        n: r for n, r in gains(search.advice, stages).items() if r.value > 1 + MARGIN_PERCENT / 100
-    }
-    cells = {r.cell.config.config_id: r.cell for rows in stages[-1:] for r in rows if r.is_whole}
-    if not (
-        search.fix and search.pixels and {search.fix.changed, search.fix.unchanged} <= cells.keys()
-    ):
-        return ProfileFinding(note, None, advice)
-    present, fixed = cells[search.fix.unchanged], cells[search.fix.changed]
-    return ProfileFinding(
-        note, Fix(present, fixed, gains(search.changes, stages), search.pixels), advice
-    )
+    advice = {n: r for n, r in gains(search.advice, stages).items() if r.verdict() == "faster"}
+    return ProfileFinding(note, fix_of(search, stages), advice)
+
+
+def fix_of(note: SearchNote, stages: Sequence[Sequence[Row]]) -> Fix | None:
+    """None if the runs that it needs have failed."""
+    found = gains(filter(None, (note.fix, note.first_epoch)), stages)
+    if not (note.fix and note.fix.name in found):
+        return None
+    found = {name: _with_restarts(gain, note.restart_share) for name, gain in found.items()}
+    cells = (row.cell for rows in stages for row in rows)
+    fixed = next(cell for cell in cells if cell.config.config_id == note.fix.changed)
+    first = found.get(note.first_epoch.name) if note.first_epoch else None
+    return Fix(note, fixed, found[note.fix.name], first, gains(note.changes, stages))
+
+
+def gains(comparisons: Iterable[Comparison], stages: Sequence[Sequence[Row]]) -> dict[str, Ratio]:
+    """The largest first. Each is from the last stage that has every block of both."""
+    tables = [{r.cell.config.config_id: r.cell for r in rows if r.is_whole} for rows in stages]
+    found = {}
+    for one in comparisons:
+        cells = next(
+            (t for t in reversed(tables) if {one.changed, one.unchanged} <= t.keys()), None
+        )
+        if cells and (ratio := cells[one.changed].ratio_to(cells[one.unchanged])):
+            found[one.name] = ratio
+    return dict(sorted(found.items(), key=lambda pair: -pair[1].value))
+
+
+def _with_restarts(gain: Ratio, share: float) -> Ratio:
+    """The workers' start takes as long with the fix as without it."""
+    left = 1 / gain.value
+    error = gain.standard_error and gain.standard_error * left / (left + share)
+    return replace(gain, log_mean=math.log((1 + share) / (left + share)), standard_error=error)

@@ -4,7 +4,6 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.statistics import ALPHA
 from imread_benchmark.analysis.training import is_faithful
 from imread_benchmark.decoders.registry import REFERENCE
 
@@ -45,12 +44,6 @@ def near_best(cells: list[Cell], share: float = 1.0) -> list[Cell]:
         if not ratio.is_below(share, ratio.alpha / len(others)):
             kept.append(cell)
     return kept
-
-
-def may_beat(chosen: Cell, cells: list[Cell], factor: float) -> list[Cell]:
-    """The others that are not shown to be under `factor` times its rate."""
-    ratios = ((cell, cell.ratio_to(chosen)) for cell in cells if cell is not chosen)
-    return [cell for cell, ratio in ratios if ratio and not ratio.is_below(factor, ALPHA)]
 
 
 def contenders(cells: list[Cell]) -> list[Cell]:

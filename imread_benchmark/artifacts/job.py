@@ -22,14 +22,6 @@ class LayoutChoice(Record):
     steps: list[Step]
 
 
-class Comparison(Record):
-    """Two configurations that differ in one change."""
-
-    name: str
-    changed: Id
-    unchanged: Id
-
-
 class TrainingNote(Record):
     """In the roots of an earlier `train compare`: the pipelines that its answer compared."""
 

@@ -36,14 +36,6 @@ def find_libturbojpeg() -> str:
     return found
 
 
-def has_regions() -> bool:
-    """Whether it is version 3 or later, which can decode a part of an image."""
-    try:
-        return hasattr(ctypes.CDLL(find_libturbojpeg()), "tj3SetCroppingRegion")
-    except ImportError:
-        return False
-
-
 def libturbojpeg_codec() -> str | None:
     try:
         found = Path(find_libturbojpeg())

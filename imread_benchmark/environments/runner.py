@@ -10,9 +10,10 @@ from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
-_MEASURING_FOLDERS = ("worker", "script", "pipeline", "layouts", "formats", "decoders")
+_MEASURING_FOLDERS = ("worker", "script", "pipeline", "layouts", "formats", "decoders", "speedups")
 _MEASURING_FILES = (
     "plugins.py",
+    "speedups/**/*.[ch]",
     "environments/parents.py",
     "execution/*turns.py",
     "execution/process.py",

@@ -9,6 +9,7 @@ from imread_benchmark.decoders.registry import environment_of, load_adapter
 from imread_benchmark.environments.environment import Environment
 from imread_benchmark.environments.parents import CAN_FORK
 from imread_benchmark.environments.resources import Resources
+from imread_benchmark.pipeline.decoding import RETIRED_FIXES
 from imread_benchmark.pipeline.memory import Footprint, WorkloadSize
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import Plan
@@ -47,6 +48,8 @@ class Preflight:
     def obstacle(self, config: Configuration) -> InputError | None:
         need, have, host = self.footprint(config), self.resources, self._host(config.decoder)
         if pipeline := config.pipeline:
+            for name in filter(RETIRED_FIXES.__contains__, pipeline.decoding.fix_names):
+                return InputError(f"the fix `{name}` no longer exists", RETIRED_FIXES[name])
             for module, distribution in pipeline.requirements.items():
                 if self.lacks(config.decoder, module):
                     message = f"the worker's interpreter has no {module}"

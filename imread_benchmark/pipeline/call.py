@@ -29,10 +29,5 @@ class Call(NamedTuple):
         return f"from {self.target.partition(':')[0]} import {self.name}\n"
 
     @property
-    def as_partial(self) -> str:
-        """The source of what `load` gives."""
-        return f"partial({', '.join([self.name, *self.keywords])})" if self.arguments else self.name
-
-    @property
     def keywords(self) -> list[str]:
         return [f"{key}={value!r}" for key, value in self.arguments.items()]

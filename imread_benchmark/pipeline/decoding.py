@@ -1,10 +1,15 @@
 """How the decoder is used. Which decoder it is, and its threads, a configuration says."""
 
-import ctypes
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from imread_benchmark.pipeline.parts import Part
+
+RETIRED_FIXES = {
+    "resize": "write resample, which is exact",
+    "decode": "write region, or measure the decoder without image_folder",
+}
+"""Stored plans and bundles may name these, but they cannot run. Each has its upgrade step."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,11 +21,15 @@ class Decoding(Part):
     image_folder: bool | None = None
     """torchvision's ImageFolder decodes and transforms."""
     fix: str | None = None
-    """Changes to ImageFolder or to a script's Dataset, with a + between their names."""
+    """Speed-ups of ImageFolder or of a script's Dataset, with a + between their names."""
 
     @property
     def fix_names(self) -> list[str]:
         return self.fix.split("+") if self.fix else []
+
+    @property
+    def has_inexact_fix(self) -> bool:
+        return not {"reduce", "resize"}.isdisjoint(self.fix_names)
 
     @property
     def changes(self) -> list[str]:
@@ -30,9 +39,3 @@ class Decoding(Part):
     @property
     def requirements(self) -> Mapping[str, str]:
         return {"torchvision": "torchvision"} if self.image_folder else {}
-
-
-def keep_freed_memory() -> bool:
-    """What MALLOC_TRIM_THRESHOLD_=1073741824 MALLOC_MMAP_THRESHOLD_=33554432 tell glibc."""
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    return bool(mallopt and mallopt(-1, 2**30) and mallopt(-3, 2**25))

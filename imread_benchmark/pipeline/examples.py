@@ -4,22 +4,12 @@ from typing import Any
 
 from torch.utils.data import Dataset
 
-from imread_benchmark.layouts.classes import number_classes
 from imread_benchmark.pipeline.datasets import Singles
 
 
 class Examples(Dataset[Any]):
-    """Without `labels`, images are ordered by name and labelled by folder, as in ImageFolder."""
-
-    def __init__(self, samples: Singles, labels: list[int] | None = None) -> None:
-        reader, self.samples = samples.readers[0], samples
-        if not labels:
-            samples.keys = sorted(samples.keys, key=reader.name_of)
-        self.names = [reader.name_of(key) for key in samples.keys]
-        self.classes, self.labels = [""], labels or [0] * len(samples)
-        is_paired = len(samples.readers) > 1
-        if not (labels or is_paired) and any("/" in name for name in self.names):
-            self.classes, self.labels = number_classes(reader.root, self.names, reader.tree()[1])
+    def __init__(self, samples: Singles, labels: list[int]) -> None:
+        self.samples, self.labels = samples, labels
 
     def __len__(self) -> int:
         return len(self.samples)

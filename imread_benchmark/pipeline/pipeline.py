@@ -10,7 +10,6 @@ from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.pipeline.consumers.model import Model
 from imread_benchmark.pipeline.decoding import Decoding
 from imread_benchmark.pipeline.engines.processes import Processes
-from imread_benchmark.pipeline.fix.catalogue import CHANGES
 from imread_benchmark.pipeline.memory import (
     PLAIN_PROCESS_BYTES,
     TORCH_PROCESS_BYTES,
@@ -142,9 +141,7 @@ class Pipeline:
     @property
     def may_change_pixels(self) -> bool:
         """Its runs must then say by how much."""
-        names = (name for name in self.decoding.fix_names if name in CHANGES)
-        is_inexact = self.on_disk and not all(CHANGES[name].keeps_pixels for name in names)
-        return bool(self.reduced_side or is_inexact)
+        return bool(self.reduced_side or (self.on_disk and self.decoding.has_inexact_fix))
 
     @property
     def gpu(self) -> str | None:
@@ -163,12 +160,17 @@ class Pipeline:
         return None if self.engine.workers or self.on_disk else self.engine.batch_size
 
     @property
+    def times_epochs(self) -> bool:
+        """Whether its items are a script's whole epoch, for which the workers start again."""
+        return bool(self.script and self.engine.processes and not self.engine.is_persistent)
+
+    @property
     def is_cpu_bound(self) -> bool:
         """Whether nothing of it goes on while its processes are stopped, and it can flow for ever.
 
         A disk, a GPU and a sleep do go on. A model takes turns with its ceiling in whole steps.
         """
-        restarts = self.engine.processes and not self.engine.is_persistent
+        restarts = self.engine.processes and not (self.engine.is_persistent or self.times_epochs)
         return not (self.step or self.gpu or restarts or (self.on_disk and self.on_disk.is_cold))
 
     @property
@@ -189,14 +191,6 @@ class Pipeline:
             *self.consumer.words,
         ]
 
-    @property
-    def choices(self) -> Settings:
-        """What a profile says of it, beside its workers and batches."""
-        engine = self.engine.settings
-        return self.decoding.settings | {
-            k: engine[k] for k in ("loader", "pin_memory") if k in engine
-        }
-
     def with_workers(self, workers: int) -> Pipeline:
         return replace(self, engine=engine_of(self.engine.settings | {"workers": workers}))
 
@@ -204,7 +198,7 @@ class Pipeline:
     def baseline(self) -> Pipeline:
         """What its rate is compared with. From memory that is itself, with Pillow."""
         if self.script:
-            return replace(self, decoding=Decoding())
+            return replace(self, source=Script(script=self.script.script), decoding=Decoding())
         if not (source := self.on_disk):
             return self
         engine = self.engine

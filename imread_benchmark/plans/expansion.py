@@ -11,7 +11,6 @@ from imread_benchmark.decoders.registry import (
     module_digest,
 )
 from imread_benchmark.formats.images import format_title
-from imread_benchmark.pipeline.fix.catalogue import DECODE
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import DecoderSection, Matrix
@@ -91,7 +90,7 @@ def _measured_with(planned: Planned, decoders: Decoders) -> Decoders:
 def _reads(name: str, pipeline: Pipeline) -> bool:
     decoder = load_adapter(name).decoder
     if pipeline.decoding.image_folder:
-        return library_of(name) == REFERENCE or DECODE in pipeline.decoding.fix_names
+        return library_of(name) == REFERENCE or "decode" in pipeline.decoding.fix_names
     if pipeline.decoding.reduced_decode:
         return bool(decoder.reduced_recipe)
     held = pipeline.on_disk.stored_as.image_format if pipeline.on_disk else None

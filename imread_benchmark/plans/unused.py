@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from imread_benchmark.core.yamlfile import YamlFile
 from imread_benchmark.decoders.registry import REFERENCE, environment_of, in_environment
+from imread_benchmark.pipeline.decoding import RETIRED_FIXES
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.schema import PlanFile
 
@@ -27,5 +28,8 @@ def _unused(
             yield ("matrix", "decoders", name), f"{name} is never measured: {cause}"
     for protocol_id, section in typed.matrix.protocols.items():
         measured = [c.pipeline for c in configs if c.pipeline and c.protocol_id == protocol_id]
+        for name in RETIRED_FIXES.keys() & {n for p in measured for n in p.decoding.fix_names}:
+            text = f"the fix `{name}` no longer exists, so it cannot run: {RETIRED_FIXES[name]}"
+            yield ("matrix", "protocols", protocol_id, "worker_profiles"), text
         for key, text in section.unused(measured):
             yield ("matrix", "protocols", protocol_id, key), text

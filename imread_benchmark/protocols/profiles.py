@@ -7,10 +7,10 @@ from pydantic import AfterValidator, Field, model_validator
 
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.decoders.registry import normal_name
-from imread_benchmark.pipeline.decoding import Decoding
-from imread_benchmark.pipeline.fix.catalogue import DECODE, FOR_IMAGE_FOLDER
+from imread_benchmark.pipeline.decoding import RETIRED_FIXES, Decoding
 from imread_benchmark.pipeline.parts import Engine, Settings
 from imread_benchmark.pipeline.registry import ENGINES, engine_of
+from imread_benchmark.speedups.interceptor import speedups
 
 MAXIMUM_WORKERS = 1024
 MAXIMUM_BATCH_SIZE = 65536
@@ -47,7 +47,7 @@ class PipelineProfile(WorkersSection):
     image_folder: bool = False
     fix: str | None = Field(
         default=None,
-        description=f"Changes to ImageFolder, such as {'+'.join(FOR_IMAGE_FOLDER[::2])}.",
+        description="Speed-ups of ImageFolder, such as region+resample.",
     )
     reduced_decode: bool = False
     allocator: Word[Literal["default", "keep"]] = "default"
@@ -71,11 +71,11 @@ class PipelineProfile(WorkersSection):
                 "a fix changes ImageFolder in a DataLoader",
                 "add image_folder: true, with no loader",
             )
-        if unknown := next((repr(name) for name in names if name not in FOR_IMAGE_FOLDER), None):
-            fix = f"write some of {', '.join(FOR_IMAGE_FOLDER)}, with a + between them"
+        # A run loops over a few images, so the cache would always hit.
+        known = [name for name in speedups() if name != "cache"]
+        if unknown := next((repr(n) for n in names if n not in (*known, *RETIRED_FIXES)), None):
+            fix = f"write some of {', '.join(known)}, with a + between them"
             raise mistake(f"fix has the unknown change {unknown}", fix)
-        if {"region", DECODE} <= set(names):
-            raise mistake("region decodes with libturbojpeg", f"leave out region or {DECODE}")
 
     @property
     def needs_files(self) -> bool:

@@ -1,4 +1,4 @@
-"""`script-supply`: a user's own Dataset and collate_fn deliver batches, with some changes."""
+"""`script-supply`: a user's own Dataset and collate_fn deliver batches, perhaps sped up."""
 
 from typing import Self
 
@@ -15,6 +15,8 @@ from imread_benchmark.protocols.protocol import Planned, ProtocolSection
 class FixProfile(WorkersSection):
     script: str
     fix: str | None = None
+    hit_percent: int | None = None
+    fill_percent: int | None = None
 
 
 class ScriptSection(ProtocolSection):
@@ -26,7 +28,7 @@ class ScriptSection(ProtocolSection):
         return [
             Planned(
                 Pipeline(
-                    source=Script(script=profile.script),
+                    source=Script(**profile.model_dump(include=set(Script.setting_names()))),
                     decoding=Decoding(fix=profile.fix),
                     engine=engine,
                 )

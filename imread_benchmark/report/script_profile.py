@@ -6,22 +6,17 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from imread_benchmark.analysis.script_profile import (
+    CacheNote,
     Fix,
     PixelChange,
     ProfileFinding,
     ScriptProfile,
     SeenLoader,
 )
+from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.artifacts.job import Step
-from imread_benchmark.core.text import plural
-from imread_benchmark.pipeline.fix.catalogue import (
-    COPY,
-    FLOAT32,
-    ONE_THREAD,
-    UINT8,
-    WORKERS,
-)
-from imread_benchmark.report.changes import changes_sentence, gain_records
+from imread_benchmark.core.text import plural, size_text
+from imread_benchmark.pipeline.sources.script import COPY, FLOAT32, ONE_THREAD, UINT8, WORKERS
 from imread_benchmark.report.console import heading, line, paragraph, print_table
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.tables import Table
@@ -40,8 +35,8 @@ _ADVICE = {
     UINT8: "end the Compose with PILToTensor, and convert and normalise each batch on the GPU.",
     FLOAT32: "deliver float32.",
     ONE_THREAD: "call cv2.setNumThreads(0) in each worker.",
-    WORKERS: "use {workers}. That changes a stream's order and any saved place, and each worker "
-    "needs a seed of its own for the Dataset's generator.",
+    WORKERS: "use {workers}. One seed then gives other draws, and each worker has its own copy of "
+    "the Dataset's state.",
     COPY: "train on a smaller, lossy copy (its worst crop has {psnr:.1f} dB). This builds it:",
 }
 
@@ -109,15 +104,21 @@ def print_profile(console: Console, profile: ScriptProfile) -> None:
 
 
 def fix_record(fix: Fix, profile: ScriptProfile) -> Json:
+    note, first = fix.note, fix.first_gain
     return {
         "proven": fix.is_proven,
         "ratio_to_present": fix.gain.value,
         "interval": fix.gain.interval,
+        "first_epoch_ratio": first and first.value,
+        "first_epoch_interval": first and first.interval,
+        "cached_share": note.cache.share if note.cache else 0,
+        "cache_budget_bytes": note.cache and note.cache.budget_bytes,
+        "dataset_bytes": note.cache and note.cache.dataset_bytes,
         "training_gain": fix.training_gain(profile),
         "workers": fix.fixed.config.workers,
-        "changes": gain_records(fix.contributions),
-        "pixel_levels": fix.pixels.levels,
-        "psnr_db": fix.pixels.psnr_db,
+        "changes": [{"name": name, "gain": None, "interval": None} for name in note.speedups],
+        "pixel_levels": note.pixels and note.pixels.levels,
+        "psnr_db": note.pixels and note.pixels.psnr_db,
     }
 
 
@@ -125,19 +126,16 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
     note, fix = finding.note, finding.fix
     if note.not_searched:
         reason = note.not_searched
-        return Verdict("No fix was searched for", [f"{reason[0].upper()}{reason[1:]}."])
+        return Verdict("No fix was measured", [f"{reason[0].upper()}{reason[1:]}."])
     if not fix:
         return Verdict("No fix was found for this loader", [])
     if not fix.is_proven:
-        return Verdict(
-            f"No fix is proven: the best ran at {times(fix.gain)} your loader's rate", []
-        )
-    sentences = [
-        changes_sentence(fix.contributions, fix.fixed.config),
-        _pixels_text(fix.pixels),
-    ]
-    if fix.fixed.config.workers != fix.present.config.workers:
-        sentences.append("With another worker count, one seed gives other crops than before.")
+        return Verdict(f"No fix is proven: it ran at {times(fix.gain)} your loader's rate", [])
+    sentences = _cache_sentences(fix.note.cache, fix.first_gain)
+    measured = (f"{name} ({gain.value:.2f}x)" for name, gain in fix.contributions.items())
+    sentences.append(f"Sped up: {'; '.join([*fix.note.speedups.values(), *measured])}.")
+    if fix.note.pixels:
+        sentences.append(_pixels_text(fix.note.pixels))
     if gain := fix.training_gain(note.profile):
         sentences.append(f"Training can then be at most {gain:.2f}x as fast.")
     return Verdict(
@@ -145,6 +143,23 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
         sentences,
         fix.fixed.config.protocol_id,
     )
+
+
+def _cache_sentences(cache: CacheNote | None, first: Ratio | None) -> list[str]:
+    if not cache:
+        return []
+    budget = size_text(cache.budget_bytes)
+    holds = f"The stream's size is not known, so its cache of {budget} is not counted."
+    if cache.dataset_bytes:
+        whole = f"about {size_text(cache.dataset_bytes)}"
+        holds = f"That is once the cache holds all of the decoded images, {whole}."
+        if cache.share < 1:
+            share = f"{cache.share:.0%}" if cache.share > 0.01 else "under 1%"
+            holds = (
+                f"That is once the cache holds {share} of the decoded images: {budget} of {whole}. "
+                "--cache-gb sets its size."
+            )
+    return [holds, *([f"The first epoch is {times(first)} as fast."] if first else [])]
 
 
 def advice_steps(finding: ProfileFinding) -> Iterator[Step]:
@@ -155,19 +170,14 @@ def advice_steps(finding: ProfileFinding) -> Iterator[Step]:
     for name, gain in finding.advice.items():
         what = _ADVICE[name].format(workers=workers, psnr=copy and copy.psnr_db)
         command = shlex.join(copy.command) if copy and name == COPY else ""
-        doubt = "" if gain.interval and gain.interval[0] > 1 else ", not proven"
-        yield Step(
-            title=f"Yours to change, for a further {times(gain)}{doubt}: {what}", text=command
-        )
+        yield Step(title=f"Yours to change, for a further {times(gain)}: {what}", text=command)
 
 
 def _pixels_text(pixels: PixelChange) -> str:
     if pixels.psnr_db is None:
         return "The pixels are identical."
-    if pixels.levels <= 1.01:  # as near as floats can say it
-        return "The pixels are within one level."
     return (
-        f"The pixels differ: the worst of {pixels.count} samples has a PSNR of "
+        f"The pixels differ: the worst of {plural(pixels.count, 'image')} has a PSNR of "
         f"{pixels.psnr_db:.1f} dB, and a whole epoch will have worse."
     )
 

@@ -3,38 +3,67 @@
 import builtins
 import contextlib
 import io
+import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
+from types import ModuleType
 from typing import Any
 from unittest import mock
 
 import torch
 from torch.utils._pytree import tree_map
 
-from imread_benchmark.pipeline.fix.changes import Changes
-from imread_benchmark.pipeline.fix.compose import BY_LEVEL, TO_TENSOR, kind_of
-from imread_benchmark.pipeline.fix.tensors import ToTensorAtOnce
+from imread_benchmark.pipeline.sources.script import FLOAT32, UINT8
+
+_TO_TENSOR = {"ToTensor", "PILToTensor", "ToImage"}
+_TO_FLOATS = {"ToTensor", "ToDtype", "ConvertImageDtype"}
+_BY_LEVEL = {"Normalize", "ToPureTensor", *_TO_FLOATS}
+
+
+def composes_of(owner: Any, depth: int = 3) -> list[Any]:
+    """torchvision's, among a Dataset's attributes and theirs."""
+    if _kind_of(owner) == "Compose":
+        return [owner]
+    if not depth or isinstance(owner, type | ModuleType):
+        return []
+    inner = getattr(owner, "__dict__", {}).values()
+    return list({id(c): c for value in inner for c in composes_of(value, depth - 1)}.values())
+
+
+def _kind_of(step: Any) -> str:
+    """Empty for a subclass, or anything else that is not known."""
+    if not type(step).__module__.startswith(("torchvision.transforms.", "timm.data.transforms")):
+        return ""
+    return type(step).__name__.removeprefix("Maybe").removesuffix("AndInterpolation")
+
+
+def _on_pixels(compose: Any) -> list[Any]:
+    return list(itertools.takewhile(lambda s: _kind_of(s) not in _TO_TENSOR, compose.transforms))
 
 
 def ends_in_floats(compose: Any) -> bool:
     """Whether all that follows the pixels' last change could be done to a batch on a GPU."""
-    steps = list(compose.transforms)
-    start = next((n for n, step in enumerate(steps) if kind_of(step) in TO_TENSOR), None)
-    if start is None or any(kind_of(step) not in BY_LEVEL for step in steps[start + 1 :]):
-        return False
-    return bool(ToTensorAtOnce(steps[start:]).table.dtype.kind == "f")
+    kinds = list(map(_kind_of, compose.transforms[len(_on_pixels(compose)) :]))
+    return set(kinds[1:]) <= _BY_LEVEL and not _TO_FLOATS.isdisjoint(kinds)
 
 
-def as_uint8(changes: Changes) -> Changes:
-    from torchvision.transforms import PILToTensor
+def following(names: Collection[str], loader: Any) -> contextlib.ExitStack:
+    """Until that is closed, the loader's own objects are as this advice would have them."""
+    stack = contextlib.ExitStack()
+    if UINT8 in names:
+        from torchvision.transforms import PILToTensor
 
-    return replace(changes, fuse=lambda _: ToTensorAtOnce([PILToTensor()]))
+        for compose in composes_of(loader.dataset):
+            steps = [*_on_pixels(compose), PILToTensor()]
+            stack.enter_context(mock.patch.object(compose, "transforms", steps))
+    if FLOAT32 in names:
+        stack.enter_context(mock.patch.object(loader, "collate_fn", _in_float32(loader.collate_fn)))
+    return stack
 
 
-def in_float32(collate: Any) -> Any:
+def _in_float32(collate: Any) -> Any:
     """The Dataset's own arithmetic stays in float64, so its author can gain more than this."""
 
     def cast(value: Any) -> Any:
@@ -53,10 +82,10 @@ def closest_crop(composes: Iterable[Any]) -> tuple[int, float] | None:
     """Its side, and its least share of an image's area. None if a copy's crop would show more."""
     crops = []
     for first in (compose.transforms[0] for compose in composes if compose.transforms):
-        if kind_of(first) not in ("RandomResizedCrop", "Resize") or not first.size:
+        if _kind_of(first) not in ("RandomResizedCrop", "Resize") or not first.size:
             return None
         side = first.size if isinstance(first.size, int) else max(first.size)
-        crops.append((side, 1.0 if kind_of(first) == "Resize" else first.scale[0]))
+        crops.append((side, 1.0 if _kind_of(first) == "Resize" else first.scale[0]))
     return max(crops, key=lambda crop: crop[0] ** 2 / crop[1], default=None)
 
 

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 from imread_benchmark.script import faults
 from imread_benchmark.script.link import Link
 from imread_benchmark.script.stages import Stopwatch
-from imread_benchmark.script.trials import endless, leaves, sample_count
+from imread_benchmark.script.trials import endless, leaves, restart_seconds, sample_count
 
 HAND_OVER = "hand-over"
 _SECONDS = 1.5
@@ -45,6 +45,7 @@ def examine(
         wait = _beside_a_sleep(loader, skipped, sleep) | {
             "basis": "given" if step_seconds else "timed"
         }
+    costs["restart_seconds"] = seen["restart_seconds"] = restart_seconds(loader)
     step = wait["compute_seconds"] + wait["wait_seconds"] if wait else None
     return {**costs, "wait": wait, "faults": list(faults.find(loader, seen, step, link.cores))}
 

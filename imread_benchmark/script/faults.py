@@ -1,7 +1,6 @@
 """What is wrong with a script's loader. Each fault is a warning with its fix."""
 
 import sys
-import time
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -10,7 +9,7 @@ from torch.utils.data import DistributedSampler
 
 from imread_benchmark.script.repeats import compare_streams, repeated_draws
 from imread_benchmark.script.sources import used_names
-from imread_benchmark.script.trials import is_iterable, leaves, length_of, like, sampler_of
+from imread_benchmark.script.trials import is_iterable, leaves, length_of, sampler_of
 
 Fault = tuple[str, str, str]
 """Its kind, what was seen, and the fix."""
@@ -23,10 +22,10 @@ _LONG_LIST, _COPIED_BYTES = 10_000, 50 * 2**20
 def find(
     loader: Any, seen: dict[str, Any], step_seconds: float | None, cores: int
 ) -> Iterator[Fault]:
-    """`seen` is what one worker saw while it loaded."""
+    """`seen` is what one worker saw while it loaded, and how long the workers took to start."""
     if loader.num_workers:
         yield from _streams(loader) if is_iterable(loader) else _draws(loader)
-        yield from _restarts(loader, step_seconds)
+        yield from _restarts(loader, seen["restart_seconds"], step_seconds)
         yield from _copied_lists(loader)
     yield from _order(loader)
     if (threads := loader.num_workers * seen["threads"]) > _THREADS_A_CORE * cores and seen[
@@ -86,16 +85,9 @@ def _order(loader: Any) -> Iterator[Fault]:
         )
 
 
-def _restarts(loader: Any, step_seconds: float | None) -> Iterator[Fault]:
-    if (
-        loader.persistent_workers
-        or is_iterable(loader)
-        or not (step_seconds and (length := length_of(loader)))
-    ):
+def _restarts(loader: Any, seconds: float, step_seconds: float | None) -> Iterator[Fault]:
+    if not (seconds and step_seconds and (length := length_of(loader))):
         return
-    began = time.perf_counter()
-    list(like(loader, workers=loader.num_workers, keys=[]))
-    seconds = time.perf_counter() - began
     if (share := seconds / (seconds + length * step_seconds)) > _RESTART_SHARE:
         message = f"Workers start again for each epoch, which takes {share:.0%} of so short a one."
         fix = f"With persistent_workers=True, an epoch would be {1 / (1 - share):.2f}x as fast."

@@ -1,67 +1,56 @@
-"""The role of a stopped script: it forks the runs, and an inquiry into its samples."""
+"""The role of a stopped script: it forks the runs, and a probe of its samples."""
 
 import atexit
 import gc
 import itertools
 import os
+import random
 import socket
 from typing import Any, ClassVar
 
 import torch
 
-from imread_benchmark.pipeline.fix.catalogue import ADVISED, FLOAT32, UINT8, functions_of
-from imread_benchmark.pipeline.fix.changes import Changes
-from imread_benchmark.pipeline.fix.loader import rewritten
-from imread_benchmark.script import advised
 from imread_benchmark.script.link import PARENT, Link
-from imread_benchmark.script.trials import (
-    Endless,
-    is_iterable,
-    keys_of,
-)
+from imread_benchmark.script.trials import is_iterable, keys_of
 from imread_benchmark.worker.parent import Parent
 from imread_benchmark.worker.serve import serve
 
+_MOST_LISTED_KEYS = 200_000
+
 
 class ScriptParent(Parent):
+    """Its forks find what they need on the class."""
+
     loader: ClassVar[Any]
-    keys: ClassVar[list[Any]]
-    """Of the samples that runs load. A stream has None for each."""
-    composes: ClassVar[list[str] | None] = None
+    keys: ClassVar[list[Any]] = []
+    """Of the samples that runs load. A stream has none."""
+    cache_gb: ClassVar[float | None]
     copies: ClassVar[dict[str, str]] = {}
     """The path of each file's resized copy."""
 
-    def begin(self, count: int) -> None:
+    def begin(self, count: int, cache_gb: float | None) -> None:
         torch.set_num_threads(1)  # or a fork would wait for threads that it does not have
         atexit._clear()  # a run ends by calling these, and the script's may save a checkpoint
-        ScriptParent.keys = self._keys(count)
+        ScriptParent.cache_gb = cache_gb
+        if not is_iterable(self.loader):
+            ScriptParent.keys = _some_keys(self.loader, count)
         gc.freeze()
 
-    def use_composes(self, composes: list[str]) -> None:
-        ScriptParent.composes = composes
+    def keep_keys(self, count: int) -> None:
+        del self.keys[count:]
 
     def use_copies(self, copies: dict[str, str]) -> None:
         ScriptParent.copies = copies
 
-    @classmethod
-    def with_changes(cls, names: list[str], workers: int | None = None) -> Any:
-        functions = functions_of(name for name in names if name not in ADVISED)
-        changes = Changes(**functions, composes=cls.composes)
-        if UINT8 in names:
-            changes = advised.as_uint8(changes)
-        loader = rewritten(cls.loader, changes, workers)
-        if FLOAT32 in names:
-            loader.collate_fn = advised.in_float32(loader.collate_fn)
-        return loader
 
-    def _keys(self, count: int) -> list[Any]:
-        loader = self.loader
-        if is_iterable(loader):
-            return [None] * count
-        keys: Any = Endless(keys_of(loader))
-        if loader.batch_sampler is not None:
-            keys = itertools.chain.from_iterable(keys)
-        return list(itertools.islice(keys, min(count, len(loader.dataset))))
+def _some_keys(loader: Any, count: int) -> list[Any]:
+    """Different ones, from all over an epoch: neighbours may be patches of one image."""
+    keys = keys_of(loader)
+    if loader.batch_sampler is not None:
+        keys = itertools.chain.from_iterable(keys)
+    listed = itertools.islice(keys, min(8 * len(loader.dataset), _MOST_LISTED_KEYS))
+    different = list({repr(key): key for key in listed}.values())
+    return random.Random(0).sample(different, min(count, len(different)))
 
 
 def serve_as_parent(link: Link, loader: Any) -> None:

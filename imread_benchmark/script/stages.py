@@ -17,10 +17,13 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Any
 
+from imread_benchmark import speedups
 from imread_benchmark.script.sources import frames, is_users
 
 READING, DECODING, COLLATING, OTHER = "reading", "decoding", "collating", "other code"
 _TICK_SECONDS = 0.0005
+_WRAPPERS = os.path.dirname(speedups.__file__)
+"""Their frames would hide which function a line has called."""
 _READS = re.compile(r"\b(open|read|read_bytes|read_file|readinto|fromfile|load|seek)\b")
 _DECODES = re.compile(
     r"\b(im(read|decode)|decode_(image|jpeg|png|webp)|read_image|new_from_buffer)\b"
@@ -66,7 +69,7 @@ class Stopwatch:
         began, used = time.perf_counter(), time.thread_time()
         ticks, now = int(began / _TICK_SECONDS), _blocked()
         seconds = max(ticks - self._ticks, 0) * _TICK_SECONDS
-        stack = list(frames(frame))
+        stack = [f for f in frames(frame) if not f.f_code.co_filename.startswith(_WRAPPERS)]
         fetching = list(itertools.takewhile(lambda f: not _is_fetch(f.f_code), stack))
         if len(fetching) < len(stack) and (stage := _stage(fetching)):
             # A decoder that reads its own file sleeps while the disk works.

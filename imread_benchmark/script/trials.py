@@ -1,7 +1,9 @@
 """Loaders like the script's own, with another job in their workers."""
 
 import itertools
+import multiprocessing
 import random
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch.utils.data import BatchSampler, DataLoader, IterableDataset, get_worker_info
+
+_MOST_LISTED_BATCHES = 1000
 
 
 def is_iterable(loader: Any) -> bool:
@@ -41,6 +45,36 @@ def _batcher(loader: Any) -> Any:
 def keys_of(loader: Any) -> Any:
     """The sampler that it draws from: of batches, if it makes any."""
     return loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+
+
+def epoch_length(loader: Any, batch_size: int) -> int | None:
+    """In samples. `batch_size` is that of a full batch."""
+    if is_iterable(loader) or not (batches := length_of(loader)):
+        return None
+    if loader.batch_sampler is None or batches > _MOST_LISTED_BATCHES:
+        return batches * batch_size
+    return sum(map(len, itertools.islice(loader.batch_sampler, batches)))
+
+
+def forks_workers(loader: Any) -> bool:
+    context = loader.multiprocessing_context or multiprocessing
+    return bool(context.get_start_method() == "fork")
+
+
+def restart_seconds(loader: Any) -> float:
+    """What each epoch spends on starting and ending its workers, by their own start method."""
+    if not loader.num_workers or loader.persistent_workers or is_iterable(loader):
+        return 0
+    names = ("num_workers", "multiprocessing_context", "worker_init_fn")
+    began = time.perf_counter()
+    list(DataLoader(loader.dataset, sampler=[], **{name: getattr(loader, name) for name in names}))
+    return time.perf_counter() - began
+
+
+def fetch(dataset: Any, keys: Any) -> Any:
+    """As a DataLoader takes a batch's samples."""
+    together = getattr(dataset, "__getitems__", None)
+    return together(keys) if together else [dataset[key] for key in keys]
 
 
 def seed_all(seed: int = 0) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
-from imread_benchmark.pipeline.decoding import keep_freed_memory
 from imread_benchmark.pipeline.pipeline import Pipeline
+from imread_benchmark.speedups.calls.allocator import keep_freed_memory
 from imread_benchmark.worker import pauses
 from imread_benchmark.worker.balance import batch_sizes
 from imread_benchmark.worker.items import ContractError

@@ -56,3 +56,24 @@ class LoaderFlow:
         spans, full = pairwise(self._clock), self._loader.engine.batch_size
         sized = zip(cycle(self._sizes), spans, strict=False)
         return self._loader.samples.end_turn([b - a for size, (a, b) in sized if size == full])
+
+
+class EpochFlow:
+    """For workers that start again in each epoch: a lap is one epoch, with its start and end."""
+
+    def __init__(self, loader: Loader, now: Callable[[], int], start: int, lap: int) -> None:
+        self._loader, self._now, self._start, self._lap = loader, now, start, lap
+
+    def run(self, least_nanoseconds: float) -> tuple[int, int]:
+        loader, lap, size = self._loader, self._lap, self._loader.engine.batch_size
+        began, laps = self._now(), 0
+        while not laps or self._now() - began < least_nanoseconds:
+            order = loader.samples.order(self._start + laps * lap, lap)
+            loader.batches.keys = [order[first : first + size] for first in range(0, lap, size)]
+            if (count := sum(map(batch_length, loader.loader))) != lap:
+                raise ContractError(f"delivered {count} images while timed, not {lap}")
+            laps += 1
+        return laps, self._now() - began
+
+    def stop(self) -> dict[str, object]:
+        return {}

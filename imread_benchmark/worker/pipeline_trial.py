@@ -14,11 +14,11 @@ from imread_benchmark.pipeline.sources.script import Script
 from imread_benchmark.worker.drain import Draining
 from imread_benchmark.worker.items import ContractError, Item
 from imread_benchmark.worker.loader import Loader, set_allocator
-from imread_benchmark.worker.loader_flow import LoaderFlow
+from imread_benchmark.worker.loader_flow import EpochFlow, LoaderFlow
 from imread_benchmark.worker.samples import CLOSE, Samples
 from imread_benchmark.worker.steps import Stepping
 from imread_benchmark.worker.subject import Subject
-from imread_benchmark.worker.trial import Trial
+from imread_benchmark.worker.trial import Flow, Trial
 
 _CHECKING_COST = 1.5
 """Checked loading takes about this much longer. A pass that comes out short is extended."""
@@ -86,11 +86,14 @@ class PipelineTrial(Trial):
         self._expected = self._consumer.prepare_empty()
 
     def fit_repeats(self, repeats: int) -> int:
+        if self.samples.pipeline.times_epochs:
+            return repeats
         return self._consumer.fit_repeats(repeats)
 
-    def flow(self, now: Callable[[], int], start: int, lap: int) -> LoaderFlow:
+    def flow(self, now: Callable[[], int], start: int, lap: int) -> Flow:
         self.samples.begin_turn()
-        return LoaderFlow(self.loader, now, start, lap)
+        kind = EpochFlow if self.samples.pipeline.times_epochs else LoaderFlow
+        return kind(self.loader, now, start, lap)
 
     def begin_turn(self) -> None:
         self._consumer.begin_turn()

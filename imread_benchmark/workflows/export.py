@@ -13,7 +13,6 @@ from pprint import pformat
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 from imread_benchmark.formats import images
 from imread_benchmark.formats.format import Format
-from imread_benchmark.pipeline.call import Call
 from imread_benchmark.plugins import modules_in
 
 _PACKAGE = PACKAGE_DIRECTORY.name
@@ -34,17 +33,6 @@ def standalone(text: str, formats: Collection[str] | None, replacing: Mapping[st
         *map(entry.source_of, calls),
     ]
     return _spaced(parts)
-
-
-def changes_text(calls: Mapping[str, Call], **others: str) -> str:
-    """Define `chosen_changes()`, which gives a `Changes` of these calls. `others` are source."""
-    values = {field: call.as_partial for field, call in calls.items()} | others
-    imports = "".join(call.import_line for call in calls.values())
-    fields = "".join(f"        {field}={value},\n" for field, value in values.items())
-    return (
-        f"from functools import partial\nfrom {_PACKAGE}.pipeline.fix.changes import Changes\n"
-        f"{imports}def chosen_changes():\n    return Changes(\n{fields}    )\n"
-    )
 
 
 def _merged(imports: set[str]) -> list[str]:

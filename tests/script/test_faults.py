@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
-from imread_benchmark.script import examine, faults, repeats
+from imread_benchmark.script import examine, faults, repeats, trials
 from imread_benchmark.script.link import Link
 
 
@@ -73,6 +73,7 @@ def test_streams_that_are_not_split_or_leave_a_worker_idle(indices, expected):
 
 def kinds(loader, cores=2, step_seconds=1.0, threads=1):
     seen = {"threads": threads, "batch": torch.zeros(1), "clipped": False}
+    seen["restart_seconds"] = trials.restart_seconds(loader)
     return [kind for kind, *_ in faults.find(loader, seen, step_seconds, cores)]
 
 

@@ -1,10 +1,5 @@
-"""Scripts that use the libraries that people train with. Each is skipped where that is absent.
+"""Scripts that use the libraries that people train with."""
 
-TRAINING_PYTHON names another environment that has them, and need have nothing of ours.
-"""
-
-import os
-import subprocess
 import sys
 
 import pytest
@@ -12,7 +7,6 @@ import pytest
 from tests import images
 from tests.script.scripts import LOOP, classes, profile, shares, write
 
-PYTHON = os.environ.get("TRAINING_PYTHON", sys.executable)
 FOLDER = "from torchvision.datasets import ImageFolder\nfiles = ImageFolder('images').samples\n"
 WORKERS = "num_workers=2, persistent_workers=True"
 
@@ -131,9 +125,6 @@ loader = DataLoader(Pairs(), 4, shuffle=True, {WORKERS})
 
 
 def prepare(lab, library):
-    find = f"import importlib.util as u, sys; sys.exit(not u.find_spec('{library}'))"
-    if subprocess.run([PYTHON, "-c", find], check=False).returncode:
-        pytest.skip(f"{library} is not installed")
     lab.variables["HF_HUB_OFFLINE"] = "1"
     write(lab, FOLDER + CASES[library][0], "" if library == "lightning" else LOOP)
 
@@ -143,35 +134,18 @@ def test_its_stages_are_named_and_only_its_faults_are_found(lab, library):
     _, stages, faults = CASES[library]
     prepare(lab, library)
     classes(lab)
-    output = profile(lab, command=(PYTHON, "train.py"))
+    output = profile(lab)
     assert stages <= shares(output).keys()
     assert list(output.warnings) == faults
     assert output.json["diagnosis"]
     assert not [*lab.path.glob("epoch-ended"), *lab.path.rglob("*.ckpt")]
 
 
-TRIED = {
-    "torchvision": {"reduce", "resize", "jitter", "fuse", "copy"},
-    "timm": {"reduce", "resize", "jitter", "fuse", "copy"},
-    "lightning": {"reduce", "resize", "fuse", "copy", "uint8"},
-    "datasets": {"reduce", "resize", "fuse", "copy", "uint8"},
-    "webdataset": {"resize", "fuse", "uint8"},
-    "albumentations": set(),
-    "cv2": {"float32"},
-}
-
-
 @pytest.mark.large
 @pytest.mark.fresh
 @pytest.mark.parametrize("library", CASES)
-def test_the_changes_that_suit_it_are_measured_and_apply_puts_them_in_place(lab, library):
+def test_its_images_are_counted_for_the_cache_and_its_gain_is_measured(lab, library):
     prepare(lab, library)
-    lab.folder({f"{n % 2}/{n}.jpg": images.jpeg(n, (1800, 1300)) for n in range(24)})
-    answer = lab.cli("profile", "--json", "--step-ms=1", "--", PYTHON, "train.py").json
-    tried = {n for row in answer["results"] for n in row["settings"].get("fix", "").split("+")}
-    assert tried - {"", "region", "simplejpeg"} == TRIED[library] | {"allocator", "buffers"}
-    if "resize" in tried:
-        assert answer["fix"]["proven"]
-        said = lab.cli("apply", "--", PYTHON, "train.py").stderr
-        assert said.count("imread-benchmark: ") == 1
-        assert "imread-benchmark: warning" not in said
+    lab.folder({f"{n % 2}/{n}.jpg": images.jpeg(n, (900, 650)) for n in range(24)})
+    fix = lab.cli("profile", "--json", "--step-ms=1", "--", sys.executable, "train.py").json["fix"]
+    assert (fix["cached_share"], "cache" in [one["name"] for one in fix["changes"]]) == (1, True)

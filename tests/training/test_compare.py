@@ -33,11 +33,12 @@ def test_the_recipe_is_imagenets_and_a_file_that_would_end_it_is_left_out(lab):
 def test_pairs_train_a_model_and_the_fix_is_measured(lab):
     shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
     hr, lr = shelf.pairs(lab.path, count=2, size=(960, 1440))
-    flags = ["--model=mine:enlarging", "--device=cpu", "--workers=0", "--blocks=3", "--json"]
+    flags = ["--model=mine:enlarging", "--device=cpu", "--workers=0", "--blocks=2", "--json"]
     answer = compare(lab, hr, "--paired-with", lr, *flags).json
     assert (answer["model"], answer["device"]) == ("mine:enlarging", "cpu")
     assert (answer["diagnosis"]["bottleneck"], answer["diagnosis"]["simulated"]) == (True, False)
     assert answer["stages"][0]["name"] == "decoding"
+    assert answer["fix"]["dataset_bytes"] == pytest.approx(2 * 960 * 1440 * 3 * 17 / 16, rel=0.01)
     assert answer["run_counts"]["completed"] == sum(row["blocks"] for row in answer["results"]) > 0
 
 

@@ -122,7 +122,7 @@ def test_threads_deliver_in_order_and_pass_on_an_error():
 def test_kept_memory_is_not_faulted_in_again():
     code = """if True:
         import ctypes, resource
-        from imread_benchmark.pipeline.decoding import keep_freed_memory
+        from imread_benchmark.speedups.calls.allocator import keep_freed_memory
         def faults():
             before = resource.getrusage(0).ru_minflt
             for _ in range(8):

@@ -18,14 +18,14 @@ def resize(pixels: Array, height: int, width: int) -> Array:
     return cv2.resize(pixels, (width, height), interpolation=method)
 
 
-def resize_uint8(pixels: Array, height: int, width: int, mode: str = "bilinear") -> Array:
+def resize_uint8(pixels: Array, height: int, width: int) -> Array:
     """Antialiased, as Pillow's is, but with SIMD."""
     import numpy as np
     import torch
 
     pixels = np.require(pixels.reshape(*pixels.shape[:2], -1), None, ["C", "W"])
     image = torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)
-    image = torch.nn.functional.interpolate(image, (height, width), mode=mode, antialias=True)
+    image = torch.nn.functional.interpolate(image, (height, width), mode="bilinear", antialias=True)
     return image[0].permute(1, 2, 0).numpy()
 
 

@@ -1,4 +1,4 @@
-"""Resized copies of the few files that a search reads, to measure what a whole copy would gain."""
+"""Resized copies of the few files that the runs read, to measure what a whole copy would gain."""
 
 import contextlib
 import math
@@ -15,7 +15,7 @@ from imread_benchmark.datasets.conversion.resize import Resize, resize_command, 
 from imread_benchmark.formats.format import ImageError
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, any_header, read_rgb
 from imread_benchmark.layouts.pixels import LEAST_PSNR
-from imread_benchmark.workflows.profile.offer import StoppedScript
+from imread_benchmark.workflows.profile.stopped import StoppedScript
 
 _WORTH_COPYING = 1.25
 """The median image's shorter side, over the copy's."""
@@ -31,7 +31,7 @@ def make_copies(
     for path in (path for path in files.paths if path.lower().endswith(IMAGE_SUFFIXES)):
         with contextlib.suppress(OSError, ImageError), open(path, "rb") as file:
             sides[path] = min(any_header(file).size)
-    if len(sides) > len(script.offer.keys):  # a mask or a partner, which no copy may blur
+    if len(sides) > len(script.info.keys):  # a mask or a partner, which no copy may blur
         return None
     least = crop[0] / math.sqrt(crop[1])  # the closest crop is then not enlarged
     for resize in (Resize(32 * math.ceil(factor * least / 32)) for factor in _LARGER):

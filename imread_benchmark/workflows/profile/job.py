@@ -1,4 +1,4 @@
-"""Profile a script, search for a fix, and leave a module and a report."""
+"""Profile a script, measure what `apply` would give it, and leave a module and a report."""
 
 import shlex
 import uuid
@@ -27,15 +27,15 @@ from imread_benchmark.script.link import Link
 from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.profile.command import check_command, running
 from imread_benchmark.workflows.profile.follow import follow
+from imread_benchmark.workflows.profile.gain import Gain
 from imread_benchmark.workflows.profile.module import MARK, MODULE, module_text
-from imread_benchmark.workflows.profile.offer import Offer, StoppedScript
 from imread_benchmark.workflows.profile.options import Options
-from imread_benchmark.workflows.profile.search import Search
+from imread_benchmark.workflows.profile.stopped import StoppedScript
 
 SEARCH_LOG = "profile-search-log.txt"
 _SHARED_FILE = (
-    "the Dataset reads a file that it keeps open, so workers would move each other's place in it. "
-    "Open it in each worker, or for each sample"
+    "the Dataset reads a file that it keeps open, so its forks would move each other's place in "
+    "it. `apply` can still speed it up"
 )
 
 
@@ -43,7 +43,7 @@ _SHARED_FILE = (
 class ProfileAnswer:
     finding: ProfileFinding
     job: Job | None
-    """If a fix was searched for."""
+    """If a fix was measured."""
     module: Path | None
     report: Path
     options: Options
@@ -63,20 +63,19 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
             f"`{path_text(shlex.join(options.command))}` will really run for some steps, so it may "
             "make its folders and start its tracker. It is killed before its first epoch ends."
         )
-    note, job, offer = _run(options, progress)
+    note, job = _run(options, progress)
     note.write(root.profile)
     evidence = job.evidence if job and job.stages else load_root(root)
     finding = load_profile(evidence)
     assert finding
-    text = offer and finding.fix and finding.fix.is_proven and module_text(finding.fix, offer)
-    if text:
-        write_atomic(module, text.encode())
+    if finding.fix:
+        write_atomic(module, module_text().encode())  # a running job may import it at any moment
     write_atomic(root.report, render_page(evidence))
-    return ProfileAnswer(finding, job, module if text else None, root.report, options)
+    return ProfileAnswer(finding, job, module if finding.fix else None, root.report, options)
 
 
-def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None, Offer | None]:
-    job = offer = search = None
+def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None]:
+    job = search = None
     has_failed = False
     with TemporaryDirectory() as folder:
         link = Link(
@@ -94,19 +93,15 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
         ):
             progress.stage("waiting for the script's steps")
             profile = follow(script, options.loader, options.timeout, progress)
-            if link.searches:  # it is ours, and must not outlive its answer
-                (options.output / MODULE).unlink(missing_ok=True)
             if not (obstacle := _why_not_search(profile, options)):
-                progress.stage("searching for a fix")
+                progress.stage("measuring what `apply` would give")
                 parent, log = script.as_parent(profile.pid, supervisor), options.output / SEARCH_LOG
                 try:
-                    stopped = StoppedScript(parent, profile, supervisor, log)
-                    if stopped.offer.shares_a_file:
+                    stopped = StoppedScript(parent, profile, options.cache_gb, supervisor, log)
+                    if stopped.info.shares_a_file:
                         obstacle = _SHARED_FILE
                     else:
-                        job, offer, search = _search(
-                            stopped, profile, options, progress, Path(folder)
-                        )
+                        job, search = _search(stopped, profile, options, progress, Path(folder))
                 except ChildError as error:  # what is known so far still holds
                     obstacle = f"the Dataset failed there ({error}); see {path_text(log)}"
                     has_failed = True
@@ -118,7 +113,7 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
         has_failed=has_failed or bool(job and job.failed),
         warnings=job.warnings if job else [],
     )
-    return note, job, offer
+    return note, job
 
 
 def _why_not_search(profile: ScriptProfile, options: Options) -> str | None:
@@ -139,13 +134,11 @@ def _search(
     options: Options,
     progress: Progress,
     scratch: Path,
-) -> tuple[Job, Offer, SearchNote]:
-    offer = script.offer
-    with open_bench(options.root, progress, worker_python=Path(offer.python)) as bench:
+) -> tuple[Job, SearchNote]:
+    with open_bench(options.root, progress, worker_python=Path(script.info.python)) as bench:
         bench.parents.script = script.parent
         # No run key holds all that a user's code depends on, so nothing is ever resumed.
         job = Job(bench, always_fresh=True, label=uuid.uuid4().hex)
-        found = Search(job, script, profile, not options.accepts_other_pixels, scratch).find()
-        if job.stages:
-            job.warn(*job.diagnoses(job.stages[:-1]))
-    return job, offer, found
+        found = Gain(job, script, profile, options, scratch).measure()
+        job.warn(*job.diagnoses(job.stages[1:]))
+    return job, found

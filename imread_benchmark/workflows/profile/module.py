@@ -1,32 +1,24 @@
-"""Write a fix as `faster.py`: a function with its settings, then the code that was timed."""
+"""`faster.py`, for a script that would rather call a function than run under `apply`."""
 
-from imread_benchmark.analysis.script_profile import Fix
-from imread_benchmark.pipeline.fix.catalogue import WORKERS, calls_of
-from imread_benchmark.report.changes import change_words
-from imread_benchmark.workflows.export import changes_text, standalone
-from imread_benchmark.workflows.profile.offer import Offer
+from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
 MODULE, MARK = "faster.py", '"""Written by imread-benchmark profile'
-_CALLS = """\
-from imread_benchmark.pipeline.fix.loader import describe, digest_of, rewritten_if_same
+_TEXT = '''{mark}. Use it as `loader = speed_up(loader)`."""
 
-PROFILED = {kind!r}
-DIGEST = {digest!r}
-CHANGES = {words!r}
+import os
+import runpy
+import warnings
+
+INSTALLED = {path!a}
+
 
 def speed_up(loader):
-    return rewritten_if_same(loader, DIGEST, chosen_changes(), workers={workers!r})
-"""
+    if not os.path.isfile(INSTALLED):
+        warnings.warn(f"{{INSTALLED}} is missing, so the loader is not sped up", stacklevel=2)
+        return loader
+    return runpy.run_path(INSTALLED)["speed_up"](loader)
+'''
 
 
-def module_text(fix: Fix, offer: Offer) -> str:
-    before, after = fix.present.config.workers, fix.fixed.config.workers
-    calls = _CALLS.format(
-        kind=offer.description.partition("\n")[0],
-        digest=offer.digest,
-        words="; ".join(change_words(name, fix.fixed.config) for name in fix.contributions),
-        workers={} if before == after else {before: after},
-    )
-    names = (name for name in fix.contributions if name != WORKERS)
-    calls += changes_text(calls_of(names, offer.library), composes=repr(offer.composes))
-    return f'{MARK}. Use it as `loader = speed_up(loader)`."""\n\n{standalone(calls, (), {})}'
+def module_text() -> str:
+    return _TEXT.format(mark=MARK, path=str(PACKAGE_DIRECTORY / "speedups" / "start.py"))

@@ -1,1 +1,0 @@
-"""Changes that make a torchvision pipeline faster. Runs time this code, and modules copy it."""
