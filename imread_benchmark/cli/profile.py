@@ -30,7 +30,7 @@ def profile(
         int, number_option(1, 86400, "Seconds to wait for the script's steps.")
     ] = 600,
     allow_overwrite: Annotated[
-        bool, typer.Option("--allow-overwrite", help="Let it replace, rename and delete files.")
+        bool, typer.Option("--allow-overwrite", help="Do not guard your files: its changes stay.")
     ] = False,
     no_search: Annotated[bool, typer.Option("--no-search", help="Do not look for a fix.")] = False,
     exact_pixels: ExactPixels = True,

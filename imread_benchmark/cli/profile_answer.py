@@ -42,6 +42,7 @@ def answer_record(answer: ProfileAnswer) -> Json:
         ],
         "warnings": list(map(asdict, warnings)),
         "artifact_root": job.output if job else None,
+        "script_files": asdict(answer.files),
         "report": answer.report,
         "log": answer.options.log,
     }
@@ -63,6 +64,8 @@ def print_answer(answer: ProfileAnswer) -> None:
     for warning in finding.note.warnings:
         if warning.kind not in _MINOR:
             paragraph(console, f"Warning: {warning.message} {warning.advice}", indent=0)
+    for text in answer.files.lines:
+        line(console, text)
     line(console, f"Report: {path_text(answer.report)}")
 
 

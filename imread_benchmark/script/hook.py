@@ -1,4 +1,4 @@
-"""Guard a process from its start, and watch its DataLoaders once it has imported torch."""
+"""Watch a process's DataLoaders once it has imported torch."""
 
 import json
 import os
@@ -7,9 +7,8 @@ from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
 
-from imread_benchmark.script.guard import Guard
+from imread_benchmark.script.caches import cache_folders
 from imread_benchmark.script.link import FIX_VARIABLE, VARIABLE, Link
 
 
@@ -28,16 +27,14 @@ def _apply(_torch: ModuleType) -> None:
 
 def _profile() -> None:
     link = Link(**json.loads(os.environ[VARIABLE]))
-    link.tell("started")
+    link.tell("started", caches=cache_folders())
     if os.getpgrp() == os.getpid():
         link.end_with_profile()
-    guard = None if link.allows_overwrite else Guard(link)
 
-    def on_torch(torch: Any) -> None:
+    def on_torch(_torch: ModuleType) -> None:
         from imread_benchmark.script.loaders import Loaders
 
-        if guard:
-            torch.save = torch.serialization.save = guard.watching_save(torch.save)
+        link.tell("torch", caches=cache_folders())
         Loaders(link).watch()
 
     sys.meta_path.insert(0, _AfterImport("torch", on_torch))

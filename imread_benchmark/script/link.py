@@ -9,7 +9,7 @@ from typing import NoReturn
 
 VARIABLE, FIX_VARIABLE = "IMREAD_BENCHMARK_PROFILE", "IMREAD_BENCHMARK_APPLY"
 EVENTS, ALIVE, TAKEN, PARENT = "events", "alive", "taken", "parent"
-"""JSON lines; a named pipe that `profile` holds; a mark that one process has begun; a socket."""
+"""JSON lines; a named pipe that the guard holds; a mark that one process has begun; a socket."""
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,7 @@ class Link:
     """`VARIABLE` holds it as JSON."""
 
     folder: str
-    began: float
     cores: int
-    allows_overwrite: bool
     searches: bool
     loader: int | None
     step_seconds: float | None

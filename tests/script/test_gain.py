@@ -51,7 +51,7 @@ def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batch
     answer = measured(lab, f"--cache-gb={4.1 * IMAGE_BYTES / 1e9}")
     wait_until(lambda: not lab.survivors(), 10)
     fix, root = answer["fix"], answer["artifact_root"]
-    assert not (lab.path / "saved").exists()
+    assert not [*lab.path.rglob("saved")]
     assert fix["dataset_bytes"] == pytest.approx(12 * IMAGE_BYTES, rel=0.01)
     assert (fix["workers"], fix["pixel_levels"], fix["psnr_db"]) == (2, 0, None)
     assert {"cache", "resample", "fuse"} <= {change["name"] for change in fix["changes"]}

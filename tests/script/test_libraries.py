@@ -138,7 +138,7 @@ def test_its_stages_are_named_and_only_its_faults_are_found(lab, library):
     assert stages <= shares(output).keys()
     assert list(output.warnings) == faults
     assert output.json["diagnosis"]
-    assert not [*lab.path.glob("epoch-ended"), *lab.path.rglob("*.ckpt")]
+    assert not [*lab.path.rglob("epoch-ended"), *lab.path.rglob("*.ckpt")]
 
 
 @pytest.mark.large

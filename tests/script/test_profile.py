@@ -62,7 +62,7 @@ def test_planted_costs_are_found_by_name_and_by_line(lab):
     assert line["share"] == pytest.approx(0.2, abs=0.05)
     diagnosis = output.json["diagnosis"]
     assert (diagnosis["bottleneck"], diagnosis["simulated"], output.warnings) == (True, False, {})
-    assert not [*lab.path.glob("epoch-ended"), *lab.path.glob("finally-ran")]
+    assert not [*lab.path.rglob("epoch-ended"), *lab.path.rglob("finally-ran")]
 
 
 def test_the_loader_that_trains_is_taken_though_others_come_first(lab):
@@ -97,7 +97,7 @@ def test_a_loader_that_comes_after_training_is_profiled_without_waiting_for_it(l
     assert (answer["loader"], answer["diagnosis"]["compute_seconds"]) == (2, 0.05)
     assert answer["diagnosis"]["summary"].startswith("Simulated: ")
     assert "it made 1: Plain, batches of 8" in profile(lab, "--loader=3", status=2).stderr
-    assert not (lab.path / "epoch-ended").exists()
+    assert not [*lab.path.rglob("epoch-ended")]
 
 
 def test_a_short_epoch_is_not_finished_and_a_sleep_stands_in_for_its_step(lab):
@@ -111,7 +111,7 @@ def test_a_short_epoch_is_not_finished_and_a_sleep_stands_in_for_its_step(lab):
     (script := lab.path / "train.py").write_text(script.read_text().replace(".backward()", ""))
     diagnosis = profile(lab).json["diagnosis"]
     assert (diagnosis["simulated"], diagnosis["compute_seconds"] >= 0.05) == (True, True)
-    assert not (lab.path / "epoch-ended").exists()
+    assert not [*lab.path.rglob("epoch-ended")]
 
 
 def test_a_subclass_that_repeats_its_sampler_for_ever_is_profiled_and_has_a_page(lab):
@@ -142,7 +142,7 @@ def test_a_subclass_that_repeats_its_sampler_for_ever_is_profiled_and_has_a_page
     assert answer["loaders"] == [
         {"dataset": "<b>", "batch_size": 400, "workers": 0, "trains": True}
     ]
-    assert not (lab.path / "epoch-ended").exists()
+    assert not [*lab.path.rglob("epoch-ended")]
     page = (report := lab.path / answer["report"]).read_text()
     assert ("&lt;b&gt;, batches of 400" in page, "<b>" in page) == (True, False)
     lab.cli("report", report.parent)
@@ -187,4 +187,4 @@ def test_under_torchrun_the_first_rank_is_profiled_and_no_rank_is_left(lab):
     output = profile(lab, command=(sys.executable, *launch, "--nproc-per-node=2", "train.py"))
     assert (output.json["ranks"], list(output.warnings)) == (2, ["same-order"])
     wait_until(lambda: not lab.survivors(), 10)
-    assert not (lab.path / "finally-ran").exists()
+    assert not [*lab.path.rglob("finally-ran")]

@@ -1,57 +1,108 @@
 """Their files are safe, no process is left, and a script that goes wrong gets a clear message."""
 
+import contextlib
+import os
 import signal
+import sqlite3
 import sys
-import time
+import tempfile
+import uuid
+import zipfile
+from pathlib import Path
 
 import pytest
 
+from tests.forked import PROGRAM
 from tests.lab import wait_until
-from tests.script.scripts import profile
+from tests.script.disk import snapshot
+from tests.script.scripts import profile, write
 
 
 def python(code, *flags):
     return sys.executable, *flags, "-c", f"import os, pathlib, shutil, sys, time; {code}"
 
 
+SAVING = """
+import cv2, sqlite3, zipfile
+from safetensors.torch import save_file
+
+table = np.memmap("runs/table", mode="r+")
+database = sqlite3.connect("runs/log.db", isolation_level=None)
+database.execute("pragma journal_mode=wal")
+with zipfile.ZipFile("runs/samples.zip", "a") as archive, open("runs/log.csv", "a") as log:
+    for number, (batch, _) in enumerate(DataLoader(Plain(), 200, num_workers=1)):
+        step(batch)
+        archive.writestr(f"{number}.bin", os.urandom(20_000))
+        print(number, file=log, flush=True)
+        table[:] = 7
+        database.execute(f"create table t{number} (x)")
+        save_file({"batch": batch}, "runs/model.safetensors")
+        torch.save(batch, "runs/no_cache/last.pt")
+        cv2.imwrite("runs/sample.png", np.zeros((4, 4), np.uint8))
+        os.system(f"rm -rf runs/step-*; mkdir runs/step-{number}; date > runs/step-{number}/state")
+"""
+
+
 @pytest.fixture
-def theirs(lab):
-    (lab.path / "old").mkdir()
-    (path := lab.path / "old/best.pt").write_text("weights")
-    time.sleep(0.02)  # a file's time is that coarse
-    return path
+def runs(lab):
+    old = (
+        "table",
+        "log.csv",
+        "model.safetensors",
+        "no_cache/last.pt",
+        "sample.png",
+        "step-9/state",
+    )
+    for path in (lab.path / "runs" / name for name in old):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"the old {path.name}")
+    with zipfile.ZipFile(lab.path / "runs/samples.zip", "w") as archive:
+        archive.writestr("old", "sample")
+    with contextlib.closing(sqlite3.connect(lab.path / "runs/log.db")) as database:
+        database.execute("create table old (x)")
+    lab.variables["TMPDIR"] = temporary = tempfile.mkdtemp()  # short enough for a socket
+    yield lab.path / "runs"
+    os.rmdir(temporary)  # so nothing may be left in it
 
 
-@pytest.mark.parametrize(
-    ("code", "verb"),
-    [
-        ("open('old/best.pt', 'w')", "replace"),
-        (
-            "open('old/best.pt', 'a').close(); os.utime('old/best.pt'); open('old/best.pt', 'w')",
-            "replace",
-        ),
-        ("pathlib.Path('new').write_text('x'); os.replace('new', 'old/best.pt')", "replace"),
-        ("shutil.copy(sys.executable, 'old/best.pt')", "replace"),
-        ("os.truncate('old/best.pt', 0)", "replace"),
-        ("os.rename('old', 'archived')", "rename"),
-        ("os.remove('old/best.pt')", "delete"),
-        ("shutil.rmtree('old')", "delete"),
-        ("import torch; torch.save({}, pathlib.Path('old/best.pt'))", "replace"),
-    ],
-)
-def test_a_script_is_killed_before_it_harms_a_file_that_was_there(lab, theirs, code, verb):
-    error = profile(lab, command=python(code), status=1).stderr
-    assert f"{theirs}: the script was about to {verb} this file" in error
-    assert theirs.read_text() == "weights"
+def test_whatever_writes_them_the_files_are_as_before_and_the_new_ones_are_named(lab, runs):
+    write(lab, SAVING, "")
+    before = snapshot(runs)
+    command = "sh", "-c", f"{sys.executable} train.py | tee runs/log.txt"
+    files = profile(lab, command=command).json["script_files"]
+    assert snapshot(runs) == before
+    assert {"runs/table", "runs/model.safetensors", "runs/step-9/state"} <= {*files["restored"]}
+    assert "runs/log.txt" in files["moved"]
+    assert files["conflicts"] == []
+    written = lab.path / files["folder"] / "runs"
+    assert set((written / "table").read_bytes()) == {7}
+    assert (written / "log.csv").read_text().startswith("the old log.csv0\n1\n")
 
 
-def test_its_own_files_caches_and_logs_are_its_to_change_and_so_is_all_if_allowed(lab, theirs):
-    (lab.path / "labels.cache").write_text("old")
-    opened = [("labels.cache", "w"), ("old/best.pt", "a"), ("new", "w"), ("new", "w")]
-    code = f"[open(*how).write('x') for how in {opened}]; os.remove('new')"
-    assert "without making a DataLoader" in profile(lab, command=python(code), status=1).stderr
-    profile(lab, "--allow-overwrite", command=python("os.remove('old/best.pt')"), status=1)
-    assert not theirs.exists()
+def test_a_script_that_crashes_is_undone_too_unless_its_changes_are_allowed(lab, runs):
+    crash = python("os.rename('runs', 'archived'); os.mkdir('runs'); open('runs/new', 'w'); 1 / 0")
+    before = snapshot(runs)
+    error = profile(lab, command=crash, status=1).stderr
+    assert snapshot(runs) == before
+    assert "What the script wrote is now in imread-results/profile-files/" in error
+    profile(lab, "--allow-overwrite", command=crash, status=1)
+    assert os.listdir(runs) == ["new"]
+
+
+def test_where_it_cannot_guard_it_runs_nothing_and_asks(lab):
+    """A process can have one listener only, so the inner `profile` gets none."""
+    inner = *PROGRAM, "profile", "--output", "inner", "--", "sh", "-c", "echo ran$?"
+    error = profile(lab, command=inner, status=1).stderr
+    assert "cannot be guarded on this system" in error
+    assert "add --allow-overwrite" in error
+    assert not [log for log in lab.path.rglob("profile-log.txt") if "ran0" in log.read_text()]
+
+
+def test_a_helper_that_loses_our_path_is_no_fault_once_the_script_is_watched(lab):
+    """As the workers of torch.compile do."""
+    helper = "subprocess.run([sys.executable, '-c', 'import torch'], env={}, check=True)"
+    error = profile(lab, command=python(f"import subprocess, torch; {helper}"), status=1).stderr
+    assert "without making a DataLoader" in error
 
 
 @pytest.mark.parametrize(
@@ -85,16 +136,23 @@ def test_the_environments_own_sitecustomize_still_runs(lab):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_a_signal_ends_even_a_rank_in_a_session_of_its_own_and_no_handler_runs(lab, number):
+def test_a_signal_ends_even_a_daemon_without_its_handlers_and_leaves_nothing(lab, runs, number):
+    memory = Path(f"/dev/shm/test-{uuid.uuid4().hex}")
     (lab.path / "rank.py").write_text(
-        "import signal, time\n"
-        "for number in (1, 2, 15): signal.signal(number, lambda *_: open('saved', 'w'))\n"
+        "import os, shutil, signal, tempfile, time\n"
+        "for number in (1, 2, 15): signal.signal(number, lambda *_: print('saved'))\n"
+        "if os.fork(): os._exit(0)\n"
+        f"open(tempfile.mkdtemp() + '/part', 'w'); open('{memory}', 'w'); shutil.rmtree('runs')\n"
         "open('began', 'w'); time.sleep(99)"
     )
     code = "import subprocess; subprocess.run([sys.executable, 'rank.py'], start_new_session=True)"
-    with lab.start("profile", "--", *python(code)) as process:
+    before = snapshot(runs)
+    with lab.start("profile", "--", *python(f"{code}; time.sleep(99)")) as process:
         wait_until((lab.path / "began").exists)
         process.send_signal(number)
-        process.communicate(timeout=60)
+        assert "Put back as before" in process.communicate(timeout=60)[1]
     wait_until(lambda: not lab.survivors(), 10)
-    assert not (lab.path / "saved").exists()
+    assert snapshot(runs) == before
+    assert not memory.exists()
+    assert not (lab.path / "began").exists()
+    assert "saved" not in (lab.path / "imread-results/profile-log.txt").read_text()

@@ -9,6 +9,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,13 +17,22 @@ from typing import Any
 
 import psutil
 
-from imread_benchmark.core.child import Ends, Supervisor, start_sentinel
-from imread_benchmark.core.errors import InputError
+from imread_benchmark.core.child import Ends, Supervisor
+from imread_benchmark.core.errors import BenchmarkError, InputError
+from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.text import path_text
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY, Worker
 from imread_benchmark.environments.parents import Parent
+from imread_benchmark.script.caches import cache_folders
 from imread_benchmark.script.link import ALIVE, EVENTS, PARENT, VARIABLE, Link
+from imread_benchmark.workflows.profile.guard.answer import UNGUARDED
+from imread_benchmark.workflows.profile.guard.calls import NUMBERS
+from imread_benchmark.workflows.profile.guard.keeping import Outcome, unfinished
+from imread_benchmark.workflows.profile.guard.order import Order
 
 _SITE = str(PACKAGE_DIRECTORY / "script" / "site")
+KEEPING = "profile-files"
+_GUARD = "imread_benchmark.workflows.profile.guard"
 _LAST_LINES = 15
 _CONNECTING_SECONDS = 60
 _DEAF_FLAG = re.compile(r"-[bBdiOPqsuvx]*[IES]\w*")
@@ -47,11 +57,14 @@ class _Joined:
 
 @dataclass
 class Running:
-    process: "subprocess.Popen[bytes]"
+    guard: "subprocess.Popen[bytes]"
+    """The parent of the command's process."""
     log: Path
     _events: Any
     _listener: socket.socket
     _unfinished: bytes = field(default=b"", init=False)
+    files: Outcome = field(default_factory=Outcome, init=False)
+    """What became of its changes, once it has ended."""
 
     def news(self) -> list[dict[str, Any]]:
         *lines, self._unfinished = (self._unfinished + self._events.read()).split(b"\n")
@@ -71,12 +84,25 @@ class Running:
     def has_unwatched_torch(self) -> bool:
         """Whether one of its Pythons is importing torch, and has lost our PYTHONPATH."""
         with contextlib.suppress(psutil.Error, AttributeError):  # macOS lists no mappings
-            top = psutil.Process(self.process.pid)
-            for process in (top, *top.children(recursive=True)):
+            for process in psutil.Process(self.guard.pid).children(recursive=True):
                 is_lost = _SITE not in process.environ().get("PYTHONPATH", "")
                 if is_lost and any("libtorch" in one.path for one in process.memory_maps()):
                     return True
         return False
+
+    def end(self, progress: Progress, *, has_failed: bool) -> None:
+        """Raises the reason if the guard has stopped the script, in place of what followed."""
+        said = self.guard.communicate()[0]
+        if self.guard.returncode:
+            where = path_text(self.log.with_name(KEEPING))
+            raise BenchmarkError("the script's guard has died", f"any originals are in {where}")
+        report = json.loads(said)
+        self.files = Outcome(**report["outcome"])
+        if has_failed or report["refusal"]:  # there will be no answer to say it
+            for line in self.files.lines:
+                progress.note(line)
+        if report["refusal"]:
+            raise BenchmarkError(*report["refusal"])
 
     @property
     def last_lines(self) -> list[str]:
@@ -107,44 +133,48 @@ def check_command(command: Sequence[str]) -> None:
 
 
 @contextlib.contextmanager
-def running(command: Sequence[str], link: Link, log: Path) -> Iterator[Running]:
-    """Afterwards no process of it is left, and none has run a handler."""
-    folder = Path(link.folder)
+def running(
+    command: Sequence[str], link: Link, log: Path, progress: Progress, *, guards: bool
+) -> Iterator[Running]:
+    """Afterwards no process of it is left, none has run a handler, and its changes are undone."""
+    folder, keeping = Path(link.folder), log.with_name(KEEPING)
+    if guards and not (sys.platform == "linux" and os.uname().machine in NUMBERS):
+        raise BenchmarkError("your files can be guarded only on Linux, x86-64 or Arm", UNGUARDED)
+    for journal in unfinished(keeping):
+        progress.note(
+            f"warning: an earlier profile was killed with its guard. {path_text(journal)} lists "
+            "what its script changed, and where the originals are. Delete it once they are back."
+        )
     variables = {"PYTHONUNBUFFERED": "1", VARIABLE: json.dumps(asdict(link))}
+    order = Order(
+        command=list(command),
+        environment=hooked_environment() | variables,
+        link=asdict(link),
+        log=str(log),
+        keeping=str(keeping) if guards else None,
+        caches=cache_folders(),
+    )
+    log.write_bytes(b"")
     os.mkfifo(folder / ALIVE)
     with (
-        open(folder / ALIVE, "r+b", buffering=0),
+        open(folder / ALIVE, "r+b", buffering=0) as alive,
         socket.create_server(str(folder / PARENT), family=socket.AF_UNIX) as listener,
         open(folder / EVENTS, "x+b", buffering=0) as events,
-        log.open("wb") as output,
-        start_sentinel() as sentinel,
         subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            env=hooked_environment() | variables,
-            process_group=sentinel.pid,
-        ) as process,
+            [sys.executable, "-P", "-m", _GUARD],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=[alive.fileno()],
+            process_group=0,
+        ) as guard,
     ):
+        script = Running(guard, log, events, listener)
         try:
-            yield Running(process, log, events, listener)
-        finally:
-            _end(process, sentinel.pid)
-
-
-def _end(process: "subprocess.Popen[bytes]", group: int) -> None:
-    """All are stopped before any is killed, or a launcher would tell the rest to save.
-
-    The shell that leads the group stays awake, to end it if we are killed meanwhile.
-    """
-    tree: list[psutil.Process] = []
-    with contextlib.suppress(psutil.Error):
-        if process.returncode is None:  # or its ID may be a stranger's by now
-            (top := psutil.Process(process.pid)).suspend()
-            tree = [*top.children(recursive=True), top]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for member in tree:
-            with contextlib.suppress(psutil.Error):
-                member.send_signal(number)
-    os.killpg(group, signal.SIGKILL)
+            assert guard.stdin
+            guard.stdin.write(json.dumps(order._asdict()).encode() + b"\n")
+            guard.stdin.flush()
+            yield script
+        except BaseException:
+            script.end(progress, has_failed=True)
+            raise
+        script.end(progress, has_failed=False)

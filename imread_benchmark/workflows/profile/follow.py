@@ -19,22 +19,24 @@ def follow(
 ) -> ScriptProfile:
     seen: list[dict[str, Any]] = []
     waited = 0.0  # added up, so that time under Ctrl-Z does not count
+    status = None
     while True:
-        status = script.process.poll()
+        if script.guard.poll() is not None:
+            raise BenchmarkError("the script was not profiled: its guard was told to end it")
         for event in script.news():
             seen.append(event)
             if event["kind"] == "profile":
                 return ScriptProfile.model_validate(event)
             _raise_if_fatal(event, script, loader)
+            if event["kind"] == "exited":
+                status = event["status"]
             if event["kind"] == "stopped":
                 waited = 0
                 progress.stage("the script is stopped; measuring its loader")
-        if (
-            status is None
-            and not any(event["kind"] == "loader" for event in seen)
-            and script.has_unwatched_torch()
-        ):
-            cause = "the command replaces PYTHONPATH, by which the script is watched and guarded"
+        # A watched script may start helpers without our path, as torch.compile does.
+        is_watched = any(event["kind"] == "torch" for event in seen)
+        if status is None and not is_watched and script.has_unwatched_torch():
+            cause = "the command replaces PYTHONPATH, by which the script is watched"
             raise _with_last_lines(cause, 'add to it instead: PYTHONPATH="src:$PYTHONPATH"', script)
         if status is not None or waited > timeout:
             raise _unprofiled(script, seen, status, timeout)
@@ -43,12 +45,6 @@ def follow(
 
 
 def _raise_if_fatal(event: dict[str, Any], script: Running, loader: int | None) -> None:
-    if event["kind"] == "overwrite":
-        what = f"the script was about to {event['verb']} this file, so it was killed"
-        message = f"{path_text(event['path'])}: {what}"
-        raise BenchmarkError(
-            message, "give the script another output folder, or add --allow-overwrite"
-        )
     if event["kind"] == "failed":
         raise _with_last_lines(
             f"its loader failed while it was measured: {event['cause']}", "fix that", script

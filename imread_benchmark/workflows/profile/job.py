@@ -28,6 +28,7 @@ from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.profile.command import check_command, running
 from imread_benchmark.workflows.profile.follow import follow
 from imread_benchmark.workflows.profile.gain import Gain
+from imread_benchmark.workflows.profile.guard.keeping import Outcome
 from imread_benchmark.workflows.profile.module import MARK, MODULE, module_text
 from imread_benchmark.workflows.profile.options import Options
 from imread_benchmark.workflows.profile.stopped import StoppedScript
@@ -47,6 +48,7 @@ class ProfileAnswer:
     module: Path | None
     report: Path
     options: Options
+    files: Outcome
 
 
 @if_interrupted("the script was ended; the next call starts again")
@@ -61,9 +63,9 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     if not options.built_in:
         progress.note(
             f"`{path_text(shlex.join(options.command))}` will really run for some steps, so it may "
-            "make its folders and start its tracker. It is killed before its first epoch ends."
+            "start its tracker. It is killed before its first epoch ends."
         )
-    note, job = _run(options, progress)
+    note, job, files = _run(options, progress)
     note.write(root.profile)
     evidence = job.evidence if job and job.stages else load_root(root)
     finding = load_profile(evidence)
@@ -71,25 +73,23 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     if finding.fix:
         write_atomic(module, module_text().encode())  # a running job may import it at any moment
     write_atomic(root.report, render_page(evidence))
-    return ProfileAnswer(finding, job, module if finding.fix else None, root.report, options)
+    return ProfileAnswer(finding, job, module if finding.fix else None, root.report, options, files)
 
 
-def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None]:
+def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None, Outcome]:
     job = search = None
-    has_failed = False
+    has_failed, guards = False, not (options.allow_overwrite or options.built_in)
     with TemporaryDirectory() as folder:
         link = Link(
             folder=folder,
-            began=Path(folder).stat().st_mtime,  # by the clock that files get their times from
             cores=Resources.capture().cores,
-            allows_overwrite=options.allow_overwrite,
             searches=options.searches and CAN_FORK,
             loader=options.loader,
             step_seconds=options.step_ms and options.step_ms / 1000,
         )
         with (
             Supervisor() as supervisor,
-            running(options.command, link, options.log) as script,
+            running(options.command, link, options.log, progress, guards=guards) as script,
         ):
             progress.stage("waiting for the script's steps")
             profile = follow(script, options.loader, options.timeout, progress)
@@ -113,7 +113,7 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None]
         has_failed=has_failed or bool(job and job.failed),
         warnings=job.warnings if job else [],
     )
-    return note, job
+    return note, job, script.files
 
 
 def _why_not_search(profile: ScriptProfile, options: Options) -> str | None:
