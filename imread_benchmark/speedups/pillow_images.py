@@ -26,7 +26,7 @@ def core_of(image: Any, modes: tuple[str, ...], least_pixels: int) -> Any:
     width, height = size = state["_size"]
     if width * height < least_pixels or state.get("tile") or state.get("palette"):
         return None
-    core = state.get("_im", state.get("im"))
+    core = image._im if hasattr(image, "_im") else image.im  # a deferred image is made here
     if type(core).__name__ != "ImagingCore" or core.size != size:
         return None
     return core if core.mode in modes and core.mode == image.mode else None

@@ -25,7 +25,9 @@ def v2_call(name: str, kind: str, faster: Callable[..., Any]) -> Call:
 
     def places(module: ModuleType) -> list[tuple[Any, Any]]:
         table = module._utils._KERNEL_REGISTRY[getattr(module, name)]
-        return [(table, key) for key in table if f"{key.__module__}.{key.__name__}" == kind]
+        keys = [key for key in table if f"{key.__module__}.{key.__name__}" == kind]
+        # An entry may be a function of v1 that was wrapped before v2 was imported.
+        return [(table, key) for key in keys if not hasattr(table[key], "__prepare_scriptable__")]
 
     return Call(_V2, name, faster, places)
 

@@ -16,7 +16,7 @@ ODD_NUMBERS = (float("nan"), float("inf"), -float("inf"), 1e300, -1e300, 10**400
 
 
 @contextlib.contextmanager
-def kernels_on(name, path):
+def kernels_on(names, path):
     """With no self-check, which would hand back the original's result."""
     use_avx2 = ctypes.c_int.in_dll(kernels.library(), "use_avx2")
     if path == "avx2" and not use_avx2.value:
@@ -24,7 +24,7 @@ def kernels_on(name, path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(use_avx2, "value", int(path == "avx2"))
         patch.setattr(Speedup, "is_due", lambda *_: False)
-        session.start([name])
+        session.start(names)
         try:
             yield
         finally:
@@ -50,7 +50,9 @@ def _outcome(call):
             result = call()
         except Exception as error:
             result = repr(error)
-    return result, [str(warning.message) for warning in caught]
+    is_rgb = isinstance(result, Image.Image) and result.mode == "RGB"
+    padding = is_rgb and result.tobytes("raw", "RGBX")  # which Arrow shows too
+    return result, padding, [str(warning.message) for warning in caught]
 
 
 def picture(random, mode, size):

@@ -15,7 +15,7 @@ MEAN, STD = [0.485, 0.456, 0.406], (0.229, 0.224, 0.225)
 
 @pytest.fixture(autouse=True, params=["avx2", "portable"])
 def _kernels(request):
-    with kernels_on("fuse", request.param):
+    with kernels_on(["fuse"], request.param):
         yield
 
 
@@ -100,14 +100,6 @@ def test_normalize_passes_on_what_it_does_not_know(normalize):
     for other in (tensor.double(), tensor.byte(), tensor.clone().requires_grad_(), negated):
         assert not is_taken(lambda: normalize(other, MEAN, STD))
     assert not is_taken(lambda: normalize(tensor.clone(), MEAN, STD, inplace=True))
-
-
-@pytest.mark.parametrize("wrap", [torch.as_tensor, tv_tensors.Image])
-def test_the_flip_of_interleaved_bytes(wrap):
-    for image in pictures():
-        tensor = wrap(v1.pil_to_tensor(image))
-        assert is_taken(lambda: v2.functional.horizontal_flip(tensor)) == (min(image.size) > 1)
-        assert not is_taken(lambda: v2.functional.horizontal_flip(tensor.contiguous()))
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.* is deprecated")

@@ -12,7 +12,7 @@ FILTERS = [Image.LANCZOS, Image.BILINEAR, Image.BICUBIC, Image.BOX, Image.HAMMIN
 
 @pytest.fixture(autouse=True, params=["avx2", "portable"])
 def _kernels(request):
-    with kernels_on("resample", request.param):
+    with kernels_on(["resample"], request.param):
         yield
 
 

@@ -88,15 +88,6 @@ def _per_channel(values: Any, channels: int) -> Any:
     return values * channels if are_numbers(values, 1) else None
 
 
-def horizontal_flip(image: Any, /) -> Any:
-    torch = sys.modules["torch"]
-    if not _is_dense(image, torch.uint8) or image.is_contiguous():
-        return NotImplemented
-    result, (_, height, width) = torch.empty_like(image), image.shape
-    kernel("mirror_rgb")(image.data_ptr(), result.data_ptr(), width, height)
-    return result
-
-
 def _is_dense(tensor: Any, dtype: Any) -> bool:
     """One image, with no gaps, and with strides that leave torch no choice for its result's."""
     if not is_plain(tensor, dtype) or tensor.ndim != 3:
@@ -119,7 +110,6 @@ FUSE = Speedup(
         Call(_V1, "normalize", normalize),
         *v2_calls("to_dtype", to_dtype),
         *v2_calls("normalize", normalize),
-        *v2_calls("horizontal_flip", horizontal_flip),
     ],
     needs_kernels=True,
 )

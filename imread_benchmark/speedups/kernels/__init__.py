@@ -4,7 +4,7 @@ import ctypes
 import shlex
 import sys
 from collections.abc import Callable
-from ctypes import c_float, c_int, c_size_t, c_void_p
+from ctypes import c_double, c_float, c_int, c_size_t, c_void_p
 from functools import cache
 from typing import Any
 
@@ -16,11 +16,17 @@ _PATH = build.library_path()  # now, since the sources may be edited while a job
 _ROWS = ctypes.POINTER(Rows)
 _PARAMETERS: dict[str, list[Any]] = {
     "resample": [_ROWS, _ROWS, c_int, c_int, *[c_float] * 4, c_int],
+    "resample_tensor": [c_void_p, c_size_t, c_int, c_int, c_void_p, *[c_int] * 4],
+    "adjust": [_ROWS, _ROWS, c_int, c_float],
+    "blend": [_ROWS, _ROWS, _ROWS, c_float],
+    "look_up": [_ROWS, _ROWS, c_void_p],
+    "gaussian_blur": [_ROWS, _ROWS, c_float],
+    "smooth": [_ROWS, _ROWS],
+    "affine": [_ROWS, _ROWS, c_void_p, c_int],
     "to_planes": [_ROWS, c_void_p],
     "to_floats": [c_void_p, c_void_p, c_size_t, c_int],
     "normalize": [c_void_p, c_void_p, c_size_t, c_int, c_int, c_void_p],
     "pack_rgb": [_ROWS, c_void_p],
-    "mirror_rgb": [c_void_p, c_void_p, c_size_t, c_size_t],
 }
 
 
@@ -67,14 +73,22 @@ def try_out() -> None:
     grey, fifth = bytes([level] * 3), bytes(c_float(0.2))
     trials: dict[str, tuple[bytes, list[Any]]] = {
         "resample": (grey, [image(source), image(target, 17), 3, 1, 0, 0, side, side, 0]),
+        "resample_tensor": (grey, [source, 3 * side, side, side, target, 17, 17, 1, 2]),
+        "adjust": (grey, [image(source), image(target), 4, 9]),
+        "blend": (grey, [image(source), image(target), image(source), 0.5]),
+        "look_up": (grey, [image(source), image(target), bytes(range(256)) * 3]),
+        "gaussian_blur": (grey, [image(source), image(target), 2]),
+        "smooth": (grey, [image(source), image(target)]),
+        "affine": (grey, [image(source), image(target), (c_double * 6)(1, 0, 0.3, 0, 1, 0.3), 1]),
         "to_planes": (fifth, [image(source), target]),
         "to_floats": (fifth, [source, target, 100, 1]),
         "normalize": (fifth, [floats, target, 100, 1, 0, unit]),
         "pack_rgb": (grey, [image(source), target]),
-        "mirror_rgb": (grey, [source, target, side, side]),
     }
     for name in _PARAMETERS:
         expected, arguments = trials[name]
         ctypes.memset(target, 255, len(target))
-        if kernel(name)(*arguments) or not target.raw.startswith(expected):
+        if kernel(name)(*arguments) and not c_int.in_dll(library(), "use_avx2"):
+            continue  # it has no portable path
+        if not target.raw.startswith(expected):
             raise PassOn(f"the C library's `{name}` gave a wrong result; install again")

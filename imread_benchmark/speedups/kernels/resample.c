@@ -1,10 +1,11 @@
-/* Resize by convolution, in Pillow's fixed-point arithmetic: two passes, each rounded to bytes. */
+/* Resize by convolution, in Pillow's or torch's fixed point: two passes, each rounded to bytes. */
 #include <math.h>
 
 #include "simd.h"
 
 enum { LANCZOS = 1, BILINEAR, BICUBIC, BOX, HAMMING }; /* As Image.Resampling numbers them. */
 enum { WEIGHT_BITS = 22, LOW_BITS = 11 };
+enum { DOWN = 0, ACROSS = 1, AS_TORCH = 2 };
 
 /* Two neighbours' weights. SIMD multiplies 16 bits, so each is `(high << LOW_BITS) + low`. */
 typedef struct {
@@ -23,6 +24,8 @@ typedef struct {
     int start, end;  /* All windows lie between these. */
     int bits;
 } Axis;
+
+int pack_rgb(const Rows *in, uint8_t *out), split_rgb(const Rows *in, uint8_t *out); /* tensors.c */
 
 static double sinc(double x) { return x == 0 ? 1 : sin(x * M_PI) / (x * M_PI); }
 
@@ -43,8 +46,22 @@ INLINE double weight_at(int filter, double x) {
     }
 }
 
-/* With `even`, windows start at even pixels, since the pass across reads pixels in fixed pairs. */
-static int plan_axis(Axis *axis, int size, float from, float to, int outputs, int filter, int even) {
+/* torch takes as many bits as let the largest weight fit in 16. It fuses multiplies and adds, so a
+   weight that is about to round either way is refused. */
+static int choose_torch_bits(Axis *axis, const double *exact, size_t count) {
+    double largest = 0;
+    for (size_t i = 0; i < count; i++) largest = MAX(largest, exact[i]);
+    while (axis->bits > 1 && largest * (1 << axis->bits) + 0.5 >= 1 << 15) axis->bits--;
+    int is_near_a_tie = 0;
+    for (size_t i = 0; i < count; i++) {
+        double scaled = fabs(exact[i]) * (1 << axis->bits);
+        is_near_a_tie |= fabs(scaled - (int)scaled - 0.5) < 1e-6;
+    }
+    return is_near_a_tie ? REFUSED : DONE;
+}
+
+/* Windows start at even pixels for AVX2's pass across, which reads pixels in fixed pairs. */
+static int plan_axis(Axis *axis, int size, float from, float to, int outputs, int filter, int how) {
     double scale = (double)(to - from) / outputs, stretch = MAX(scale, 1), shrink = 1 / stretch;
     double reach = filter == LANCZOS ? 3 : filter == BICUBIC ? 2 : filter == BOX ? 0.5 : 1;
     reach *= stretch;
@@ -60,13 +77,14 @@ static int plan_axis(Axis *axis, int size, float from, float to, int outputs, in
         double centre = from + (i + 0.5) * scale, sum = 0, *own = exact + i * room;
         int first = MAX((int)(centre - reach + 0.5), 0), end = MIN((int)(centre + reach + 0.5), size);
         if (end <= first) return REFUSED;
-        int start = even ? first & ~1 : first;
+        int start = use_avx2 && how & ACROSS ? first & ~1 : first;
         for (int x = first; x < end; x++)
             sum += own[x - start] = weight_at(filter, (x - centre + 0.5) * shrink);
         for (int x = first; sum != 0 && x < end; x++) own[x - start] /= sum;
         axis->windows[i] = (Window){start, end - start, weights + i * room, pairs + i * room / 2};
         axis->start = MIN(axis->start, start), axis->end = MAX(axis->end, end);
     }
+    if (how & AS_TORCH && choose_torch_bits(axis, exact, all)) return REFUSED;
     for (size_t i = 0; i < all; i++)
         weights[i] = (int32_t)(exact[i] * (1 << axis->bits) + copysign(0.5, exact[i]));
     for (size_t i = 0; i < all / 2; i++)
@@ -77,6 +95,9 @@ static int plan_axis(Axis *axis, int size, float from, float to, int outputs, in
     return DONE;
 }
 
+/* Three bytes a pixel, as tensors have, become four in the pass across. */
+INLINE int widened(int pixel_size) { return pixel_size == 3 ? 4 : pixel_size; }
+
 static void down_portable(const Rows *in, const Rows *out, const Axis *axis, int channels) {
     enum { CHUNK = 256 };
     int bits = axis->bits, has_padding = channels < in->pixel_size;
@@ -86,6 +107,7 @@ static void down_portable(const Rows *in, const Rows *out, const Axis *axis, int
             int32_t sums[CHUNK], length = MIN(CHUNK, row_bytes(out) - x);
             uint8_t *target = out->rows[y] + x;
             for (int i = 0; i < length; i++) sums[i] = 1 << (bits - 1);
+#pragma GCC unroll 1
             for (int tap = 0; tap < window.count; tap++) {
                 const uint8_t *source = in->rows[window.first + tap] + x;
                 for (int i = 0; i < length; i++) sums[i] += source[i] * window.weights[tap];
@@ -99,15 +121,19 @@ INLINE void across_portable(const Rows *in, const Rows *out, const Axis *axis, i
                             int pixel_size) {
     int bits = axis->bits, width = out->width;
     for (int y = 0; y < out->height; y++) {
-        uint8_t *restrict target = out->rows[y];
-        for (int x = 0; x < width; x++, target += pixel_size) {
+        uint8_t *row = in->rows[y], *restrict target = out->rows[y];
+        for (int x = 0; x < width; x++, target += widened(pixel_size)) {
             Window window = axis->windows[x];
-            const uint8_t *source = in->rows[y] + (size_t)window.first * pixel_size;
+            const uint8_t *source = row + (size_t)window.first * pixel_size;
             int32_t sums[4] = {0};
-            for (int tap = 0; tap < window.count; tap++, source += pixel_size)
+            for (int tap = 0; tap < window.count; tap++, source += pixel_size) {
                 for (int c = 0; c < channels; c++) sums[c] += source[c] * window.weights[tap];
-            for (int c = 0; c < pixel_size; c++)
-                target[c] = CLAMP((sums[c] + (1 << (bits - 1))) >> bits, 0, 255);
+                __asm__("" : "+r"(source)); /* So few taps are slower when they are vectorised. */
+            }
+            for (int c = 0; c < widened(pixel_size); c++) {
+                int level = (sums[c] + (1 << (bits - 1))) >> bits;
+                target[c] = c < channels ? CLAMP(level, 0, 255) : 0;
+            }
         }
     }
 }
@@ -190,7 +216,10 @@ AVX2 INLINE void transpose(Vector block[8]) {
 /* Eight pixels, widened to 32 bits each. */
 AVX2 INLINE Vector load_pixels(const uint8_t *source, int pixel_size) {
     if (pixel_size == 4) return _mm256_loadu_si256((void *)source);
-    return _mm256_cvtepu8_epi32(_mm_loadl_epi64((void *)source));
+    if (pixel_size == 1) return _mm256_cvtepu8_epi32(_mm_loadl_epi64((void *)source));
+    Vector order = _mm256_setr_epi8(0, 1, 2, -1, 3, 4, 5, -1, 6, 7, 8, -1, 9, 10, 11, -1, /* */
+                                    4, 5, 6, -1, 7, 8, 9, -1, 10, 11, 12, -1, 13, 14, 15, -1);
+    return _mm256_shuffle_epi8(_mm256_loadu2_m128i((void *)(source + 8), (void *)source), order);
 }
 
 AVX2 INLINE Vector narrow_pixels(Vector pixels, int pixel_size) {
@@ -248,10 +277,12 @@ AVX2 INLINE int across_strips(const Rows *in, const Rows *out, const Axis *axis,
             }
             transpose(block);
             for (int i = 0; i < 8; i++) {
-                Vector pixels = narrow_pixels(block[i], pixel_size);
-                uint8_t *target = targets[i] + (size_t)x * pixel_size;
-                if (x + 8 <= width) memcpy(target, &pixels, 8 * pixel_size);
-                else memcpy(target, (Vector[]){pixels}, (width - x) * pixel_size);
+                int size = widened(pixel_size);
+                Vector pixels = narrow_pixels(block[i], size);
+                uint8_t *target = targets[i] + (size_t)x * size;
+                if (x + 8 > width) memcpy(target, (Vector[]){pixels}, (width - x) * size);
+                else if (size == 4) _mm256_storeu_si256((void *)target, pixels);
+                else _mm_storel_epi64((void *)target, _mm256_castsi256_si128(pixels));
             }
         }
     }
@@ -261,6 +292,7 @@ AVX2 INLINE int across_strips(const Rows *in, const Rows *out, const Axis *axis,
 
 AVX2 static int across_avx2(const Rows *in, const Rows *out, const Axis *axis, int channels) {
     if (channels == 1) return across_strips(in, out, axis, 1, 1);
+    if (in->pixel_size == 3) return across_strips(in, out, axis, 3, 3);
     return channels == 3 ? across_strips(in, out, axis, 3, 4) : across_strips(in, out, axis, 4, 4);
 }
 #endif
@@ -277,6 +309,7 @@ static int across(const Rows *in, const Rows *out, const Axis *axis, int channel
     if (use_avx2) return across_avx2(in, out, axis, channels);
 #endif
     if (channels == 1) across_portable(in, out, axis, 1, 1);
+    else if (in->pixel_size == 3) across_portable(in, out, axis, 3, 3);
     else if (channels == 3) across_portable(in, out, axis, 3, 4);
     else across_portable(in, out, axis, 4, 4);
     return DONE;
@@ -285,7 +318,7 @@ static int across(const Rows *in, const Rows *out, const Axis *axis, int channel
 static int both_passes(const Rows *in, const Rows *out, const Axis *x, Axis *y, int channels,
                        int down_first) {
     Rows between = down_first ? new_rows(in->width, out->height, in->pixel_size)
-                              : new_rows(out->width, y->end - y->start, in->pixel_size);
+                              : new_rows(out->width, y->end - y->start, out->pixel_size);
     int status = REFUSED;
     if (between.rows && down_first) {
         status = down(in, &between, y, channels) || across(&between, out, x, channels);
@@ -310,12 +343,28 @@ int resample(const Rows *in, const Rows *out, int channels, int filter, float le
     int goes_across = out->width != in->width || left != 0 || right != out->width;
     int goes_down = out->height != in->height || top != 0 || bottom != out->height;
     Axis x = {0}, y = {0};
-    int status = (goes_across && plan_axis(&x, in->width, left, right, out->width, filter, 1)) ||
-                 (goes_down && plan_axis(&y, in->height, top, bottom, out->height, filter, 0));
+    int status = (goes_across && plan_axis(&x, in->width, left, right, out->width, filter, ACROSS)) ||
+                 (goes_down && plan_axis(&y, in->height, top, bottom, out->height, filter, DOWN));
     if (status == DONE && goes_across && goes_down)
         status = both_passes(in, out, &x, &y, channels, down_first);
     else if (status == DONE)
         status = goes_across ? across(in, out, &x, channels) : down(in, out, &y, channels);
     free(x.windows), free(y.windows);
+    return status;
+}
+
+/* From RGB of three bytes a pixel, to the same or to planes, with no gaps. */
+int resample_tensor(uint8_t *source, size_t stride, int height, int width, uint8_t *target,
+                    int new_height, int new_width, int is_planar, int filter) {
+    Rows in = {malloc(height * sizeof(uint8_t *)), width, height, 3};
+    Rows out = new_rows(new_width, new_height, 4);
+    for (int row = 0; in.rows && row < height; row++) in.rows[row] = source + row * stride;
+    Axis x = {0}, y = {0};
+    int status = !in.rows || !out.rows ||
+                 plan_axis(&x, width, 0, width, new_width, filter, AS_TORCH | ACROSS) ||
+                 plan_axis(&y, height, 0, height, new_height, filter, AS_TORCH | DOWN) ||
+                 both_passes(&in, &out, &x, &y, 3, 0) ||
+                 (is_planar ? split_rgb : pack_rgb)(&out, target);
+    free(x.windows), free(y.windows), free(in.rows), free(out.rows);
     return status;
 }

@@ -1,4 +1,4 @@
-/* AVX2 is chosen at run time. Every kernel also has a portable path. */
+/* AVX2 is chosen at run time. Other processors take the portable path. */
 #pragma once
 #include <stddef.h>
 #include <stdlib.h>
@@ -20,16 +20,18 @@
 
 extern int use_avx2; /* Tests clear it, to take the portable path. */
 
-/* Opens the body of a function that is compiled once for each path. */
-#define KERNEL(name, parameters, ...)                                     \
-    INLINE int name##_body parameters;                                    \
-    AVX2 static int name##_avx2 parameters {                              \
-        return name##_body(__VA_ARGS__);                                  \
-    }                                                                     \
-    int name parameters {                                                 \
-        return use_avx2 ? name##_avx2(__VA_ARGS__) : name##_body(__VA_ARGS__); \
-    }                                                                     \
+#define DISPATCH(name, parameters, arguments, otherwise)                                \
+    INLINE int name##_body parameters;                                                  \
+    AVX2 static int name##_avx2 parameters { return name##_body arguments; }            \
+    int name parameters { return use_avx2 ? name##_avx2 arguments : otherwise; }        \
     INLINE int name##_body parameters
+
+/* Opens the body of a function that is compiled once for each path. */
+#define KERNEL(name, parameters, ...) \
+    DISPATCH(name, parameters, (__VA_ARGS__), name##_body(__VA_ARGS__))
+
+/* The same, for one that is no faster than the original without AVX2. */
+#define AVX2_KERNEL(name, parameters, ...) DISPATCH(name, parameters, (__VA_ARGS__), REFUSED)
 
 /* What a kernel returns. After REFUSED its output is not to be used. */
 enum { DONE, REFUSED };

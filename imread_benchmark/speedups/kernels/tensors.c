@@ -51,13 +51,6 @@ KERNEL(normalize, (const float *restrict in, float *restrict out, size_t pixels,
     return DONE;
 }
 
-/* The next pixel overwrites the byte too many that each one writes. */
-INLINE void copy_rgb(uint8_t *target, const uint8_t *source, ptrdiff_t step, size_t count) {
-    for (size_t x = 0; x < count; x++, target += 3, source += step)
-        if (x == 0 || x == count - 1) memcpy(target, source, 3);
-        else memcpy(target, source, 4);
-}
-
 #ifdef __x86_64__
 /* Returns how many pixels it has done. */
 AVX2 static size_t pack_avx2(uint8_t *target, const uint8_t *source, size_t count) {
@@ -69,36 +62,29 @@ AVX2 static size_t pack_avx2(uint8_t *target, const uint8_t *source, size_t coun
     }
     return x;
 }
-
-AVX2 static size_t mirror_avx2(uint8_t *target, const uint8_t *source, size_t count) {
-    __m128i order = _mm_setr_epi8(13, 14, 15, 10, 11, 12, 7, 8, 9, 4, 5, 6, 1, 2, 3, 0);
-    size_t x = 0;
-    for (; x + 6 <= count; x += 5) {
-        __m128i pixels = _mm_loadu_si128((void *)(source + 3 * (count - x) - 16));
-        _mm_storeu_si128((void *)(target + 3 * x), _mm_shuffle_epi8(pixels, order));
-    }
-    return x;
-}
 #else
 #define pack_avx2(...) 0
-#define mirror_avx2(...) 0
 #endif
 
 /* Pillow's RGB, without its fourth byte. */
 int pack_rgb(const Rows *in, uint8_t *out) {
     size_t width = in->width;
     for (int y = 0; y < in->height; y++, out += 3 * width) {
-        size_t done = use_avx2 ? pack_avx2(out, in->rows[y], width) : 0;
-        copy_rgb(out + 3 * done, in->rows[y] + 4 * done, 4, width - done);
+        const uint8_t *source = in->rows[y];
+        size_t x = use_avx2 ? pack_avx2(out, source, width) : 0;
+        for (; x + 1 < width; x++) memcpy(out + 3 * x, source + 4 * x, 4); /* The next one covers it. */
+        if (width) memcpy(out + 3 * x, source + 4 * x, 3);
     }
     return DONE;
 }
 
-/* Three bytes a pixel, from right to left. */
-int mirror_rgb(const uint8_t *in, uint8_t *out, size_t width, size_t height) {
-    for (size_t y = 0; width && y < height; y++, in += 3 * width, out += 3 * width) {
-        size_t done = use_avx2 ? mirror_avx2(out, in, width) : 0;
-        copy_rgb(out + 3 * done, in + 3 * (width - done - 1), -3, width - done);
-    }
+/* Pillow's RGB, as three planes. */
+KERNEL(split_rgb, (const Rows *in, uint8_t *restrict out), in, out) {
+    size_t width = in->width;
+    for (int c = 0; c < 3; c++)
+        for (int y = 0; y < in->height; y++, out += width) {
+            const Pixel *source = (const Pixel *)in->rows[y];
+            for (size_t x = 0; x < width; x++) out[x] = source[x] >> 8 * c;
+        }
     return DONE;
 }
