@@ -19,7 +19,6 @@ from imread_benchmark.speedups.speedup import (
     Around,
     Call,
     Speedup,
-    is_due,
     job,
     slot_of,
     thread,
@@ -175,17 +174,18 @@ def _replacing(speedup: Speedup, call: Call, original: Function) -> Function:
                 began = time.perf_counter()
                 if (result := call.faster(*arguments, **options)) is not NotImplemented:
                     seconds = time.perf_counter() - began
-                    slot = slot_of(speedup.name, (call.name, *map(_kind, arguments), *options))
+                    kind = call.name, *map(_kind, arguments), *options
+                    slot = slot_of(speedup.name, kind) + 1  # of its gain at the latest check
         if slot is None:
             return original(*arguments, **options)
         speedup.count()
-        if not is_due(slot):
-            job.saved_seconds += seconds * job.board[slot + 1] / 100
+        if not speedup.is_due(kind):
+            job.saved_seconds += seconds * job.board[slot] / 100
             return result
         began = time.thread_time()
         expected = original_result(speedup, original, *arguments, **options)
         gain = round(100 * ((time.thread_time() - began) / seconds - 1))
-        job.board[slot + 1] = max(0, min(gain, _MOST_GAIN_PERCENT))
+        job.board[slot] = max(0, min(gain, _MOST_GAIN_PERCENT))
         return compared(speedup, result, expected)
 
     return wrapper

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from imread_benchmark.speedups.cache import Entry
 from imread_benchmark.speedups.cached import HIT, MISS, Cached, filling, may_fill
 from imread_benchmark.speedups.calls.cache import CACHE
-from imread_benchmark.speedups.calls.png import PNG, decode_png
+from imread_benchmark.speedups.calls.png import PNG, Png
 from imread_benchmark.speedups.calls.region import REGION, Jpeg
 from imread_benchmark.speedups.recipes import (
     Box,
@@ -71,14 +71,10 @@ class Source:
         return None
 
     def decode_if_png(self) -> bool:
-        from PIL import Image
-
-        if self.kind.format == "PNG" and self.mode in ("L", "RGB", "RGBA") and PNG.is_on:
+        if self.kind.format == "PNG" and PNG.is_on and (png := Png.of(self.data)):
             with PNG:
-                pixels = decode_png(self.data)
-                if pixels.size == self.size[0] * self.size[1] * len(self.mode):
-                    self.whole = Image.frombytes(self.mode, self.size, pixels)
-                    self._helped(PNG)
+                self.whole = png.for_pillow()
+                self._helped(PNG)
         return self.whole is not None
 
     def original(self) -> Any:

@@ -103,7 +103,9 @@ class Speedup:
 
     def is_due(self, kind: object = None) -> bool:
         """Whether to check this use: the job's first of each kind, and then ever fewer."""
-        return is_due(slot_of(self.name, kind))
+        slot = slot_of(self.name, kind)
+        uses = job.board[slot] = job.board[slot] + 1
+        return uses <= FIRST_CHECKS or uses & (uses - 1) == 0 or uses % CHECK_EVERY == 0
 
     def confirm(self, is_same: bool) -> bool:
         self.count(CHECKED)
@@ -132,11 +134,6 @@ class Speedup:
         else:
             self.turn_off(f"it failed with {error!r}, and the original took over")
         return True
-
-
-def is_due(slot: int) -> bool:
-    uses = job.board[slot] = job.board[slot] + 1
-    return uses <= FIRST_CHECKS or uses & (uses - 1) == 0 or uses % CHECK_EVERY == 0
 
 
 def unaided(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:

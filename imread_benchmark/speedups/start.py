@@ -44,7 +44,7 @@ def _keep(descriptor: int) -> None:
 
 def _try() -> None:
     from imread_benchmark.speedups import kernels
-    from imread_benchmark.speedups.calls import region
+    from imread_benchmark.speedups.calls import png, region
     from imread_benchmark.speedups.speedup import PassOn
 
     try:
@@ -53,6 +53,7 @@ def _try() -> None:
         print(error)
         return
     with contextlib.suppress(ImportError, OSError, PassOn):  # no Pillow, or one without JPEG
+        png.try_out()
         region.try_out()
     print("ok")
 

@@ -17,6 +17,7 @@ from typing import Any
 
 from imread_benchmark.speedups.cached import SMALL_PIXELS
 from imread_benchmark.speedups.calls.cache import CACHE
+from imread_benchmark.speedups.calls.png import PNG
 from imread_benchmark.speedups.calls.reduce import REDUCE
 from imread_benchmark.speedups.deferred import (
     Recipe,
@@ -71,16 +72,16 @@ def _open(image: Any) -> Recipe | None:
     source = state = None
     with DEFER:
         source = _source_of(image)
-        state = _expected_state(image, source)
+        state = dict(source.known.facts) if source.known else {} if source.jpeg else None
         if state is not None and not DEFER.is_due(image.format):
             source.state = state
             _mark_loaded(image, state)
             return _take_over(image, source)
-    if not (source and (state is not None or CACHE.is_on or REDUCE.is_on)):
+    if not (source and (state is not None or CACHE.is_on or REDUCE.is_on or PNG.is_on)):
         return None
     before = {k: copy.copy(v) if isinstance(v, dict | list) else v for k, v in attributes.items()}
     began = time.perf_counter()
-    unaided(image.load)
+    _load_now(image, source)
     with DEFER:
         source.seconds, source.state = time.perf_counter() - began, _changes(before, attributes)
         is_as_marked = not (image.tile or image.fp or image.readonly)
@@ -90,6 +91,21 @@ def _open(image: Any) -> Recipe | None:
             source.whole = source.whole or image._new(image.im)
             return _take_over(image, source)
     return None
+
+
+def _load_now(image: Any, source: Source) -> None:
+    from PIL import ImageFile
+
+    if not source.decode_if_png():
+        unaided(image.load)
+        return
+    # Pillow copies one pixel, and then reads the chunks after the rest as it always does.
+    tile = "raw", (0, 0, 1, 1), image.tile[0][2], image.mode
+    image.tile = [ImageFile._Tile(*tile) if hasattr(ImageFile, "_Tile") else tile]
+    try:
+        unaided(image.load)
+    finally:
+        image.im = source.whole.im
 
 
 def _source_of(image: Any) -> Source:
@@ -117,19 +133,6 @@ def _source_of(image: Any) -> Source:
             is_tolerant = bool(ImageFile.LOAD_TRUNCATED_IMAGES)
             return Source(kind, data, identity, image.mode, image.size, shrink, is_tolerant)
     raise PassOn("a file that cannot be read")
-
-
-def _expected_state(image: Any, source: Source) -> dict[str, Any] | None:
-    """None if only Pillow can tell whether the file loads."""
-    if source.known:
-        return dict(source.known.facts)
-    if source.jpeg:
-        return {}
-    began = time.perf_counter()
-    if getattr(image, "png", None) and source.decode_if_png():
-        source.seconds = time.perf_counter() - began
-        return {"png": None, "_text": image.png.im_text}
-    return None
 
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:

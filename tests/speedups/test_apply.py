@@ -1,0 +1,216 @@
+"""`apply`, around real scripts."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.images import encode, write_folder
+from tests.lab import PROJECT, wait_until
+from tests.speedups.outcomes import noisy
+
+SCRIPTS = str(Path(__file__).with_name("scripts.py"))
+PYTHON = os.environ.get("SCRIPT_PYTHON", sys.executable)
+"""Another environment's, to try other versions of the libraries."""
+COUNT = 12
+PIPELINES = "imagenet randaugment jitter multicrop fixed-resize tensors albumentations pairs"
+OTHERS = """webdataset hugging_face lightning spawned state_without_workers skips_bad_files
+    forked_reader kept_views shared_samples unequal_shapes"""
+CASES = f"{PIPELINES} {OTHERS}".split()
+HEAD = """\
+import glob, os, sys, time, numpy as np, torch
+from PIL import Image
+from torch.utils.data import DataLoader
+
+class Photos:
+    files = sorted(glob.glob("images/*/*.jpg"))
+
+    def __len__(self):
+        return len(self.files)
+
+    def __getitem__(self, index):
+        return np.array(Image.open(self.files[index]).crop((9, 9, 300, 220)).resize((150, 150)))
+
+def epoch(loader):
+    return sum(batch.sum().item() for batch in loader)
+"""
+
+
+def prepare(lab, body=""):
+    files = {"bad.png": encode(noisy(), "PNG")[:-9000] + bytes(9000), "bad.jpg": encode(noisy())[:-99]}
+    for n in range(COUNT):
+        image = noisy(n, (320 + n % 3, 240))
+        files[f"images/{n % 2}/{n}.jpg"] = encode(image, progressive=n == 0)
+        files[f"images/{n % 2}/{n}.mask"] = encode(image.convert("L"), "PNG", compress_level=1)
+    for n in range(4):
+        files[f"pairs/hr/{n}.png"] = encode(noisy(n), "PNG", compress_level=1)
+        files[f"pairs/lr/{n}.png"] = encode(noisy(n).reduce(4), "PNG")
+    write_folder(lab.path, files | {"train.py": (HEAD + textwrap.dedent(body)).encode()})
+    lab.variables |= {"HF_HUB_OFFLINE": "1", "HF_HOME": str(lab.path / "hf")}
+    return lab
+
+
+def bare(lab, *command):
+    options = {"cwd": lab.path, "env": os.environ | lab.variables, "text": True}
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True, **options).stdout
+
+
+def said(output):
+    return "\n".join(re.findall(r"^imread-benchmark: (.*)", output.stderr, re.MULTILINE))
+
+
+def hits(output):
+    return tuple(map(int, re.search(r"(\d+) of (\d+) images came from it", said(output)).groups()))
+
+
+def results(text):
+    return {case: result for line in text.splitlines() for case, result in json.loads(line).items()}
+
+
+def test_every_script_has_the_same_batches_and_weights(lab):
+    prepare(lab)
+    expected = results(bare(lab, PYTHON, SCRIPTS, *CASES))
+    output = lab.cli("apply", "--", PYTHON, SCRIPTS, *CASES)
+    assert results(output.stdout) == expected
+    assert list(expected) == CASES
+    assert expected["skips_bad_files"][1] == [0, 1, 2]
+    assert expected["forked_reader"] == {"intact": True}
+    assert "warning" not in said(output)
+    sped_up = re.search("sped up: (.*)", said(output))[1]
+    for words in ("allocator", "hand-over", "JPEG", "PNG", "resize", "tensor"):
+        assert words in sped_up
+    assert hits(output)[0] > hits(output)[1] / 2
+
+
+def test_two_ranks_share_one_cache_and_end_with_the_same_weights(lab):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    prepare(lab).variables["GLOO_SOCKET_IFNAME"] = "lo"
+    output = lab.cli("apply", "--", *launch, SCRIPTS, "rank")
+    assert output.stdout == bare(lab, *launch, SCRIPTS, "rank")
+    assert said(output).count("cache: ") == 1
+    # A rank meets other images in each epoch, so caches of their own would miss more.
+    assert hits(output) == (2 * COUNT, 3 * COUNT)
+
+
+def test_ranks_that_are_each_under_apply_share_one_cache(lab):
+    body = """
+        rank = os.environ["LOCAL_RANK"]
+        open(f"started-{rank}", "w").close()
+        while not all(map(os.path.exists, ["started-0", "started-1", *["done-0"][: int(rank)]])):
+            time.sleep(0.01)
+        for _ in range(3 - 2 * int(rank)):
+            epoch(DataLoader(Photos(), 4))
+        open(f"done-{rank}", "w").close()
+    """
+    prepare(lab, body).variables["MASTER_PORT"] = str(lab.path)
+    ranks = []
+    for number in "01":
+        lab.variables["LOCAL_RANK"] = number
+        ranks.append(lab.start("apply", "--", sys.executable, "train.py"))
+    stderr = "".join(rank.communicate()[1] for rank in ranks)
+    assert re.findall(r"(\d+) of (\d+) images", stderr) == [(str(3 * COUNT), str(4 * COUNT))]
+
+
+def test_it_is_the_command_with_its_status_and_output_and_it_knows_the_wait(lab):
+    body = """
+        class Slow(Photos):
+            def __getitem__(self, index):
+                time.sleep(0.06)
+                return super().__getitem__(index)
+
+        began, waited = time.perf_counter(), 0
+        asked = began
+        for batch in DataLoader(Slow()):
+            waited += time.perf_counter() - asked
+            time.sleep(0.04)
+            asked = time.perf_counter()
+        print(100 * waited / (asked - began))
+        sys.exit(3)
+    """
+    output = prepare(lab, body).cli(
+        "apply", "--cache-gb=0", "--output=unused", "--", sys.executable, "train.py", status=3
+    )
+    share = re.search(r"training waited for data (\d+)% of the time", said(output))[1]
+    assert int(share) == pytest.approx(float(output.stdout), abs=2)
+    assert "cache: off" in said(output)
+    assert "passed over: JPEGs that are progressive" in said(output)
+    assert not (lab.path / "unused").exists()
+
+
+def test_it_says_when_it_never_got_into_the_script(lab):
+    output = lab.cli("apply", "--", "env", "PYTHONPATH=src", sys.executable, "-c", "print(1)")
+    assert output.stdout == "1\n"
+    assert said(output).startswith("warning: nothing was sped up")
+    assert "PYTHONPATH" in said(output)
+
+
+def ours(process, name):
+    """The bytes of each of its open files that have no name, and are for that purpose."""
+    links = Path(f"/proc/{process.pid}/fd").iterdir()
+    files = {link.stat().st_ino: link.stat() for link in links if name in os.readlink(link)}
+    return [512 * file.st_blocks for file in files.values()]
+
+
+def test_idle_workers_give_their_buffers_back_and_a_kill_leaves_nothing(lab):
+    body = """
+        loader = DataLoader(Photos(), 4, num_workers=1, persistent_workers=True)
+        for _ in range(4):
+            for batch in loader:
+                is_ours = "imread-benchmark-batch" in open("/proc/self/maps").read()
+        del batch
+        print(is_ours, flush=True)
+        time.sleep(600)
+    """
+    (scratch := lab.path / "tmp").mkdir()
+    prepare(lab, body).variables["TMPDIR"] = str(scratch)
+    with lab.start("apply", "--", sys.executable, "train.py") as process:
+        try:
+            assert process.stdout.readline() == "True\n"
+            [worker] = psutil.Process(process.pid).children()
+            wait_until(lambda: not ours(worker, "imread-benchmark-batch"))
+            assert sum(ours(worker, "(deleted)")) > 320 * 240 * 3
+            assert len(lab.survivors()) == 3, "with the keeper"
+        finally:
+            process.send_signal(signal.SIGKILL)
+        worker.kill()
+    wait_until(lambda: not lab.survivors())
+    assert not list(scratch.iterdir())
+
+
+def copy_of_the_source(lab):
+    ignored = shutil.ignore_patterns("build", "__pycache__")
+    shutil.copytree(PROJECT / "imread_benchmark", lab.path / "site/imread_benchmark", ignore=ignored)
+    return lab.path / "site/imread_benchmark/speedups"
+
+
+@pytest.mark.parametrize("library", ["missing", "crashing"])
+def test_without_a_working_c_library_the_rest_goes_on(lab, library):
+    body = """
+        import runpy
+        loader = DataLoader(Photos(), 4, num_workers=1)
+        expected = epoch(loader)
+        loader = runpy.run_path(sys.argv[1])["speed_up"](loader)
+        print([epoch(loader) for _ in range(3)] == [expected] * 3)
+    """
+    speedups = copy_of_the_source(prepare(lab, body))
+    if library == "crashing":
+        for source in speedups.glob("kernels/*.c"):
+            source.unlink()
+        crash = "__attribute__((constructor)) static void crash(void) { __builtin_trap(); }\n"
+        (speedups / "kernels/crash.c").write_text(crash)
+        subprocess.run([sys.executable, speedups / "kernels/build.py"], check=True)
+    command = [sys.executable, "train.py", speedups / "start.py"]
+    output = subprocess.run(command, cwd=lab.path, capture_output=True, text=True, check=True)
+    assert output.stdout == "True\n"
+    why = "is not built; install a C compiler" if library == "missing" else "failed its trial"
+    assert f"the speed-ups in C are off: the C library {why}" in said(output)
+    assert hits(output)[0] >= COUNT
