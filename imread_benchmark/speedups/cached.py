@@ -20,6 +20,8 @@ SMALL_PIXELS = 100 * 100
 _RECENT_NANOSECONDS = 3 * 10**9
 _SAMPLED_BYTES = 256
 _FILLING_SHARE = 0.03
+FREE_BYTES = 2**24
+"""Written in a few milliseconds, before anything has been saved."""
 
 
 class Cached:
@@ -76,8 +78,10 @@ def may_fill(size: int) -> bool:
 
     So no epoch is slower, even on a slow disk. What is left out now is stored in the next.
     """
+    if not (job.cache and job.cache.has_room(size)):
+        return False
     allowance = job.saved_seconds + _FILLING_SHARE * (time.perf_counter() - job.began)
-    return bool(job.cache and job.cache.has_room(size) and allowance > 0)
+    return allowance > 0 or job.cache.used < FREE_BYTES
 
 
 @contextlib.contextmanager

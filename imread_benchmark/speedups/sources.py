@@ -24,6 +24,8 @@ from imread_benchmark.speedups.recipes import (
 from imread_benchmark.speedups.speedup import Speedup, job, unaided
 
 PIXEL_BYTES = {"L": 1, "P": 1, "LA": 2, "I;16": 2, "RGB": 3, "RGBA": 4, "CMYK": 4, "I": 4}
+_LEAST_GAIN = 0.2
+"""Pillow's own decode takes longer by this share, or more."""
 _repeats = Repeats()
 
 
@@ -72,9 +74,7 @@ class Source:
 
     def decode_if_png(self) -> bool:
         if self.kind.format == "PNG" and PNG.is_on and (png := Png.of(self.data)):
-            with PNG:
-                self.whole = png.for_pillow()
-                self._helped(PNG)
+            self.whole = self._with(PNG, png.for_pillow)
         return self.whole is not None
 
     def original(self) -> Any:
@@ -158,16 +158,17 @@ class Source:
         return self.whole
 
     def _decoded(self, box: Box) -> Any:
-        if self.jpeg:
-            with REGION:
-                image = self.jpeg.decode(box)
-                self._helped(REGION)
-                return image
-        return None
+        return self._with(REGION, self.jpeg.decode, box) if self.jpeg else None
 
-    def _helped(self, speedup: Speedup) -> None:
-        self.helpers.add(speedup)
-        speedup.count()
+    def _with(self, speedup: Speedup, decode: Any, *arguments: Any) -> Any:
+        """None if it passes the image on."""
+        with speedup:
+            began, image = time.perf_counter(), decode(*arguments)
+            job.saved_seconds += _LEAST_GAIN * (time.perf_counter() - began)
+            self.helpers.add(speedup)
+            speedup.count()
+            return image
+        return None
 
 
 def _scratch(size: int) -> memoryview:

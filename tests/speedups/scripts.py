@@ -100,7 +100,9 @@ def lightning():
 
     training = DataLoader(Of(photo), 4, shuffle=True, num_workers=2, persistent_workers=True)
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    trainer = lightning.Trainer(max_epochs=3, accelerator="cpu", enable_model_summary=False, **quiet)
+    trainer = lightning.Trainer(
+        max_epochs=3, accelerator="cpu", enable_model_summary=False, **quiet
+    )
     trainer.fit(model := Model(), training, DataLoader(Of(photo), 4))
     return model.layer.weight.tolist()
 
@@ -145,7 +147,9 @@ def forked_reader():
         if number == 12:
             before = batch.numpy().copy()
             reader = multiprocessing.get_context("fork").Process(
-                target=lambda b=batch, a=before: sys.exit(done.wait() and not (b.numpy() == a).all())
+                target=lambda b=batch, a=before: sys.exit(
+                    done.wait() and not (b.numpy() == a).all()
+                )
             )
             reader.start()
     done.set()

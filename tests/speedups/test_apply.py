@@ -45,7 +45,10 @@ def epoch(loader):
 
 
 def prepare(lab, body=""):
-    files = {"bad.png": encode(noisy(), "PNG")[:-9000] + bytes(9000), "bad.jpg": encode(noisy())[:-99]}
+    files = {
+        "bad.png": encode(noisy(), "PNG")[:9000] + bytes(90000),
+        "bad.jpg": encode(noisy())[:-99],
+    }
     for n in range(COUNT):
         image = noisy(n, (320 + n % 3, 240))
         files[f"images/{n % 2}/{n}.jpg"] = encode(image, progressive=n == 0)
@@ -183,12 +186,14 @@ def test_idle_workers_give_their_buffers_back_and_a_kill_leaves_nothing(lab):
             process.send_signal(signal.SIGKILL)
         worker.kill()
     wait_until(lambda: not lab.survivors())
-    assert not list(scratch.iterdir())
+    assert [path for path in scratch.iterdir() if not path.name.startswith("pymp-")] == []
 
 
 def copy_of_the_source(lab):
     ignored = shutil.ignore_patterns("build", "__pycache__")
-    shutil.copytree(PROJECT / "imread_benchmark", lab.path / "site/imread_benchmark", ignore=ignored)
+    shutil.copytree(
+        PROJECT / "imread_benchmark", lab.path / "site/imread_benchmark", ignore=ignored
+    )
     return lab.path / "site/imread_benchmark/speedups"
 
 

@@ -61,7 +61,9 @@ def test_a_rewritten_file_is_decoded_again(start, photo, monkeypatch, reader, is
     else:
         make = cached.Cached.__init__
         monkeypatch.setattr(
-            cached.Cached, "__init__", lambda self, *given: make(self, *given[:2], given[2] and before)
+            cached.Cached,
+            "__init__",
+            lambda self, *given: make(self, *given[:2], given[2] and before),
         )
     first = assert_same(partial(reader, photo), times=2)
     data = bytearray(photo.read_bytes())
@@ -95,7 +97,9 @@ def test_missing_empty_and_cut_files_fail_as_they_did(start, photo, reader):
     assert_same(partial(reader, photo.parent))
 
 
-def test_a_cut_file_that_was_allowed_once_is_refused_when_it_no_longer_is(start, photo, monkeypatch):
+def test_a_cut_file_that_was_allowed_once_is_refused_when_it_no_longer_is(
+    start, photo, monkeypatch
+):
     start("cache")
     photo.write_bytes(photo.read_bytes()[:9000])
     for allows in (True, False):
@@ -141,7 +145,8 @@ def test_a_dataset_that_does_not_fit_gains_in_proportion(start):
     assert on_disk == cache.used < 4.5 * IMAGE_BYTES
 
 
-def test_filling_spends_no_more_than_has_been_saved(start, photo):
+def test_filling_spends_no_more_than_has_been_saved(start, photo, monkeypatch):
+    monkeypatch.setattr(cached, "FREE_BYTES", 0)
     cache = start("cache")
     job.saved_seconds = -1e6
     for reader in READERS.values():
@@ -166,7 +171,9 @@ def test_its_files_have_no_name_and_are_the_users_alone(start):
     assert {(file.st_nlink, stat.S_IMODE(file.st_mode)) for file in files} == {(0, 0o600)}
 
 
-def test_a_file_of_the_scripts_that_got_one_of_its_descriptors_is_left_alone(start, photo, tmp_path):
+def test_a_file_of_the_scripts_that_got_one_of_its_descriptors_is_left_alone(
+    start, photo, tmp_path
+):
     cache = start("cache")
     (theirs := tmp_path / "weights").write_bytes(b"precious")
     with theirs.open("r+b") as file:
@@ -223,7 +230,13 @@ def test_a_temporary_folder_that_is_memory_is_not_taken(monkeypatch):
     ("kind", "line", "limit", "usage", "prefix"),
     [
         ("cgroup2 cgroup2 rw", "0::/job", "memory.max", "memory.current", ""),
-        ("cgroup c rw,memory", "4:memory:/job", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+        (
+            "cgroup c rw,memory",
+            "4:memory:/job",
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_",
+        ),
     ],
 )
 def test_a_containers_memory_is_its_limit_less_what_cannot_be_reclaimed(
@@ -234,5 +247,7 @@ def test_a_containers_memory_is_its_limit_less_what_cannot_be_reclaimed(
     (tmp_path / "mountinfo").write_text(f"1 2 0:3 / {group.parent} rw - {kind}\n")
     (group / limit).write_text("1000\n")
     (group / usage).write_text("700\n")
-    (group / "memory.stat").write_text(f"shmem 90\n{prefix}active_file 100\n{prefix}inactive_file 50\n")
+    (group / "memory.stat").write_text(
+        f"shmem 90\n{prefix}active_file 100\n{prefix}inactive_file 50\n"
+    )
     assert Cgroups(tmp_path).available_memory() == 450

@@ -188,7 +188,9 @@ def test_any_use_of_any_file_gives_what_pillow_gives_from_the_cache_too(start, n
     data = specimens()[name]
     for use in USES:
         assert_same(lambda use=use: use(opened(data)), times=2)
-    assert bool(count("cache", why="hit")) == (name not in ("cut", "bad-late-text", "apng", "gif", "tiff"))
+    assert bool(count("cache", why="hit")) == (
+        name not in ("cut", "bad-late-text", "apng", "gif", "tiff")
+    )
 
 
 def test_pixel_access_reads_and_writes(start, monkeypatch):
