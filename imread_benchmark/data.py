@@ -11,20 +11,24 @@ from typing import Any, Literal, TypeAlias
 
 import cv2  # noqa: F401 - imported before workers are forked, or each would import it every epoch
 from torch import distributed
-from torch.utils.data import Dataset, IterableDataset
+from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
 from imread_benchmark.decoders import opencv
 from imread_benchmark.formats.format import Array, Decode
 from imread_benchmark.formats.images import read_header, read_pixels, read_rgb
+from imread_benchmark.formats.jpeg import check_jpeg
+from imread_benchmark.formats.jpeg_markers import JPEG_START, lacks_end
 from imread_benchmark.layouts.classes import number_classes
-from imread_benchmark.layouts.containers.parquet import ParquetStream
-from imread_benchmark.layouts.containers.shards import ShardStream
 from imread_benchmark.layouts.database import LmdbReader
 from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.folders import FileReader
 from imread_benchmark.layouts.npy_files import NpyReader
+from imread_benchmark.layouts.numbering import Numbering
+from imread_benchmark.layouts.parquet_stream import ParquetStream
 from imread_benchmark.layouts.pixels import to_rgb, to_unchanged
 from imread_benchmark.layouts.reader import Reader
+from imread_benchmark.layouts.shard_stream import ShardStream
+from imread_benchmark.layouts.stream_files import files_of
 from imread_benchmark.layouts.streams import Stream
 from imread_benchmark.pipeline.datasets import Pairs, Singles, Transforms
 from imread_benchmark.pipeline.streamed import Streamed
@@ -42,6 +46,8 @@ __all__ = [
 ]
 
 Root: TypeAlias = "str | os.PathLike[str]"
+_FILLED_GREY = 128
+"""What libjpeg gives for the blocks that a file lacks."""
 
 
 class LayoutDataset(Dataset[Any]):
@@ -161,49 +167,68 @@ class StreamDataset(IterableDataset[Any]):
     """An `IterableDataset`, so give its DataLoader no `shuffle`.
 
     It shuffles the order of its shards or row groups, and then draws from a buffer of images.
+    Under `torch.distributed` each rank gets an equal share, unless `root` is a list.
     """
+
+    _STREAM: type[Stream]
 
     def __init__(
         self,
         root: Root | Sequence[Root],
         *,
+        split: str | None = None,
         field: str | None = None,
         crop: int | None = None,
         crop_mode: Literal["patch", "resized"] = "patch",
         resize: int | None = None,
         labelled: bool = False,
+        classes: Sequence[str] | None = None,
+        split_by_rank: bool | None = None,
         decode: Decode | None = None,
     ) -> None:
         transforms = _transforms(crop, crop_mode, resize)
+        if classes is not None and (isinstance(classes, str) or not labelled):
+            raise LayoutError("classes names the labels", "give a list, and labelled=True")
         roots = [root] if isinstance(root, str | os.PathLike) else root
-        stream = self._open([_absolute(path) for path in roots], field)
-        decode = decode or partial(read_rgb, decode=decode_with_opencv)
-        self._samples = Streamed(stream, decode, transforms, labelled=labelled)
-        self.classes = stream.class_names() if labelled else []
-        is_a_rank = distributed.is_available() and distributed.is_initialized()
-        if is_a_rank and distributed.get_world_size() > 1 and roots is not root:
-            message = f"{type(self).__name__} is not split between ranks: each reads all its files"
-            warnings.warn(f"{message}. Give each rank a list of its own.", stacklevel=2)
+        self._is_split = roots is not root if split_by_rank is None else split_by_rank
+        self._rank = (0, 1)
+        # A launcher's variable tells of ranks before the script has made its process group.
+        has_ranks = self._find_rank()[1] > 1 or os.environ.get("WORLD_SIZE", "1") != "1"
+        files = files_of(list(map(_absolute, roots)), self._STREAM.SUFFIXES, split)
+        stream, class_of = self._STREAM(files.root, files.paths, field), None
+        self.classes: list[str] = []
+        if labelled:
+            may_be_part = has_ranks and not self._is_split
+            numbering = Numbering(stream, files, classes, may_be_part=may_be_part)
+            self.classes, class_of = numbering.classes, numbering.number
+        self._samples = Streamed(stream, _rgb_decoder(decode), transforms, class_of)
+        if has_ranks and self._is_split:
+            self._samples.epochs.count()
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._samples)
+        rank, ranks = self._find_rank() if self._is_split else (0, 1)
+        return self._samples.next_epoch(rank, ranks)
 
-    def _open(self, roots: list[str], field: str | None) -> Stream:
-        raise NotImplementedError
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker that is not forked has no process group to ask."""
+        return self.__dict__ | {"_rank": self._find_rank()}
+
+    def _find_rank(self) -> tuple[int, int]:
+        if distributed.is_available() and distributed.is_initialized():
+            return distributed.get_rank(), distributed.get_world_size()
+        return self._rank if get_worker_info() else (0, 1)
 
 
 class ShardDataset(StreamDataset):
     """WebDataset shards. `field` chooses among a sample's images, as in "left.png"."""
 
-    def _open(self, roots: list[str], field: str | None) -> Stream:
-        return ShardStream(roots, field)
+    _STREAM = ShardStream
 
 
 class ParquetDataset(StreamDataset):
     """Hugging Face's Parquet files. `field` chooses among the columns of images."""
 
-    def _open(self, roots: list[str], field: str | None) -> Stream:
-        return ParquetStream(roots, field)
+    _STREAM = ParquetStream
 
 
 def _transforms(
@@ -233,12 +258,29 @@ def _transforms(
 
 def _decoder(dataset: LayoutDataset, root: str, given: Decode | None) -> Decode:
     if not dataset._unchanged:
-        return given or partial(read_rgb, decode=decode_with_opencv)
+        return _rgb_decoder(given)
     if given:
         raise LayoutError("a decode function gives 8-bit RGB", "leave it out, or unchanged")
     return (
         partial(read_pixels, palette_indices=True) if dataset._indices else partial(_stored, root)
     )
+
+
+def _rgb_decoder(given: Decode | None) -> Decode:
+    return partial(_decode_checked, given) if given else _decode_strictly
+
+
+def _decode_strictly(data: bytes) -> Array:
+    """OpenCV would fill what a JPEG lacks with grey. The format's own reader is as fast."""
+    return read_rgb(data, None if data.startswith(JPEG_START) else decode_with_opencv)
+
+
+def _decode_checked(decode: Decode, data: bytes) -> Array:
+    """A second decode would undo the user's choice, so only a suspect JPEG gets one."""
+    pixels = decode(data)
+    if data.startswith(JPEG_START) and (lacks_end(data) or (pixels[-1, -1] == _FILLED_GREY).all()):
+        check_jpeg(data)
+    return pixels
 
 
 def _stored(root: str, data: bytes) -> Array:

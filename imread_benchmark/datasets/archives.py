@@ -11,6 +11,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from imread_benchmark.datasets.source import Found, Source, check_size
+from imread_benchmark.layouts.listing import member_name
 from imread_benchmark.layouts.shards import tar_members
 
 
@@ -78,9 +79,3 @@ class TarSource(Source):
         if isinstance(self._archive.fileobj, io.BufferedReader):
             return wanted
         return self.spooled(wanted, self._resources)
-
-
-def member_name(name: str) -> str:
-    """Without `..` or a root, so that a converter can name its output after it."""
-    parts = name.replace("\\", "/").split("/")
-    return "/".join(part for part in parts if part not in ("", ".", ".."))

@@ -10,6 +10,7 @@ from imread_benchmark.core.text import count_text, path_text
 from imread_benchmark.datasets.builder import NewItem
 from imread_benchmark.datasets.descriptor import ItemDescriptor, header_if_any
 from imread_benchmark.datasets.image_stats import Tally
+from imread_benchmark.datasets.sharded.source import ShardedSource
 from imread_benchmark.datasets.source import Source, UnreadableError
 from imread_benchmark.formats.images import (
     MAXIMUM_PIXELS,
@@ -17,8 +18,11 @@ from imread_benchmark.formats.images import (
     format_of,
     not_one_picture,
 )
+from imread_benchmark.layouts.classes import hidden_classes
+from imread_benchmark.layouts.splits import split_word
 
 _TINY_EDGE = 16
+_ANNOTATIONS, _IMAGES = ("annotations", "annotation", "labels"), ("images", "jpegimages")
 _USUAL_SUBSAMPLINGS = (None, "4:2:0", "4:2:2", "4:4:4", "gray")
 
 ODD_KINDS = {
@@ -31,6 +35,10 @@ ODD_KINDS = {
     "truncated": "ends too early, so it is probably cut short",
     "not-one-picture": "has several frames, or bands that are not colours",
     "empty-class": "a class's folder with no image, which ImageFolder refuses",
+    "hidden-class": (
+        "a folder that ImageFolder takes for a class: it raises if there is no image in it, "
+        "and otherwise the labels of the classes after it shift by one"
+    ),
     "wrong-suffix": "its suffix is another format's",
     "deep": "more than 8 bits a sample",
     "cmyk": "CMYK or YCCK",
@@ -52,6 +60,7 @@ class Inspection:
     skipped: Counter[str]
     tally: Tally = field(default_factory=Tally)
     odd_files: dict[str, list[str]] = field(default_factory=lambda: {k: [] for k in ODD_KINDS})
+    reasons: dict[str, str] = field(default_factory=ODD_KINDS.copy)
     _digests: set[bytes] = field(default_factory=set)
 
     def add(self, item: NewItem) -> None:
@@ -76,9 +85,27 @@ def inspect_source(source: Source, progress: Progress) -> Inspection:
         except UnreadableError as error:
             inspection.odd_files["unreadable"].append(error.name)
         progress.advance()
-    inspection.odd_files["empty-class"] += map(path_text, source.empty_classes)
+    if _has_classes(source):
+        hidden = hidden_classes(source.classes, source.folders)
+        inspection.odd_files["hidden-class"] += map(path_text, hidden)
+        inspection.odd_files["empty-class"] += map(path_text, source.empty_classes)
+    if isinstance(source, ShardedSource):
+        inspection.reasons["exif-rotated"] = (
+            "asks for a rotation or a flip, which Hugging Face's datasets applies "
+            f"and {source.container.dataset} does not"
+        )
     inspection.odd_files["damaged-shard"] += source.damaged
     return inspection
+
+
+def _has_classes(source: Source) -> bool:
+    """Not where images lie loose, or in splits or beside annotations, as COCO's do."""
+    prefix, names = source.classes
+    empty = {name.removeprefix(prefix) for name in source.empty_classes}
+    filled = [name.lower() for name in names if name not in empty]
+    if any(name.lower() in _ANNOTATIONS for name in empty):
+        return False
+    return not all(name in _IMAGES or split_word(name) for name in filled)
 
 
 def _odd_kinds(name: str, data: bytes, descriptor: ItemDescriptor) -> Iterator[str]:

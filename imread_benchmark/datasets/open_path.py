@@ -15,7 +15,6 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.datasets.archives import TarSource, ZipSource
 from imread_benchmark.datasets.package import DESCRIPTOR, TAR, Package, Workload
 from imread_benchmark.datasets.sharded.find import open_sharded
-from imread_benchmark.datasets.sharded.patterns import expand, fixed_folder, is_pattern, stem_of
 from imread_benchmark.datasets.source import (
     READ_ERRORS,
     WHOLE,
@@ -26,7 +25,9 @@ from imread_benchmark.datasets.source import (
     read_regular,
 )
 from imread_benchmark.formats.images import IMAGE_SUFFIXES, is_image
+from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.layouts.listing import file_start, walk
+from imread_benchmark.layouts.patterns import expand, fixed_folder, is_pattern, stem_of
 
 _GIVE_A_SOURCE = "give a folder, ZIP or tar of images, WebDataset shards, or Parquet"
 
@@ -68,11 +69,13 @@ def check_outside(written: Path, source: Path, fix: str) -> None:
 def open_source(
     path: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES, subset: Subset = WHOLE
 ) -> Iterator[Source]:
-    check_source(path)
     with ExitStack() as resources:
         try:
+            check_source(path)
             sharded = open_sharded(path, suffixes, subset, resources)
             source = sharded or _open(path, suffixes, resources)
+        except LayoutError as error:
+            raise InputError(error.message, error.fix) from error
         except READ_ERRORS as error:
             message = f"{path}: cannot be opened: {cause_of(error)}"
             raise InputError(message, _GIVE_A_SOURCE) from error

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -23,9 +23,7 @@ from imread_benchmark.core.text import count_text, path_text, plural, printable,
 from imread_benchmark.datasets.builder import NewItem
 from imread_benchmark.formats.images import IMAGE_SUFFIXES
 from imread_benchmark.layouts.classes import Classes, find_classes
-from imread_benchmark.layouts.listing import UNREADABLE, file_start, litter
-
-MAXIMUM_FILE_BYTES = 128 * 2**20
+from imread_benchmark.layouts.listing import MAXIMUM_FILE_BYTES, UNREADABLE, file_start, litter
 
 # RuntimeError is zipfile's word for an encrypted member, or an unknown compression.
 READ_ERRORS = (
@@ -174,18 +172,23 @@ class Source:
 
     def spooled(self, wanted: list[Found], resources: ExitStack) -> list[Found]:
         """For a source that can only be read forwards: copy the files out in one pass."""
-        spool = Path(resources.enter_context(tempfile.TemporaryDirectory()))
+        # It has no name, so not even a kill leaves the images behind.
+        spool = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         copies = {}
         for found in sorted(wanted, key=lambda found: found.position):
-            copy = spool / str(found.position)
             try:
-                copy.write_bytes(self.read(found).data)
+                offset, size = spool.tell(), spool.write(self.read(found).data)
+                spool.flush()
             except UnreadableError:
                 continue  # reading it again reports it
             except OSError as error:
-                message = f"{spool}: cannot hold the files of {self.path}: {cause_of(error)}"
-                raise BenchmarkError(message, "point TMPDIR at a larger disk") from error
-            copies[found.position] = found._replace(read=partial(read_regular, str(copy)))
+                with suppress(OSError):  # or closing it later would fail again
+                    spool.close()
+                message = f"cannot hold the files of {self.path}: {cause_of(error)}"
+                fix = "point TMPDIR at a larger disk"
+                raise BenchmarkError(f"{tempfile.gettempdir()}: {message}", fix) from error
+            read = partial(os.pread, spool.fileno(), size, offset)
+            copies[found.position] = found._replace(read=read)
         return [copies.get(found.position, found) for found in wanted]
 
     def read(self, found: Found) -> NewItem:

@@ -85,6 +85,13 @@ def read_pixels(data: bytes, *, palette_indices: bool = False) -> Array:
         return kind.pixels(data)
 
 
+def check_pixels(data: bytes) -> None:
+    """Raise as `read_pixels` would, at less cost where the format allows."""
+    read_header(io.BytesIO(data))
+    with _reading(data) as kind:
+        (kind.check or kind.pixels)(data)
+
+
 def read_rgb(data: bytes, decode: Decode | None = None) -> Array:
     """`uint8`, (H, W, 3). `decode` is given only the files that all libraries read alike."""
     if decode and data.startswith(JPEG_START):

@@ -63,6 +63,10 @@ def _jpeg_strictly(data: bytes, *, reduced: bool = False) -> Array | None:
     return pixels
 
 
+def check_jpeg(data: bytes) -> None:
+    _jpeg_strictly(data, reduced=True)
+
+
 JPEG = Format(
     "jpeg",
     "JPEG",
@@ -71,5 +75,5 @@ JPEG = Format(
     _jpeg_header,
     _jpeg_pixels,
     end=lambda data: parse_jpeg(data).end,
-    check=lambda data: _jpeg_strictly(data, reduced=True),
+    check=check_jpeg,
 )

@@ -54,6 +54,11 @@ class JpegMarkers:
         return tuple(self.tables[slot] for slot in slots if slot in self.tables)
 
 
+def lacks_end(data: bytes) -> bool:
+    """Whether no end marker follows the last scan. Trailing data may give a false alarm."""
+    return data.find(b"\xff\xda", data.rfind(b"\xff\xd9") + 1) >= 0
+
+
 def parse_jpeg(data: bytes, *, to_first_scan: bool = False) -> JpegMarkers:
     """Read the first image only: an MPO's other frames and any trailing bytes follow its end."""
     header = JpegMarkers()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from imread_benchmark.layouts.errors import LayoutError, listed
 from imread_benchmark.layouts.listing import is_hidden
+from imread_benchmark.layouts.splits import split_word
 
 
 class Classes(NamedTuple):
@@ -36,8 +37,15 @@ def find_classes(folders: Iterable[str], with_images: Collection[str]) -> Classe
     return Classes("", level(""))
 
 
+def hidden_classes(classes: Classes, folders: Iterable[str]) -> list[str]:
+    """The folders that ImageFolder takes for classes, and we do not."""
+    inside = (name for name in folders if name.startswith(classes.prefix))
+    top = {name.removeprefix(classes.prefix).partition("/")[0] for name in inside}
+    return sorted(classes.prefix + name for name in top - {"", *classes.names})
+
+
 def number_classes(
-    root: str, names: list[str], folders: Iterable[str]
+    root: str, names: list[str], folders: Collection[str]
 ) -> tuple[list[str], list[int]]:
     """The classes in order, and each image's number."""
     classes = find_classes(folders, {name.rpartition("/")[0] for name in names})
@@ -48,6 +56,12 @@ def number_classes(
     labels = [numbers[classes.of(name)] for name in names]
     if classes.prefix:
         warnings.warn(f"{root}: the classes are the folders in {classes.prefix}", stacklevel=2)
+    if all(map(split_word, classes.names)):
+        message = f"{root}: {listed(classes.names)} are taken for classes. Give one split's folder."
+        warnings.warn(message, stacklevel=2)
+    if hidden := hidden_classes(classes, folders):
+        message = f"{root}: ImageFolder would number these as classes too: {listed(hidden)}"
+        warnings.warn(message, stacklevel=2)
     if len(classes.names) == 1:
         warnings.warn(f"{root}: {classes.names[0]} is the only class", stacklevel=2)
     if empty := [classes.names[n] for n in sorted({*numbers.values()} - {*labels})]:

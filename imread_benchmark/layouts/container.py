@@ -1,6 +1,6 @@
 """What a container is: a way to store images or tiles, to write them and to read them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,11 +37,9 @@ class Container:
     """The class of `imread_benchmark.data` that reads it."""
     encode: Callable[[str, Array], Entry] | None = None
     """From a key and grey, BGR or BGRA pixels. Without it, entries are image files."""
-    stream: Callable[[Sequence[str], str | None], Stream] | None = None
-    """If it is read in order: from its roots, and the field of the images.
+    stream: type[Stream] | None = None
+    """If it is read in order.
     `reader` then only checks a layout that we built, and each `writer` adds one file."""
-    suffixes: tuple[str, ...] = ()
-    """Of those files."""
     switch: str | None = None
     """The setting that gives it a second way to be read: mmap or readahead."""
     command: tuple[str, ...] = ()

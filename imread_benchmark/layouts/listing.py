@@ -12,6 +12,7 @@ from imread_benchmark.formats.images import IMAGE_SUFFIXES, SIGNATURE_BYTES, is_
 from imread_benchmark.layouts.errors import LayoutError
 
 NPY_SUFFIXES = (".npy",)
+MAXIMUM_FILE_BYTES = 128 * 2**20
 HIDDEN, UNREADABLE = "hidden", "unreadable"
 
 
@@ -55,6 +56,12 @@ def walk(root: str, folders: dict[str, str | None]) -> Iterator[tuple[str, str]]
 
 def is_hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX/")) or "/." in name or "/__MACOSX/" in name
+
+
+def member_name(name: str) -> str:
+    """Without `..` or a root, so that a converter can name its output after it."""
+    parts = name.replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))
 
 
 def litter(

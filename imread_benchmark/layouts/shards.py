@@ -11,10 +11,9 @@ from imread_benchmark.layouts.listing import is_hidden
 
 CLASS_FIELD = "cls"
 """The class's number, in decimal digits."""
-CLASS_NAMES = "classes.json"
-"""Beside the shards that we write: a list of the names, in the order of their numbers."""
 
 _METADATA = re.compile(r"__[^/]*__($|/)")
+_RECORD, _LARGEST_RECORD = 10240, 2**22
 
 
 class Field(NamedTuple):
@@ -42,7 +41,8 @@ def split_name(name: str) -> tuple[str, str] | None:
 def sample_key(name: str) -> str:
     """`name` as a key that a reader keeps whole. Two names may give one key."""
     folder, slash, stem = name.rpartition("/")
-    key = folder + slash + stem.replace(".", "_")
+    stem = stem.replace(".", "_")
+    key = folder + slash + "0" * stem.startswith("__") + stem  # `datasets` passes over __name
     return f"0{key}" if _METADATA.match(key) else key
 
 
@@ -53,8 +53,16 @@ def tar_members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         yield member
     # tarfile takes a missing or damaged header for the end, and would drop the rest silently.
     stream = archive.fileobj
-    if stream.tell() - archive.offset < tarfile.BLOCKSIZE or any(stream.read(64)):
+    is_whole = stream.tell() - archive.offset >= tarfile.BLOCKSIZE
+    while is_whole and (rest := stream.read(2**20)):  # a checksum is compared at the very end
+        is_whole = not rest.strip(b"\0")
+    if not is_whole:
         raise tarfile.ReadError("it is cut short or damaged")
+    # A tar ends with two blocks of zeros, and is padded to a record: 10 KiB, or a power of two.
+    size = stream.tell()
+    record = max(min(size & -size, _LARGEST_RECORD), 0 if size % _RECORD else _RECORD)
+    if (zeros := size - archive.offset) >= 2 * tarfile.BLOCKSIZE + record:
+        raise tarfile.ReadError(f"its last {zeros:,} bytes are zeros, as after an unfinished copy")
 
 
 def walk_shard(
@@ -87,8 +95,6 @@ def walk_shard(
                     if len(data := stream.read(member.size)) < member.size:
                         raise tarfile.ReadError("it is cut short")
                 sample.fields[field] = Field(member.offset_data, member.size, data)
-            while end is None and stream.read(2**20):  # its checksum is compared at the very end
-                pass
         except Exception:
             if sample and sample.fields.keys() == fields_before:  # the damage lies after it
                 yield sample

@@ -22,6 +22,7 @@ _KINDS = (
     "damaged",
     "unsuitable",
     "unreadable",
+    "malformed",
     "too-large",
     "refused",
 )

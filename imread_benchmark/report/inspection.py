@@ -7,7 +7,7 @@ from rich.console import Console
 
 from imread_benchmark.core.text import plural, printable, size_text
 from imread_benchmark.datasets.image_stats import POINTS, ImageStats
-from imread_benchmark.datasets.inspection import ODD_KINDS, Inspection
+from imread_benchmark.datasets.inspection import Inspection
 from imread_benchmark.report.console import heading, line, paragraph, print_table
 from imread_benchmark.report.tables import Table
 
@@ -25,7 +25,7 @@ def inspection_record(found: Inspection) -> dict[str, object]:
         ],
         "quality_estimates": dict(sorted(found.tally.quality_estimates.items())),
         "odd_files": [
-            {"path": path, "kind": kind, "reason": ODD_KINDS[kind]}
+            {"path": path, "kind": kind, "reason": found.reasons[kind]}
             for kind, paths in found.odd_files.items()
             for path in paths
         ],
@@ -86,7 +86,7 @@ def _print_odd_files(console: Console, found: Inspection) -> None:
     count = len({path for paths in odd.values() for path in paths})
     heading(console, f"Odd files: {count:,}" if odd else "No odd files")
     for kind, paths in odd.items():
-        line(console, f"  {ODD_KINDS[kind]}: {len(paths):,}")
+        line(console, f"  {found.reasons[kind]}: {len(paths):,}")
         for path in paths[:_EXAMPLES]:
             line(console, f"      {path}")
         if more := len(paths[_EXAMPLES:]):

@@ -15,8 +15,8 @@ from imread_benchmark.analysis.storage import (
 )
 from imread_benchmark.analysis.training import is_faithful, worst_psnr
 from imread_benchmark.core.text import plural, size_text
+from imread_benchmark.layouts.epochs import BUFFER_IMAGES
 from imread_benchmark.layouts.pixels import LEAST_PSNR
-from imread_benchmark.layouts.streams import BUFFER_IMAGES
 from imread_benchmark.pipeline.transforms.resized_crop import ResizedCrop
 from imread_benchmark.report.names import Labels, by_baseline, rate_text, row_name, settings_parts
 from imread_benchmark.report.records import Json, row_record

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from imread_benchmark.layouts.stream_files import open_stream
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.streamed import Streamed
 from imread_benchmark.worker.disk_samples import DiskSamples
@@ -26,11 +27,9 @@ class StreamedSamples(DiskSamples):
         roots: list[str],
     ) -> None:
         super().__init__(pipeline, subject, items, seed, roots=roots)
-        open_stream = pipeline.built_as.container.stream
-        assert open_stream
-        self._streamed = Streamed(
-            open_stream(roots, None), self._decode, self.images.transforms, labelled=False
-        )
+        kind = pipeline.built_as.container.stream
+        assert kind
+        self._streamed = Streamed(open_stream(kind, roots[0]), self._decode, self.images.transforms)
         self._flow: Iterator[Any] | None = None
         self._restarts = 0
 

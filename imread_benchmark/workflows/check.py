@@ -5,7 +5,9 @@ from pathlib import Path
 
 from imread_benchmark.core.errors import CombinedInputError, InputError
 from imread_benchmark.core.progress import Progress
-from imread_benchmark.core.text import count_text, plural
+from imread_benchmark.core.text import count_text, path_text, plural
+from imread_benchmark.datasets.sharded.library_faults import library_faults
+from imread_benchmark.datasets.sharded.source import ShardedSource
 from imread_benchmark.datasets.source import Source
 from imread_benchmark.decoders.registry import (
     REFERENCE,
@@ -62,6 +64,12 @@ def check_dataset(
     checker = Checker(adapters, named, interpreter, item_seconds, checked, progress)
     try:
         checker.run(files, _lanes(adapters, total, resources))
+        for key, source in parts.items():
+            if isinstance(source, ShardedSource):
+                progress.stage("looking for what webdataset or datasets would stop at")
+                for place, cause in library_faults(source):
+                    fault = Fault(key, path_text(place), None, "malformed", path_text(cause))
+                    checked.faults.append(fault)
     finally:  # shards are listed as they are read
         for key, source in parts.items():
             checked.skipped += source.skipped

@@ -99,8 +99,8 @@ class CropSample:
     was_pre_decoded: bool = False
     kept_as: str | None = None
     """The layout of a source of shards or Parquet."""
-    kept_in: list[Path] = field(default_factory=list)
-    """Its files."""
+    has_unnumbered_labels: bool = False
+    """Whether its labels are text, with no list of them."""
     lr_name: str | None = None
     """As it was given or found."""
     names: list[str] = field(default_factory=list)
@@ -190,7 +190,8 @@ def _drawn(
     """Without listing every shard. A key is the class's folder, then the shard and key."""
     source = opened.enter_context(open_source(request.roots[0].hr, subset=request.subset))
     assert isinstance(source, ShardedSource)
-    sample.kept_as, sample.kept_in = source.LAYOUT, [source.root / file for file in source.files]
+    sample.kept_as = source.container.name
+    sample.has_unnumbered_labels = source.reader.has_text_labels and not source.reader.class_names
 
     def rank(name: str) -> bytes:
         return seeded_rank(request.seed, 0, path_text(posixpath.splitext(name)[0]))

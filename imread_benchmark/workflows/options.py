@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from imread_benchmark.core.text import path_text
-from imread_benchmark.datasets.sharded.patterns import is_pattern
 from imread_benchmark.datasets.source import Subset
+from imread_benchmark.layouts.patterns import is_pattern
 
 _FLAGS = {
     "decoders": "--decoder",

@@ -3,6 +3,7 @@
 import io
 import json
 import tarfile
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -44,6 +45,16 @@ def write_parquet(path, labels=None, names=None, group_rows=None, **images):
 def items(path, **subset):
     with open_source(path, subset=Subset(**subset)) as source:
         return [(item.name, item.label, item.data) for item in source.read_all(Progress())]
+
+
+def load_dataset(scratch, *arguments, **settings):
+    """The real library's, offline."""
+    import datasets
+
+    with mock.patch.multiple(
+        datasets.config, HF_HUB_OFFLINE=True, HF_DATASETS_CACHE=scratch / "hf"
+    ):
+        return datasets.load_dataset(*arguments, split="train", **settings)
 
 
 def tree(folder):

@@ -2,9 +2,12 @@ import shutil
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from torchvision.datasets import ImageFolder
 
+from imread_benchmark.data import FileDataset
 from imread_benchmark.datasets.image_stats import percentiles
 from tests import images
 
@@ -75,3 +78,28 @@ def test_odd_files_are_named_with_what_is_odd(lab):
 def test_percentiles_are_numpys(values):
     expected = np.percentile(values, [0, 10, 50, 90, 100], method="inverted_cdf")
     assert list(percentiles(Counter(values)).values()) == expected.tolist()
+
+
+@pytest.mark.parametrize("hidden", [".ipynb_checkpoints", "__MACOSX", "lost+found"])
+def test_a_folder_that_shifts_the_labels_of_imagefolder_is_named(lab, hidden):
+    files = {"mouse/1.jpg": FILES["a.jpg"], "rat/2.jpg": FILES["b.jpg"], f"{hidden}/3.txt": b""}
+    [odd] = inspect(lab, folder := lab.folder(files))[0]["odd_files"]
+    assert (odd["path"], odd["kind"]) == (hidden, "hidden-class")
+    with pytest.warns(UserWarning, match="ImageFolder would number these as classes too"):
+        assert FileDataset(folder, labelled=True).classes == ["mouse", "rat"]
+    assert ImageFolder(folder, allow_empty=True).classes == [hidden, "mouse", "rat"]
+
+
+@pytest.mark.parametrize(
+    ("names", "odd"),
+    [
+        (("annotations", "train2017", "unlabeled2017"), []),
+        (("ImageSets", "JPEGImages", "JPEGImages"), []),
+        (("meta", "train", "val"), []),
+        (("cow", "train", "tram"), ["cow"]),
+    ],
+)
+def test_a_folder_without_images_is_a_class_only_among_classes(lab, names, odd):
+    files = zip(names, ("x.json", "a.jpg", "b.jpg"), strict=True)
+    folder = lab.folder({f"{name}/{file}": FILES.get(file, b"{}") for name, file in files})
+    assert [entry["path"] for entry in inspect(lab, folder)[0]["odd_files"]] == odd

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 import tarfile
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.data import LayoutError, ParquetDataset, ShardDataset
 from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.sample import Sample
-from imread_benchmark.datasets.sharded import webdataset
 from imread_benchmark.datasets.sharded.labels import Labels
+from imread_benchmark.layouts import shard_stream
 from imread_benchmark.workflows.crop_sample import Request, Roots, are_plain_files, sample_crops
 from tests import images
 from tests.datasets.sharded import items, tree, write_parquet, write_shard
@@ -28,6 +30,12 @@ def numbered(folder, shards, each, suffix="tar", data=A):
         samples = {f"{shard}-{n}": {"cls": shard, "jpg": data} for n in range(each)}
         write_shard(folder / f"train-{shard:06}.{suffix}", samples)
     return folder
+
+
+def write_one(path, data):
+    if path.suffix == ".tar":
+        return write_shard(path, {"k": {"jpg": data, "cls": 0}})
+    return write_parquet(path, image=[(data, None)])
 
 
 def sample(path, count, seed=1):
@@ -56,10 +64,10 @@ def test_a_folder_a_pattern_and_one_shard_give_bytes_and_labels(tmp_path, suffix
 @pytest.mark.parametrize(
     ("pattern", "message"),
     [
-        ("train-{000000..000003}.tar", "2 names with no file: train-000002.tar, train-000003.tar"),
+        ("train-{000000..000003}.tar", "no file is named train-000002.tar, train-000003.tar"),
         ("train-{0..99999999999}.tar", "over the limit"),
         ("{0..9999}{0..9999}.tar", "over the limit"),
-        ("val-*.tar", "1 name with no file"),
+        ("val-*.tar", "no file is named val"),
     ],
 )
 def test_a_pattern_that_names_what_is_not_there_is_refused(tmp_path, pattern, message):
@@ -118,9 +126,43 @@ def test_splits_are_named_and_never_mixed(tmp_path, names):
         write_parquet(tmp_path / name, image=[(data, None)])
     with pytest.raises(InputError, match=r"splits: (extra, |other, )?train(, validation)?\n"):
         items(tmp_path)
-    with pytest.raises(InputError, match="did you mean 'train'"):
+    with pytest.raises(InputError, match=r"choose from: .*train"):
         items(tmp_path, split="trian")
     assert [data for *_, data in items(tmp_path, split="train")] == [A]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "tar"])
+@pytest.mark.parametrize(
+    "name", ["{}/photos-00000-of-00001", "{}2017/part/0", "dev-set/{}-0", "{}/year=1/part-0"]
+)
+def test_a_folder_names_a_split_unless_its_files_name_several(tmp_path, name, kind):
+    for split, data in (("train", A), ("val", B)):
+        write_one(tmp_path / f"{name.format(split)}.{kind}", data)
+    for split, data in (("train", A), ("val", B), ("validation", B)):
+        assert [data for *_, data in items(tmp_path, split=split)] == [data]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("full/train-00000-of-00002.parquet", "160px/train-00000-of-00001.parquet"),
+        ("full/train/0000.parquet", "160px/train/0000.parquet"),
+        ("train/full/pets-full-0.tar", "train/160px/pets-160px-0.tar"),
+    ],
+)
+def test_configurations_are_read_as_one_only_by_a_pattern(tmp_path, names):
+    paths = [write_one(tmp_path / name, A) for name in names]
+    dataset = ShardDataset if paths[0].suffix == ".tar" else ParquetDataset
+    for read in (items, dataset):
+        with pytest.raises((InputError, LayoutError), match="configurations: 160px, full\n"):
+            read(tmp_path)
+        assert len(list(read(tmp_path / f"**/*{paths[0].suffix}"))) == 2
+
+
+def test_shards_that_are_numbered_across_folders_are_one_dataset(tmp_path):
+    for name in ("disk1/train-0.tar", "disk2/train-1.tar"):
+        write_one(tmp_path / name, A)
+    assert len(items(tmp_path)) == len(list(ShardDataset(tmp_path))) == 2
 
 
 def test_files_with_other_classes_are_not_mixed(tmp_path):
@@ -154,6 +196,27 @@ def test_a_shard_that_is_cut_anywhere_gives_its_whole_samples_and_is_named(tmp_p
     assert list(source.damaged) == ["train-000000.tar"]
 
 
+@pytest.mark.parametrize("end", [None, "0-8.cls"])
+def test_zeros_in_place_of_samples_are_damage(tmp_path, end):
+    shard = numbered(tmp_path, 1, 10) / "train-000000.tar"
+    whole = shard.read_bytes()
+    with tarfile.open(shard) as archive:
+        start = archive.getmember("0-6.cls").offset
+        stop = archive.getmember(end).offset if end else len(whole)
+    shard.write_bytes(whole[:start] + bytes(stop - start) + whole[stop:])
+    taken, source = sample(tmp_path, 100)
+    assert (len(taken), list(source.damaged)) == (6, [shard.name])
+    with pytest.raises(LayoutError, match=r"train-000000\.tar: cannot be read"):
+        list(ShardDataset(tmp_path))
+
+
+@pytest.mark.parametrize("blocks", [1, 20, 128, 2048])
+def test_the_padding_of_tar_itself_is_no_damage(tmp_path, blocks):
+    images.write_folder(tmp_path / "k", {"k.jpg": A, "k.cls": b"0"})
+    subprocess.run(["tar", "-b", str(blocks), "-cf", "0.tar", "k"], cwd=tmp_path, check=True)
+    assert len(list(ShardDataset(tmp_path / "0.tar"))) == 1
+
+
 def test_a_compressed_shard_with_a_wrong_checksum_is_named(tmp_path):
     shard = numbered(tmp_path, 1, 2, "tar.gz") / "train-000000.tar.gz"
     shard.write_bytes(shard.read_bytes()[:-8] + bytes(8))
@@ -181,7 +244,7 @@ def test_a_check_names_bad_images_and_damaged_files_and_reads_the_rest(lab):
     }
     for folder, causes in expected.items():
         output = lab.cli("dataset", "check", folder, "--decoder=pillow", "--json", status=1).json
-        found = {finding["path"]: finding["reason"] for finding in output["findings"]}
+        found = {f["path"]: f["reason"] for f in output["findings"] if f["kind"] != "malformed"}
         assert found.keys() == causes.keys()
         assert all(cause in found[name] for name, cause in causes.items()), found
         assert output["decoders"][0]["ok"] == 1
@@ -189,13 +252,13 @@ def test_a_check_names_bad_images_and_damaged_files_and_reads_the_rest(lab):
 
 def test_a_sample_opens_few_shards_and_estimates_the_rest(tmp_path, monkeypatch):
     numbered(tmp_path, 100, 4)
-    walk, opened = webdataset.walk_shard, set()
+    walk, opened = shard_stream.walk_shard, set()
 
     def watched(shard, *more):
         opened.add(getattr(shard, "name", shard))
         return walk(shard, *more)
 
-    monkeypatch.setattr(webdataset, "walk_shard", watched)
+    monkeypatch.setattr(shard_stream, "walk_shard", watched)
     taken, source = sample(tmp_path, 40)
     assert len(opened) <= 17
     assert len({item.label for item in taken}) > 12
@@ -265,6 +328,25 @@ def test_a_converted_dataset_keeps_every_image_and_its_class_number(lab):
     assert sorted(os.listdir(out)) == ["0_z", "1_y", "2_x"]
     for seed, name in enumerate(["2_x/same.npy", "0_z/same.npy", "2_x/same-2.npy"]):
         assert (np.load(out / name)[..., ::-1] == np.array(images.picture(seed))).all()
+
+
+def test_copies_of_two_splits_number_their_text_labels_alike(lab):
+    for split, labels in (("train", ["cat", "dog"]), ("val", ["dog", "fox"])):
+        write_parquet(lab.path / "p" / f"{split}.parquet", labels, image=[(A, None), (B, None)])
+    lab.cli("dataset", "shards", "p", "out", "--split=val")
+    copy = ShardDataset(lab.path / "out", labelled=True)
+    assert (copy.classes, sorted(n for _, n in copy)) == (["cat", "dog", "fox"], [1, 2])
+
+
+def test_images_that_are_copied_out_to_be_shuffled_have_no_name_on_the_disk(tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    path = write_parquet(tmp_path / "0.parquet", image=[(A, None), (B, None), (C, None)])
+    with open_source(path) as source:
+        fetched = source.fetch(list(source.images())[::-1])
+        path.unlink()
+        assert [found.read() for found in fetched] == [C, B, A]
+        assert list(temporary.iterdir()) == []
 
 
 def test_a_converter_refuses_a_damaged_shard_unless_it_may_skip(lab):

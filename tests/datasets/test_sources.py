@@ -11,7 +11,7 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets import open_path
 from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.sample import Sample
-from imread_benchmark.datasets.source import MAXIMUM_FILE_BYTES
+from imread_benchmark.layouts.listing import MAXIMUM_FILE_BYTES
 from tests import images
 
 LITTER = [".DS_Store", "cats/._a.jpg", "__MACOSX/cats/a.jpg", "Thumbs.db", "labels.csv"]

@@ -458,7 +458,7 @@ def test_shards_or_parquet_stay_unless_a_layout_beats_them(compare, convert, kin
     output = compare(*path, "--resized", "--crop=32", "--workers=0", rates=rates).json
     best, lossy = output["recommendation"], output["lossy_alternative"]
     assert (best["layout"], best["commands"], lossy["layout"]) == (kind, [], "resized-jpeg")
-    assert "train-*" in best["python"]
+    assert ("split='train'" if path[1:] else "train-{0..1}.tar") in best["python"]
     assert "a buffer of 1,000 images" in best["summary"]
     assert f"3.00x (3.00 to 3.00) that of {kind}" in lossy["summary"]
     rows = {row["layout"]: row for row in output["results"]}

@@ -8,10 +8,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import imagecodecs
 import lmdb
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.utils.data import DataLoader
 
 from imread_benchmark.data import FileDataset, LayoutError, LmdbDataset, NpyDataset
@@ -305,3 +307,30 @@ def test_a_split_by_keys_keeps_each_images_partner_and_label(tmp_path):
     [(pair, label)], (expected, _) = [part[n] for n in range(len(part))], whole[3]
     assert label == 1
     assert all(torch.equal(pair[side], expected[side]) for side in ("hr", "lr"))
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str
+)
+@pytest.mark.parametrize("missing", [slice(-400, -2), slice(-12, -2), slice(-400, -200)], ids=str)
+def test_a_jpeg_that_lacks_a_part_is_named_and_never_filled_in(tmp_path, settings, missing):
+    data = bytearray(images.jpeg(0, (96, 64), quality=95, **settings))
+    del data[missing]
+    with pytest.raises(LayoutError, match=r"half\.jpg: a damaged JPEG"):
+        FileDataset(images.write_folder(tmp_path, {"half.jpg": data}))[0]
+
+
+def test_a_decode_function_may_not_fill_in_a_jpeg_either(tmp_path):
+    whole, grey = images.jpeg(0, (96, 64)), images.encode(Image.new("L", (8, 8), 128), "JPEG")
+    files = {"0.jpg": whole[:-400] + whole[-2:], "1.jpg": whole[:-12], "2.jpg": grey + b"more"}
+    dataset = FileDataset(images.write_folder(tmp_path, files), decode=imagecodecs.jpeg8_decode)
+    for index in range(2):
+        with pytest.raises(LayoutError, match=rf"{index}\.jpg: a damaged JPEG"):
+            dataset[index]
+    assert (dataset[2] == 128).all()
+
+
+def test_splits_that_are_taken_for_classes_are_a_warning(tmp_path):
+    images.write_folder(tmp_path, {"train/a/1.png": images.png(), "val/a/1.png": images.png()})
+    with pytest.warns(UserWarning, match="train, val are taken for classes"):
+        FileDataset(tmp_path, labelled=True)

@@ -1,21 +1,18 @@
-"""`dataset shards`, and the files of the real `webdataset` and `datasets` libraries.
-
-TRAINING_PYTHON names an environment that has those. Without them, their tests are skipped.
-"""
+"""`dataset shards`, and the files of the real `webdataset` and `datasets` libraries."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 import tarfile
 
 import pytest
+import webdataset
+from datasets.table import embed_table_storage
 
+from imread_benchmark.data import LayoutError, ShardDataset
 from tests import images
-from tests.datasets.sharded import items, tree, write_parquet
+from tests.datasets.sharded import items, load_dataset, tree, write_parquet
+from tests.lab import PROJECT
 
-PYTHON = os.environ.get("TRAINING_PYTHON", sys.executable)
 FILES = {
     "cat/a.JPEG": images.jpeg(0),
     "cat/v1.2.jpg": images.jpeg(1),
@@ -45,19 +42,11 @@ def numbered(folder):
     return list(zip(data[::2], map(int, data[1::2]), strict=True))
 
 
-def in_library(library, code, lab):
-    find = f"import importlib.util as u, sys; sys.exit(not u.find_spec('{library}'))"
-    if subprocess.run([PYTHON, "-I", "-c", find], check=False).returncode:
-        pytest.skip(f"{library} is not installed")
-    variables = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(lab.path / "hf")}
-    return subprocess.check_output([PYTHON, "-I", "-c", code], cwd=lab.path, env=variables)
-
-
 def test_shards_hold_each_file_unchanged_with_its_class_number(lab):
     output = lab.cli("dataset", "shards", folder_with_an_empty_class(lab), "out", "--shards=4").json
     out = lab.path / "out"
     assert sorted(numbered(out)) == NUMBERED
-    assert json.loads((out / "classes.json").read_text()) == ["cat", "empty", "st. bernard"]
+    assert ShardDataset(out, labelled=True).classes == ["cat", "empty", "st. bernard"]
     assert output["pattern"] == f"{out}/shard-{{000000..000003}}.tar"
     assert (output["item_count"], output["class_count"]) == (6, 3)
     assert output["renamed"] == {
@@ -88,7 +77,7 @@ def test_parquet_keeps_its_class_numbers_and_names(lab):
     write_parquet(lab.path / "p" / "test.parquet", [-1], ["z", "a/b", "a"], image=rows[:1])
     lab.cli("dataset", "shards", "p", "train", "--split=train")
     assert dict(numbered(lab.path / "train")) == {rows[0][0]: 2, rows[1][0]: 0, rows[2][0]: 2}
-    assert json.loads((lab.path / "train" / "classes.json").read_text()) == ["z", "a/b", "a"]
+    assert ShardDataset(lab.path / "train", labelled=True).classes == ["z", "a/b", "a"]
     assert "no classes" in lab.cli("dataset", "shards", "p", "test", "--split=test").stderr
     assert members(lab.path / "test") == [("test-0.jpg", rows[0][0])]
 
@@ -106,18 +95,62 @@ def test_bad_and_loose_images_are_refused_unless_they_may_be_skipped(lab):
     assert "exists already" in lab.cli("dataset", "shards", folder, "out", status=2).stderr
 
 
+@pytest.mark.parametrize("source", ["parquet", "folder"])
+def test_an_image_that_is_cut_short_is_named_and_never_copied(lab, source):
+    jpeg, png = images.jpeg(2), images.png(3)
+    cut = [images.jpeg(0), jpeg[:-60], jpeg[:-60] + jpeg[-2:], png[:-60]]
+    if source == "parquet":
+        path = write_parquet(lab.path / "p.parquet", image=[(data, None) for data in cut])
+    else:
+        path = lab.folder({f"row-{n}.jpg": data for n, data in enumerate(cut)})
+    assert "row-2.jpg: a damaged JPEG" in lab.cli("dataset", "shards", path, "out", status=2).stderr
+    output = lab.cli("dataset", "shards", path, "out", "--skip-bad").json
+    assert [entry["path"][-9:-4] for entry in output["skipped"]] == ["row-1", "row-2", "row-3"]
+    assert [data for _, data in members(lab.path / "out")] == cut[:1]
+
+
+def test_shards_of_the_first_release_give_their_classes():
+    folder = PROJECT / "tests/frozen/shards"
+    dataset = ShardDataset(folder, labelled=True)
+    assert dataset.classes == ["cat", "cow", "dog"]
+    assert sorted((int(image[0, 0, 0]), n) for image, n in dataset) == [(0, 0), (10, 2), (20, 2)]
+    assert sorted(label for _, label, _ in items(folder)) == ["cat", "dog", "dog"]
+
+
+def test_the_loss_of_one_small_sample_is_seen_by_the_recorded_count(lab):
+    lab.cli("dataset", "shards", lab.folder({f"{n}.jpg": images.jpeg() for n in range(3)}), "out")
+    shard = lab.path / "out/shard-000000.tar"
+    info = json.loads((path := shard.with_name("dataset_info.json")).read_text())
+    assert info["shards"][shard.name] == {"bytes": shard.stat().st_size, "samples": 1}
+    info["shards"][shard.name]["samples"] = 2
+    path.write_text(json.dumps(info))
+    with pytest.raises(LayoutError, match="ends after 1 of its 2 samples"):
+        list(ShardDataset(shard))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_load_dataset_reads_every_image_of_our_folder(lab, count):
+    files = {
+        "cat/a.jpg": images.jpeg(0),
+        "dog/__b.jpg": images.jpeg(1),
+        "dog/c.jpg": images.jpeg(2),
+    }
+    lab.cli("dataset", "shards", lab.folder(files), "out", "--shards", count)
+    out = str(lab.path / "out")
+    for loaded in load_dataset(lab.path, out), load_dataset(lab.path, "webdataset", data_dir=out):
+        assert sorted((row["cls"], row["jpg"].mode) for row in loaded) == [
+            *((0, "RGB"), (1, "RGB"), (1, "RGB"))
+        ]
+
+
 def test_webdataset_reads_our_shards_and_we_read_its(lab):
     folder = folder_with_an_empty_class(lab)
     pattern = lab.cli("dataset", "shards", folder, "out").json["pattern"]
-    code = f"""
-import json, webdataset as wds
-read = list(wds.WebDataset({pattern!r}, shardshuffle=False).decode().to_tuple("jpg;png", "cls"))
-print(json.dumps([(data.hex(), label) for data, label in read]))
-with wds.ShardWriter("theirs-%02d.tar.gz", maxcount=4, verbose=0) as writer:
-    for n, (data, label) in enumerate(read):
-        writer.write({{"__key__": str(n), "jpg": data, "json": {{"label": label}}}})
-"""
-    read = [(bytes.fromhex(h), n) for h, n in json.loads(in_library("webdataset", code, lab))]
+    ours = webdataset.WebDataset(pattern, shardshuffle=False)
+    read = list(ours.decode().to_tuple("jpg;png", "cls"))
+    with webdataset.ShardWriter(f"{lab.path}/theirs-%02d.tar.gz", maxcount=4, verbose=0) as writer:
+        for n, (data, label) in enumerate(read):
+            writer.write({"__key__": str(n), "jpg": data, "json": {"label": label}})
     assert sorted(read) == NUMBERED
     assert [(d, int(n)) for _, n, d in items(lab.path / "theirs-{00..01}.tar.gz")] == read
     assert [(d, int(n)) for _, n, d in items(lab.path / "theirs-01.tar.gz")] == read[4:]
@@ -125,16 +158,12 @@ with wds.ShardWriter("theirs-%02d.tar.gz", maxcount=4, verbose=0) as writer:
 
 def test_we_read_what_datasets_writes_as_the_folder_that_it_came_from(lab):
     folder = lab.folder(FILES)
-    code = """
-import datasets
-from datasets.table import embed_table_storage
-images = datasets.load_dataset("imagefolder", data_dir="images", drop_labels=False)["train"]
-images.to_parquet("paths.parquet")
-embedded = images.with_format("arrow").map(embed_table_storage, batched=True)  # as push_to_hub
-for n in range(2):
-    embedded.shard(2, n).to_parquet(f"hub/data/train-{n:05}-of-00002.parquet", batch_size=2)
-"""
-    in_library("datasets", code, lab)
+    loaded = load_dataset(lab.path, "imagefolder", data_dir=str(folder), drop_labels=False)
+    loaded.to_parquet(lab.path / "paths.parquet")
+    embedded = loaded.with_format("arrow").map(embed_table_storage, batched=True)  # as push_to_hub
+    for n in range(2):
+        path = lab.path / f"hub/data/train-{n:05}-of-00002.parquet"
+        embedded.shard(2, n).to_parquet(path, batch_size=2)
     expected = sorted(item[1:] for item in items(folder))
     assert sorted(item[1:] for item in items(lab.path / "paths.parquet")) == expected
     shutil.rmtree(folder)

@@ -38,6 +38,7 @@ from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import Layout, Resizing
 from imread_benchmark.layouts.pixels import swapped, to_rgb
 from imread_benchmark.layouts.reader import Reader, View
+from imread_benchmark.layouts.stream_files import open_stream
 from imread_benchmark.layouts.streams import Stream
 from imread_benchmark.worker.items import checksum
 from imread_benchmark.worker.pixels import difference
@@ -209,15 +210,15 @@ class LayoutBuilder:
                     "format": resizing.format,
                 }
             if stream := made.layout.container.stream:
-                self._check_stream(stream([str(made.roots[0])], None), made.roots[0])
+                self._check_stream(open_stream(stream, str(made.roots[0])), made.roots[0])
                 form["file_count"] = made.layout.file_count
             projection = {"source": source, "recipe": form, "outputs": digest.hexdigest()}
             made.layout_id = make_id("layout", projection)
 
     def _check_stream(self, stream: Stream, root: Path) -> None:
         """It was compared by key, and is timed in order."""
-        images = chain.from_iterable(map(stream.read, stream.pieces))
-        found = sorted(hashlib.sha256(image.data).hexdigest() for image in images)
+        images = chain.from_iterable(map(stream.read, stream.spans()))
+        found = sorted(hashlib.sha256(image.read()).hexdigest() for image in images)
         if found != sorted(side.entry.item_id for [side] in self.images):
             raise BenchmarkError(f"{root}: does not give each of its source's files once", _FAULTY)
 

@@ -1,8 +1,6 @@
 """`dataset shards`: write a source's files, shuffled and unchanged, as WebDataset shards."""
 
-import json
 import math
-import os
 import posixpath
 import threading
 from collections import Counter
@@ -19,29 +17,30 @@ from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.datasets.conversion.converter import Converter, committed
-from imread_benchmark.datasets.conversion.entries import BadImageError
-from imread_benchmark.datasets.conversion.headers import header_of, picture_of
+from imread_benchmark.datasets.conversion.entries import BadImageError, Picture, as_bad_image
+from imread_benchmark.datasets.conversion.headers import picture_of
 from imread_benchmark.datasets.conversion.origins import Member, Problem
 from imread_benchmark.datasets.sharded.source import UniqueNames
 from imread_benchmark.datasets.source import Source
-from imread_benchmark.formats.images import format_by_suffix, format_of
+from imread_benchmark.formats.images import check_pixels, format_by_suffix, format_of
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.errors import listed
 from imread_benchmark.layouts.layout import Layout
+from imread_benchmark.layouts.shard_info import write_shard_info
 from imread_benchmark.layouts.shards import (
     CLASS_FIELD,
-    CLASS_NAMES,
     end_shard,
     sample_key,
     write_sample,
 )
+from imread_benchmark.layouts.splits import split_word
 
 _USUAL_WORKERS = 16
 """The count is a multiple of this, so that 2, 4, 8 or 16 workers each get as many shards."""
 _SHARD_BYTES = 512 * 2**20
 _SAMPLE_OVERHEAD = 2048
 """Two headers, the class's block, and the image's padding."""
-_MOST_SPLITS = 3
+_MOST_SPLITS = 5
 
 T = TypeVar("T")
 
@@ -76,17 +75,17 @@ class ShardConversion(Converter):
         space.check_space({self.output: space.Need(size, count)}, Layout(FILES), lambda: 1)
         self.progress.stage(f"writing {plural(len(members), 'image')}", len(members))
         with committed([self.output]) as (staged,):
-            samples = self._samples(members, numbers, threads)
+            samples, counts = self._samples(members, numbers, threads), Counter[Path]()
             for number in range(count):
                 share = len(range(number, len(members), count))
-                with (staged / f"shard-{number:06}.tar").open("xb") as shard:
+                with (path := staged / f"shard-{number:06}.tar").open("xb") as shard:
                     for key, fields in islice(samples, share):
                         write_sample(shard, key, fields)
+                        counts[path] += 1
                     end_shard(shard)
             self._check_any_written(len(self._written))
-            if has_classes:
-                names = list(map(path_text, self.source.class_names))
-                (staged / CLASS_NAMES).write_text(json.dumps(names, indent=2) + "\n")
+            names = list(map(path_text, self.source.class_names)) if has_classes else []
+            write_shard_info(staged, names, counts)
             files.sync_filesystem(staged)
         self._warn(has_classes=has_classes)
         pattern = self.output / f"shard-{{000000..{count - 1:06}}}.tar"
@@ -98,13 +97,14 @@ class ShardConversion(Converter):
         """The images that can be written, and their size in a shard. Others are refused at once."""
 
         def size_of(member: Member) -> int:
-            header_of(member)
+            data = self._picture(member).data
             if has_classes and not self.source.classes.of(member.found.name):
                 raise BadImageError(member.name, "has no class, and other images have one")
-            path = member.found.path
-            return os.path.getsize(path) if path else len(picture_of(member).data)
+            with as_bad_image(member.name):
+                check_pixels(data)
+            return len(data)
 
-        self.progress.stage(f"reading {plural(len(members), 'header')}", len(members))
+        self.progress.stage(f"checking {plural(len(members), 'image')}", len(members))
         usable, problems, size = [], [], 0
         for member, result in self._each(size_of, members, threads):
             if isinstance(result, BadImageError):
@@ -115,13 +115,16 @@ class ShardConversion(Converter):
         self._refuse_or_skip(sorted(problems), len(usable))
         return usable, size
 
+    def _picture(self, member: Member) -> Picture:
+        with nullcontext() if member.found.path else self._lock:  # a tar has one position
+            return picture_of(member)
+
     def _each(
         self, read: Callable[[Member], T], members: Iterable[Member], threads: int
     ) -> Iterator[tuple[Member, T | BadImageError]]:
         def attempt(member: Member) -> tuple[Member, T | BadImageError]:
             try:
-                with nullcontext() if member.found.path else self._lock:  # a tar has one position
-                    return member, read(member)
+                return member, read(member)
             except BadImageError as error:
                 return member, error
 
@@ -141,14 +144,15 @@ class ShardConversion(Converter):
         self, members: list[Member], numbers: dict[str, int], threads: int
     ) -> Iterator[tuple[str, dict[str, bytes]]]:
         classes, keys = self.source.classes, self._keys(members)
-        for member, picture in self._each(picture_of, members, threads):
+        for member, picture in self._each(self._picture, members, threads):
             if isinstance(picture, BadImageError):
                 self._on_bad_image(picture)
                 continue
             name = member.found.name
             # Readers ask for a field by its name, so .JPEG and .jpg must be one.
             kind = format_by_suffix(name) or format_of(picture.data)
-            image_field = kind.suffixes[0][1:] if kind else "npy"
+            assert kind
+            image_field = kind.suffixes[0][1:]
             fields = {image_field: picture.data}
             if folder := classes.of(name):
                 fields[CLASS_FIELD] = b"%d" % numbers[folder]
@@ -172,12 +176,17 @@ class ShardConversion(Converter):
             self.warnings.append(f"{self.source.path}: skipped {self.source.skipped_text()}")
         if not has_classes:
             self.warnings.append(f"the images have no classes, so no sample has {CLASS_FIELD}")
-        elif "train" in self.source.class_names and len(self.source.class_names) <= _MOST_SPLITS:
-            self.warnings.append("train is taken for a class. If it is a split, give its folder.")
+        elif len(names := self.source.class_names) <= _MOST_SPLITS:
+            for name in [path_text(name) for name in names if split_word(name)][:1]:
+                fix = "If it is a split, give its folder."
+                self.warnings.append(f"{name} is taken for a class. {fix}")
         self._warn_of_empty_classes(self.source.classes_without(self._written))
         if len(self._fields) > 1:
             either = ";".join(sorted(self._fields))
-            self.warnings.append(f"the images have several formats: ask webdataset for '{either}'")
+            self.warnings.append(
+                f"the images have several formats: ask webdataset for '{either}'. "
+                "Hugging Face's load_dataset cannot read such shards."
+            )
         if self.renamed:
             renamed = listed([f"{name} is {key}" for name, key in self.renamed.items()])
             self.warnings.append(f"keys must differ and hold no dot, so {renamed}")

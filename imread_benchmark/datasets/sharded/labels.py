@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from imread_benchmark.core.text import plural
-
-Label = int | str | None
+from imread_benchmark.layouts.streams import Label
 
 _DIGITS = 6
 _MOST_UNUSED = 100_000
@@ -18,10 +17,17 @@ class Labels:
 
     def __init__(self, names: Sequence[str] = ()) -> None:
         self.names = list(names)
+        self._numbers = {name: number for number, name in enumerate(names)}
         self._folders = [_folder_name(name) for name in names]
         if self._folders != sorted(set(self._folders)):
             width = len(str(len(names) - 1))
             self._folders = [f"{n:0{width}}_{name}" for n, name in enumerate(self._folders)]
+
+    def number(self, label: Label, *, is_text: bool) -> Label:
+        """Text stays text unless it names a class. Among text, "747" is a name too."""
+        if label in (None, -1) or not (is_text or isinstance(label, str)):
+            return label
+        return self._numbers.get(str(label), str(label))
 
     def name(self, label: Label) -> str | None:
         if label is None or isinstance(label, str):
@@ -38,10 +44,11 @@ class Labels:
         return _folder_name(str(label))
 
     def fault(self, label: Label) -> str | None:
-        if self.names and isinstance(label, int) and label >= len(self.names):
-            return (
-                f"its label is {label}, and the dataset has {plural(len(self.names), 'class name')}"
-            )
+        if not (self.names and label):
+            return None
+        if isinstance(label, str) or label >= len(self.names):
+            count = plural(len(self.names), "class name")
+            return f"its label is {label}, which is none of the dataset's {count}"
         return None
 
     def folders(self, used: set[Label]) -> list[str]:

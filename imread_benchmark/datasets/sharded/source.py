@@ -1,4 +1,4 @@
-"""What shards and Parquet have in common: they are read forwards, a file at a time."""
+"""Shards or Parquet as a source of images. They are read forwards, a file at a time."""
 
 import heapq
 import math
@@ -6,10 +6,9 @@ import os
 import posixpath
 import sys
 import threading
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from itertools import pairwise, starmap
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import NamedTuple
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import name_ranker
 from imread_benchmark.core.text import path_text
-from imread_benchmark.datasets.sharded.labels import Label, Labels
+from imread_benchmark.datasets.sharded.labels import Labels
 from imread_benchmark.datasets.source import (
     READ_ERRORS,
     Found,
@@ -28,11 +27,12 @@ from imread_benchmark.datasets.source import (
     cause_of,
     check_size,
 )
-from imread_benchmark.formats.images import IMAGE_SUFFIXES, format_of
-from imread_benchmark.formats.jpeg_markers import JPEG_START
 from imread_benchmark.layouts.classes import Classes
-from imread_benchmark.layouts.errors import listed
-from imread_benchmark.layouts.listing import NPY_SUFFIXES
+from imread_benchmark.layouts.container import Container
+from imread_benchmark.layouts.errors import LayoutError
+from imread_benchmark.layouts.numbering import text_labels
+from imread_benchmark.layouts.stream_files import StreamFiles
+from imread_benchmark.layouts.streams import Label, StoredImage
 
 _SAMPLED_PARTS = 16
 _SAMPLED_BYTES = 128 * 2**20
@@ -42,72 +42,37 @@ _LEAST_COST = 64 * 2**10
 Rank = Callable[[str], bytes]
 
 
-class StoredImage(NamedTuple):
-    number: int
-    """Of its sample or row."""
-    place: str
-    """Within its file."""
-    name: str
-    """What it would be called in a folder."""
-    label: Label
-    data: bytes | Callable[[], bytes]
-    """A function, if it can be read later with no other image."""
-    file_total: float
-    """How many images its file holds, as far as is known by now."""
-
-
 class _Address(NamedTuple):
     file: str
     part: int
     number: int
 
 
-class ShardedSource(Source, ABC):
-    """A file has parts, and a part can be read without those before it."""
-
-    LAYOUT: str
-    """As `storage compare` names it."""
-    SUFFIXES: tuple[str, ...]
-    SUFFIX_DECIDES = False
-    """Whether such files can be nothing else, even if none can be opened."""
-    KNOWS_TOTALS = False
-    """Whether a file says how many images it holds."""
-
+class ShardedSource(Source):
     def __init__(
-        self, path: Path, root: Path, files: list[str], field: str | None, resources: ExitStack
+        self,
+        path: Path,
+        container: Container,
+        files: StreamFiles,
+        field: str | None,
+        resources: ExitStack,
     ) -> None:
-        """`files` are names below `root`."""
         super().__init__(path, ())
-        self.root, self.files, self.field, self._resources = root, files, field, resources
-        self.labels = Labels()
+        assert container.stream
+        self.container, self.reader = container, container.stream(files.root, files.paths, field)
+        self.root, self._every_split, self._resources = (
+            Path(files.root),
+            files.every_split,
+            resources,
+        )
+        self._paths = {os.path.relpath(file, self.root): file for file in files.paths}
+        self.files = list(self._paths)
+        self.labels = Labels(list(map(path_text, self.reader.class_names)))
         self._used_labels: set[Label] = set()
         self._cursor: Iterator[tuple[_Address, StoredImage]] = iter(())
         self._at: tuple[_Address, StoredImage] | None = None
         self._lock = threading.Lock()
         self._saw_all = False
-
-    @classmethod
-    @abstractmethod
-    def holds_dataset(cls, path: Path, *, is_alone: bool) -> bool:
-        """Whether a file is of this kind. It `is_alone` if it was given as the path."""
-
-    @abstractmethod
-    def prepare(self, first: str) -> None:
-        """Choose the field and find the class names, by this file."""
-
-    @abstractmethod
-    def part_count(self, file: str) -> int: ...
-
-    @abstractmethod
-    def stored_images(self, file: str, part: int, skipped: Counter[str]) -> Iterator[StoredImage]:
-        """It raises one of `READ_ERRORS` where the file is damaged."""
-
-    def check_end(self, file: str) -> None:
-        """Raise if a file that is read only in part shows, at little cost, that it is cut short."""
-
-    def several_fields(self, names: list[str]) -> InputError:
-        message = f"{self.path}: has several image fields: {listed(names)}"
-        return InputError(message, f"choose one, as in --field {names[0]}")
 
     def stream(self) -> Listing:
         """In constant memory. The count comes from the start of a few files."""
@@ -124,12 +89,12 @@ class ShardedSource(Source, ABC):
 
         The rest of a damaged file follows as one unreadable image, so no copy loses it silently.
         """
+        if self.reader.has_text_labels and not self.labels.names:
+            self.labels = Labels(self._text_classes())
         names, files = UniqueNames(), {file: n for n, file in enumerate(self.files)}
         for address, image in self._every_image():
-            self._used_labels.add(image.label)
-            if isinstance(image.data, bytes):
-                image = image._replace(data=partial(self._read_again, address))  # noqa: PLW2901
-            found = self._found(address, image)
+            self._used_labels.add(self._label(image))
+            found = self._found(address, image, is_held=False)
             self._with_images.add(found.name.rpartition("/")[0])
             name = names.take(*posixpath.splitext(found.name))
             yield found._replace(name=name, position=files[address.file] << 64 | address.number)
@@ -137,12 +102,21 @@ class ShardedSource(Source, ABC):
             unused = names.take(f"damaged-{number}")
             yield Found(unused, partial(_raise, error), number << 64, place=name)
 
+    def _text_classes(self) -> list[str]:
+        """Of every split, so that their copies agree on the numbers."""
+        labels: set[str] = set()
+        for path in self._every_split:
+            with suppress(*READ_ERRORS):  # it is named when its split is read
+                labels |= text_labels(self.reader, path)
+        return sorted(labels)
+
     def ranked(self, seed: int, count: int = sys.maxsize) -> list[Found]:
         rank = name_ranker(seed)
         return sorted(self.images(), key=lambda found: rank(found.name))[:count]
 
     def fetch(self, wanted: list[Found]) -> list[Found]:
-        if all(first.position < second.position for first, second in pairwise(wanted)):
+        in_order = all(first.position < second.position for first, second in pairwise(wanted))
+        if in_order or self.reader.is_seekable:
             return wanted
         return self.spooled(wanted, self._resources)
 
@@ -199,7 +173,7 @@ class ShardedSource(Source, ABC):
         unseen = set(self.files).difference(files)
         per_byte = sum(totals[file] for file in whole) / max(1, sum(map(self._size, whole)))
         self.image_count = round(sum(totals.values()) + per_byte * sum(map(self._size, unseen)))
-        self.count_is_estimate = bool(unseen) or not (self._saw_all or self.KNOWS_TOTALS)
+        self.count_is_estimate = bool(unseen) or not (self._saw_all or self.reader.KNOWS_TOTALS)
 
     def _start_of(
         self, file: str, rank: Rank, shares: int, budget: int, totals: dict[str, float]
@@ -224,7 +198,7 @@ class ShardedSource(Source, ABC):
         if not is_whole:
             self._saw_all = False
             try:
-                self.check_end(file)
+                self.reader.check_end(self._paths[file])
             except READ_ERRORS as error:
                 self._note_damage(file, error)
 
@@ -244,7 +218,10 @@ class ShardedSource(Source, ABC):
 
     def _parts(self, file: str) -> range:
         try:
-            return range(self.part_count(file))
+            self.reader.check_classes(self._paths[file])
+            return range(self.reader.part_count(self._paths[file]))
+        except LayoutError as error:
+            raise InputError(error.message, error.fix) from error
         except READ_ERRORS as error:
             self._note_damage(file, error)
             return range(0)
@@ -254,7 +231,7 @@ class ShardedSource(Source, ABC):
     ) -> Iterator[tuple[_Address, StoredImage]]:
         last = None
         try:
-            for last in self.stored_images(file, part, skipped):
+            for last in self.reader.images(self._paths[file], part, skipped):
                 yield _Address(file, part, last.number), last
         except READ_ERRORS as error:
             self._note_damage(file, error, f" after {path_text(last.place)}" if last else "")
@@ -269,19 +246,22 @@ class ShardedSource(Source, ABC):
         others = f", only {self.skipped_text()}" if self.skipped else ""
         return InputError(f"{self.path}: no images{others}", "name their field with --field")
 
-    def _found(self, address: _Address, image: StoredImage) -> Found:
-        name = image.name
-        if folder := self.labels.folder(image.label):
+    def _label(self, image: StoredImage) -> Label:
+        return self.labels.number(image.label, is_text=self.reader.has_text_labels)
+
+    def _found(self, address: _Address, image: StoredImage, *, is_held: bool = True) -> Found:
+        name, label = image.name, self._label(image)
+        if folder := self.labels.folder(label):
             name = f"{folder}/{name.removeprefix(f'{folder}/')}"
-        elif image.label is not None:
+        elif label is not None:
             name = name.replace("/", "_")  # it has no class, so it must lie in no folder
-        read = image.data
-        if cause := self.labels.fault(image.label):
-            read = failing(cause)
-        elif isinstance(read, bytes):
-            read = partial(_checked, read)
+        read: Callable[[], bytes] = partial(_checked, image)
+        if cause := image.fault or self.labels.fault(label):
+            read = partial(_raise, OSError(path_text(cause)))
+        elif isinstance(image.data, bytes) and not is_held:
+            read = partial(self._read_again, address)
         place = f"{address.file}/{image.place}"
-        return Found(name, read, place=place, label=self.labels.name(image.label))
+        return Found(name, read, place=place, label=self.labels.name(label))
 
     def _read_again(self, address: _Address) -> bytes:
         """Goes on from the last image that was read, if it can."""
@@ -292,13 +272,13 @@ class ShardedSource(Source, ABC):
             if not at or at[0] != address:
                 at = next((pair for pair in self._cursor if pair[0] == address), None)
             self._at = at
-        if not (at and isinstance(at[1].data, bytes)):
+        if not at:
             raise OSError("its file has changed")
-        return _checked(at[1].data)
+        return _checked(at[1])
 
     def _size(self, file: str) -> int:
         try:
-            return os.stat(os.path.join(self.root, file)).st_size
+            return os.stat(self._paths[file]).st_size
         except OSError:  # a broken link, which is named when it is opened
             return 0
 
@@ -318,25 +298,10 @@ class UniqueNames:
         return name
 
 
-def failing(cause: str) -> Callable[[], bytes]:
-    """Stands for the data of an image that cannot be used."""
-    return partial(_raise, OSError(cause))
-
-
 def _raise(error: Exception) -> bytes:
     raise error
 
 
-def missing_suffix(name: str, data: bytes | None) -> str:
-    """What to add to a name that does not say what kind of file it is."""
-    if name.lower().endswith(IMAGE_SUFFIXES + NPY_SUFFIXES):
-        return ""
-    if data and data.startswith(JPEG_START):  # trying each format costs a sixth of reading a row
-        return ".jpg"
-    kind = format_of(data or b"")
-    return kind.suffixes[0] if kind else ""
-
-
-def _checked(data: bytes) -> bytes:
-    check_size(len(data))
-    return data
+def _checked(image: StoredImage) -> bytes:
+    check_size(len(image.data) if isinstance(image.data, bytes) else image.data.size)
+    return image.read()

@@ -11,7 +11,6 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.demonstration import EXERCISE_SIDE, exercise_folders
 from imread_benchmark.execution.disks import check_disk
-from imread_benchmark.layouts.layout import Tiling, layouts
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.storage import IF_LOSSY
 from imread_benchmark.workflows.crop_sample import CropSample, Request, Roots, are_plain_files
@@ -19,9 +18,8 @@ from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.outputs import check_places
 from imread_benchmark.workflows.storage.choice import MODULES, Recommendation, recommend
 from imread_benchmark.workflows.storage.design import FROZEN_SECONDS, Design
-from imread_benchmark.workflows.storage.in_place import in_place
 from imread_benchmark.workflows.storage.options import Options
-from imread_benchmark.workflows.storage.steps import DECODER, MARK, Instructions
+from imread_benchmark.workflows.storage.steps import DECODER, MARK, InPlace, Instructions
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile, read_trainer_file
 
 _FEW_IMAGES = 8
@@ -56,11 +54,10 @@ def compare_storage(given: Options, progress: Progress) -> StorageAnswer:
 
         kept = None
         if sample.kept_as:
-            container = layouts(Tiling())[sample.kept_as].container
-            kept = in_place(container, sample.kept_in, options.field)
+            kept = InPlace(sample.kept_as, has_class_numbers=not sample.has_unnumbered_labels)
             if design.section.labelled and not kept.has_class_numbers:
-                message = f"The labels are text, so {container.dataset} gives images alone."
-                job.warn(Advice("input", message, "`dataset shards` numbers them."))
+                message = "The labels are text, so the printed Dataset gives images alone."
+                job.warn(Advice("input", message, "Give it labelled=True and classes=[...]."))
 
         def instructions_for(config: Configuration) -> Instructions:
             plain = are_plain_files(roots) and not sample.was_pre_decoded

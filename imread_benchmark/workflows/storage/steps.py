@@ -7,25 +7,25 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.conversion.meta_info import listing_lines, names_a_pair
 from imread_benchmark.datasets.conversion.resize import DEFAULT_FORMAT, Resize, resize_command
 from imread_benchmark.datasets.conversion.space import existing_parent
-from imread_benchmark.datasets.sharded.patterns import fixed_folder, is_pattern
 from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.layouts.container import TRAINNER, Container
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.meta import META
+from imread_benchmark.layouts.patterns import fixed_folder, is_pattern
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.storage import PARTLY_SHUFFLED
 from imread_benchmark.workflows.crop_sample import Roots
 from imread_benchmark.workflows.export import standalone
-from imread_benchmark.workflows.storage.in_place import InPlace
 from imread_benchmark.workflows.storage.options_syntax import YAML, option_line
 from imread_benchmark.workflows.storage.trainer_file import TrainerFile
 from imread_benchmark.workflows.storage.trainers import REDUX, can_read
@@ -34,6 +34,13 @@ DECODER = "opencv"
 """What most trainers and our Datasets decode with."""
 _DATASET = ("imread-benchmark", "dataset")
 MARK = '"""Written by imread-benchmark storage compare'
+
+
+class InPlace(NamedTuple):
+    """The user's own shards or Parquet files."""
+
+    layout: str
+    has_class_numbers: bool
 
 
 @dataclass(frozen=True)
@@ -194,7 +201,7 @@ class Instructions:
         given["labelled"] = self.source.labelled
         roots = [[repr(str(path)) for path in sides.paths] for sides in self.outputs]
         if kept := self._in_place:
-            roots, given["field"] = [[repr(kept.root)]], self.subset.field
+            given |= self.subset._asdict()
             given["labelled"] = self.source.labelled and kept.has_class_numbers
         # A patch is what the Datasets take unless told otherwise.
         more = [f"{key}={value!r}" for key, value in given.items() if value and value != "patch"]

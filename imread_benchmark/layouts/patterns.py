@@ -7,9 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.text import path_text, plural
-from imread_benchmark.layouts.errors import listed
+from imread_benchmark.layouts.errors import LayoutError, listed
 
 MAXIMUM_FILES = 1_000_000
 
@@ -27,7 +25,7 @@ def fixed_folder(path: Path) -> Path:
 
 def stem_of(pattern: Path) -> str:
     """For naming a copy: `train` of `train-{000..146}.tar`."""
-    start = re.split(r"[{*]", str(pattern.relative_to(fixed_folder(pattern))))[0]
+    start = re.split(r"[{*?\[]", str(pattern.relative_to(fixed_folder(pattern))))[0]
     return start.rstrip("-_./") or "dataset"
 
 
@@ -41,19 +39,20 @@ def expand(pattern: Path) -> list[Path]:
     _check_count(math.prod(map(len, choices)), pattern)
     files, missing = [], []
     for name in map("".join, itertools.product(*choices)):
-        matches = sorted(glob.glob(name, root_dir=root)) if "*" in name else [name]
+        is_plain = os.path.exists(root / name)
+        matches = [name] if is_plain else sorted(glob.glob(name, root_dir=root, recursive=True))
         if found := [root / match for match in matches if os.path.isfile(root / match)]:
             files += found
         else:
-            missing.append(path_text(name))
+            missing.append(name)
     if missing:
-        message = f"{pattern}: {plural(len(missing), 'name')} with no file: {listed(missing)}"
-        raise InputError(message, "correct the pattern, or give the folder")
+        message = f"{pattern}: no file is named {listed(missing)}"
+        raise LayoutError(message, "correct the pattern, or give the folder")
     return list(dict.fromkeys(files))
 
 
 def _has_wildcard(text: str) -> bool:
-    return "*" in text or bool(_BRACES.search(text))
+    return bool(re.search(r"[*?\[]", text) or _BRACES.search(text))
 
 
 def _choices(inside: str, pattern: Path) -> list[str]:
@@ -70,4 +69,4 @@ def _choices(inside: str, pattern: Path) -> list[str]:
 def _check_count(count: int, pattern: Path) -> None:
     if count > MAXIMUM_FILES:
         message = f"{pattern}: names {count:,} files, over the limit of {MAXIMUM_FILES:,}"
-        raise InputError(message, "correct the pattern")
+        raise LayoutError(message, "correct the pattern")
