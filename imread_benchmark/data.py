@@ -16,7 +16,7 @@ from torch.utils.data import Dataset, IterableDataset, get_worker_info
 from imread_benchmark.decoders import opencv
 from imread_benchmark.formats.format import Array, Decode
 from imread_benchmark.formats.images import read_header, read_pixels, read_rgb
-from imread_benchmark.formats.jpeg import check_jpeg
+from imread_benchmark.formats.jpeg import FILLED_GREY, check_jpeg
 from imread_benchmark.formats.jpeg_markers import JPEG_START, lacks_end
 from imread_benchmark.layouts.classes import number_classes
 from imread_benchmark.layouts.database import LmdbReader
@@ -46,8 +46,6 @@ __all__ = [
 ]
 
 Root: TypeAlias = "str | os.PathLike[str]"
-_FILLED_GREY = 128
-"""What libjpeg gives for the blocks that a file lacks."""
 
 
 class LayoutDataset(Dataset[Any]):
@@ -278,7 +276,7 @@ def _decode_strictly(data: bytes) -> Array:
 def _decode_checked(decode: Decode, data: bytes) -> Array:
     """A second decode would undo the user's choice, so only a suspect JPEG gets one."""
     pixels = decode(data)
-    if data.startswith(JPEG_START) and (lacks_end(data) or (pixels[-1, -1] == _FILLED_GREY).all()):
+    if data.startswith(JPEG_START) and (lacks_end(data) or (pixels[-1, -1] == FILLED_GREY).all()):
         check_jpeg(data)
     return pixels
 

@@ -166,6 +166,9 @@ class Source:
         more = ", ..." if len(self.skipped) > 4 else ""
         return f"{plural(self.skipped.total(), 'other file')} ({kinds}{more})"
 
+    def skipped_notes(self) -> list[str]:
+        return [f"{self.path}: skipped {self.skipped_text()}"] if self.skipped else []
+
     def fetch(self, wanted: list[Found]) -> list[Found]:
         """The same files, made cheap to read in this order."""
         return wanted

@@ -16,6 +16,8 @@ from imread_benchmark.formats.format import (
 from imread_benchmark.formats.jpeg_markers import JPEG_START, parse_jpeg
 from imread_benchmark.formats.with_pillow import exif_orientation, pillow_pixels
 
+FILLED_GREY = 128
+"""What libjpeg gives for the blocks that a file lacks."""
 _JPEG_HEAD_BYTES = 2**17
 # libjpeg's warnings after which it fills the rest of a scan in. Its others harm no pixel.
 _JPEG_DAMAGE = re.compile(r"premature end|bad (Huffman|arithmetic) code|instead of RST", re.I)
@@ -38,13 +40,8 @@ def _jpeg_header(file: BinaryIO) -> Header:
     )
 
 
-def _jpeg_pixels(data: bytes) -> Array:
-    pixels = _jpeg_strictly(data)
-    return pillow_pixels(data) if pixels is None else without_grey_alpha(pixels)
-
-
-def _jpeg_strictly(data: bytes, *, reduced: bool = False) -> Array | None:
-    """None if simplejpeg objects to something else than damage. Reduced, it is only a check."""
+def _jpeg_pixels(data: bytes, *, reduced: bool = False) -> Array:
+    """Reduced, it is only a check."""
     import simplejpeg
 
     markers = parse_jpeg(data, to_first_scan=True)
@@ -59,12 +56,22 @@ def _jpeg_strictly(data: bytes, *, reduced: bool = False) -> Array | None:
     except ValueError as error:
         if _JPEG_DAMAGE.search(str(error)):
             raise DamagedError(f"a damaged JPEG, of which a part is missing ({error})") from error
-        return None
+        return _odd_jpeg_pixels(data)
+    return without_grey_alpha(pixels)
+
+
+def _odd_jpeg_pixels(data: bytes) -> Array:
+    """A harmless warning may hide a later one. More data changes only an unfinished picture."""
+    pixels = pillow_pixels(data)
+    if (pixels[-1, -1] == FILLED_GREY).all() and (end := parse_jpeg(data).end):
+        longer = data[: end - 2] + b"U" * 64 + data[end - 2 :]
+        if (pillow_pixels(longer) != pixels).any():
+            raise DamagedError("a damaged JPEG, of which a part is missing")
     return pixels
 
 
 def check_jpeg(data: bytes) -> None:
-    _jpeg_strictly(data, reduced=True)
+    _jpeg_pixels(data, reduced=True)
 
 
 JPEG = Format(

@@ -54,13 +54,20 @@ def text_labels(stream: Stream, path: str) -> set[str]:
     return {str(label) for label in stream.labels(path) if label not in (None, "", -1)}
 
 
+def is_part_of_more(stream: Stream, every_split: list[str]) -> bool:
+    """Whether other files, or another split's folder, lie beside these."""
+    root, names = files_at(Path(stream.root).absolute(), stream.SUFFIXES)
+    if {str(root / name) for name in names} - {str(Path(path).absolute()) for path in every_split}:
+        return True
+    own = split_word(root.name)
+    return bool(own) and any(
+        split_word(name) not in (None, own) for name in os.listdir(root.parent)
+    )
+
+
 def _text_classes(stream: Stream, files: StreamFiles, *, may_be_part: bool) -> list[str]:
     """Sorted, as ImageFolder's folders are. That gives one order only if every file is seen."""
-    root, names = files_at(Path(files.root), stream.SUFFIXES)
-    unseen = {os.path.join(root, name) for name in names}.difference(files.every_split)
-    own = split_word(root.name)
-    is_one_split = own and any(split_word(n) not in (None, own) for n in os.listdir(root.parent))
-    if may_be_part or unseen or is_one_split:
+    if may_be_part or is_part_of_more(stream, files.every_split):
         message = f"{stream.first}: its labels are text, which other files would number otherwise"
         raise LayoutError(message, f"{_GIVE_CLASSES}; or give the folder of all files and splits")
     labels: set[str] = set()
@@ -68,8 +75,6 @@ def _text_classes(stream: Stream, files: StreamFiles, *, may_be_part: bool) -> l
         with naming_damage(path):
             labels |= text_labels(stream, path)
     if files.paths == files.every_split:
-        message = (
-            f"{root}: its labels are text, and are numbered in order: {listed(sorted(labels))}"
-        )
+        message = f"{files.root}: its text labels are numbered in order: {listed(sorted(labels))}"
         warnings.warn(f"{message}. Give another split the same classes=.", stacklevel=4)
     return sorted(labels)

@@ -95,6 +95,8 @@ class ParquetStream(Stream):
     ) -> Iterator[StoredImage]:
         footer = self._footer(path)
         stem, total = os.path.splitext(os.path.basename(path))[0], footer.first_rows[-1]
+        others = {*footer.columns.every} - {self.image_column, footer.columns.label}
+        skipped.update({f"column {name}": self.image_count(path, part) for name in others})
         with open_parquet(path, footer.metadata) as file:
             rows = read_rows(file, part, self.image_column, footer.columns.label)
             for number, (data, source, label) in enumerate(rows, footer.first_rows[part]):

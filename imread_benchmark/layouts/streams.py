@@ -129,7 +129,7 @@ class Stream(ABC):
             images = self.images(span.path, span.part, skipped, span.start)
             for image in islice(images, span.start, span.stop):
                 yield image
-        if skipped and not image:
+        if skipped.total() and not image:
             message = f"{span.path}: has no image, only {listed(sorted(skipped))}"
             raise LayoutError(message, "name the images' field, as in field='left.png'")
 

@@ -191,7 +191,7 @@ def _drawn(
     source = opened.enter_context(open_source(request.roots[0].hr, subset=request.subset))
     assert isinstance(source, ShardedSource)
     sample.kept_as = source.container.name
-    sample.has_unnumbered_labels = source.reader.has_text_labels and not source.reader.class_names
+    sample.has_unnumbered_labels = source.has_unnumbered_labels
 
     def rank(name: str) -> bytes:
         return seeded_rank(request.seed, 0, path_text(posixpath.splitext(name)[0]))

@@ -13,9 +13,21 @@ def load_image(path):  # RGB, uint8, (H, W, 3)
     with open(path, "rb") as file:
         data = file.read()
     try:
-        return {decode}(data)
+        image = {decode}(data)
+        if data[:2] == b"\\xff\\xd8":
+            check_jpeg(data, image)
+        return image
     except Exception as error:
         raise ValueError(f"{{path}}: {{error}}") from error
+
+def check_jpeg(data, image):  # decoders fill a missing part with grey, and may raise nothing
+    end = data.rfind(b"\\xff\\xd9")
+    if b"\\xff\\xda" in data[end + 1 :]:
+        {pillow}(data)  # raises if the file is cut short
+    elif (image[-1, -1] == 128).all():  # more data changes only an unfinished picture
+        longer = data[:end] + b"U" * 64 + data[end:]
+        if ({pillow}(longer) != {pillow}(data)).any():
+            raise ValueError("a part of this JPEG is missing")
 """
 _FALLBACK = """\
 def decode_any(data):
@@ -47,7 +59,8 @@ def python_for(
 ) -> str:
     """Define `load_image(path)` and, for a loader, `make_loader(dataset)`."""
     parts, decode = decode_parts(config.decoder, recipe, reference_recipe, only_jpeg=only_jpeg)
-    parts.append(LOAD_IMAGE.format(decode=decode))
+    pillow = "decode_with_pillow" if parts[1:] else decode
+    parts.append(LOAD_IMAGE.format(decode=decode, pillow=pillow))
     if config.pipeline:
         parts.append(_make_loader(config.pipeline.engine))
     header = f"# In the environment '{config.environment}':\n" if config.environment else ""

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.data import LayoutError, ParquetDataset, ShardDataset
@@ -336,6 +337,16 @@ def test_copies_of_two_splits_number_their_text_labels_alike(lab):
     lab.cli("dataset", "shards", "p", "out", "--split=val")
     copy = ShardDataset(lab.path / "out", labelled=True)
     assert (copy.classes, sorted(n for _, n in copy)) == (["cat", "dog", "fox"], [1, 2])
+    assert "labels are text" in lab.cli("dataset", "shards", "p/val.parquet", "v", status=2).stderr
+
+
+def test_a_converter_names_the_columns_and_rotations_that_it_leaves_behind(lab):
+    exif = Image.Exif()
+    exif[274] = 6
+    table = {"jpg": [images.jpeg(exif=exif)], "caption": ["a cat"]}
+    pq.write_table(pa.table(table), lab.path / "p.parquet")
+    skipped, turned = lab.cli("dataset", "npy", "p.parquet").json["warnings"]
+    assert ("column caption" in skipped, "a rotation is asked for" in turned) == (True, True)
 
 
 def test_images_that_are_copied_out_to_be_shuffled_have_no_name_on_the_disk(tmp_path, monkeypatch):

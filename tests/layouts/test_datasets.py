@@ -17,8 +17,11 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from imread_benchmark.data import FileDataset, LayoutError, LmdbDataset, NpyDataset
+from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.layouts.pairs import match_pairs
 from imread_benchmark.pipeline.transforms.resized_crop import random_region
+from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.workflows.snippets import python_for
 from tests import images
 from tests.layouts import shelf
 from tests.layouts.shelf import noise, png
@@ -312,12 +315,21 @@ def test_a_split_by_keys_keeps_each_images_partner_and_label(tmp_path):
 @pytest.mark.parametrize(
     "settings", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str
 )
-@pytest.mark.parametrize("missing", [slice(-400, -2), slice(-12, -2), slice(-400, -200)], ids=str)
+@pytest.mark.parametrize("missing", [slice(-400, -2), slice(-12, -2), slice(-400, None)], ids=str)
 def test_a_jpeg_that_lacks_a_part_is_named_and_never_filled_in(tmp_path, settings, missing):
     data = bytearray(images.jpeg(0, (96, 64), quality=95, **settings))
     del data[missing]
     with pytest.raises(LayoutError, match=r"half\.jpg: a damaged JPEG"):
         FileDataset(images.write_folder(tmp_path, {"half.jpg": data}))[0]
+
+
+def test_a_harmless_warning_does_not_hide_that_a_jpeg_is_half_grey(tmp_path):
+    whole = images.jpeg(0, (96, 64)).replace(b"JFIF\0\1", b"JFIF\0\3")
+    files = {"0.jpg": whole, "1.jpg": whole[:-400] + whole[-2:]}
+    dataset = FileDataset(images.write_folder(tmp_path, files))
+    assert dataset[0].shape == (64, 96, 3)
+    with pytest.raises(LayoutError, match=r"1\.jpg: a damaged JPEG"):
+        dataset[1]
 
 
 def test_a_decode_function_may_not_fill_in_a_jpeg_either(tmp_path):
@@ -334,3 +346,17 @@ def test_splits_that_are_taken_for_classes_are_a_warning(tmp_path):
     images.write_folder(tmp_path, {"train/a/1.png": images.png(), "val/a/1.png": images.png()})
     with pytest.warns(UserWarning, match="train, val are taken for classes"):
         FileDataset(tmp_path, labelled=True)
+
+
+@pytest.mark.parametrize("decoder", ["pillow", "imagecodecs", "simplejpeg"])
+def test_the_code_that_run_writes_does_not_fill_in_a_jpeg(tmp_path, decoder):
+    settings = {"method_version": 1, "threads": None, "settings": {}}
+    config = Configuration(protocol_id="decode-memory", decoder=decoder, **settings)
+    recipes = (load_adapter(name).decoder.recipe() for name in (decoder, "pillow"))
+    exec(python_for(config, *recipes), module := {})
+    whole, grey = images.jpeg(0, (96, 64)), images.encode(Image.new("L", (8, 8), 128), "JPEG")
+    for data in (grey, grey + b"more\xff\xda"):
+        assert (module["load_image"](images.write_folder(tmp_path, {"a": data}) / "a") == 128).all()
+    for data in (whole[:-400] + whole[-2:], whole[:-400]):
+        with pytest.raises(ValueError, match=r"half\.jpg: .*(is missing|truncated)"):
+            module["load_image"](images.write_folder(tmp_path, {"half.jpg": data}) / "half.jpg")

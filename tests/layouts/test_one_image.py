@@ -16,7 +16,6 @@ from imread_benchmark.workflows.crop_sample import Request, Roots, sample_crops
 from tests import images, specimens
 from tests.layouts.test_convert import npy
 from tests.specimens import INDICES, RGB
-from tests.training import gym
 
 LOSSLESS, REFUSED = specimens.lossless(), specimens.refused()
 CLASSES = {f"{name}/0.jpg": images.jpeg(n) for n, name in enumerate(("ant", "bee", "cat"))}
@@ -33,52 +32,30 @@ def sample_of(folder, lr=None):
 
 
 @pytest.mark.filterwarnings("ignore:.*palette")
-def test_every_kind_of_file_comes_through_each_with_its_stored_pixels(convert, lab):
+def test_every_kind_of_file_comes_through_each_with_its_stored_pixels(convert):
     folder = source({name: data for name, (data, _) in LOSSLESS.items()})
     convert("npy", folder)
     files, unchanged = FileDataset(folder), FileDataset(folder, unchanged=True)
     converted = NpyDataset("in_npy", unchanged=True)
-    modules = [gym.exported(gym.config(lab, decoder=name)) for name in ("pillow", "opencv")]
     assert len(files) == len(converted) == len(LOSSLESS)
     for name, (_, expected) in LOSSLESS.items():
         index, rgb = files.keys.index(name.partition(".")[0]), specimens.as_rgb(expected)
         for dataset in (unchanged, converted):
             np.testing.assert_array_equal(dataset[index], np.atleast_3d(expected), name)
-        for pixels in (files[index], *(each["load_image"](folder / name) for each in modules)):
-            np.testing.assert_array_equal(pixels, rgb, name)
+        np.testing.assert_array_equal(files[index], rgb, name)
 
 
-def test_each_refuses_by_name_what_would_lose_pixels(convert, lab):
+def test_each_refuses_by_name_what_would_lose_pixels(convert):
     folder = source({name: data for name, (data, _) in REFUSED.items()} | {"a.png": images.png()})
     skipped = {e["path"]: e["reason"] for e in convert("npy", folder, "--skip-bad")["skipped"]}
-    files, module = FileDataset(folder), gym.exported(gym.config(lab, decoder="opencv"))
+    files = FileDataset(folder)
     for name, (_, cause) in REFUSED.items():
         assert cause in skipped[f"in/{name}"]
-        if not name.endswith((".jpg", ".jpeg")):  # those are the measured decoder's
-            with pytest.raises(LayoutError, match=f"{name}: .*{cause}"):
-                files[files.keys.index(name.partition(".")[0])]
-            with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
-                module["load_image"](folder / name)
+        with pytest.raises(LayoutError, match=f"{name}: .*{cause}"):
+            files[files.keys.index(name.partition(".")[0])]
 
 
-@pytest.mark.parametrize("name", ["deep-grey.png", "deep.pgm", "white-4095.pgm", "large-text.png"])
-@pytest.mark.parametrize("formats", [None, {"jpeg"}])
-def test_the_module_of_an_imagefolder_does_not_turn_deep_images_white(lab, name, formats):
-    data, expected = LOSSLESS[name]
-    config = gym.config(lab, section={"resize": None, "crop": 48}, image_folder=True)
-    image = gym.exported(config, formats=formats)["Images"](lab.folder({f"a/{name}": data}))[0][0]
-    crops = (specimens.as_rgb(expected)[:, left : left + 48] for left in range(17))
-    assert any(np.array_equal(image.permute(1, 2, 0), crop) for crop in crops)
-
-
-def test_the_module_for_jpegs_refuses_what_pillow_would_cut_short(lab):
-    module = gym.exported(gym.config(lab), formats={"jpeg"})
-    for name in ("pages.tif", "rgb-and-2.tif", "moving-gif.gif", "cut-jpeg.jpeg"):
-        with pytest.raises(ValueError, match=r"x\.jpg: "):
-            module["load_image"](lab.folder({"x.jpg": REFUSED[name][0]}) / "x.jpg")
-
-
-def labellings(convert, lab, path):
+def labellings(convert, path):
     """The classes and labels by every reader, of the source and of each conversion."""
     convert("npy", path, "as-npy", "--skip-bad")
     convert("lmdb", path, "as.lmdb", "--skip-bad")
@@ -88,19 +65,19 @@ def labellings(convert, lab, path):
         for kind, root in ((NpyDataset, "as-npy"), (LmdbDataset, "as.lmdb"), (NpyDataset, "again"))
     ]
     if path.is_dir():
-        found += [FileDataset(path, labelled=True), gym.exported(gym.config(lab))["Images"](path)]
+        found.append(FileDataset(path, labelled=True))
     return [(each.classes, [each[n][1] for n in range(len(each))]) for each in found]
 
 
 @pytest.mark.parametrize("kind", [None, "zip", "tar"])
 @pytest.mark.parametrize("left", [None, "notes.txt"])
-def test_an_empty_class_keeps_its_number(convert, lab, kind, left):
+def test_an_empty_class_keeps_its_number(convert, kind, left):
     (folder := source(CLASSES)).joinpath("bee/0.jpg").unlink()
     source({f"bee/{left}": b""} if left else {})
     theirs = ImageFolder(folder, allow_empty=True)
     path = Path(shutil.make_archive("set", kind, folder)) if kind else folder
     with pytest.warns(UserWarning, match="no image, and keep their numbers: bee"):
-        found = labellings(convert, lab, path)
+        found = labellings(convert, path)
     assert found == [(theirs.classes, theirs.targets)] * len(found)
     assert theirs.targets == [0, 2]
 
@@ -112,7 +89,7 @@ def test_a_class_whose_files_are_all_left_out_keeps_its_number(convert):
         assert NpyDataset("in_npy", labelled=True)[1][1] == 2
 
 
-def test_a_class_that_may_not_be_read_keeps_its_number(convert, lab, monkeypatch):
+def test_a_class_that_may_not_be_read_keeps_its_number(convert, monkeypatch):
     def scandir(path, real=os.scandir):  # root may read any folder
         if str(path).endswith("/bee") and "in/" in str(path):
             raise PermissionError(13, "Permission denied", path)
@@ -121,25 +98,25 @@ def test_a_class_that_may_not_be_read_keeps_its_number(convert, lab, monkeypatch
     folder = source(CLASSES)
     monkeypatch.setattr(os, "scandir", scandir)
     with pytest.warns(UserWarning, match="bee"):
-        assert labellings(convert, lab, folder) == [(["ant", "bee", "cat"], [0, 2])] * 5
+        assert labellings(convert, folder) == [(["ant", "bee", "cat"], [0, 2])] * 4
 
 
 @pytest.mark.filterwarnings("ignore:.*the classes are")
 @pytest.mark.parametrize("top", ["", "animals/"])
-def test_a_class_that_is_a_link_to_another_counts(convert, lab, top):
+def test_a_class_that_is_a_link_to_another_counts(convert, top):
     folder = source({top + name: data for name, data in CLASSES.items() if "bee" not in name})
     (folder / top / "bee").symlink_to("ant")
-    assert labellings(convert, lab, folder) == [(["ant", "bee", "cat"], [0, 1, 2])] * 5
+    assert labellings(convert, folder) == [(["ant", "bee", "cat"], [0, 1, 2])] * 4
 
 
-def test_a_zips_top_folder_is_no_class(convert, lab):
+def test_a_zips_top_folder_is_no_class(convert):
     source({f"animals/{name}": data for name, data in CLASSES.items()})
     with pytest.warns(UserWarning, match="the classes are the folders in animals/"):
-        found = labellings(convert, lab, Path(shutil.make_archive("animals", "zip", "in")))
+        found = labellings(convert, Path(shutil.make_archive("animals", "zip", "in")))
     assert found == [(["ant", "bee", "cat"], [0, 1, 2])] * 3
 
 
-def test_a_pair_whose_hr_asks_for_a_turn_is_named_by_each(convert, lab):
+def test_a_pair_whose_hr_asks_for_a_turn_is_named_by_each(convert):
     source({"a.jpg": images.jpeg(exif=specimens.exif(3)), "b.jpg": images.jpeg()}, "hr")
     for name in "ab":
         turned = ImageOps.exif_transpose(Image.open(f"hr/{name}.jpg")).reduce(2)
@@ -150,13 +127,11 @@ def test_a_pair_whose_hr_asks_for_a_turn_is_named_by_each(convert, lab):
     ):
         assert "hr/a.jpg (orientation 3)" in warning
         assert "b.jpg" not in warning
-    section = {"resize": None, "paired": {"lr_workload": "lr", "scale": 2}}
-    exported = gym.exported(gym.config(lab, section=section))["Images"]("hr", "lr")
-    for pairs in (FileDataset("hr", "lr"), exported):
-        with pytest.warns(UserWarning, match=r"a\.jpg: HR has the EXIF orientation 3"):
-            pairs[0]
-        with warnings.catch_warnings(action="error"):
-            pairs[1]
+    pairs = FileDataset("hr", "lr")
+    with pytest.warns(UserWarning, match=r"a\.jpg: HR has the EXIF orientation 3"):
+        pairs[0]
+    with warnings.catch_warnings(action="error"):
+        pairs[1]
 
 
 def test_npy_sources_are_bgr_with_a_warning_unless_the_order_is_given(convert):

@@ -1,16 +1,16 @@
 """`dataset tiles`, `npy` and `lmdb`: survey the images, check the space, write, then commit."""
 
 import posixpath
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.datasets.conversion.converter import Converter, committed
-from imread_benchmark.datasets.conversion.entries import BadImageError, Encoder
+from imread_benchmark.datasets.conversion.entries import Encoder, Picture
 from imread_benchmark.datasets.conversion.headers import (
     header_of,
     pair_mismatch,
@@ -25,19 +25,15 @@ from imread_benchmark.datasets.conversion.origins import (
     usual_scale,
 )
 from imread_benchmark.datasets.conversion.writers import (
-    Unit,
     Written,
     keep_empty_classes,
     write_layout,
 )
 from imread_benchmark.formats.format import Header
-from imread_benchmark.layouts.errors import listed
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.listing import NPY_SUFFIXES
 from imread_benchmark.layouts.meta import portable_key
 from imread_benchmark.layouts.pairs import nearest_scale
-
-_PILOT_IMAGES = 16
 
 
 @dataclass
@@ -54,7 +50,7 @@ class Conversion(Converter):
 
     def run(self, cores: int, memory: int) -> Written:
         self.warnings += self.origin.notes
-        self._survey()
+        self._choose()
         encoder = Encoder(
             self.layout, self.scale or 1, self.npy_order or "BGR", self.palette_indices
         )
@@ -62,30 +58,32 @@ class Conversion(Converter):
         threads = space.thread_count(self.layout, every, encoder.scale, cores, memory)
         needs = space.needs(self.layout, every, encoder.scale)
         wanted = dict(zip(self.outputs, needs, strict=True))
-        space.check_space(wanted, self.layout, lambda: self._pilot(encoder))
+        sizes = partial(self._sizes, encoder)
+        space.check_space(
+            wanted, self.layout, partial(space.encoded_share, list(self._units), sizes)
+        )
         self.progress.stage(f"converting {plural(len(every), 'image')}", len(every))
         with committed(self.outputs) as staged:
+            units = self._read(self._units, self._pictures, self._on_bad_image)
             written = write_layout(
-                self._read(), encoder, staged, threads, self.progress, self._on_bad_image
+                units, encoder, staged, threads, self.progress, self._on_bad_image
             )
             self._check_any_written(written.entries)
-            self._keep_classes(staged)
+            empty = self._keep_classes(staged)
         self._warn_of_output(written)
         self._warn_of_sources()
-        self._warn_of_skipped()
+        why = "keys must differ"
+        if self.layout.container.is_lmdb:
+            why += ", and traiNNer and BasicSR take no dot, space or non-ASCII in one"
+        self._warn_of_changes(empty, f"{why}, so these have new names:")
         return written
 
-    def _survey(self) -> None:
+    def _choose(self) -> None:
         """Keep what can be converted. All that cannot is refused at once."""
         units = self.origin.fetched(list(self.origin.units))
-        self.progress.stage(f"reading {plural(len(units), 'header')}", len(units))
-        problems, headers = list(self.origin.problems), self._headers
-        for key, members in units.items():
-            try:
-                headers[key] = [header_of(member) for member in members]
-            except BadImageError as error:
-                problems.append(Problem(error.name, error.cause))
-            self.progress.advance()
+        self.skipped += self.origin.problems
+        surveyed = self._survey(list(units), lambda key: list(map(header_of, units[key])))
+        self._headers = headers = dict(surveyed)
         if self.outputs[1:]:
             self.scale = self.scale or usual_scale(
                 [nearest_scale(hr.size, lr.size) for hr, lr in headers.values()]
@@ -93,9 +91,9 @@ class Conversion(Converter):
             self._check_tiling(self.scale)
             for key, (hr, lr) in list(headers.items()):
                 if cause := pair_mismatch(hr, lr, self.scale):
-                    problems.append(Problem(units[key][0].name, cause))
+                    self.skipped.append(Problem(units[key][0].name, cause))
                     del headers[key]
-        self._refuse_or_skip(problems, len(headers))
+        self._refuse_or_skip(len(headers), *self.origin.sources)
         small = [key for key, (hr, *_) in headers.items() if not self.layout.extent(*hr.size)[0]]
         for key in small:
             height, width = headers.pop(key)[0].size
@@ -111,32 +109,22 @@ class Conversion(Converter):
             message = f"--size {tiling.size} and --step {tiling.step} cannot be cut from LR"
             raise InputError(message, f"give multiples of the scale, {scale}")
 
-    def _pilot(self, encoder: Encoder) -> float:
-        """The share of their raw size that a few images take once encoded."""
-        encoded = raw = 0
-        for key in list(self._units)[:: max(1, len(self._units) // _PILOT_IMAGES)]:
-            with suppress(BadImageError):  # the conversion itself reports it
-                sides = encoder.entries(key, [picture_of(member) for member in self._units[key]])
-                encoded += sum(len(entry.data) for side in sides for entry in side)
-                needs = space.needs(self.layout, [self._headers[key]], encoder.scale)
-                raw += sum(need.raw_bytes for need in needs)
-        return encoded / raw if raw else 1
+    def _pictures(self, key: str) -> list[Picture]:
+        return [picture_of(member) for member in self._units[key]]
 
-    def _read(self) -> Iterator[Unit]:
-        for key, members in self._units.items():
-            try:
-                yield key, [picture_of(member) for member in members]
-            except BadImageError as error:
-                self._on_bad_image(error)
-                self.progress.advance()
+    def _sizes(self, encoder: Encoder, key: str) -> tuple[int, int]:
+        entries = chain.from_iterable(encoder.entries(key, self._pictures(key)))
+        needs = space.needs(self.layout, [self._headers[key]], encoder.scale)
+        return sum(len(entry.data) for entry in entries), sum(need.raw_bytes for need in needs)
 
-    def _keep_classes(self, staged: list[Path]) -> None:
+    def _keep_classes(self, staged: list[Path]) -> list[str]:
+        """Returns the classes that have no image."""
         skipped = {problem.name for problem in self.skipped}
         kept = (k for k, sides in self._units.items() if skipped.isdisjoint(m.name for m in sides))
         if empty := self.origin.sources[0].classes_without(kept):
             for directory in staged:
                 keep_empty_classes(directory, empty, is_lmdb=self.layout.container.is_lmdb)
-            self._warn_of_empty_classes(empty)
+        return empty
 
     def _warn_of_sources(self) -> None:
         units, headers = self._units, self._headers
@@ -159,6 +147,11 @@ class Conversion(Converter):
             )
         if turned := turned_pairs((units[key][0].name, sides) for key, sides in headers.items()):
             self.warnings.append(turned)
+        elif names := [member.name for member, header in every if header.orientation != 1]:
+            self.warnings.append(
+                f"a rotation is asked for by {plural(len(names), 'image')}, such as "
+                f"{names[0]}. The copy has the pixels as they are stored, and no such tag."
+            )
 
     def _warn_of_output(self, written: Written) -> None:
         container = self.layout.container
@@ -166,12 +159,6 @@ class Conversion(Converter):
             stored = portable_key(key) if container.is_lmdb else key
             if stored != posixpath.splitext(hr.found.name)[0]:
                 self.renamed[path_text(hr.found.name)] = path_text(stored)
-        if self.renamed:
-            why = "keys must differ"
-            if container.is_lmdb:
-                why += ", and traiNNer and BasicSR take no dot, space or non-ASCII in one"
-            names = listed([f"{name} is {key}" for name, key in self.renamed.items()])
-            self.warnings.append(f"{why}, so these have new names: {names}")
         if (tiling := self.layout.tiling) and tiling.step > tiling.size:
             self.warnings.append("--step is over --size, so the pixels between tiles are left out")
         if written.deep_images:

@@ -81,8 +81,7 @@ def open_origin(
         hr, *lr = [_members(source) for source in sources]
         origin = Origin({key: (member,) for key, member in hr.items()}, sources)
         for source in sources:
-            if source.skipped:
-                origin.notes.append(f"{source.path}: skipped {source.skipped_text()}")
+            origin.notes += source.skipped_notes()
         one_root = bool(lr_path) and os.path.realpath(path) == os.path.realpath(lr_path or "")
         if lr and sides[0] != sides[1] and one_root:  # two fields of each sample or row
             keys = {member.found.position: key for key, member in hr.items()}

@@ -3,19 +3,18 @@
 import io
 import posixpath
 import warnings
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from imread_benchmark.core import files
-from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.datasets.conversion.converter import Converter, committed
 from imread_benchmark.datasets.conversion.entries import BadImageError, Picture, as_bad_image
 from imread_benchmark.datasets.conversion.headers import header_of, picture_of
-from imread_benchmark.datasets.conversion.origins import Member, Problem
+from imread_benchmark.datasets.conversion.origins import Member
 from imread_benchmark.datasets.conversion.resize import Copy, Resize, resized_copy
 from imread_benchmark.datasets.conversion.writers import keep_empty_classes
 from imread_benchmark.datasets.source import Source
@@ -26,8 +25,6 @@ from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.errors import listed
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.listing import is_hidden, keyed
-
-_PILOT_IMAGES = 16
 
 
 @dataclass
@@ -56,42 +53,37 @@ class ResizeConversion(Converter):
     _palettes: list[str] = field(default_factory=list)
 
     def run(self, cores: int, memory: int) -> Totals:
-        images = self._survey()
+        images = self._choose()
         layout = Layout(FILES)
         threads = space.thread_count(layout, [[image.header] for image in images], 1, cores, memory)
         need = space.Need(sum(map(self._raw_bytes, images)), len(images))
-        space.check_space({self.output: need}, layout, lambda: self._pilot(images))
+        space.check_space(
+            {self.output: need}, layout, partial(space.encoded_share, images, self._sizes)
+        )
         self.progress.stage(f"resizing {plural(len(images), 'image')}", len(images))
         with committed([self.output]) as (staged,):
             # Pillow warns of damaged EXIF, and one thread's filter would undo another's.
             with FILES.writer(staged) as write, warnings.catch_warnings(action="ignore"):
-                for result in ordered_map(self._copy, self._read(images), threads):
-                    if isinstance(result, BadImageError):
-                        self._on_bad_image(result)
-                    else:
-                        write([self._entry(*result)])
-                    self.progress.advance()
+                for pair in self._each(images, _picture, self._copy, threads, self._on_bad_image):
+                    write([self._entry(pair[0], *pair[1])])
             self._check_any_written(self._totals.item_count)
-            self._keep_folders(staged)
+            empty = self.source.classes_without(self._written)
+            # At every depth, since ImageFolder may be given `train/` or `val/` of the copy.
+            every = [name for name in self.source.folders if not is_hidden(f"{name}/")]
+            keep_empty_classes(staged, [*every, *empty], is_lmdb=False)
             files.sync_filesystem(staged)
         self._warn()
+        self._warn_of_changes(empty, "names must differ with the new suffix, so")
         return self._totals
 
-    def _survey(self) -> list[_Image]:
+    def _choose(self) -> list[_Image]:
         """The images that can be copied. All that cannot are refused at once."""
         found = self.source.fetch(self.source.in_stored_order())
         names = keyed((file.name for file in found), self.source.path)
         keys = {name: key for key, name in names.items()}
-        self.progress.stage(f"reading {plural(len(found), 'header')}", len(found))
-        images, problems = [], []
-        for file in found:
-            member = Member(self.source, file)
-            try:
-                images.append(_Image(keys[file.name], member, self._header(member)))
-            except BadImageError as error:
-                problems.append(Problem(error.name, error.cause))
-            self.progress.advance()
-        self._refuse_or_skip(problems, len(images))
+        surveyed = self._survey([Member(self.source, file) for file in found], self._header)
+        images = [_Image(keys[member.found.name], member, header) for member, header in surveyed]
+        self._refuse_or_skip(len(images), self.source)
         return images
 
     def _header(self, member: Member) -> Header:
@@ -105,30 +97,12 @@ class ResizeConversion(Converter):
         height, width = self.resize.size_of(*image.header.size)
         return height * width * image.header.pixel_bytes
 
-    def _pilot(self, images: list[_Image]) -> float:
-        """The share of their raw size that a few copies take."""
-        encoded = raw = 0
-        for image in images[:: max(1, len(images) // _PILOT_IMAGES)]:
-            with suppress(BadImageError), as_bad_image(image.member.name):  # it is reported later
-                encoded += len(resized_copy(picture_of(image.member).data, self.resize).data)
-                raw += self._raw_bytes(image)
-        return encoded / raw if raw else 1
+    def _sizes(self, image: _Image) -> tuple[int, int]:
+        return len(self._copy(image, _picture(image))[1].data), self._raw_bytes(image)
 
-    def _read(self, images: list[_Image]) -> Iterator[tuple[_Image, Picture]]:
-        for image in images:
-            try:
-                yield image, picture_of(image.member)
-            except BadImageError as error:
-                self._on_bad_image(error)
-                self.progress.advance()
-
-    def _copy(self, read: tuple[_Image, Picture]) -> tuple[_Image, int, Copy] | BadImageError:
-        image, picture = read
-        try:
-            with as_bad_image(picture.name):
-                return image, len(picture.data), resized_copy(picture.data, self.resize)
-        except BadImageError as error:
-            return error
+    def _copy(self, _: _Image, picture: Picture) -> tuple[int, Copy]:
+        with as_bad_image(picture.name):
+            return len(picture.data), resized_copy(picture.data, self.resize)
 
     def _entry(self, image: _Image, source_bytes: int, copy: Copy) -> Entry:
         """Name a copy, and count it. A suffix changes only if it would name another format."""
@@ -151,16 +125,8 @@ class ResizeConversion(Converter):
             self.renamed[path_text(name)] = path_text(image.key)
         return Entry(image.key, copy.suffix, copy.data)
 
-    def _keep_folders(self, staged: Path) -> None:
-        """At every depth, since ImageFolder may be given `train/` or `val/` of the copy."""
-        empty = self.source.classes_without(self._written)
-        every = [name for name in self.source.folders if not is_hidden(f"{name}/")]
-        keep_empty_classes(staged, [*every, *empty], is_lmdb=False)
-        self._warn_of_empty_classes(empty)
-
     def _warn(self) -> None:
-        if self.source.skipped:
-            self.warnings.append(f"{self.source.path}: skipped {self.source.skipped_text()}")
+        self.warnings += self.source.skipped_notes()
         if not self._totals.resized_count:
             side = self.resize.shorter_side
             self.warnings.append(f"no image's shorter side is over {side}, so none was resized")
@@ -175,7 +141,7 @@ class ResizeConversion(Converter):
                 f"a palette becomes blended colours in {plural(len(self._palettes), 'image')}, "
                 f"such as {self._palettes[0]}. A mask's class numbers are not kept."
             )
-        if self.renamed:
-            names = listed([f"{name} is {key}" for name, key in self.renamed.items()])
-            self.warnings.append(f"names must differ with the new suffix, so {names}")
-        self._warn_of_skipped()
+
+
+def _picture(image: _Image) -> Picture:
+    return picture_of(image.member)

@@ -2,29 +2,25 @@
 
 import math
 import posixpath
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from imread_benchmark.core import files
 from imread_benchmark.core.errors import InputError
-from imread_benchmark.core.parallel import ordered_map
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.datasets.conversion import space
 from imread_benchmark.datasets.conversion.converter import Converter, committed
 from imread_benchmark.datasets.conversion.entries import BadImageError, Picture, as_bad_image
 from imread_benchmark.datasets.conversion.headers import picture_of
-from imread_benchmark.datasets.conversion.origins import Member, Problem
-from imread_benchmark.datasets.sharded.source import UniqueNames
+from imread_benchmark.datasets.conversion.origins import Member
+from imread_benchmark.datasets.sharded.source import ShardedSource, UniqueNames
 from imread_benchmark.datasets.source import Source
 from imread_benchmark.formats.images import check_pixels, format_by_suffix, format_of
 from imread_benchmark.layouts.containers.files import FILES
-from imread_benchmark.layouts.errors import listed
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.layouts.shard_info import write_shard_info
 from imread_benchmark.layouts.shards import (
@@ -41,8 +37,6 @@ _SHARD_BYTES = 512 * 2**20
 _SAMPLE_OVERHEAD = 2048
 """Two headers, the class's block, and the image's padding."""
 _MOST_SPLITS = 5
-
-T = TypeVar("T")
 
 
 class WrittenShards(NamedTuple):
@@ -62,20 +56,24 @@ class ShardConversion(Converter):
     shard_count: int | None
     _fields: Counter[str] = field(default_factory=Counter)
     _written: list[str] = field(default_factory=list)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, threads: int) -> WrittenShards:
+        if isinstance(self.source, ShardedSource) and self.source.may_number_otherwise():
+            message = (
+                f"{self.source.path}: its labels are text, which other files would number otherwise"
+            )
+            raise InputError(message, "give the folder of all files, and choose with --split")
         shuffled = self.source.fetch(self.source.ranked(self.seed))
         classes = self.source.classes
         has_classes = any(classes.of(found.name) for found in shuffled)
         numbers = {name: number for number, name in enumerate(classes.names) if has_classes}
         members = [Member(self.source, found) for found in shuffled]
-        members, size = self._survey(members, threads, has_classes=has_classes)
+        members, size = self._choose(members, threads, has_classes=has_classes)
         count = self._count(len(members), size)
         space.check_space({self.output: space.Need(size, count)}, Layout(FILES), lambda: 1)
         self.progress.stage(f"writing {plural(len(members), 'image')}", len(members))
         with committed([self.output]) as (staged,):
-            samples, counts = self._samples(members, numbers, threads), Counter[Path]()
+            samples, counts = self._samples(members, numbers), Counter[Path]()
             for number in range(count):
                 share = len(range(number, len(members), count))
                 with (path := staged / f"shard-{number:06}.tar").open("xb") as shard:
@@ -91,46 +89,23 @@ class ShardConversion(Converter):
         pattern = self.output / f"shard-{{000000..{count - 1:06}}}.tar"
         return WrittenShards(pattern, count, len(self._written), len(numbers), dict(self._fields))
 
-    def _survey(
+    def _choose(
         self, members: list[Member], threads: int, *, has_classes: bool
     ) -> tuple[list[Member], int]:
         """The images that can be written, and their size in a shard. Others are refused at once."""
 
-        def size_of(member: Member) -> int:
-            data = self._picture(member).data
+        def size_of(member: Member, picture: Picture) -> int:
+            with as_bad_image(member.name):
+                check_pixels(picture.data)
             if has_classes and not self.source.classes.of(member.found.name):
                 raise BadImageError(member.name, "has no class, and other images have one")
-            with as_bad_image(member.name):
-                check_pixels(data)
-            return len(data)
+            return len(picture.data) + _SAMPLE_OVERHEAD
 
         self.progress.stage(f"checking {plural(len(members), 'image')}", len(members))
-        usable, problems, size = [], [], 0
-        for member, result in self._each(size_of, members, threads):
-            if isinstance(result, BadImageError):
-                problems.append(Problem(result.name, result.cause))
-            else:
-                usable.append(member)
-                size += result + _SAMPLE_OVERHEAD
-        self._refuse_or_skip(sorted(problems), len(usable))
-        return usable, size
-
-    def _picture(self, member: Member) -> Picture:
-        with nullcontext() if member.found.path else self._lock:  # a tar has one position
-            return picture_of(member)
-
-    def _each(
-        self, read: Callable[[Member], T], members: Iterable[Member], threads: int
-    ) -> Iterator[tuple[Member, T | BadImageError]]:
-        def attempt(member: Member) -> tuple[Member, T | BadImageError]:
-            try:
-                return member, read(member)
-            except BadImageError as error:
-                return member, error
-
-        for pair in ordered_map(attempt, members, threads):
-            self.progress.advance()
-            yield pair
+        usable = list(self._each(members, picture_of, size_of, threads, self._note))
+        self.skipped.sort()
+        self._refuse_or_skip(len(usable), self.source)
+        return [member for member, _ in usable], sum(size for _, size in usable)
 
     def _count(self, images: int, size: int) -> int:
         if self.shard_count is None:
@@ -141,13 +116,11 @@ class ShardConversion(Converter):
         return self.shard_count
 
     def _samples(
-        self, members: list[Member], numbers: dict[str, int], threads: int
+        self, members: list[Member], numbers: dict[str, int]
     ) -> Iterator[tuple[str, dict[str, bytes]]]:
         classes, keys = self.source.classes, self._keys(members)
-        for member, picture in self._each(self._picture, members, threads):
-            if isinstance(picture, BadImageError):
-                self._on_bad_image(picture)
-                continue
+        for member, picture in self._read(members, picture_of, self._on_bad_image):
+            self.progress.advance()
             name = member.found.name
             # Readers ask for a field by its name, so .JPEG and .jpg must be one.
             kind = format_by_suffix(name) or format_of(picture.data)
@@ -172,22 +145,18 @@ class ShardConversion(Converter):
         return keys
 
     def _warn(self, *, has_classes: bool) -> None:
-        if self.source.skipped:
-            self.warnings.append(f"{self.source.path}: skipped {self.source.skipped_text()}")
+        self.warnings += self.source.skipped_notes()
         if not has_classes:
             self.warnings.append(f"the images have no classes, so no sample has {CLASS_FIELD}")
         elif len(names := self.source.class_names) <= _MOST_SPLITS:
             for name in [path_text(name) for name in names if split_word(name)][:1]:
                 fix = "If it is a split, give its folder."
                 self.warnings.append(f"{name} is taken for a class. {fix}")
-        self._warn_of_empty_classes(self.source.classes_without(self._written))
         if len(self._fields) > 1:
             either = ";".join(sorted(self._fields))
             self.warnings.append(
                 f"the images have several formats: ask webdataset for '{either}'. "
                 "Hugging Face's load_dataset cannot read such shards."
             )
-        if self.renamed:
-            renamed = listed([f"{name} is {key}" for name, key in self.renamed.items()])
-            self.warnings.append(f"keys must differ and hold no dot, so {renamed}")
-        self._warn_of_skipped()
+        empty = self.source.classes_without(self._written)
+        self._warn_of_changes(empty, "keys must differ and hold no dot, so")

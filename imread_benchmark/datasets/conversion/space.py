@@ -3,19 +3,24 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import size_text
+from imread_benchmark.datasets.conversion.entries import BadImageError
 from imread_benchmark.formats.format import Header
 from imread_benchmark.layouts.layout import Layout
 
 _PAGE = 4096
 """An entry is rounded up to a block or a page, and has a header or a line."""
-_PILOT_MARGIN = 1.15
+_PILOT_IMAGES, _PILOT_MARGIN = 16, 1.15
 _COPIES_IN_FLIGHT = 3
 """Of an image's entries: as they are made, as they wait, and as they are written."""
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,15 @@ def free_bytes(path: Path) -> int:
 
 def existing_parent(path: Path) -> Path:
     return next(filter(Path.exists, (path.absolute(), *path.absolute().parents)))
+
+
+def encoded_share(units: Sequence[T], sizes: Callable[[T], tuple[int, int]]) -> float:
+    """The share of their raw size that a few take. `sizes` gives one's encoded and raw size."""
+    pairs = []
+    for unit in units[:: max(1, len(units) // _PILOT_IMAGES)]:
+        with suppress(BadImageError):  # the conversion itself reports it
+            pairs.append(sizes(unit))
+    return sum(size for size, _ in pairs) / sum(raw for _, raw in pairs) if pairs else 1
 
 
 def check_space(wanted: Mapping[Path, Need], layout: Layout, pilot: Callable[[], float]) -> None:

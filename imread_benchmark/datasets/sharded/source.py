@@ -30,7 +30,7 @@ from imread_benchmark.datasets.source import (
 from imread_benchmark.layouts.classes import Classes
 from imread_benchmark.layouts.container import Container
 from imread_benchmark.layouts.errors import LayoutError
-from imread_benchmark.layouts.numbering import text_labels
+from imread_benchmark.layouts.numbering import is_part_of_more, text_labels
 from imread_benchmark.layouts.stream_files import StreamFiles
 from imread_benchmark.layouts.streams import Label, StoredImage
 
@@ -68,6 +68,7 @@ class ShardedSource(Source):
         self._paths = {os.path.relpath(file, self.root): file for file in files.paths}
         self.files = list(self._paths)
         self.labels = Labels(list(map(path_text, self.reader.class_names)))
+        self.has_unnumbered_labels = self.reader.has_text_labels and not self.labels.names
         self._used_labels: set[Label] = set()
         self._cursor: Iterator[tuple[_Address, StoredImage]] = iter(())
         self._at: tuple[_Address, StoredImage] | None = None
@@ -89,7 +90,7 @@ class ShardedSource(Source):
 
         The rest of a damaged file follows as one unreadable image, so no copy loses it silently.
         """
-        if self.reader.has_text_labels and not self.labels.names:
+        if self.has_unnumbered_labels:
             self.labels = Labels(self._text_classes())
         names, files = UniqueNames(), {file: n for n, file in enumerate(self.files)}
         for address, image in self._every_image():
@@ -101,6 +102,9 @@ class ShardedSource(Source):
         for number, (name, error) in enumerate(self.damaged.items(), len(files)):
             unused = names.take(f"damaged-{number}")
             yield Found(unused, partial(_raise, error), number << 64, place=name)
+
+    def may_number_otherwise(self) -> bool:
+        return self.has_unnumbered_labels and is_part_of_more(self.reader, self._every_split)
 
     def _text_classes(self) -> list[str]:
         """Of every split, so that their copies agree on the numbers."""
