@@ -1,6 +1,8 @@
-"""Does `apply` gain what `profile` promises? `python benchmarks/profile_gain.py --web ...`.
+"""Does `apply` gain what `profile` promises? `python benchmarks/profile_gain.py --web JPEGS`.
 
-`bare/recipe.py` times itself, in turn with and without the fix. Exits with 1 if a target is missed.
+`bare/pipelines.py` times its own epochs, in turn with and without `apply`. That is done with a
+cache that holds all the images, with one that holds a third, and with an epoch of a few batches.
+Exits with 1 if a promise is over 10% from what arrives.
 """
 
 import argparse
@@ -12,62 +14,62 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from campaigns import ratio_text
+from apply_gain import APPLY, ROWS, SCRIPT, make_data, run
 from time_to_answer import import_seconds
 
-from imread_benchmark.analysis.statistics import paired_ratio
-
-PROGRAM = [sys.executable, "-m", "imread_benchmark.cli"]
-CASES = {
-    "floats": ("web", "floats", 32, 1.9),
-    "uint8": ("web", "uint8", 32, 2),
-    "timm": ("web", "timm", 32, 2.2),
-    "camera": ("camera", "floats", 8, 4),
-}
-"""Each one's images, recipe, batch size and target."""
-MOST_IMPORTS, MOST_QUICK_IMPORTS = 30, 8
+PROFILE = [*APPLY[:-1], "profile", "--json", "--loader=1", "--step-ms=0.1"]
+CASES = {"whole": (1 / 2, 1, 4), "third": (1 / 2, 1 / 3, 4), "short": (1 / 16, 1, 10)}
+"""Each one's share of the row's images, the share of those that is cached, and its epochs."""
+TOLERANCE = 0.1
 
 
-def printed(command):
-    return subprocess.run(command, capture_output=True, check=True, text=True).stdout
+def promised(flags, command):
+    """`profile`'s fix, and the seconds that it took, with the script's own start."""
+    with TemporaryDirectory() as output:
+        began = time.monotonic()
+        words = [*PROFILE, *flags, f"--output={output}", "--", *command]
+        answer = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
+    return answer["fix"], time.monotonic() - began
 
 
-def profiled(words):
-    """The answer, and the seconds that it took, with the script's own start."""
-    began = time.monotonic()
-    return json.loads(printed([*PROGRAM, "profile", "--json", *words])), time.monotonic() - began
+def arrived(flags, command, epochs, rounds):
+    """The gain in the first epoch, and from the third on, when the cache has filled."""
+    ways = {"bare": ([], epochs // 2), "apply": ([*APPLY, *flags, "--"], epochs)}
+    firsts, laters = [], []
+    for number in range(rounds):
+        order = list(ways.items())[:: 1 if number % 2 else -1]  # so that drift cancels
+        took = {way: run(p, [*command, f"--epochs={n}"])["seconds"] for way, (p, n) in order}
+        firsts.append(took["bare"][0] / took["apply"][0])
+        laters.append(statistics.fmean(took["bare"][1:]) / statistics.fmean(took["apply"][2:]))
+    return statistics.geometric_mean(firsts), statistics.geometric_mean(laters)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; by default all")
-    parser.add_argument("--web", type=Path, help="a flat folder of small JPEGs")
-    parser.add_argument("--camera", type=Path, help="a flat folder of large JPEGs")
-    parser.add_argument("--python", default=sys.executable, help="one that has timm")
-    parser.add_argument("--pairs", type=int, default=6)
-    options, missed = parser.parse_args(), False
-    unit = statistics.median(import_seconds() for _ in range(3))
-    for name in options.cases or CASES:
-        images, recipe, batch_size, target = CASES[name]
-        with TemporaryDirectory() as scratch:
-            (root := Path(scratch, "images")).mkdir()
-            (root / "class").symlink_to(getattr(options, images).absolute())
-            script = [options.python, Path(__file__).with_name("bare") / "recipe.py"]
-            script += [recipe, root, str(batch_size)]
-            words = [f"--output={scratch}/out", "--", *script]
-            quick = profiled(["--no-search", *words])[1] / unit
-            answer, seconds = profiled(words)
-            fix, imports = answer["fix"], seconds / unit
-            both = ([*PROGRAM, "apply", *words], script)
-            ways = [1 if pair % 2 else -1 for pair in range(options.pairs)]  # so that drift cancels
-            rates = [[float(printed(command)) for command in both[::way]][::way] for way in ways]
-        gain, promised = paired_ratio(*zip(*rates, strict=True)), fix["ratio_to_present"]
-        missed |= promised < target or abs(gain.value / promised - 1) > 0.1
-        changes = ", ".join(f"{change['name']} {change['gain']:.2f}" for change in fix["changes"])
-        missed |= imports > MOST_IMPORTS or quick > MOST_QUICK_IMPORTS
-        print(f"{name}: promised {promised:.2f} {fix['interval']}; {changes}")
-        print(f"  {imports:.1f} imports of {unit:.1f} s; with --no-search {quick:.1f}")
-        print(f"  {fix['psnr_db']} dB; under apply {ratio_text(gain)}; target {target}", flush=True)
+    for images in ("web", "camera", "lossless"):
+        parser.add_argument(f"--{images}", type=Path)
+    parser.add_argument("--row", choices=ROWS, default="imagenet")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--rounds", type=int, default=2)
+    options, missed, unit = parser.parse_args(), False, import_seconds()
+    name, images, count, batch_size = ROWS[options.row]
+    whole_bytes = None
+    for case in options.cases:
+        part, share, epochs = CASES[case]
+        with TemporaryDirectory() as folder:
+            make_data(name, getattr(options, images), round(part * count), Path(folder))
+            command = [sys.executable, SCRIPT, name, folder, f"--batch-size={batch_size}"]
+            flags = []
+            if share < 1:
+                whole_bytes = whole_bytes or promised([], command)[0]["dataset_bytes"]
+                flags = [f"--cache-gb={share * whole_bytes / 1e9}"]
+            fix, seconds = promised(flags, command)
+            whole_bytes = fix["dataset_bytes"] if case == "whole" else whole_bytes
+            gains = arrived(flags, command, epochs, options.rounds)
+        print(f"{case}: {fix['cached_share']:.0%} cached; {seconds / unit:.0f} imports of torch")
+        for key, gain in zip(("first_epoch_ratio", "ratio_to_present"), gains, strict=True):
+            missed |= abs(fix[key] / gain - 1) > TOLERANCE
+            print(f"  {key}: promised {fix[key]:.2f}, arrived {gain:.2f}", flush=True)
     sys.exit(int(missed))
 
 
