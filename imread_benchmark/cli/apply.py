@@ -1,9 +1,11 @@
 """`apply`: run a training command with faster image loading, and the same batches."""
 
+import contextlib
 import os
 import signal
 import sys
 from pathlib import Path
+from subprocess import SubprocessError
 from typing import Annotated
 
 from imread_benchmark.cli.shared import CacheGb, Command, ExactPixels, path_option, warn
@@ -23,7 +25,8 @@ def apply(
     variables = dict(os.environ)
     if sys.platform == "linux":
         settings = Settings.new(cache_gb, not exact_pixels)
-        Link(settings, owns=True)
+        with contextlib.suppress(OSError, SubprocessError):  # the script tries again, and says why
+            Link(settings, owns=True)
         variables |= settings.variables
     else:
         warn(["the speed-ups need Linux, so the script runs as it is"])

@@ -7,7 +7,7 @@ import threading
 from dataclasses import dataclass
 from typing import NoReturn
 
-VARIABLE, FIX_VARIABLE = "IMREAD_BENCHMARK_PROFILE", "IMREAD_BENCHMARK_APPLY"
+VARIABLE = "IMREAD_BENCHMARK_PROFILE"
 EVENTS, ALIVE, TAKEN, PARENT = "events", "alive", "taken", "parent"
 """JSON lines; a named pipe that the guard holds; a mark that one process has begun; a socket."""
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import pkgutil
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from imread_benchmark.speedups.speedup import (
     Around,
     Call,
     Speedup,
+    is_worker,
     job,
     slot_of,
     thread,
@@ -93,7 +93,7 @@ class _Worker:
         self._idle_since = None
 
     def rest(self) -> None:
-        if (data := sys.modules.get("torch.utils.data")) and data.get_worker_info():
+        if is_worker():
             self._idle_since = time.perf_counter()
             if not self._is_watched and any(s.is_chosen for s in speedups().values()):
                 self._is_watched = True

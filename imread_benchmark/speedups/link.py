@@ -74,7 +74,9 @@ class Link:
             raise PermissionError("another user holds the job's socket")
         self._identity = identity_of(self._socket.fileno())
         self._send(kind="hello", owner=os.getpid() if self._owns else None, has_torch=not owns)
-        board, *files = descriptors = socket.recv_fds(self._socket, 1, FILES + 2)[1]
+        if not (descriptors := socket.recv_fds(self._socket, 1, FILES + 2)[1]):
+            raise ConnectionError("the job's keeper has ended")
+        board, *files = descriptors
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         self.board = memoryview(mmap.mmap(board, 0)).cast("q")
@@ -82,10 +84,12 @@ class Link:
         self.cache = Cache(files) if files else None
         self._socket.setblocking(False)
 
-    def report(self, waited: float = 0, timed: float = 0, batches: int = 0) -> None:
+    def report(self, waited: float = 0, timed: float = 0, has_loaded: bool = False) -> None:
         counts = [[*key, count] for key, count in list(job.counts.items())]
         try:
-            self._send(kind="news", counts=counts, waited=waited, timed=timed, batches=batches)
+            self._send(
+                kind="news", counts=counts, waited=waited, timed=timed, has_loaded=has_loaded
+            )
             job.counts.clear()
         except BlockingIOError:  # the counts go with the next
             pass

@@ -4,16 +4,18 @@ import atexit
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Collection
 from types import ModuleType
 
 from imread_benchmark.speedups import interceptor
 from imread_benchmark.speedups.cache import Cache
 from imread_benchmark.speedups.link import START, VARIABLE, Link, Settings, code_version
-from imread_benchmark.speedups.speedup import job, say, slot_of
+from imread_benchmark.speedups.speedup import is_worker, job, say, slot_of
 from imread_benchmark.speedups.waits import WaitClock
 
 _TRIAL_SECONDS = 60
+_PAUSE_SECONDS, _WORKER_PAUSE_SECONDS = 0.25, 0.002
 
 
 def start(names: Collection[str] | None = None, cache: Cache | None = None) -> None:
@@ -48,10 +50,32 @@ def _join(settings: Settings, data: ModuleType) -> None:
         start(())
         say(f"warning: this process is not sped up: {error!r}")
         return
-    interceptor.after_batches.append(lambda: link.report(batches=1))
-    clock.on_batch = lambda: link.report(*clock.take())
+    reporter = _Reporter(link, clock)
+    interceptor.after_batches.append(reporter.after_batch)
+    clock.on_batch = reporter.now_and_then
     atexit.register(lambda: link.end(*clock.take()))
     link.report()
+
+
+class _Reporter:
+    """A worker may be ended without notice, so it reports after all but the quickest batches."""
+
+    def __init__(self, link: Link, clock: WaitClock) -> None:
+        self._link, self._clock, self._next, self._loading_pid = link, clock, 0.0, 0
+
+    def after_batch(self) -> None:
+        if self._loading_pid != os.getpid():
+            self._loading_pid, self._next = os.getpid(), 0
+            if is_worker():  # which runs no `atexit`
+                from multiprocessing.util import Finalize
+
+                Finalize(None, self._link.report, exitpriority=0)
+        self.now_and_then()
+
+    def now_and_then(self) -> None:
+        if (now := time.monotonic()) > self._next:
+            self._next = now + (_WORKER_PAUSE_SECONDS if is_worker() else _PAUSE_SECONDS)
+            self._link.report(*self._clock.take(), bool(self._loading_pid))
 
 
 def _try_kernels() -> None:

@@ -96,7 +96,7 @@ class Source:
         """A new image."""
         self._uses += 1
         fixed = fixed_part(steps, self.size) if CACHE.is_on else ()
-        for done in dict.fromkeys((fixed, ())) if self.known and self.whole is None else ():
+        for done in dict.fromkeys((fixed, ())) if self.known else ():
             if (image := self._from_cache(done, steps[len(done) :])) is not None:
                 return image
         if CACHE.is_on and self._uses == 1:

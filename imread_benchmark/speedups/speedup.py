@@ -136,6 +136,12 @@ class Speedup:
         return True
 
 
+def is_worker() -> bool:
+    """Whether this process is a DataLoader's."""
+    data = sys.modules.get("torch.utils.data")
+    return bool(data and data.get_worker_info())
+
+
 def unaided(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     """Call it with no speed-up acting within it."""
     was_loading, thread.is_loading = thread.is_loading, False

@@ -23,21 +23,24 @@ class Summary:
     shortage: str | None = None
     has_met_torch: bool = False
     counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
-    totals: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    has_loaded: bool = False
+    waited: float = 0
+    timed: float = 0
 
     def add(self, news: dict[str, Any]) -> None:
         for name, event, why, count in news["counts"]:
             self.counts[name, event, why] += count
-        for name in ("waited", "timed", "batches"):
-            self.totals[name] += news[name]
+        self.waited += news["waited"]
+        self.timed += news["timed"]
+        self.has_loaded |= news["has_loaded"]
 
     def lines(self) -> Iterator[str]:
-        if not self.totals["batches"]:
+        if not self.has_loaded:
             met = "read a DataLoader" if self.has_met_torch else "imported torch"
             yield f"warning: nothing was sped up: `apply` got into no Python that {met}. {_HOW}"
             return
-        if timed := self.totals["timed"]:
-            yield f"training waited for data {self.totals['waited'] / timed:.0%} of the time"
+        if self.timed:
+            yield f"training waited for data {self.waited / self.timed:.0%} of the time"
         yield f"cache: {self._cache()}"
         used = [_words(name) for name, _ in self._of(USED) if name != "cache"]
         checks = sum(self._of(CHECKED).values())

@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from imread_benchmark.speedups.patches import Patches
+from imread_benchmark.speedups.speedup import is_worker
 
 
 class Mark(NamedTuple):
@@ -67,7 +68,7 @@ class WaitClock:
         def wrapper_of(original: Any) -> Any:
             def wrapper(*arguments: Any) -> Any:
                 is_training = threading.current_thread() is threading.main_thread()
-                if self._is_waiting or not is_training or data.get_worker_info():
+                if self._is_waiting or not is_training or is_worker():
                     return original(*arguments)
                 self._is_waiting, asked = True, Mark.now()
                 try:

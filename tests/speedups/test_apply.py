@@ -1,5 +1,6 @@
 """`apply`, around real scripts."""
 
+import contextlib
 import json
 import os
 import re
@@ -158,9 +159,11 @@ def test_it_says_when_it_never_got_into_the_script(lab):
 
 def ours(process, name):
     """The bytes of each of its open files that have no name, and are for that purpose."""
-    links = Path(f"/proc/{process.pid}/fd").iterdir()
-    files = {link.stat().st_ino: link.stat() for link in links if name in os.readlink(link)}
-    return [512 * file.st_blocks for file in files.values()]
+    sizes = []
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            sizes += [512 * link.stat().st_blocks] if name in os.readlink(link) else []
+    return sizes
 
 
 def test_idle_workers_give_their_buffers_back_and_a_kill_leaves_nothing(lab):

@@ -203,8 +203,14 @@ def test_tensors_keep_their_layout(start, photo):
 
 @pytest.mark.parametrize(
     ("folder", "memory", "disk", "asked", "budget"),
-    [("/d", 80, 900, None, 20), ("/d", 80, 100, None, 10), (None, 80, 80, None, 20)]
-    + [("/d", 80, 900, 300, 300), ("/d", 80, 100, 300, 50), ("/d", 80, 900, 0, 0)],
+    [
+        ("/d", 80, 900, None, 20),
+        ("/d", 80, 100, None, 10),
+        (None, 80, 80, None, 20),
+        ("/d", 80, 900, 300, 300),
+        ("/d", 80, 100, 300, 50),
+        ("/d", 80, 900, 0, 0),
+    ],
 )
 def test_its_budget(folder, memory, disk, asked, budget):
     assert Space(folder, memory, disk, asked).budget == budget
@@ -212,8 +218,14 @@ def test_its_budget(folder, memory, disk, asked, budget):
 
 @pytest.mark.parametrize(
     ("asked", "memory", "disk", "short"),
-    [(None, 80, 900, None), (None, 29, 900, "memory"), (None, 80, 59, "the disk")]
-    + [(20, 29, 59, None), (20, 7, 900, "memory"), (20, 80, 9, "the disk")],
+    [
+        (None, 80, 900, None),
+        (None, 29, 900, "memory"),
+        (None, 80, 59, "the disk"),
+        (20, 29, 59, None),
+        (20, 7, 900, "memory"),
+        (20, 80, 9, "the disk"),
+    ],
 )
 def test_when_it_lets_go(monkeypatch, asked, memory, disk, short):
     monkeypatch.setattr(space, "available_memory", lambda: memory)

@@ -4,9 +4,9 @@ import ctypes
 import os
 from functools import cache
 
-from imread_benchmark.speedups.speedup import PassOn, Speedup
+from imread_benchmark.speedups.speedup import PassOn, Speedup, is_worker
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
 
 
 def keep_freed_memory() -> bool:
@@ -29,7 +29,14 @@ def _obstacle() -> str | None:
 def _keep() -> None:
     if obstacle := _obstacle():
         raise PassOn(obstacle)
+    if is_worker():  # where even the largest block is one sample's, such as a 2K image in floats
+        _map_no_blocks()
     ALLOCATOR.count()
+
+
+@cache
+def _map_no_blocks() -> None:
+    ctypes.CDLL(None).mallopt(_MMAP_MAX, 0)
 
 
 def _give_back() -> None:

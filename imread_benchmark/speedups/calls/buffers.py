@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 
 from imread_benchmark.speedups.interceptor import patches
-from imread_benchmark.speedups.speedup import Call, PassOn, Speedup, job
+from imread_benchmark.speedups.speedup import Call, PassOn, Speedup, is_worker, job
 
 _SMALL_BYTES = 2**17
 _MOST_BUFFERS = 96
@@ -90,7 +90,7 @@ def _stack(batch: Any, *, collate_fn_map: Any = None) -> Any:
     import torch
 
     first = batch[0]
-    if not (torch.utils.data.get_worker_info() and _is_plain(first)):
+    if not (is_worker() and _is_plain(first)):
         return NotImplemented
     size, kind = len(batch) * first.numel() * first.element_size(), (first.shape, first.dtype)
     if size < _SMALL_BYTES or type(first.new_empty(0)) is not torch.Tensor:
@@ -178,9 +178,7 @@ def _take_over_pickling() -> None:
 
 
 def _begin() -> None:
-    import torch
-
-    if torch.utils.data.get_worker_info():
+    if is_worker():
         _take_over_pickling()
 
 

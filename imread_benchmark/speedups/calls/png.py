@@ -21,7 +21,7 @@ from imread_benchmark.speedups.speedup import Call, PassOn, Speedup
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER = struct.Struct(">16xIIBB3s")
 _CHANNELS = {2: 3, 6: 4}
-_HARMLESS = b"pHYs tIME tEXt iTXt zTXt bKGD sRGB gAMA cHRM iCCP".split()  # noqa: SIM905
+_HARMLESS = b"pHYs tIME tEXt iTXt zTXt bKGD sRGB gAMA cHRM iCCP".split()
 """Neither Pillow nor OpenCV lets these change a pixel."""
 _SMALL_PIXELS, _LONGEST, _MOST_PIXELS = 128 * 128, 2**15, 2**28
 _FULL_WINDOW = b"\x78"
