@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 import threading
 import traceback
 import weakref
@@ -45,8 +46,10 @@ class Loaders:
             self._number(loader)
 
         def watched_start(start: Start, loader: Any) -> Any:
-            number = self._number(loader)
-            return _Epoch(self, loader, number, start(loader)) if number else start(loader)
+            number, batches = self._number(loader), start(loader)
+            # torch now handles it. A call that waits for the file guard must not fail by it.
+            signal.siginterrupt(signal.SIGCHLD, False)
+            return _Epoch(self, loader, number, batches) if number else batches
 
         @functools.wraps(backward)
         def watched_backward(*arguments: Any, **options: Any) -> None:

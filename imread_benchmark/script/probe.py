@@ -9,6 +9,7 @@ import fcntl
 import itertools
 import math
 import os
+import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -50,9 +51,11 @@ class SampleProbe:
         loader, samples = self.loader, self._samples()
         batch_size, offsets, first = batch_size_of(loader), _read_offsets(), next(samples)
         shares_a_file = _have_moved(offsets)
-        began, used = time.perf_counter(), time.process_time()
+        began, used, sleeps = time.perf_counter(), time.process_time(), _sleeps()
         list(itertools.islice(samples, _TIMED_SAMPLES))
         busy_share = (time.process_time() - used) / (time.perf_counter() - began)
+        if _sleeps() == sleeps:  # any other time went to other programs
+            busy_share = 1
         makes_batches = loader.batch_sampler is None
         if makes_batches:
             batch_size = sample_count(loader, first)
@@ -158,6 +161,10 @@ class SampleProbe:
 
         trial = like(loader, workers=min(loader.num_workers, 1), keys=keys, collate=collate)
         return list(next(iter(trial), []))
+
+
+def _sleeps() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
 def _try_kernels() -> None:

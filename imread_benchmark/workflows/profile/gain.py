@@ -39,7 +39,7 @@ from imread_benchmark.workflows.profile.options import Options
 from imread_benchmark.workflows.profile.stopped import StoppedScript, Tried
 from imread_benchmark.workflows.run.stages import worker_counts
 
-_RUN_SECONDS, _BATCH_SECONDS = 0.3, 0.3
+_RUN_SECONDS, _BATCH_SECONDS = 0.3, 0.5
 _SHORT_EPOCH_SECONDS = 2
 _BUSY_SHARE = 0.8
 
@@ -173,9 +173,12 @@ class Gain:
 
     @cached_property
     def _batch_size(self) -> int:
+        """The script's own, as far as time allows: a smaller one understates the gain."""
         info = self.script.info
         size, is_fixed = info.batch_size or 32, info.makes_batches or self._times_epochs
-        while not is_fixed and size >= 4 and size * self.profile.sample_seconds > _BATCH_SECONDS:
+        while not is_fixed and size >= 4:
+            if size * self.profile.sample_seconds <= _BATCH_SECONDS * (1 if size > 8 else 2):
+                break
             size = size // 4 * 2  # even, as a mixup needs
         return size
 
