@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.statistics import ALPHA, Ratio, smallest_gap
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.environments.environment import EnvironmentDescriptor
+from imread_benchmark.environments.environment import BUILD, EnvironmentDescriptor
 from imread_benchmark.plans.schema import MAXIMUM_REPETITIONS
 
 GATE_BLOCKS = 10
@@ -90,7 +90,9 @@ class Judgement:
 
     def note_differences(self, old: EnvironmentDescriptor, new: EnvironmentDescriptor) -> None:
         before, after = old.projection(), new.projection()
-        for key in sorted(before | after):
+        versions = [(side.python_version, side.distributions) for side in (old, new)]
+        tells_builds = old.builds and new.builds and versions[0] == versions[1]
+        for key in sorted(key for key in before | after if tells_builds or BUILD not in key):
             text = f"{key}: {before.get(key) or 'none'} to {after.get(key) or 'none'}"
             if before.get(key) != after.get(key) and text not in self.differences:
                 self.differences.append(text)

@@ -28,6 +28,7 @@ _RECORDED = re.compile(
     r"|OPENCV_CPU_DISABLE|ATEN_CPU_CAPABILITY|PILLOW_(ALIGNMENT|BLOCK_SIZE|BLOCKS_MAX)"
     r"|VIPS_CONCURRENCY|TF_NUM_(INTEROP|INTRAOP)_THREADS"
 )
+BUILD = "build of "
 _ALLOWANCE_SECONDS = 120
 _OLDEST_PYTHON = (3, 10)
 _verified: dict[str, dict[str, object]] = {}
@@ -41,6 +42,8 @@ class EnvironmentFacts(Record):
     variables: dict[str, str]
     lock_hash: Id | None = omitted_if(None)
     """Of the `uv.lock` that a frozen environment was built from."""
+    builds: dict[str, str] | None = omitted_if(None)
+    """A digest of the code of each library that is measured. The first release kept none."""
 
     def projection(self) -> dict[str, object]:
         return {
@@ -48,6 +51,7 @@ class EnvironmentFacts(Record):
             **{f"distribution {name}": version for name, version in self.distributions.items()},
             **{f"codec of {name}": codec for name, codec in self.native_codecs.items()},
             **{f"variable {name}": value for name, value in self.variables.items()},
+            **{f"{BUILD}{name}": digest for name, digest in (self.builds or {}).items()},
             "lock": self.lock_hash,
         }
 
@@ -76,6 +80,10 @@ class _Inventory(Record):
     prefix: str
 
 
+class _Builds(Record):
+    builds: dict[str, str]
+
+
 class _Codec(Record):
     present: bool
     codec: str | None
@@ -100,7 +108,7 @@ def capture_environment(
     interpreter = interpreter.isolated() if isolated else interpreter
     fix = "leave out --environment-descriptor, or give the --worker-python that it describes"
     given = read_document(EnvironmentDescriptor, descriptor, fix) if descriptor else None
-    inventory, codecs, doubtful = _inquire(interpreter)
+    inventory, codecs, builds, doubtful = _inquire(interpreter)
     for module, distribution in (("numpy", "numpy"), ("PIL", "pillow")):
         if module not in inventory.modules:
             message = f"{interpreter.python}: has no {distribution}, which every audit needs"
@@ -114,8 +122,10 @@ def capture_environment(
         native_codecs=codecs,
         variables=recorded_variables(interpreter.variables),
         lock_hash=frozen.lock_hash if frozen and intact else None,
+        builds=builds,
     )
-    if given and (changes := differences(given.projection(), facts.projection())):
+    known = facts.model_copy(update={"builds": None}) if given and not given.builds else facts
+    if given and (changes := differences(given.projection(), known.projection())):
         raise InputError(f"{descriptor}: does not describe {interpreter.python}: {changes}", fix)
     if not inventory.has_bytecode:
         interpreter = interpreter.with_bytecode_cache(cache_directory() / "bytecode")
@@ -137,7 +147,9 @@ def recorded_variables(variables: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str], frozenset[str]]:
+def _inquire(
+    interpreter: Interpreter,
+) -> tuple[_Inventory, dict[str, str], dict[str, str], frozenset[str]]:
     with Supervisor() as supervisor:
         log = supervisor.scratch() / "log"
 
@@ -153,8 +165,9 @@ def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str], froz
             raise InputError(f"{interpreter.python}: {error}. {said}".strip(), fix) from error
         if tuple(map(int, inventory.version.split(".")[:2])) < _OLDEST_PYTHON:
             raise InputError(f"{interpreter.python}: is Python {inventory.version}", fix)
+        adapters = load_adapters(decoder_names())[0]
         codecs, doubtful = {}, set()
-        for adapter in load_adapters(decoder_names())[0]:
+        for adapter in adapters:
             try:
                 found = worker.call("native_codec", _Codec, decoder=adapter.target)
             except ChildError:  # a broken library: its audit says so, if it is asked for
@@ -165,4 +178,9 @@ def _inquire(interpreter: Interpreter) -> tuple[_Inventory, dict[str, str], froz
                 codecs[adapter.name] = found.codec
             if adapter.contract.system_library or not found.present:
                 doubtful.add(adapter.name)
-        return inventory, codecs, frozenset(doubtful)
+        modules = [adapter.contract.module.partition(".")[0] for adapter in adapters]
+        try:
+            builds = worker.call("builds", _Builds, modules=modules).builds
+        except ChildError as error:
+            raise InputError(f"{interpreter.python}: {error}", fix) from error
+        return inventory, codecs, dict(sorted(builds.items())), frozenset(doubtful)

@@ -9,6 +9,10 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pkgutil import resolve_name
 
+from imread_benchmark.worker.builds import builds, system_codecs
+
+_SHARED = ("numpy", "PIL", "torch", "torchvision", "cv2", "lmdb", "pyarrow")
+
 
 class Inventory:
     def interpreter(self) -> dict[str, object]:
@@ -26,12 +30,12 @@ class Inventory:
             "start_methods": multiprocessing.get_all_start_methods(),
             "has_bytecode": all(map(_compiled, ("argparse", "numpy", "torch"))),
             "prefix": sys.prefix,
-            "modules": list(
-                filter(
-                    find_spec, ("numpy", "PIL", "torch", "torchvision", "cv2", "lmdb", "pyarrow")
-                )
-            ),
+            "modules": list(filter(find_spec, _SHARED)),
         }
+
+    def builds(self, modules: list[str]) -> dict[str, object]:
+        """After `native_codec`, which loads the system's libraries."""
+        return {"builds": builds({*_SHARED, "_libvips", *modules}) | system_codecs()}
 
     def native_codec(self, decoder: str) -> dict[str, object]:
         adapter = resolve_name(decoder)

@@ -1,11 +1,18 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
+import simplejpeg
 
 from imread_benchmark.core.ids import make_id
-from imread_benchmark.environments.environment import capture_environment, recorded_variables
+from imread_benchmark.environments.environment import (
+    EnvironmentDescriptor,
+    EnvironmentFacts,
+    capture_environment,
+    recorded_variables,
+)
 from imread_benchmark.environments.platform import PlatformFacts, capture_platform
 from imread_benchmark.speedups.system.cgroups import Cgroups
 from tests import images
@@ -112,6 +119,29 @@ def test_an_upgraded_decoder_is_another_environment_and_its_old_descriptor_is_re
     error = lab.campaign("--environment-descriptor", before, status=2).stderr
     assert "misbehaving is 1.1 here, not 1.0" in error
     assert lab.campaign().counts == (1, 0, 0)
+
+
+@pytest.mark.fresh
+@pytest.mark.parametrize("installed", ["simplejpeg*", "simplejpeg"], ids=["wheel", "folder"])
+def test_a_rebuilt_library_is_another_environment(lab, installed, monkeypatch):
+    for folder in Path(simplejpeg.__file__).parent.parent.glob(installed):
+        shutil.copytree(folder, lab.path / "site" / folder.name)
+    before = capture_environment().descriptor
+    monkeypatch.setenv("PYTHONPATH", str(lab.path / "site"))
+    assert capture_environment().descriptor == before  # the same build in another place
+    library = next(lab.path.glob("site/simplejpeg/*.so"))
+    library.write_bytes(library.read_bytes()[:-1] + b"x")  # unused, and the size stays
+    after = capture_environment().descriptor
+    assert after.distributions == before.distributions
+    assert after.environment_id != before.environment_id
+
+
+def test_a_descriptor_from_before_builds_were_told_apart_is_still_accepted(lab):
+    facts = EnvironmentFacts(**dict(capture_environment().descriptor) | {"builds": None})
+    environment_id = make_id("environment", facts.projection())
+    EnvironmentDescriptor(**dict(facts), environment_id=environment_id).write(lab.path / "old")
+    assert "builds" not in json.loads((lab.path / "old").read_text())
+    assert capture_environment(descriptor=lab.path / "old").descriptor.builds
 
 
 def test_an_edited_adapter_is_measured_again(lab):
