@@ -50,7 +50,7 @@ def run(
         typer.Option(metavar="ADDRESS", help="Send the blocks to this Dask cluster's nodes."),
     ] = None,
     dataset_store: Annotated[
-        str | None, store_option("Where nodes get the package. By default, the remote store.")
+        str | None, store_option("With --scheduler: where your images may go, for the nodes.")
     ] = None,
     wait_for_nodes: Annotated[
         int, typer.Option(min=0, metavar="SECONDS", help="How long to wait while none can work.")
@@ -78,7 +78,10 @@ def run(
         if environment_descriptor or platform_descriptor or attempts_root:
             message = "descriptors and --attempts-root are of one machine, not of a cluster"
             raise InputError(message, "leave them out: each node describes itself")
-        datasets = store if dataset_store is None else open_store(dataset_store)
+        if dataset_store is None:
+            message = "--scheduler needs --dataset-store, since the nodes get a copy of the images"
+            raise InputError(message, "give a private store that all nodes reach")
+        datasets = open_store(dataset_store)
         cluster = Cluster(
             scheduler, datasets, store, wait_for_nodes, worker_python, runner_revision
         )

@@ -15,7 +15,7 @@ from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.fleet.cluster.serve import is_exposed
 from tests.lab import Lab, wait_until
 
-STORE = "gs://bucket/results"
+STORE, DATA = "gs://bucket/results", "gs://bucket/data"
 
 
 class Cluster:
@@ -32,7 +32,7 @@ class Cluster:
         return own
 
     def arguments(self, *more):
-        flags = ("--scheduler", self.address, "--remote-store", STORE)
+        flags = ("--scheduler", self.address, "--remote-store", STORE, "--dataset-store", DATA)
         return (*self.lab.campaign_arguments(), *flags, *more)
 
     def _serve(self, lab, *arguments):
@@ -134,12 +134,17 @@ def test_over_tls_a_failed_run_names_its_node_and_a_broken_node_says_why(tls, cl
     ("flags", "message"),
     [
         (["--scheduler=tcp://127.0.0.1:1"], "--scheduler needs --remote-store"),
-        (["--scheduler=node", "--remote-store=store"], "is not a scheduler's address"),
+        (["--scheduler=tcp://127.0.0.1:1", "--remote-store=store"], "needs --dataset-store"),
+        (
+            ["--scheduler=node", "--remote-store=a", "--dataset-store=b"],
+            "not a scheduler's address",
+        ),
     ],
 )
 def test_a_cluster_needs_a_store_and_an_address(lab, flags, message):
     lab.plan()
     assert message in lab.campaign(*flags, status=2).stderr
+    assert not (lab.path / "store").exists()
 
 
 def test_listening_beyond_loopback_without_tls_is_warned_of():
