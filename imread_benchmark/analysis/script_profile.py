@@ -13,7 +13,7 @@ from imread_benchmark.analysis.panels import load_panels
 from imread_benchmark.analysis.statistics import Ratio
 from imread_benchmark.analysis.training import TOLERATED_LOSS
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.documents import Document, Id, Record, read_document
+from imread_benchmark.core.documents import Command, Document, Id, Record, read_document
 
 _SLOW_DISK_SHARE = 0.1
 
@@ -118,7 +118,7 @@ class ProfileNote(Document):
     """The latest profile. Its wait and stages are from one look at the script, and no bundle."""
 
     kind: Literal["profile"] = "profile"
-    command: list[str]
+    command: Command
     profile: ScriptProfile
     search: SearchNote | None
     not_searched: str | None

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
-from imread_benchmark.core.documents import Document, Id, Record
+from imread_benchmark.core.documents import Command, Document, Id, Record
 
 
 class Step(Record):
@@ -33,7 +33,7 @@ class JobNote(Document):
     """Stored under its last campaign's ID. It holds words only: no figure is ever read from it."""
 
     kind: Literal["job"] = "job"
-    command: list[str]
+    command: Command
     warnings: list[Advice]
     screened_out: dict[str, str] = Field(default_factory=dict)
     unreadable: list[Exclusion]

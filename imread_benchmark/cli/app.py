@@ -34,6 +34,7 @@ from imread_benchmark.cli import (
 )
 from imread_benchmark.cli.streams import outlive_readers
 from imread_benchmark.core.errors import BenchmarkError, InputError, InterruptError
+from imread_benchmark.core.secrets import masked
 from imread_benchmark.core.text import printable
 from imread_benchmark.layouts.errors import LayoutError
 from imread_benchmark.worker import pauses
@@ -140,5 +141,5 @@ def main() -> None:
 def _fail(error: BenchmarkError) -> NoReturn:
     with contextlib.suppress(OSError):  # after a hang-up there is no terminal to write to
         prefix = "" if isinstance(error, InterruptError) else "error: "
-        print(prefix + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        print(prefix + "\n".join(map(printable, masked(str(error)).split("\n"))), file=sys.stderr)
     sys.exit(error.exit_status)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.files import check_ours
+from imread_benchmark.core.secrets import masked
 from imread_benchmark.report.tables import markdown_text
 
 SUMMARY = "summary.md"
@@ -37,6 +38,6 @@ def summary_of_errors(summary: Path) -> Iterator[None]:
         yield
     except BenchmarkError as error:
         with suppress(OSError):
-            text = f"{_NO_VERDICT}: {markdown_text(error.message)}\n"
+            text = f"{_NO_VERDICT}: {markdown_text(masked(error.message))}\n"
             summary.write_text(text, "utf-8", "backslashreplace")
         raise

@@ -4,17 +4,20 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.ids import ID_PATTERN, canonical_json
+from imread_benchmark.core.secrets import masked_command
 
 SCHEMA_VERSION = "2.0"
 
 _HEADER = {"schema_version", "kind"}
 
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
+Command = Annotated[list[str], AfterValidator(masked_command)]
+"""Its secrets are masked before it is stored, and when an earlier release has stored them."""
 
 
 def omitted_if(default: object) -> Any:

@@ -164,6 +164,13 @@ def check_ours(path: Path, mark: str, fix: str) -> None:
                 raise InputError(message, fix)
 
 
+def ignore_in_git(folder: Path, pattern: str = "*") -> None:
+    """A .gitignore that is there already stays as it is."""
+    make_directory(folder)
+    with suppress(FileExistsError), (folder / ".gitignore").open("x") as file:
+        file.write(f"# imread-benchmark keeps copies of your data here.\n{pattern}\n/.gitignore\n")
+
+
 def sync_filesystem(path: Path) -> None:
     """Write all of one filesystem through: for a million files, far quicker than an fsync each."""
     syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)

@@ -31,7 +31,7 @@ from imread_benchmark.report.verdict import Verdict
 from imread_benchmark.workflows.candidates import Candidates, find_candidates
 from imread_benchmark.workflows.file_sample import DEFAULT_SIZE, FileSample, sample_files
 from imread_benchmark.workflows.options import JobOptions
-from imread_benchmark.workflows.outputs import results_path
+from imread_benchmark.workflows.outputs import hide_samples, results_path
 from imread_benchmark.workflows.plan_parts import quickest
 
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ class Job:
         subset: Subset = WHOLE,
     ) -> FileSample:
         self.bench.progress.stage("taking a sample")
+        hide_samples(self.output)
         memory = self.bench.resources.job_memory
         self.sample = sample_files(path, self.output, seed, count, memory, default, subset)
         return self.sample
@@ -120,6 +121,7 @@ class Job:
         from imread_benchmark.workflows.crop_sample import sample_crops  # it imports OpenCV
 
         self.bench.progress.stage("taking a sample")
+        hide_samples(self.output)
         self.sample = sample_crops(request, self.output, name, self.bench.resources.job_memory)
         return self.sample
 

@@ -39,3 +39,16 @@ def results_path(
     path = files.writable_cache("give --output, or for a check --csv") / "results" / folder / name
     progress.note(f"This folder is inside the dataset, so the results go to {path_text(path)}")
     return path
+
+
+def make_results_folder(path: Path) -> None:
+    """Git is told to ignore our default folder. Any other may hold the user's own files."""
+    files.make_directory(path)
+    if lies_inside(path, _DEFAULT_FOLDER):
+        files.ignore_in_git(_DEFAULT_FOLDER)
+
+
+def hide_samples(root: Path) -> None:
+    """Wherever the results go, the copies of the user's images stay out of git."""
+    make_results_folder(root)
+    files.ignore_in_git(root / "packages", f"/{'?' * 64}/")  # a package's ID

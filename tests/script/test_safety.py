@@ -98,6 +98,17 @@ def test_where_it_cannot_guard_it_runs_nothing_and_asks(lab):
     assert not [log for log in lab.path.rglob("profile-log.txt") if "ran0" in log.read_text()]
 
 
+def test_a_token_in_the_command_is_neither_stored_nor_printed(lab):
+    write(lab, "print(sys.argv[2], os.environ['WANDB_MODE']); loader = DataLoader(Plain(), 200)")
+    output = profile(lab, command=(sys.executable, "train.py", "--hub-token", "open-sesame"))
+    stored = {p.name: p.read_text() for p in lab.path.glob("imread-results/**/*.*") if p.is_file()}
+    assert [name for name, text in stored.items() if "sesame" in text] == []
+    assert "sesame" not in output.stdout + output.stderr
+    assert "--hub-token" in stored["report.html"]
+    assert "*** offline" in stored["profile-log.txt"]
+    assert "*" in stored[".gitignore"].split()
+
+
 def test_a_helper_that_loses_our_path_is_no_fault_once_the_script_is_watched(lab):
     """As the workers of torch.compile do."""
     helper = "subprocess.run([sys.executable, '-c', 'import torch'], env={}, check=True)"

@@ -18,6 +18,7 @@ from imread_benchmark.cli.shared import (
 )
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.ids import DEFAULT_SEED
+from imread_benchmark.core.secrets import masked
 
 if TYPE_CHECKING:
     from imread_benchmark.datasets.package import Package
@@ -124,7 +125,7 @@ def controlled_package(
     for key, text in credit.items():
         if not text.strip():
             raise InputError(f"--source-{key} is empty", "the package must credit its source")
-    credit |= {"url": source_url} if source_url else {}
+    credit |= {"url": masked(source_url)} if source_url else {}
     settings = ControlledSettings(
         long_edges=long_edge or [512, 1024, 2048],
         qualities=quality or [50, 75, 90, 95],

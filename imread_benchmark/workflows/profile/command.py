@@ -20,6 +20,7 @@ import psutil
 from imread_benchmark.core.child import Ends, Supervisor
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.secrets import masked
 from imread_benchmark.core.text import path_text
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY, Worker
 from imread_benchmark.environments.parents import Parent
@@ -93,6 +94,8 @@ class Running:
     def end(self, progress: Progress, *, has_failed: bool) -> None:
         """Raises the reason if the guard has stopped the script, in place of what followed."""
         said = self.guard.communicate()[0]
+        with contextlib.suppress(OSError):  # many scripts print their arguments
+            self.log.write_bytes(os.fsencode(masked(os.fsdecode(self.log.read_bytes()))))
         if self.guard.returncode:
             where = path_text(self.log.with_name(KEEPING))
             raise BenchmarkError("the script's guard has died", f"any originals are in {where}")
@@ -146,6 +149,8 @@ def running(
             "what its script changed, and where the originals are. Delete it once they are back."
         )
     variables = {"PYTHONUNBUFFERED": "1", VARIABLE: json.dumps(asdict(link))}
+    if guards:  # the steps would go into a real run, which nothing here can undo
+        variables["WANDB_MODE"] = os.environ.get("WANDB_MODE", "offline")
     order = Order(
         command=list(command),
         environment=hooked_environment() | variables,

@@ -17,14 +17,16 @@ from imread_benchmark.analysis.script_profile import (
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.errors import if_interrupted
-from imread_benchmark.core.files import check_ours, make_directory, write_atomic
+from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.progress import Progress
+from imread_benchmark.core.secrets import masked_command
 from imread_benchmark.core.text import path_text
 from imread_benchmark.environments.parents import CAN_FORK
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.execution.bench import open_bench
 from imread_benchmark.script.link import Link
 from imread_benchmark.workflows.job import Job
+from imread_benchmark.workflows.outputs import make_results_folder
 from imread_benchmark.workflows.profile.command import check_command, running
 from imread_benchmark.workflows.profile.follow import follow
 from imread_benchmark.workflows.profile.gain import Gain
@@ -59,11 +61,12 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     root, module = ArtifactRoot(options.root), options.output / MODULE
     check_ours(module, MARK, "move it, or give another --output")
     root.check_report_is_ours()
-    make_directory(options.output)
+    make_results_folder(options.output)
     if not options.built_in:
+        command = path_text(shlex.join(masked_command(options.command)))
         progress.note(
-            f"`{path_text(shlex.join(options.command))}` will really run for some steps, so it may "
-            "start its tracker. It is killed before its first epoch ends."
+            f"`{command}` will really run for some steps, so it may start its tracker. "
+            "It is killed before its first epoch ends."
         )
     note, job, files = _run(options, progress)
     note.write(root.profile)

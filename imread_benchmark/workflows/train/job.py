@@ -20,7 +20,7 @@ from imread_benchmark.environments.resources import Resources
 from imread_benchmark.protocols.train_step import TrainSection
 from imread_benchmark.script import recipe
 from imread_benchmark.workflows.crop_sample import HR, LR, CropSample, Request, Roots, sample_crops
-from imread_benchmark.workflows.outputs import check_places, results_path
+from imread_benchmark.workflows.outputs import check_places, hide_samples, results_path
 from imread_benchmark.workflows.profile import options as profile
 from imread_benchmark.workflows.profile.job import ProfileAnswer, profile_script
 from imread_benchmark.workflows.train.options import Options
@@ -45,6 +45,7 @@ def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
     output = results_path(options.output, roots.paths, progress)
     ArtifactRoot(output / _NAME).check_report_is_ours()
     progress.stage("taking a sample")
+    hide_samples(output / _NAME)
     sample = sample_crops(_request(options, roots), output / _NAME, "sample", resources.job_memory)
     model, workers = _checked_model(options, sample), options.present_workers
     if workers is None:

@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from imread_benchmark.core.files import ignore_in_git
 from imread_benchmark.core.text import path_text, plural, printable, size_text
 
 WRITTEN, ORIGINALS, _JOURNAL, _NOTES = "written", "originals", "journal.txt", "conflicts.txt"
@@ -101,6 +102,9 @@ class Keeping:
             os.unlink(self.journal.name)
             if outcome.conflicts:
                 Path(self.root, _NOTES).write_text("\n".join([*outcome.warnings, ""]))
+        if outcome.folder or outcome.conflicts:
+            with contextlib.suppress(OSError):
+                ignore_in_git(Path(self.root))
         originals = Path(self.root).glob(f"{ORIGINALS}*")
         folders = [top for one in originals for top, _, _ in os.walk(one, topdown=False)]
         for folder in (*folders, self.root, os.path.dirname(self.root)):
