@@ -11,7 +11,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from imread_benchmark.core.errors import InputError, suggest
-from imread_benchmark.core.ids import hash_file
+from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.decoders.contract import Contract, Decoder
 from imread_benchmark.decoders.function import function_decoder
 
@@ -62,11 +62,22 @@ class Adapter:
         return hash_file(Path(source)) if source else None
 
 
+@cache
 def module_digest(module: str) -> str | None:
-    """Without importing it: its libraries may be in the worker's environment alone."""
-    stems = (Path(folder, *module.split(".")) for folder in (*sys.path, os.getcwd()))
-    paths = (path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")))
-    return next(map(hash_file, filter(os.path.isfile, paths)), None)
+    """Of all the code of its package. It is not imported: that may need the worker's libraries."""
+    top = module.partition(".")[0]
+    for folder in map(Path, (*sys.path, os.getcwd())):
+        stem = folder.joinpath(*module.split("."))
+        forms = (
+            stem / "__init__.py",
+            stem.with_suffix(".py"),
+            *stem.parent.glob(f"{stem.name}.*so"),
+        )
+        if path := next(filter(os.path.isfile, forms), None):
+            code = [file for file in (folder / top).rglob("*") if file.suffix in (".py", ".so")]
+            digests = {f.relative_to(folder).as_posix(): hash_file(f) for f in code if f.is_file()}
+            return make_id("package-code", digests) if digests else hash_file(path)
+    return None
 
 
 def is_function_name(name: str) -> bool:

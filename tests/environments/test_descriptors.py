@@ -153,6 +153,17 @@ def test_an_edited_adapter_is_measured_again(lab):
     assert lab.campaign().counts == (1, 1, 0)
 
 
+def test_a_function_is_measured_again_when_a_helper_in_its_package_changes(lab):
+    helper = "import simplejpeg\ndef decode(data): return simplejpeg.decode_jpeg(data)\n"
+    files = {"mine/io.py": b"from mine.helper import decode", "mine/helper.py": helper.encode()}
+    lab.variables["PYTHONPATH"] = str(images.write_folder(lab.path / "site", files))
+    lab.plan(["mine.io:decode"])
+    assert lab.campaign().counts == (1, 0, 0)
+    assert lab.campaign().counts == (0, 1, 0)
+    (lab.path / "site/mine/helper.py").write_text(f"{helper}# edited")
+    assert lab.campaign().counts == (1, 0, 0)
+
+
 def test_an_allocator_setting_is_another_environment(finished):
     finished.variables["MALLOC_TRIM_THRESHOLD_"] = "99999999"
     assert finished.campaign().counts == (4, 0, 0)
