@@ -6,6 +6,7 @@ import io
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Literal, TypeAlias
 
@@ -15,7 +16,7 @@ from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
 from imread_benchmark.decoders import opencv
 from imread_benchmark.formats.format import Array, Decode
-from imread_benchmark.formats.images import read_header, read_pixels, read_rgb
+from imread_benchmark.formats.images import check_size, read_header, read_pixels, read_rgb
 from imread_benchmark.formats.jpeg import FILLED_GREY, check_jpeg
 from imread_benchmark.formats.jpeg_markers import JPEG_START, lacks_end
 from imread_benchmark.layouts.classes import number_classes
@@ -269,8 +270,16 @@ def _rgb_decoder(given: Decode | None) -> Decode:
 
 
 def _decode_strictly(data: bytes) -> Array:
-    """OpenCV would fill what a JPEG lacks with grey. The format's own reader is as fast."""
-    return read_rgb(data, None if data.startswith(JPEG_START) else decode_with_opencv)
+    """OpenCV would fill what a JPEG lacks with grey. simplejpeg says so, and is as fast."""
+    if not data.startswith(JPEG_START):
+        return read_rgb(data, decode_with_opencv)
+    import simplejpeg  # here, so that exported code needs it only for JPEGs
+
+    with suppress(ValueError):  # `read_rgb` reads an odd file, or names its damage
+        check_size(*simplejpeg.decode_jpeg_header(data)[:2])
+        pixels: Array = simplejpeg.decode_jpeg(data, "RGB", strict=True)
+        return pixels
+    return read_rgb(data)
 
 
 def _decode_checked(decode: Decode, data: bytes) -> Array:

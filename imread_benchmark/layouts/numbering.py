@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from imread_benchmark.layouts.errors import LayoutError, listed
@@ -25,6 +26,11 @@ class Numbering:
                 self._names[path] = stream.names_in(path)
                 if not given:
                     stream.check_classes(path)
+        if stream.class_names and not given:  # another split or rank must mean the same by a number
+            for path in _beside(stream) if may_be_part else files.every_split:
+                if path not in self._names:
+                    with suppress(OSError):  # whoever reads it names its damage
+                        stream.check_classes(path)
         self.classes = list(given or stream.class_names)
         self._is_text = stream.has_text_labels
         if self._is_text and not self.classes:
@@ -54,11 +60,16 @@ def text_labels(stream: Stream, path: str) -> set[str]:
     return {str(label) for label in stream.labels(path) if label not in (None, "", -1)}
 
 
+def _beside(stream: Stream) -> list[str]:
+    root, names = files_at(Path(stream.root).absolute(), stream.SUFFIXES)
+    return [str(root / name) for name in names]
+
+
 def is_part_of_more(stream: Stream, every_split: list[str]) -> bool:
     """Whether other files, or another split's folder, lie beside these."""
-    root, names = files_at(Path(stream.root).absolute(), stream.SUFFIXES)
-    if {str(root / name) for name in names} - {str(Path(path).absolute()) for path in every_split}:
+    if set(_beside(stream)) - {str(Path(path).absolute()) for path in every_split}:
         return True
+    root = Path(stream.root).absolute()
     own = split_word(root.name)
     return bool(own) and any(
         split_word(name) not in (None, own) for name in os.listdir(root.parent)

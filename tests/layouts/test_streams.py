@@ -164,6 +164,17 @@ def test_files_with_other_class_names_are_refused_or_read_by_name(tmp_path, data
     assert values(named) == [(0, 0), (0, 1), (1, 1), (1, 2)]
 
 
+def test_another_split_or_rank_may_not_name_other_classes(tmp_path, monkeypatch):
+    train = labelled_file(tmp_path / "train.parquet", [0, 1], ["cat", "dog"])
+    labelled_file(tmp_path / "val.parquet", [0, 1], ["dog", "fox"])
+    with pytest.raises(LayoutError, match="has other classes"):
+        ParquetDataset(tmp_path, split="val", labelled=True)
+    assert ParquetDataset([train], labelled=True).classes == ["cat", "dog"]
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(LayoutError, match="has other classes"):
+        ParquetDataset([train], labelled=True)
+
+
 @both
 def test_a_dataset_finds_the_files_and_classes_that_the_commands_do(tmp_path, dataset, suffix):
     for name, labels in (("train-08", [1]), ("train-09", [0, 0]), ("test-00", [1, 1, 1, 1])):
