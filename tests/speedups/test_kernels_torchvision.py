@@ -53,6 +53,14 @@ def test_the_hue_of_every_colour():
     assert is_taken(lambda: v1.adjust_hue(image, 0.07))
 
 
+def test_the_way_back_from_every_hue_saturation_and_value():
+    most, least = np.uint8(np.tril_indices(256))
+    reds, greens = np.dstack([most, least, least]), np.dstack([least, most, least])
+    image = Image.fromarray(np.vstack([reds, greens]))
+    for turn in range(-127, 128):
+        assert is_taken(lambda: v1.adjust_hue(image, turn * 1.001 / 255))
+
+
 @needs_avx2
 @pytest.mark.parametrize("wrap", [torch.as_tensor, tv_tensors.Image])
 @pytest.mark.parametrize("mode", [Mode.BILINEAR, Mode.BICUBIC])

@@ -356,6 +356,7 @@ int resample(const Rows *in, const Rows *out, int channels, int filter, float le
 /* From RGB of three bytes a pixel, to the same or to planes, with no gaps. */
 int resample_tensor(uint8_t *source, size_t stride, int height, int width, uint8_t *target,
                     int new_height, int new_width, int is_planar, int filter) {
+    if (MIN(height, width) < 1 || MIN(new_height, new_width) < 1) return REFUSED;
     Rows in = {malloc(height * sizeof(uint8_t *)), width, height, 3};
     Rows out = new_rows(new_width, new_height, 4);
     for (int row = 0; in.rows && row < height; row++) in.rows[row] = source + row * stride;
