@@ -7,7 +7,7 @@ from typing import Any
 
 from imread_benchmark.speedups.speedup import Call
 
-_V2 = "torchvision.transforms.v2.functional"
+V2 = "torchvision.transforms.v2.functional"
 
 
 def is_plain(tensor: Any, dtype: Any) -> bool:
@@ -29,7 +29,7 @@ def v2_call(name: str, kind: str, faster: Callable[..., Any]) -> Call:
         # An entry may be a function of v1 that was wrapped before v2 was imported.
         return [(table, key) for key in keys if not hasattr(table[key], "__prepare_scriptable__")]
 
-    return Call(_V2, name, faster, places)
+    return Call(V2, name, faster, places)
 
 
 def v2_calls(name: str, faster: Callable[..., Any]) -> list[Call]:

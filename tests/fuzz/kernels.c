@@ -23,12 +23,14 @@ static int side(void) { return below(40) ? 1 + below(below(3) ? 40 : 200) : 0; }
 
 static double number(double low, double high) {
     static const double odd[] = {NAN, INFINITY, -INFINITY, 1e30, -1e30, 1e-30, 3e9, 0, 1, -1, 0.5};
-    return below(20) ? low + (high - low) * rand() / RAND_MAX : odd[below(sizeof odd / sizeof *odd)];
+    if (!below(20)) return odd[below(sizeof odd / sizeof *odd)];
+    return low + (high - low) * rand() / RAND_MAX;
 }
 
 static void *noise(size_t length) {
     uint8_t *bytes = malloc(length);
-    for (size_t i = 0, state = rand(); i < length; i++) bytes[i] = (state = state * 69069 + 1) >> 20;
+    for (size_t i = 0, state = rand(); i < length; i++)
+        bytes[i] = (state = state * 69069 + 1) >> 20;
     return bytes;
 }
 
@@ -75,14 +77,15 @@ static int try_kernel(int which) {
     if (which == 9) status = split_rgb(&in, flat = noise(length = 3 * pixels));
     if (which >= 10) flat = noise(length = which == 12 ? 3u * out.width * out.height : 12 * pixels);
     if (which == 10) status = to_floats(source = noise(3 * pixels), flat, 3 * pixels, flag);
-    if (which == 11)
-        status = normalize(source = noise(length), flat, pixels, 3, flag, (float[]){1, 2, 3, 4, 5, 6});
+    float numbers[] = {1, 2, 3, 4, 5, 6};
+    if (which == 11) status = normalize(source = noise(length), flat, pixels, 3, flag, numbers);
     if (which == 12) {
         source = noise(height ? (3 * width + gap) * height - gap : 0);
         status = resample_tensor(source, 3 * width + gap, height, width, flat, out.height,
                                  out.width, flag, 2 + below(2));
     }
-    release_image(in), release_image(other), release_image(out), release(flat, length), free(source);
+    release_image(in), release_image(other), release_image(out);
+    release(flat, length), free(source);
     return status;
 }
 
@@ -96,5 +99,6 @@ int main(int count, char **arguments) {
         if (try_kernel(seed % KERNELS) == DONE && digest != first)
             return printf("seed %d: the two paths differ\n", seed), 1;
     }
-    for (int which = 0; which < KERNELS; which++) printf("kernel %d ran %d times\n", which, done[which]);
+    for (int which = 0; which < KERNELS; which++)
+        printf("kernel %d ran %d times\n", which, done[which]);
 }

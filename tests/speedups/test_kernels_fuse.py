@@ -102,6 +102,7 @@ def test_normalize_passes_on_what_it_does_not_know(normalize):
     assert not is_taken(lambda: normalize(tensor.clone(), MEAN, STD, inplace=True))
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 @pytest.mark.filterwarnings("ignore:.*torch.jit.* is deprecated")
 def test_transforms_can_still_be_scripted_and_traced():
     tensor = v1.pil_to_tensor(picture(Random(0), "RGB", (30, 20)))

@@ -6,8 +6,8 @@ from typing import Any
 
 from imread_benchmark.speedups.kernels import kernel
 from imread_benchmark.speedups.pillow_images import are_numbers
-from imread_benchmark.speedups.speedup import PassOn, Speedup
-from imread_benchmark.speedups.torch_tensors import is_plain, v2_calls
+from imread_benchmark.speedups.speedup import PassOn, Speedup, unaided
+from imread_benchmark.speedups.torch_tensors import V2, is_plain, v2_calls
 
 _FILTERS = {"bilinear": 2, "bicubic": 3}  # as in kernels/resample.c
 _LONGEST = 2**14
@@ -48,9 +48,8 @@ def resized_crop(
         return NotImplemented
     if not _resizes_bytes():
         raise PassOn("without AVX2, torchvision resizes in floats")
-    # torch keeps the channels last only if the crop has no gaps.
     stride = image.stride(1)
-    is_planar = stride != 3 * width
+    is_planar = stride != 3 * width and _gaps_make_planes()
     strides = (size[0] * size[1], size[1], 1) if is_planar else (1, 3 * size[1], 3)
     result = image.new_empty_strided((3, *size), strides)
     source = image.data_ptr() + top * stride + 3 * left, stride, height, width
@@ -61,7 +60,7 @@ def resized_crop(
 
 def _filter_of(interpolation: Any) -> int | None:
     """Versions differ in which names and numbers they take for a mode."""
-    geometry = sys.modules["torchvision.transforms.v2.functional._geometry"]
+    geometry = sys.modules[V2]._geometry
     try:
         return _FILTERS.get(geometry._check_interpolation(interpolation).value)
     except (ValueError, KeyError):
@@ -79,6 +78,15 @@ def _is_interleaved(image: Any) -> bool:
 @cache
 def _resizes_bytes() -> bool:
     return sys.modules["torch"].backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+@cache
+def _gaps_make_planes() -> bool:
+    """Up to 2.14 at least, torch keeps the channels last only for a crop of whole rows."""
+    torch, functional = sys.modules["torch"], sys.modules[V2]
+    image = torch.zeros(8, 8, 3, dtype=torch.uint8, device="cpu").permute(2, 0, 1)
+    resized = unaided(functional.resized_crop, image, 1, 1, 6, 6, [4, 4], antialias=True)
+    return bool(resized.is_contiguous())
 
 
 RESAMPLE_TENSORS = Speedup(

@@ -13,7 +13,7 @@ typedef struct {
     double across[CHUNK], down[CHUNK];
 } Places;
 
-/* Under these exponents a pixel's first, second or third byte counts in ones, just where it lies. */
+/* Under these exponents each of a pixel's three bytes counts in ones, just where it lies. */
 static const Doubles BIAS = {0x1p52, 0x1p44, 0x1p36, 0};
 
 /* Vectors go by pointer, since the two paths would pass them differently. */
@@ -48,7 +48,8 @@ INLINE void sample(Doubles *result, const Rows *in, const Places *places, int at
     Doubles a, b, c, d;
     along_row(&a, rows[0], xs, across, is_cubic), along_row(&b, rows[1], xs, across, is_cubic);
     along_row(&c, rows[2], xs, across, is_cubic), along_row(&d, rows[3], xs, across, is_cubic);
-    if (is_cubic) *result = b + down * (c - a + down * (2 * (a - b) + c - d + down * (b - a - c + d)));
+    Doubles square = 2 * (a - b) + c - d, cube = b - a - c + d;
+    if (is_cubic) *result = b + down * (c - a + down * (square + down * cube));
     else *result = b + (c - b) * down;
 }
 

@@ -32,7 +32,7 @@ INLINE void fixed_box_line(uint8_t *restrict target, uint8_t *const *lines, size
     for (size_t i = 0; i < length; i++) {
         uint16_t sum = 0, ends = own[0][i] + own[2 * radius + 2][i];
         for (int line = 1; line <= 2 * radius + 1; line++) sum += own[line][i];
-        /* `(sum * whole + ends * part + 2^23) >> 24`, in the halves that SIMD multiplies fastest. */
+        /* `(sum * whole + ends * part + 2^23) >> 24`, in halves, which multiply fastest. */
         uint16_t low = sum * whole_low, both_low = low + ends * part_low;
         uint16_t high = sum * whole_high + ends * part_high + (both_low < low) + 128;
         high += (uint16_t)((uint32_t)sum * whole_low >> 16);
@@ -91,8 +91,9 @@ KERNEL(smooth, (const Rows *in, const Rows *out), in, out) {
         if (y == 0 || y == in->height - 1) continue;
         const uint8_t *above = in->rows[y - 1], *row = in->rows[y], *below = in->rows[y + 1];
         for (size_t i = size; i + size < length; i++) {
-            uint16_t sum = above[i - size] + above[i] + above[i + size] + row[i - size] + 5 * row[i] +
-                           row[i + size] + below[i - size] + below[i] + below[i + size] + 6;
+            uint16_t sum = above[i - size] + above[i] + above[i + size] +
+                           row[i - size] + 5 * row[i] + row[i + size] +
+                           below[i - size] + below[i] + below[i + size] + 6;
             target[i] = sum / 13;
         }
         for (size_t i = 7; size == 4 && i + size < length; i += 4) target[i] = 0;

@@ -22,7 +22,7 @@ INLINE uint32_t mix(uint32_t from, uint32_t to, float share) {
 
 INLINE uint32_t grey(uint32_t level) { return level * 0x010101 | 0xff000000; }
 
-/* To HSV as bytes, and back. Each float and double is where Pillow has one: tests try all colours. */
+/* To HSV as bytes, and back. It rounds as Pillow does, for which the tests try every colour. */
 INLINE uint32_t turn_hue(uint32_t pixel, int turn) {
     int red = channel(pixel, 0), green = channel(pixel, 1), blue = channel(pixel, 2);
     int value = MAX(red, MAX(green, blue)), range = value - MIN(red, MIN(green, blue));
@@ -90,7 +90,8 @@ int look_up(const Rows *in, const Rows *out, const uint8_t *tables) {
         const uint8_t *source = in->rows[y];
         Pixel *target = (Pixel *)out->rows[y];
         for (int x = 0; x < width; x++, source += 4)
-            target[x] = tables[source[0]] | tables[256 + source[1]] << 8 | tables[512 + source[2]] << 16;
+            target[x] = tables[source[0]] | tables[256 + source[1]] << 8 |
+                        tables[512 + source[2]] << 16;
     }
     return DONE;
 }

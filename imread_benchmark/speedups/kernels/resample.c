@@ -75,7 +75,8 @@ static int plan_axis(Axis *axis, int size, float from, float to, int outputs, in
     axis->start = size, axis->end = 0, axis->bits = WEIGHT_BITS;
     for (int i = 0; i < outputs; i++) {
         double centre = from + (i + 0.5) * scale, sum = 0, *own = exact + i * room;
-        int first = MAX((int)(centre - reach + 0.5), 0), end = MIN((int)(centre + reach + 0.5), size);
+        int first = MAX((int)(centre - reach + 0.5), 0);
+        int end = MIN((int)(centre + reach + 0.5), size);
         if (end <= first) return REFUSED;
         int start = use_avx2 && how & ACROSS ? first & ~1 : first;
         for (int x = first; x < end; x++)
@@ -261,7 +262,7 @@ AVX2 INLINE int across_strips(const Rows *in, const Rows *out, const Axis *axis,
         for (; x + 8 <= end; x += 8, next += 4 * channels)
             spread_block(next, sources, x, channels, pixel_size);
         for (int i = 0; i < 8; i++)
-            sources[i] = memcpy(rest[i], sources[i] + (size_t)x * pixel_size, (end - x) * pixel_size);
+            sources[i] = memcpy(rest[i], sources[i] + x * pixel_size, (end - x) * pixel_size);
         spread_block(next, sources, 0, channels, pixel_size);
 
         for (x = 0; x < width; x += 8) {
@@ -343,8 +344,9 @@ int resample(const Rows *in, const Rows *out, int channels, int filter, float le
     int goes_across = out->width != in->width || left != 0 || right != out->width;
     int goes_down = out->height != in->height || top != 0 || bottom != out->height;
     Axis x = {0}, y = {0};
-    int status = (goes_across && plan_axis(&x, in->width, left, right, out->width, filter, ACROSS)) ||
-                 (goes_down && plan_axis(&y, in->height, top, bottom, out->height, filter, DOWN));
+    int status =
+        (goes_across && plan_axis(&x, in->width, left, right, out->width, filter, ACROSS)) ||
+        (goes_down && plan_axis(&y, in->height, top, bottom, out->height, filter, DOWN));
     if (status == DONE && goes_across && goes_down)
         status = both_passes(in, out, &x, &y, channels, down_first);
     else if (status == DONE)

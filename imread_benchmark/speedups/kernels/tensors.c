@@ -36,7 +36,8 @@ KERNEL(normalize, (const float *restrict in, float *restrict out, size_t pixels,
        in, out, pixels, channels, interleaved, numbers) {
     enum { PERIOD = 24 }; /* Whole pixels, and whole vectors. */
     size_t length = interleaved ? pixels * channels : pixels;
-    for (int plane = 0; plane < (interleaved ? 1 : channels); plane++, in += length, out += length) {
+    int planes = interleaved ? 1 : channels;
+    for (int plane = 0; plane < planes; plane++, in += length, out += length) {
         float mean[PERIOD], deviation[PERIOD];
         for (int i = 0; i < PERIOD; i++) {
             mean[i] = numbers[interleaved ? i % channels : plane];
@@ -72,7 +73,8 @@ int pack_rgb(const Rows *in, uint8_t *out) {
     for (int y = 0; y < in->height; y++, out += 3 * width) {
         const uint8_t *source = in->rows[y];
         size_t x = use_avx2 ? pack_avx2(out, source, width) : 0;
-        for (; x + 1 < width; x++) memcpy(out + 3 * x, source + 4 * x, 4); /* The next one covers it. */
+        /* Each pixel overwrites the spare byte of the one before. */
+        for (; x + 1 < width; x++) memcpy(out + 3 * x, source + 4 * x, 4);
         if (width) memcpy(out + 3 * x, source + 4 * x, 3);
     }
     return DONE;
