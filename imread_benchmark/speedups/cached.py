@@ -1,12 +1,11 @@
 """What was computed from one encoded image, in the job's cache."""
 
-import contextlib
 import hashlib
 import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -82,10 +81,3 @@ def may_fill(size: int) -> bool:
         return False
     allowance = job.saved_seconds + _FILLING_SHARE * (time.perf_counter() - job.began)
     return allowance > 0 or job.cache.used < FREE_BYTES
-
-
-@contextlib.contextmanager
-def filling() -> Iterator[None]:
-    began = time.perf_counter()
-    yield
-    job.saved_seconds -= time.perf_counter() - began

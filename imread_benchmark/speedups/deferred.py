@@ -10,7 +10,7 @@ from imread_benchmark.speedups.calls.reduce import REDUCE, note_error, reduced
 from imread_benchmark.speedups.interceptor import patches
 from imread_benchmark.speedups.recipes import Steps, apply_all
 from imread_benchmark.speedups.sources import Source
-from imread_benchmark.speedups.speedup import Speedup, unaided
+from imread_benchmark.speedups.speedup import Speedup, spending, unaided
 
 _RECIPE = "_imread_benchmark_recipe"
 _MOST_PARTS = 64
@@ -52,7 +52,8 @@ class Recipe(NamedTuple):
             len(self.steps),
         )
         if helpers and self.owner.is_due(kind):
-            ours, image = image, self._original()
+            with spending():
+                ours, image = image, self._original()
             is_same = (ours.size, unaided(ours.tobytes)) == (image.size, unaided(image.tobytes))
             for helper in helpers:
                 helper.confirm(is_same)

@@ -21,6 +21,7 @@ from imread_benchmark.speedups.speedup import (
     is_worker,
     job,
     slot_of,
+    spending,
     thread,
     unaided,
 )
@@ -196,7 +197,8 @@ def original_result(
 ) -> Any:
     """For a check. An error is a difference too."""
     try:
-        return unaided(original, *arguments, **options)
+        with spending():
+            return unaided(original, *arguments, **options)
     except Exception:
         speedup.confirm(False)
         raise

@@ -8,24 +8,26 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from imread_benchmark.speedups.cache import Entry
-from imread_benchmark.speedups.cached import HIT, MISS, Cached, filling, may_fill
+from imread_benchmark.speedups.cached import HIT, MISS, Cached, may_fill
 from imread_benchmark.speedups.calls.cache import CACHE
 from imread_benchmark.speedups.calls.png import PNG, Png
 from imread_benchmark.speedups.calls.region import REGION, Jpeg
+from imread_benchmark.speedups.calls.resample import RESAMPLE, resize_packed
 from imread_benchmark.speedups.recipes import (
     Box,
     Repeats,
+    Resize,
     Size,
     Steps,
     apply_all,
     first_crop,
     fixed_part,
 )
-from imread_benchmark.speedups.speedup import Speedup, job, unaided
+from imread_benchmark.speedups.speedup import Speedup, job, spending, unaided
 
 PIXEL_BYTES = {"L": 1, "P": 1, "LA": 2, "I;16": 2, "RGB": 3, "RGBA": 4, "CMYK": 4, "I": 4}
 _LEAST_GAIN = 0.2
-"""Pillow's own decode takes longer by this share, or more."""
+"""Pillow's own call takes longer by this share, or more."""
 _repeats = Repeats()
 
 
@@ -115,28 +117,38 @@ class Source:
         return image.copy() if image is self.whole else image
 
     def _from_cache(self, done: Steps, steps: Steps) -> Any:
-        from PIL import Image
+        import numpy as np
 
         if not (job.cache and (entry := self.cached.get(done))):
             return None
         size, pixel = done[-1].size if done else self.size, PIXEL_BYTES[self.mode]
         (left, top, right, bottom), steps = first_crop(steps, size)
-        stride, began = size[0] * pixel, time.perf_counter()
-        rows = _scratch((bottom - top) * stride)
-        if not job.cache.read(entry, rows[: len(rows) - left * pixel], top * stride + left * pixel):
+        stride, skipped, began = size[0] * pixel, left * pixel, time.perf_counter()
+        rows = np.empty((bottom - top) * stride, np.uint8)
+        if not job.cache.read(entry, rows[: len(rows) - skipped].data, top * stride + skipped):
             return None
-        size = right - left, bottom - top
-        image = Image.new(self.mode, size, None)
-        image.frombytes(rows, "raw", self.mode, stride, 1)
         self.helpers.add(CACHE)
         if self._uses == 1:
             CACHE.count(why=HIT)
             job.saved_seconds += max(entry.facts - (time.perf_counter() - began), 0)
+        return self._from_rows(rows, (right - left, bottom - top), stride, steps)
+
+    def _from_rows(self, rows: Any, size: Size, stride: int, steps: Steps) -> Any:
+        """A resize reads them where they lie, which saves a large image two passes over memory."""
+        from PIL import Image
+
+        first = steps[0] if steps and self.mode == "RGB" and RESAMPLE.is_on else None
+        if isinstance(first, Resize) and not first.box:
+            how = rows.ctypes.data, size, stride, first.size, first.resample
+            if (image := self._with(RESAMPLE, resize_packed, *how)) is not None:
+                return apply_all(steps[1:], image)
+        image = Image.new(self.mode, size, None)
+        image.frombytes(rows.data, "raw", self.mode, stride, 1)
         return apply_all(steps, image)
 
     def _store(self, done: Steps, image: Any) -> None:
         if not self.cached.get(done):
-            with CACHE, filling():
+            with CACHE, spending():
                 self.cached.put(done, self.seconds, image.tobytes())
                 self.cached.put(None, self.state)
 
@@ -160,19 +172,13 @@ class Source:
     def _decoded(self, box: Box) -> Any:
         return self._with(REGION, self.jpeg.decode, box) if self.jpeg else None
 
-    def _with(self, speedup: Speedup, decode: Any, *arguments: Any) -> Any:
+    def _with(self, speedup: Speedup, call: Any, *arguments: Any) -> Any:
         """None if it passes the image on."""
         with speedup:
-            began, image = time.perf_counter(), decode(*arguments)
-            job.saved_seconds += _LEAST_GAIN * (time.perf_counter() - began)
-            self.helpers.add(speedup)
-            speedup.count()
+            began, image = time.perf_counter(), call(*arguments)
+            if image is not None:
+                job.saved_seconds += _LEAST_GAIN * (time.perf_counter() - began)
+                self.helpers.add(speedup)
+                speedup.count()
             return image
         return None
-
-
-def _scratch(size: int) -> memoryview:
-    """Unlike a bytearray, it is not cleared first."""
-    import numpy as np
-
-    return np.empty(size, np.uint8).data

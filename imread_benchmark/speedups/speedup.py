@@ -12,7 +12,7 @@ import time
 import traceback
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import ModuleType, TracebackType
@@ -42,7 +42,7 @@ class _Job:
         self.counts: Counter[tuple[str, str, str]] = Counter()
         """This process's news: a speed-up's name, what happened, and why."""
         self.began, self.saved_seconds = time.perf_counter(), 0.0
-        """A rough tally, less what the cache has spent on filling. It is never reported."""
+        """A rough tally, less what has been spent. It is never reported."""
 
 
 thread, job = _Thread(), _Job()
@@ -134,6 +134,14 @@ class Speedup:
         else:
             self.turn_off(f"it failed with {error!r}, and the original took over")
         return True
+
+
+@contextlib.contextmanager
+def spending() -> Iterator[None]:
+    """Around work that the script would not have done: a check, or filling the cache."""
+    began = time.perf_counter()
+    yield
+    job.saved_seconds -= time.perf_counter() - began
 
 
 def is_worker() -> bool:

@@ -131,6 +131,22 @@ def test_what_follows_a_fixed_resize_is_kept_in_place_of_the_whole(start):
     assert cache.used == pytest.approx(12 * 80 * 60 * 3, rel=0.03)
 
 
+def test_a_crop_is_resized_straight_from_the_cache_with_any_filter_and_shape(start):
+    start("cache", "resample")
+    data, draws = encode(noisy()), random.Random(0)
+    assert_same(lambda: opened(data).copy())
+    for _ in range(300):
+        (left, right), (top, bottom) = (sorted(draws.sample(range(n), 2)) for n in (321, 241))
+        size = [
+            draws.choice([old, 1, *draws.sample(range(1, 400), 5)])
+            for old in (right - left, bottom - top)
+        ]
+        steps = (left, top, right, bottom), size, draws.choice([None, *range(6)])
+        assert_same(lambda s=steps: opened(data).crop(s[0]).resize(*s[1:]))
+    assert count("cache", why="hit") == 300
+    assert count("resample") > 200
+
+
 def test_a_random_resize_is_soon_noticed_and_the_whole_is_kept(start):
     start("cache")
     hits = epochs(lambda image, draws: image.resize((draws.randint(99, 300), 200)))

@@ -15,11 +15,10 @@ from imread_benchmark.speedups.cached import (
     SMALL_PIXELS,
     Cached,
     digest_of,
-    filling,
     may_fill,
 )
 from imread_benchmark.speedups.interceptor import compared, original_result
-from imread_benchmark.speedups.speedup import Around, PassOn, Speedup, job
+from imread_benchmark.speedups.speedup import Around, PassOn, Speedup, job, spending
 
 _READ_SECONDS_A_BYTE = 1e-9
 """With a margin. A format that is decoded as quickly, such as BMP, is not kept."""
@@ -36,7 +35,7 @@ def _decode(library: str, name: str, original: Any, /, *arguments: Any, **option
             if not CACHE.is_due(name):
                 return result[0]
         elif may_fill(0):
-            with filling():
+            with spending():
                 cached.proof  # noqa: B018 (before the decoder reads the file)
         else:
             cached = None
@@ -46,7 +45,7 @@ def _decode(library: str, name: str, original: Any, /, *arguments: Any, **option
     began = time.perf_counter()
     image = original(*arguments, **options)
     if cached and CACHE.is_on:
-        with CACHE, filling():
+        with CACHE, spending():
             _store(cached, read, image, time.perf_counter() - began)
     return image
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from imread_benchmark.speedups.kernels import kernel, rows_over
 from imread_benchmark.speedups.pillow_images import (
     are_numbers,
     core_of,
@@ -12,6 +13,7 @@ from imread_benchmark.speedups.pillow_images import (
     require_our_rounding,
     run,
 )
+from imread_benchmark.speedups.pillow_memory import rows_of
 from imread_benchmark.speedups.speedup import Call, PassOn, Speedup, unaided
 
 Size = tuple[int, int]
@@ -40,6 +42,21 @@ def resize(
     if box is not None or resample != _BILINEAR:  # whose weights add nothing to a product
         require_our_rounding()
     return _resized(image, core, size, resample, box, _order_of_passes()(core.size, size))
+
+
+def resize_packed(address: int, old: Size, stride: int, size: Size, resample: int | None) -> Any:
+    """From RGB of three bytes a pixel, as the cache holds it. None for what it does not cover."""
+    from PIL import Image
+
+    resample = _BICUBIC if resample is None else resample
+    # The pass across is the one that widens them to Pillow's four.
+    if resample not in _FILTERS or size[0] == old[0] or old[1] > 100 * old[0]:
+        return None
+    if resample != _BILINEAR:
+        require_our_rounding()
+    image, rows = Image.new("RGB", size, None), rows_over(address, *old, 3, stride)
+    how = 3, resample, 0, 0, *old, _order_of_passes()(old, size)
+    return None if kernel("resample")(rows, rows_of(image.im), *how) else image
 
 
 def _resized(image: Any, core: Any, size: Size, resample: int, box: Any, down_first: bool) -> Any:
