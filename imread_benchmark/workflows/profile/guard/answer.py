@@ -19,7 +19,7 @@ _OUT_OF_REACH = {
 }
 _VERBS = {"open": "write to", "resize": "write to", "remove": "delete", "rename": "replace"}
 _NO_REPLACE = 1
-_LONGEST_CALL_SECONDS = 2
+_LONGEST_CALL_SECONDS, _WAKING_SECONDS = 2, 0.05
 
 
 class Guard:
@@ -29,6 +29,8 @@ class Guard:
         self._ignored = ("/proc/", "/sys/", *(f"{os.path.realpath(path)}/" for path in ours))
         self._view = _view_of("self")
         self._torch_memory: set[str] = set()
+        self._under_way: list[tuple[Call, float]] = []
+        """Calls that we did not wait for, and until when they may still look up their path."""
 
     def answer_next(self) -> None:
         """If this raises, the call still waits, and the script must be killed."""
@@ -82,6 +84,13 @@ class Guard:
             has_answered = True
             return self.listener.answer(call) and _wait_for(call, has_effect)
 
+        self._under_way = [one for one in self._under_way if one[1] > time.monotonic()]
+        while change.action in ("make", "remove", "rename") and self._under_way:
+            earlier, deadline = self._under_way.pop()
+            while earlier.thread != call.thread and time.monotonic() < deadline:
+                if earlier.is_over:
+                    break
+                time.sleep(0.001)
         try:
             self._journal(change, proceed)
         except DeniedError as denied:
@@ -93,8 +102,8 @@ class Guard:
             message = f"{self._keeping.shown(change.paths[-1])}: {what}, {cause}"
             fix = f"give the script another path, or --output a folder on that disk; or {UNGUARDED}"
             raise BenchmarkError(message, fix) from error
-        if not has_answered:
-            self.listener.answer(call)
+        if not has_answered and self.listener.answer(call) and change.action != "execute":
+            self._under_way.append((call, time.monotonic() + _WAKING_SECONDS))
 
     def _journal(self, change: Change, proceed: Proceed) -> None:
         action, paths, flags = change

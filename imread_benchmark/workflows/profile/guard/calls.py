@@ -6,7 +6,7 @@ import socket
 import struct
 from typing import NamedTuple
 
-from imread_benchmark.workflows.profile.guard.seccomp import Call, Only
+from imread_benchmark.workflows.profile.guard.seccomp import LONGEST_READ, Call, Only
 
 # A letter for each argument: the (d)irectory that the next path starts from; a (p)ath, whose last
 # link is followed, or a (n)ame, whose link is not; a (f)ile descriptor; a (s)ocket's address;
@@ -66,7 +66,7 @@ NUMBERS = {
 _OURS = NUMBERS.get(os.uname().machine, {})
 WRITES = os.O_WRONLY | os.O_RDWR
 TORCH_MEMORY = "/dev/shm/torch_"
-_UNNAMED, _CURRENT_DIRECTORY, _NO_FOLLOW, _PATH_MAX = 0o20000000, -100, 0x100, 4096
+_UNNAMED, _CURRENT_DIRECTORY, _NO_FOLLOW = 0o20000000, 2**32 - 100, 0x100
 _OF_THE_CALLER = re.compile(r"^/proc/(self|thread-self)(?=/)|^/dev(?=/fd/)")
 
 
@@ -99,15 +99,15 @@ def decode(call: Call) -> Change:
     paths, start = [], f"{process}/cwd"
     for letter, value in zip(letters, call.arguments, strict=False):
         if letter in "df":
-            descriptor = struct.unpack("i", struct.pack("I", value & 0xFFFFFFFF))[0]
+            descriptor = value & 0xFFFFFFFF
             start = process + ("/cwd" if descriptor == _CURRENT_DIRECTORY else f"/fd/{descriptor}")
         if letter == "f":
             paths.append(os.readlink(start))
         elif letter in "pn":
-            text = _text(call.read(value, _PATH_MAX)) if value else ""
+            text = _text(call.read(value, LONGEST_READ)) if value else ""
             paths.append(_resolve(process, start, text, follows and letter == "p"))
         elif letter == "s":
-            address = call.read(value, min(call.arguments[2] & 0xFFFF, _PATH_MAX))
+            address = call.read(value, min(call.arguments[2] & 0xFFFF, LONGEST_READ))
             if address[:2] == struct.pack("H", socket.AF_UNIX) and (text := _text(address[2:])):
                 paths.append(_resolve(process, start, text, follows=False))
     return Change(action, paths, given.get("r", flags))

@@ -89,6 +89,7 @@ class Journal:
             forget = self._before_removal(path, found)
             if proceed(lambda: not os.path.lexists(path)):
                 forget()
+                self.others.removed(path)
 
     def rename(self, source: str, target: str, proceed: Proceed) -> None:
         found, replaced = look(source), look(target)
@@ -211,7 +212,6 @@ class Journal:
             self._add(entry)
 
         def forget() -> None:
-            self.others.release(path)
             self._made.pop(name, None)
             if entry:
                 entry.has_gone = True

@@ -48,13 +48,15 @@ class Others:
         """From now on, whatever else happens there marks the entry as shared."""
         self._entries[self.watch(path)] = entry
 
-    def release(self, path: str) -> None:
-        self._entries.pop(self.watch(path), None)
+    def removed(self, path: str) -> None:
+        self._entries.pop(name := self.watch(path), None)
+        self._expected[name, _DELETED] += 1
 
     def renamed(self, source: str, target: str) -> None:
         old, new = self.watch(source), self.watch(target)
         self._expected[new, _MOVED_IN] += 1
-        self._expected[new, CLOSED] += self._expected.pop((old, CLOSED), 0)
+        self._expected[old, _MOVED_OUT] += 1
+        self._expected[new, CLOSED] += self._expected[old, CLOSED]
         self._entries.pop(new, None)
         if entry := self._entries.pop(old, None):
             self._entries[new] = entry

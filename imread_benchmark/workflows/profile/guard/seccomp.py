@@ -18,6 +18,9 @@ _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 4, 8, 32
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _NO_NEW_PRIVILEGES, _SET_FILTER, _CONTINUE, _SAME_CORE = 38, 1, 1, 1
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
+LONGEST_READ = 4096
+_libc = ctypes.CDLL(None, use_errno=True)
+_buffer, _vectors = ctypes.create_string_buffer(LONGEST_READ), (ctypes.c_size_t * 4)()
 
 
 class Only(NamedTuple):
@@ -36,6 +39,11 @@ class Call(NamedTuple):
     arguments: list[int]
 
     def read(self, address: int, size: int) -> bytes:
+        _vectors[:] = ctypes.addressof(_buffer), size, address, size
+        ours, theirs = ctypes.byref(_vectors), ctypes.byref(_vectors, 16)
+        if (count := _libc.process_vm_readv(self.thread, ours, 1, theirs, 1, 0)) > 0:
+            return ctypes.string_at(_buffer, count)
+        # Far slower, but older versions of Docker allow only this.
         memory = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
         try:
             return os.pread(memory, size, address)
@@ -70,12 +78,11 @@ def install(trapped: Mapping[int, Only | None], absent: Iterable[int]) -> int:
     steps.append(allow)
     text = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(text))
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    _libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     # Without SPEC_ALLOW, Linux before 5.16 slows the process down against Spectre.
     flags = _NEW_LISTENER | _SPEC_ALLOW
     for extra in (_WAIT_KILLABLE, 0):  # since 5.19, a signal need not interrupt a call that waits
-        if (listener := libc.syscall(seccomp, _SET_FILTER, flags | extra, program)) >= 0:
+        if (listener := _libc.syscall(seccomp, _SET_FILTER, flags | extra, program)) >= 0:
             return int(listener)
     raise OSError(code := ctypes.get_errno(), os.strerror(code))
 
