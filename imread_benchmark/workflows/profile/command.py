@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -174,6 +175,7 @@ def running(
         ) as guard,
     ):
         script = Running(guard, log, events, listener)
+        temporary, tempfile.tempdir = tempfile.tempdir, link.folder  # the guard clears it for us
         try:
             assert guard.stdin
             guard.stdin.write(json.dumps(order._asdict()).encode() + b"\n")
@@ -182,4 +184,6 @@ def running(
         except BaseException:
             script.end(progress, has_failed=True)
             raise
+        finally:
+            tempfile.tempdir = temporary
         script.end(progress, has_failed=False)

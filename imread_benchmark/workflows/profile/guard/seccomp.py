@@ -39,7 +39,7 @@ class Call(NamedTuple):
     arguments: list[int]
 
     def read(self, address: int, size: int) -> bytes:
-        _vectors[:] = ctypes.addressof(_buffer), size, address, size
+        _vectors[:] = [ctypes.addressof(_buffer), size, address, size]
         ours, theirs = ctypes.byref(_vectors), ctypes.byref(_vectors, 16)
         if (count := _libc.process_vm_readv(self.thread, ours, 1, theirs, 1, 0)) > 0:
             return ctypes.string_at(_buffer, count)
