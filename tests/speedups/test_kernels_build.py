@@ -33,7 +33,9 @@ def checkout(tmp_path):
 
 def python(folder, *arguments, **variables):
     command, variables = [sys.executable, "-S", *arguments], os.environ | variables
-    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=folder, env=variables, capture_output=True, text=True, check=False
+    )
 
 
 def test_every_kernel_is_tried_with_only_the_standard_library(checkout):
