@@ -178,7 +178,8 @@ class Pipeline:
         """What is chosen, such as "files + kept memory + threads". Empty if only the decoder is."""
         start = "ImageFolder" if self.decoding.image_folder else self.source.name
         start = "ceiling" if self.is_ceiling else start
-        return " + ".join([start, *self.decoding.changes, *self.engine.changes])
+        parts = (self.decoding, self.source, self.engine)
+        return " + ".join([start, *(change for part in parts for change in part.changes)])
 
     @property
     def conditions(self) -> list[str]:

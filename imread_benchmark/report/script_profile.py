@@ -25,6 +25,7 @@ from imread_benchmark.report.verdict import Verdict, times
 _SHOWN_STAGES, _SHOWN_LINES = 9, 4
 _OWN_CODE, _OPAQUE_SHARE = "other code", 0.15
 """Where that much of a sample's time has no name, the costliest lines are shown."""
+_NOTABLE_RESTARTS = 0.01
 _BASES = {
     "steps": "That is over {steps} of the script's own, after its start.",
     "timed": "The script took too few steps to show that, so a sleep as long as its step stood in, "
@@ -132,6 +133,8 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
     if not fix.is_proven:
         return Verdict(f"No fix is proven: it ran at {times(fix.gain)} your loader's rate", [])
     sentences = _cache_sentences(fix.note.cache, fix.first_gain)
+    if fix.note.restart_share > _NOTABLE_RESTARTS:
+        sentences.append("The workers' start in each epoch is counted.")
     measured = (f"{name} ({gain.value:.2f}x)" for name, gain in fix.contributions.items())
     sentences.append(f"Sped up: {'; '.join([*fix.note.speedups.values(), *measured])}.")
     if fix.note.pixels:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import mmap
 import os
 import time
 from enum import Enum
@@ -10,7 +11,7 @@ from typing import Any, cast
 from imread_benchmark.speedups import interceptor, session
 from imread_benchmark.speedups.cache import KEY_BYTES, Cache, Entry
 from imread_benchmark.speedups.space import Space
-from imread_benchmark.speedups.speedup import job
+from imread_benchmark.speedups.speedup import BOARD_BYTES, job
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 """Its multiples spread more evenly than random draws do."""
@@ -69,3 +70,11 @@ def rehearse(cache_gb: float | None, *, reduces: bool) -> RehearsalCache:
 def fill_freely(is_free: bool) -> None:
     """Otherwise, as under `apply`, filling may only spend the time that has been saved."""
     job.saved_seconds, job.began = math.inf if is_free else 0, time.perf_counter()
+
+
+def check_afresh() -> None:
+    """As a job's first epoch does. The other runs keep their board, and what is off stays off."""
+    board = memoryview(mmap.mmap(-1, BOARD_BYTES)).cast("q")
+    switches = slice(len(board) // 2)
+    board[switches] = job.board[switches]
+    job.board = board

@@ -10,7 +10,7 @@ from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.script import APPLY, COPY, ONE_THREAD
 from imread_benchmark.script import advised
 from imread_benchmark.script.parent import ScriptParent
-from imread_benchmark.script.rehearsal import Image, fill_freely, rehearse
+from imread_benchmark.script.rehearsal import Image, check_afresh, fill_freely, rehearse
 from imread_benchmark.script.trials import Endless, fetch, is_iterable, sample_count
 from imread_benchmark.worker.items import Item
 from imread_benchmark.worker.memory_samples import shuffled_order
@@ -41,7 +41,7 @@ class ScriptSamples(Samples):
         self._stream, self._owed = iter(Endless(self._loader.dataset)), 0
         self._multiple = 1 if pipeline.engine.batch_size % 2 else 2
         percents = pipeline.script.hit_percent, pipeline.script.fill_percent
-        self._shares = [(percent or 0) / 100 for percent in percents]
+        self._hit_share, self._fill_share = ((percent or 0) / 100 for percent in percents)
         self._cache, self._is_warming = None, False
         if APPLY in self._names:
             self._cache = rehearse(ScriptParent.cache_gb, reduces="reduce" in self._names)
@@ -93,7 +93,8 @@ class ScriptSamples(Samples):
         # A sample that comes twice in a batch must be new both times.
         groups, seen, loaded = defaultdict(list), Counter[int](), []
         for place in places:
-            image = Image.CACHED if self._is_warming else self._cache.draw(*self._shares)
+            drawn = self._cache.draw(self._hit_share, self._fill_share)
+            image = Image.CACHED if self._is_warming else drawn
             seen[place] += 1
             groups[image, image is Image.NEW and seen[place]].append(place)
         for (image, _), group in groups.items():
@@ -112,4 +113,6 @@ class ScriptSamples(Samples):
         return None if len(batch) == len(items) else items[0]
 
     def order(self, start: int, count: int) -> list[int]:
+        if self.pipeline.times_epochs and self._fill_share:  # each of them is the first
+            check_afresh()
         return shuffled_order(len(self.items), self.seed, start, count)

@@ -8,9 +8,14 @@ import sys
 import tarfile
 
 import pytest
+import torch
+from torch.utils.data import DataLoader, Subset
+from torchvision import transforms as T  # noqa: N812
+from torchvision.datasets import FakeData
 
 from imread_benchmark.analysis.script_profile import PixelChange
 from imread_benchmark.api import load_runs
+from imread_benchmark.script import advised
 from imread_benchmark.workflows.profile.module import module_text
 from imread_benchmark.workflows.profile.stopped import Tried
 from tests import images
@@ -47,7 +52,7 @@ def measured(lab, *flags, command=TRAIN):
 @pytest.mark.fresh
 def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batches(lab):
     large_images(lab, 12)
-    write(lab, SCRIPT, loop="")
+    write(lab, SCRIPT.replace("T.Compose(steps)", "lambda x: T.Compose(steps)(x)"), loop="")
     answer = measured(lab, f"--cache-gb={4.1 * IMAGE_BYTES / 1e9}")
     wait_until(lambda: not lab.survivors(), 10)
     fix, root = answer["fix"], answer["artifact_root"]
@@ -68,7 +73,6 @@ def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batch
     assert fix["first_epoch_ratio"] == pytest.approx(first / present)
     runs = load_runs(root)
     assert {(run.item_count, run.settings["persistent_workers"]) for run in runs} == {(12, False)}
-    assert {"apply+uint8", "apply+copy"} <= {run.settings.get("fix") for run in runs}
     page = (lab.path / answer["report"]).read_text()
     assert ("Speed against your pipeline" in page, "Use pillow" in page) == (True, False)
     assert f"{fix['ratio_to_present']:.2f}x" in page
@@ -88,6 +92,17 @@ def test_the_module_warns_and_changes_nothing_once_we_are_uninstalled(tmp_path):
     (path := tmp_path / "faster.py").write_text(module_text().replace("start.py", "gone.py"))
     with pytest.warns(UserWarning, match=r"gone\.py is missing"):
         assert runpy.run_path(path)["speed_up"](loader := object()) is loader
+
+
+def test_advice_to_deliver_uint8_is_measured_on_the_pixels_and_only_where_it_suits():
+    tail = [T.ToTensor(), T.Normalize([0.5] * 3, [0.2] * 3)]
+    dataset = FakeData(1, (3, 8, 8), transform=T.Compose([T.Resize(4), *tail]))
+    loader = DataLoader(Subset(dataset, [0]))
+    with advised.following(["uint8"], loader):
+        pixels = dataset[0][0]
+    assert torch.equal(tail[1](pixels / 255), dataset[0][0])
+    endings = tail, [*tail, T.RandomErasing()], [T.PILToTensor()], []
+    assert [advised.ends_in_floats(T.Compose(steps)) for steps in endings] == [True, *[False] * 3]
 
 
 REHEARSAL = """
@@ -170,7 +185,9 @@ def test_a_dataset_that_keeps_a_file_open_is_not_forked_and_an_earlier_module_st
 def test_other_pixels_count_only_when_they_are_accepted_and_their_error_is_stated(lab):
     large_images(lab, 4)
     write(lab, SCRIPT, loop="")
-    fix = measured(lab, "--accept-other-pixels", "--cache-gb=0")["fix"]
+    answer = measured(lab, "--accept-other-pixels", "--cache-gb=0")
+    fix, tried = answer["fix"], {row["settings"].get("fix") for row in answer["results"]}
+    assert {"apply+reduce+uint8", "apply+reduce+copy"} <= tried
     names = {change["name"] for change in fix["changes"]}
     assert ("reduce" in names, "cache" in names, fix["cached_share"]) == (True, False, 0)
     assert fix["pixel_levels"] >= 1

@@ -24,6 +24,6 @@ class Script(Source):
         return "your pipeline"
 
     @property
-    def words(self) -> list[str]:
+    def changes(self) -> list[str]:
         shares = {"cached": self.hit_percent, "being cached": self.fill_percent}
         return [f"{percent}% {words}" for words, percent in shares.items() if percent]

@@ -29,9 +29,9 @@ class Rerun:
 
 
 def campaign_rerun(root: ArtifactRoot, record: CampaignRecord) -> Rerun | None:
-    """The plan has the record's own ID. None for a protocol of a later release."""
+    """The plan has the record's own ID. None for a later release's protocol, or a script's."""
     configs = [run.config for run in record.runs if run.block == 0]
-    if any(config.protocol_id not in PROTOCOLS for config in configs):
+    if any(config.protocol_id not in PROTOCOLS or config.script for config in configs):
         return None
     file = PlanFile(
         experiment_name=record.experiment_name,

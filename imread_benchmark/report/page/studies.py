@@ -58,7 +58,8 @@ class Study:
 
     def heading(self, panel: Panel) -> str:
         sizes = {cell.item_count for cell in panel.cells}
-        facts = [plural(sizes.pop(), "file")] if len(sizes) == 1 else []
+        unit = "sample" if panel.configs[0].script else "file"
+        facts = [plural(sizes.pop(), unit)] if len(sizes) == 1 else []
         facts += [plural(panel.record.repetitions, "block"), *Labels.of(panel.configs).shared]
         name = panel.protocol_id + (f", {panel.stage}-worker follow-up" if panel.stage else "")
         if sum(other.protocol_id == panel.protocol_id for other in self.panels) > 1:

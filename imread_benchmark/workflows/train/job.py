@@ -56,7 +56,7 @@ def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
             folder=folder,
             scale=sample.scale if options.paired_with else None,
             crop=options.crop_side,
-            resize=options.resize,
+            resize=None if options.resized else options.resize,
             decoder=options.present_decoder and load_adapter(options.present_decoder).target,
             workers=workers,
             batch_size=options.batch_size,
