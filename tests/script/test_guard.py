@@ -151,6 +151,17 @@ def test_a_large_file_on_another_disk_than_the_output_is_not_deleted(large, anot
     assert large() == before
 
 
+def test_a_new_file_that_would_fill_the_outputs_disk_stays_and_is_named(home, another_disk):
+    script = guarded(shell("echo s > old; truncate -s 8T new"), another_disk)
+    assert [one["path"] for one in script.files.conflicts] == ["new"]
+    assert (home / "old").read_text() == "old\n"
+
+
+def test_a_name_for_the_scripts_own_stream_leads_to_its_file(home, output):
+    assert guarded(shell("exec 0< old; echo s > /dev/stdin"), output).files.restored == ["old"]
+    assert texts(home) == {"old": "old\n"}
+
+
 @pytest.mark.parametrize("change", ["rm -r old results", "rm old; mv results away"])
 def test_the_script_cannot_take_away_the_originals(home, change):
     with pytest.raises(BenchmarkError, match="give --output a folder that the script leaves alone"):

@@ -15,7 +15,7 @@ from imread_benchmark.workflows.profile.guard.seccomp import Call, Listener
 UNGUARDED = "add --allow-overwrite, and the script's changes to your files will stay"
 _OUT_OF_REACH = {
     *("docker", "docker-compose", "podman", "nerdctl", "apptainer", "singularity", "enroot"),
-    *("srun", "sbatch", "salloc", "qsub", "bsub", "kubectl", "systemd-run", "ssh", "sudo"),
+    *("srun", "sbatch", "salloc", "qsub", "bsub", "kubectl", "systemd-run", "ssh", "sudo", "tmux"),
 }
 _VERBS = {"open": "write to", "resize": "write to", "remove": "delete", "rename": "replace"}
 _NO_REPLACE = 1

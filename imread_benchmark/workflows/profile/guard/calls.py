@@ -67,6 +67,7 @@ _OURS = NUMBERS.get(os.uname().machine, {})
 WRITES = os.O_WRONLY | os.O_RDWR
 TORCH_MEMORY = "/dev/shm/torch_"
 _UNNAMED, _CURRENT_DIRECTORY, _NO_FOLLOW = 0o20000000, 2**32 - 100, 0x100
+_STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 _OF_THE_CALLER = re.compile(r"^/proc/(self|thread-self)(?=/)|^/dev(?=/fd/)")
 
 
@@ -121,7 +122,7 @@ def _resolve(process: str, start: str, text: str, follows: bool) -> str:
     """Without links, as the caller sees it."""
     if text.startswith(TORCH_MEMORY) and text.count("/") == TORCH_MEMORY.count("/"):
         return text  # every batch comes this way
-    path = os.path.join(start, _OF_THE_CALLER.sub(process, text))
+    path = os.path.join(start, _OF_THE_CALLER.sub(process, _STREAMS.get(text, text)))
     folder, name = os.path.split(path.rstrip("/"))
     if follows or not text or name in ("", ".", ".."):
         return os.path.realpath(path)

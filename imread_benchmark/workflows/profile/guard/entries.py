@@ -76,6 +76,9 @@ class Made(Entry):
         elif self.is_temporary or is_special or names_an_old_file:
             os.unlink(self.path)
         else:
+            is_copied = found.st_dev != os.stat(keeping.root).st_dev
+            if is_copied and not keeping.has_room(found.st_size):  # the other entries need some
+                raise OSError(errno.ENOSPC, "--output has no room for this new file")
             if not found.st_mode & stat.S_IRUSR:
                 os.chmod(self.path, 0o600)  # to another disk, it must be read
             shutil.move(self.path, keeping.place(WRITTEN, self.path))

@@ -71,8 +71,11 @@ class Keeping:
         place.parent.mkdir(parents=True, exist_ok=True)
         return str(place)
 
+    def has_room(self, size: int) -> bool:
+        return 2 * size <= shutil.disk_usage(self.root).free
+
     def copy(self, path: str, size: int) -> str:
-        if size > LARGEST_COPY or 2 * size > shutil.disk_usage(self.root).free:
+        if size > LARGEST_COPY or not self.has_room(size):
             raise CannotUndoError(f"its {size_text(size)} are too much to copy")
         place = self.place(ORIGINALS, path)
         try:
