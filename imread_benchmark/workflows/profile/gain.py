@@ -40,7 +40,7 @@ from imread_benchmark.workflows.profile.stopped import StoppedScript, Tried
 from imread_benchmark.workflows.run.stages import worker_counts
 
 _RUN_SECONDS, _BATCH_SECONDS = 0.3, 0.5
-_SHORT_EPOCH_SECONDS = 2
+_SHORT_EPOCH_SECONDS = 3
 _BUSY_SHARE = 0.8
 
 
