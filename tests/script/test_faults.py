@@ -96,6 +96,6 @@ def test_doubles_and_clipped_16_bit_images(monkeypatch):
     monkeypatch.setattr(Image.Image, "convert", Image.Image.convert)  # so that it is put back
     dataset = type("Deep", (Drawing,), {"__getitem__": load})(None)
     found = examine.examine(
-        DataLoader(dataset, num_workers=1), None, 0, Link("", 0, 2, False, False, None, None)
+        DataLoader(dataset, num_workers=1), None, 0, Link("", 2, False, None, None)
     )
     assert [kind for kind, *_ in found["faults"]] == ["float64-batches", "clipped-16-bit"]

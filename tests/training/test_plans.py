@@ -3,6 +3,7 @@
 import pytest
 
 from imread_benchmark.core.errors import InputError
+from imread_benchmark.decoders.registry import module_digest
 from imread_benchmark.plans.expansion import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
 from tests.training import gym
@@ -60,6 +61,7 @@ def test_the_users_model_is_in_the_configurations_id(lab, monkeypatch):
     found = set()
     for text in ("", "# changed"):
         (lab.path / "nets.py").write_text(text)
+        module_digest.cache_clear()  # as in a new command
         found.add(gym.plan(lab, model="nets:build").configurations[0].config_id)
     assert len(found) == 2
 
