@@ -29,6 +29,8 @@ ROWS = {  # its pipeline, its images, how many of them, and the batch size
     "albumentations": ("albumentations", "web", 1920, 32),
     "pairs": ("pairs", "lossless", 96, 8),
     "camera": ("imagenet", "camera", 176, 8),
+    "decode-only": ("decode-only", "web", 1920, 32),
+    "tiny": ("tiny", "web", 7680, 128),
 }
 
 
@@ -53,6 +55,8 @@ def files_of(name, path, pixels):
         size = pixels.shape[1] // 4, pixels.shape[0] // 4
         low = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
         return {"hr/{}.png": path.read_bytes(), "lr/{}.png": png(low)}
+    if name == "tiny":
+        return {"class/{}.png": png(cv2.resize(pixels, (32, 32), interpolation=cv2.INTER_AREA))}
     files = {"class/{}.jpg": path.read_bytes()}
     if name == "albumentations":
         files["class/{}.mask"] = png(cv2.blur(pixels[..., 1], (31, 31)) // 64)

@@ -136,6 +136,20 @@ def pairs(root, side=48, scale=4):
     return Files(Path(root).glob("hr/*.png"), load)
 
 
+def decode_only(root):
+    """There is nothing to speed up in a first epoch, and the cache is being filled."""
+    import cv2
+
+    cv2.setNumThreads(0)
+    return Files(Path(root).glob("*/*.jpg"), lambda path: cv2.imread(path)[:32, :32].copy())
+
+
+def tiny(root):
+    """As CIFAR's images, which are too small to gain from much."""
+    steps = [transforms.RandomCrop(32, 4), transforms.RandomHorizontalFlip(), *TO_TENSOR]
+    return ImageFolder(root, transforms.Compose(steps))
+
+
 PIPELINES = {
     "imagenet": imagenet,
     "randaugment": partial(with_timm, auto_augment="rand-m9-mstd0.5-inc1"),
@@ -145,6 +159,8 @@ PIPELINES = {
     "tensors": tensors,
     "albumentations": albumentations,
     "pairs": pairs,
+    "decode-only": decode_only,
+    "tiny": tiny,
 }
 
 
@@ -163,7 +179,9 @@ def run(name, folder, epochs=3, batch_size=32, workers=2, check=False):
                 for part in parts:
                     digest.update(f"{part.dtype}{part.stride()}".encode() + part.numpy().tobytes())
                 optimiser.zero_grad()
-                model(next(part for part in parts if part.ndim == 4)).square().mean().backward()
+                images = next(part for part in parts if part.ndim == 4)
+                images = images if images.is_floating_point() else images.permute(0, 3, 1, 2) / 255
+                model(images).square().mean().backward()
                 optimiser.step()
         seconds.append(time.perf_counter() - began)
     weights = hashlib.sha256(model.weight.detach().numpy().tobytes()).hexdigest()

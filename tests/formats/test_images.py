@@ -119,7 +119,7 @@ def test_a_damaged_header_is_described_or_refused_and_never_raises_otherwise(nam
 def test_a_new_format_is_one_file(lab):
     shutil.copytree(PROJECT / "imread_benchmark", lab.path / "copy/imread_benchmark")
     (lab.path / "copy/imread_benchmark/formats/qoi.py").write_text(
-        blocks(PROJECT / "CONTRIBUTING.md", "python")[1]
+        blocks(PROJECT / "CONTRIBUTING.md", "python")[2]
     )
     lab.variables["PYTHONPATH"] = str(lab.path / "copy")
     folder = lab.folder({"a.qoi": specimens.saved(RGB, "QOI")})

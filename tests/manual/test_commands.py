@@ -231,7 +231,12 @@ def test_run_report(reader):
 @large
 def test_profile(reader):
     printed = reader.types(script("docs/profile.md"))
-    assert ("RandomResizedCrop" in printed, "epoch 1: loss" in printed) == (True, True)
+    assert ("RandomResizedCrop" in printed, "epoch 1: loss" in printed) == (True, False)
+
+
+@large
+def test_apply(reader):
+    assert "epoch 9: loss" in reader.types(script("docs/apply.md"))
 
 
 @large

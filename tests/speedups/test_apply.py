@@ -16,6 +16,7 @@ import pytest
 
 from tests.images import encode, write_folder
 from tests.lab import PROJECT, wait_until
+from tests.manual.pages import block
 from tests.speedups.outcomes import noisy
 
 SCRIPTS = str(Path(__file__).with_name("scripts.py"))
@@ -200,8 +201,27 @@ def copy_of_the_source(lab):
     return lab.path / "site/imread_benchmark/speedups"
 
 
-@pytest.mark.parametrize("library", ["missing", "crashing"])
-def test_without_a_working_c_library_the_rest_goes_on(lab, library):
+def test_a_new_speed_up_is_one_file(lab):
+    body = """
+        import runpy
+        from PIL import ImageOps
+
+        def solarised(samples):
+            return ImageOps.solarize(Image.fromarray(samples[0]), 99).tobytes()
+
+        loader = DataLoader(Photos(), collate_fn=solarised)
+        print(list(loader) == list(runpy.run_path(sys.argv[1])["speed_up"](loader)))
+    """
+    speedups = copy_of_the_source(prepare(lab, body))
+    (speedups / "calls/solarize.py").write_text(block("CONTRIBUTING.md", "python", 1))
+    command = [sys.executable, "train.py", speedups / "start.py"]
+    output = subprocess.run(command, cwd=lab.path, capture_output=True, text=True, check=True)
+    assert output.stdout == "True\n"
+    assert re.search("sped up: .*solarising", said(output))
+    assert "the speed-ups in C are off: the C library is not built; install a C" in said(output)
+
+
+def test_with_a_c_library_that_crashes_the_rest_goes_on(lab):
     body = """
         import runpy
         loader = DataLoader(Photos(), 4, num_workers=1)
@@ -210,15 +230,13 @@ def test_without_a_working_c_library_the_rest_goes_on(lab, library):
         print([epoch(loader) for _ in range(3)] == [expected] * 3)
     """
     speedups = copy_of_the_source(prepare(lab, body))
-    if library == "crashing":
-        for source in speedups.glob("kernels/*.c"):
-            source.unlink()
-        crash = "__attribute__((constructor)) static void crash(void) { __builtin_trap(); }\n"
-        (speedups / "kernels/crash.c").write_text(crash)
-        subprocess.run([sys.executable, speedups / "kernels/build.py"], check=True)
+    for source in speedups.glob("kernels/*.c"):
+        source.unlink()
+    crash = "__attribute__((constructor)) static void crash(void) { __builtin_trap(); }\n"
+    (speedups / "kernels/crash.c").write_text(crash)
+    subprocess.run([sys.executable, speedups / "kernels/build.py"], check=True)
     command = [sys.executable, "train.py", speedups / "start.py"]
     output = subprocess.run(command, cwd=lab.path, capture_output=True, text=True, check=True)
     assert output.stdout == "True\n"
-    why = "is not built; install a C compiler" if library == "missing" else "failed its trial"
-    assert f"the speed-ups in C are off: the C library {why}" in said(output)
+    assert "the speed-ups in C are off: the C library failed its trial" in said(output)
     assert hits(output)[0] >= COUNT

@@ -1,4 +1,12 @@
-"""Pillow's calls are put off, and other decoders do them. A script cannot tell."""
+"""Pillow's calls are put off, and other decoders do them. A script cannot tell.
+
+These tests also fuzz the JPEG and PNG code. Under sanitizers, in a clone that you then throw away:
+
+    rm -rf imread_benchmark/speedups/kernels/build
+    CC="cc -fsanitize=address,undefined -fno-sanitize-recover=all" ./dev true
+    LD_PRELOAD="$(cc -print-file-name=libasan.so) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0 \\
+        PYTHONMALLOC=malloc .venv/bin/pytest -n0 tests/speedups/test_decoding.py
+"""
 
 import copy
 import io
