@@ -125,12 +125,14 @@ class Speedup:
         pass
 
     def __exit__(self, _: object, error: BaseException | None, trace: TracebackType | None) -> bool:
-        if not isinstance(error, Exception) or _is_from_a_signal(trace):
+        if not isinstance(error, Exception):
             return False
         if isinstance(error, PassOn):
             self.count(PASSED_OVER, str(error))
         elif isinstance(error, TypeError) and trace and not trace.tb_next:
             self.count(PASSED_OVER, "arguments that it does not know")
+        elif _is_from_a_signal(trace):
+            return False
         else:
             self.turn_off(f"it failed with {error!r}, and the original took over")
         return True

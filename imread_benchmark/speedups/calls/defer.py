@@ -29,7 +29,7 @@ from imread_benchmark.speedups.deferred import (
 )
 from imread_benchmark.speedups.recipes import Crop, Resize, Steps
 from imread_benchmark.speedups.sources import PIXEL_BYTES, Source
-from imread_benchmark.speedups.speedup import Around, PassOn, Speedup, unaided
+from imread_benchmark.speedups.speedup import PASSED_OVER, Around, PassOn, Speedup, unaided
 
 _KINDS = ("JpegImageFile", "MpoImageFile", "PngImageFile", "WebPImageFile")
 _FILES = (io.BufferedReader, io.BytesIO, io.FileIO, zipfile.ZipExtFile)
@@ -70,6 +70,9 @@ def _open(image: Any) -> Recipe | None:
     if attributes.get(core_name(), True) is not None or not attributes.get("fp"):
         return recipe_of(image)
     source = state = None
+    if _is_small(image):
+        DEFER.count(PASSED_OVER, "small images")
+        return None
     with DEFER:
         source = _source_of(image)
         state = dict(source.known.facts) if source.known else {} if source.jpeg else None
@@ -93,6 +96,11 @@ def _open(image: Any) -> Recipe | None:
     return None
 
 
+def _is_small(image: Any) -> bool:
+    width, height = image._size
+    return bool(width * height < SMALL_PIXELS)
+
+
 def _load_now(image: Any, source: Source) -> None:
     from PIL import ImageFile
 
@@ -114,8 +122,6 @@ def _source_of(image: Any) -> Source:
     kind, (width, height), file = type(image), image.size, image.fp
     if kind.__name__ not in _KINDS or not kind.__module__.startswith("PIL."):
         raise PassOn(f"{image.format} files")
-    if width * height < SMALL_PIXELS:
-        raise PassOn("small images")
     is_still = image.format == "MPO" or not getattr(image, "is_animated", False)
     is_huge = width * height > min(Image.MAX_IMAGE_PIXELS or _MOST_PIXELS, _MOST_PIXELS)
     if is_huge or image.mode not in PIXEL_BYTES or not is_still or image.tell():
@@ -175,7 +181,8 @@ def _derive(
     steps_of: Callable[..., Steps | None], original: Any, image: Any, /, *given: Any, **named: Any
 ) -> Any:
     attributes = vars(image)
-    if attributes.get(core_name()) is None and image.mode in ("RGB", "L"):
+    is_waiting = attributes.get(core_name()) is None and image.mode in ("RGB", "L")
+    if is_waiting and not (attributes.get("fp") and _is_small(image)):
         steps = None
         with DEFER, contextlib.suppress(TypeError, ValueError, OverflowError):
             steps = steps_of(image, *given, **named)
