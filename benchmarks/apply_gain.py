@@ -8,6 +8,7 @@ sees each file once in it. The three ways to run take turns, and each ratio is w
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -73,6 +74,7 @@ def measure(row, options):
     ways = {"bare": [], "off": [*APPLY, "--cache-gb", "0", "--"], "on": [*APPLY, "--"]}
     with tempfile.TemporaryDirectory() as folder:
         make_data(name, getattr(options, images), count, Path(folder))
+        os.sync()
         time.sleep(3)  # a file that is any newer is hashed at each use
         command = [options.python, SCRIPT, name, folder, "--batch-size", str(batch_size)]
         command += ["--workers", str(options.workers)]
@@ -85,16 +87,14 @@ def measure(row, options):
             for _ in range(options.rounds)
         ]
 
-    def gain(seconds_of):
-        ratios = [statistics.fmean(one["bare"]) / seconds_of(one) for one in rounds]
+    def gain(way, epoch):
+        """A first epoch is compared with a first one."""
+        ratios = [one["bare"][min(epoch, 1)] / one[way][epoch] for one in rounds]
         return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
 
-    rate = count / statistics.median(statistics.fmean(one["bare"]) for one in rounds)
-    return (
-        f"{rate:5.0f}/s; no cache {gain(lambda one: statistics.fmean(one['off']))}; "
-        f"epoch 1 {gain(lambda one: one['on'][0])}; 2 {gain(lambda one: one['on'][1])}; "
-        f"3 and 4 {gain(lambda one: statistics.fmean(one['on'][2:]))}"
-    )
+    rate = count / statistics.median(one["bare"][1] for one in rounds)
+    cached = "; ".join(f"epoch {epoch + 1} {gain('on', epoch)}" for epoch in (0, 1, 3))
+    return f"{rate:5.0f}/s; no cache {gain('off', 1)}; {cached}"
 
 
 if __name__ == "__main__":

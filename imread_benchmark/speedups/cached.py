@@ -18,7 +18,7 @@ SMALL_PIXELS = 100 * 100
 """A smaller image is decoded as quickly as it is looked up."""
 _RECENT_NANOSECONDS = 3 * 10**9
 _SAMPLED_BYTES = 256
-_FILLING_SHARE = 0.03
+_FILLING_SHARE = 0.015
 FREE_BYTES = 2**24
 """Written in a few milliseconds, before anything has been saved."""
 

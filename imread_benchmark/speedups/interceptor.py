@@ -31,7 +31,9 @@ _FETCHERS = ("_MapDatasetFetcher", "_IterableDatasetFetcher")
 _SMALL_NUMBERS = range(8)
 """Such an argument is more likely a choice, as of a filter, than a size."""
 _IDLE_SECONDS = 0.5
-_MOST_GAIN_PERCENT = 300
+_SENDING_SECONDS = 0.01
+"""So much of the time between two batches may be work."""
+_MOST_GAIN_PERCENT = 200
 
 patches = Patches()
 after_batches: list[Callable[[], None]] = []
@@ -90,7 +92,7 @@ class _Worker:
 
     def wake(self) -> None:
         if self._idle_since:
-            job.saved_seconds += time.perf_counter() - self._idle_since
+            job.saved_seconds += max(time.perf_counter() - self._idle_since - _SENDING_SECONDS, 0)
         self._idle_since = None
 
     def rest(self) -> None:
