@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from imread_benchmark.analysis.cells import Row
 from imread_benchmark.artifacts.bundle import Bundle
 from imread_benchmark.artifacts.campaign import CampaignRecord
-from imread_benchmark.artifacts.documents import Provenance
+from imread_benchmark.artifacts.documents import Disturbance, Provenance
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
 
@@ -155,6 +155,23 @@ def _disturbances(bundles: list[Bundle]) -> Iterator[Advice]:
     if swapped := sum(bundle.runtime.disturbance.swapped_bytes > 2**20 for bundle in bundles):
         message = f"The machine swapped while {plural(swapped, 'run')} were timed."
         yield Advice("swap", message, "Free some memory, or measure fewer files.")
+
+
+def disturbed_steps(seen: Disturbance | None) -> Iterator[Advice]:
+    """As for runs, while a script's own steps were timed."""
+    if not seen:
+        return
+    lost = {
+        "other-load": (seen.other_cpu_seconds or 0, _OTHER_LOAD_CORES, "other programs used"),
+        "steal": (seen.steal_seconds, _OTHER_LOAD_CORES, "the hypervisor took"),
+    }
+    for kind, (seconds, limit, who) in lost.items():
+        if seconds > max(_SHORTEST_DISTURBANCE_SECONDS, limit * seen.seconds):
+            yield Advice(
+                kind,
+                f"The machine was busy: {who} {seconds / seen.seconds:.1f} cores during the steps.",
+                "The wait may be far off, either way. Profile again when it is quiet.",
+            )
 
 
 def _costs(rows: list[Row]) -> Iterator[Advice]:

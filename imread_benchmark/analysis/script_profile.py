@@ -11,7 +11,9 @@ from imread_benchmark.analysis.cells import Cell, Row
 from imread_benchmark.analysis.evidence import Evidence
 from imread_benchmark.analysis.panels import load_panels
 from imread_benchmark.analysis.statistics import Ratio
+from imread_benchmark.analysis.steps import RawStep
 from imread_benchmark.analysis.training import TOLERATED_LOSS
+from imread_benchmark.artifacts.documents import Disturbance
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.documents import Command, Document, Id, Record, read_document
 
@@ -27,10 +29,16 @@ class SeenLoader(Record):
 
 class Wait(Record):
     basis: Literal["steps", "timed", "given"]
-    """The script's own steps; or a sleep, as long as those were timed or as the user gave it."""
+    """The script's own steps, or the user's sleep. Only an earlier release timed a sleep."""
     count: int
+    first: int = 0
+    """Of the raw steps, the first that counts."""
     compute_seconds: float
+    """For one batch, as the others are."""
     wait_seconds: float
+    restart_seconds: float = 0
+    """The part of the wait that stands for each epoch's start, where no step has shown that."""
+    interval: tuple[float, float] | None = None
 
     @property
     def share(self) -> float:
@@ -39,6 +47,17 @@ class Wait(Record):
     @property
     def is_bottleneck(self) -> bool:
         return self.share > TOLERATED_LOSS
+
+
+class Cost(Record):
+    stage: str
+    line: str
+    """The user's, if any led there."""
+    function: str
+    """The library's, below that line."""
+    is_waiting: bool
+    """For a disk or a server, with no use of the CPU."""
+    seconds: float
 
 
 class ScriptProfile(Record):
@@ -56,6 +75,37 @@ class ScriptProfile(Record):
     pid: int
     restart_seconds: float = 0
     """What each epoch spends on starting and ending the workers."""
+    steps: list[RawStep] = Field(default_factory=list)
+    disturbance: Disturbance | None = None
+    costs: list[Cost] = Field(default_factory=list)
+    cores: int | None = None
+    batch_size: int = 1
+    batch_bytes: int = 0
+    epoch_batches: int | None = None
+    used_share: float | None = None
+    """Of the decoded pixels, how many reach a batch."""
+    crop_side: int | None = None
+    copied_bytes: int = 0
+    """Of the Dataset, by each worker."""
+    pin_seconds: float = 0
+
+    @property
+    def workers(self) -> int:
+        return self.loaders[self.loader - 1].workers
+
+    @property
+    def waiting_share(self) -> float:
+        return sum(cost.seconds for cost in self.costs if cost.is_waiting) / self.sample_seconds
+
+    @property
+    def wanted_rate(self) -> float:
+        """The samples a second that would feed the step."""
+        if not self.wait:
+            return math.inf
+        return self.batch_size / max(self.wait.compute_seconds, self.pin_seconds)
+
+    def has_fault(self, *kinds: str) -> bool:
+        return any(kind in kinds for kind, _, _ in self.faults)
 
     @property
     def sample_seconds(self) -> float:
@@ -73,8 +123,8 @@ class PixelChange(Record):
 
 class CopyNote(Record):
     command: list[str]
-    psnr_db: float
-    """Of the crop that differs most."""
+    psnr_db: float | None
+    """Of the crop that differs most. Tiles lose nothing."""
 
 
 class CacheNote(Record):
@@ -112,10 +162,13 @@ class SearchNote(Record):
     advice: list[Comparison] = Field(default_factory=list)
     advised_workers: int | None = None
     resized_copy: CopyNote | None = None
+    """Or tiles."""
+    most_workers: int | None = None
+    """That the memory and /dev/shm can hold."""
 
 
 class ProfileNote(Document):
-    """The latest profile. Its wait and stages are from one look at the script, and no bundle."""
+    """The latest profile. Its raw steps and its stages are here, and in no bundle."""
 
     kind: Literal["profile"] = "profile"
     command: Command
@@ -153,10 +206,16 @@ class Fix:
             else 1 / self.gain.value
         )
         step = wait.wait_seconds + wait.compute_seconds
-        loading = step if profile.loaders[profile.loader - 1].workers else wait.wait_seconds
+        loading = step if profile.workers else wait.wait_seconds
         if self.fixed.config.workers:
-            return step / max(wait.compute_seconds, loading * left)
+            return step / min(max(wait.compute_seconds, profile.pin_seconds, loading * left), step)
         return step / (wait.compute_seconds + loading * left)
+
+    def cores_needed(self, profile: ScriptProfile) -> int | None:
+        """To feed the step of each rank, with one more for each training loop."""
+        if not (profile.wait and (seconds := self.fixed.cpu_seconds_per_image)):
+            return None
+        return math.ceil(profile.ranks * (profile.wanted_rate * seconds + 1))
 
     def ends_the_wait(self, profile: ScriptProfile) -> bool:
         if not ((wait := profile.wait) and (gain := self.training_gain(profile))):

@@ -110,6 +110,14 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
     return fmean(values) - half, fmean(values) + half
 
 
+def ratio_of_sums(pairs: Sequence[tuple[float, float]]) -> tuple[float, float | None]:
+    """And half the width of its 95% interval, by the delta method."""
+    below = fmean(denominator for _, denominator in pairs)
+    ratio = fmean(numerator for numerator, _ in pairs) / below
+    interval = mean_interval([(above - ratio * under) / below for above, under in pairs])
+    return ratio, interval and interval[1]
+
+
 def variance(values: Sequence[float]) -> float:
     """Of a sample. The standard library's works in fractions, which is thirty times slower."""
     mean = fmean(values)

@@ -39,7 +39,7 @@ def profile(
     as_json: AsJson = False,
 ) -> None:
     """Run your training command for some steps: does it wait for data, why, and what fixes that?"""
-    from imread_benchmark.cli.profile_answer import answer_record, print_answer
+    from imread_benchmark.cli.profile_answer import answer_record, diagnosis_printer, print_fix
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.workflows.profile.job import profile_script
     from imread_benchmark.workflows.profile.options import Options
@@ -57,13 +57,12 @@ def profile(
             accepts_other_pixels=not exact_pixels,
             cache_gb=cache_gb,
         )
-        answer = profile_script(options, progress)
+        answer = profile_script(options, progress, diagnosis_printer(progress, as_json))
     if as_json:
         print_json(answer_record(answer))
     else:
-        print_answer(answer)
-    if answer.finding.note.has_failed:
-        raise typer.Exit(1)
+        print_fix(answer)
+    raise typer.Exit(answer.exit_status)
 
 
 def _results(output: Path | None, command: list[str], progress: Progress) -> Path:

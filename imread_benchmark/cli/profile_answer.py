@@ -1,20 +1,19 @@
 """Print what `profile` found."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import asdict
 
+from imread_benchmark.analysis.diagnostics import disturbed_steps
+from imread_benchmark.analysis.script_profile import ScriptProfile
+from imread_benchmark.cli.progress import ConsoleProgress
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
 from imread_benchmark.report import records
 from imread_benchmark.report.console import heading, line, make_console, paragraph
 from imread_benchmark.report.records import Json
-from imread_benchmark.report.script_profile import (
-    advice_steps,
-    fix_record,
-    fix_verdict,
-    print_profile,
-    profile_record,
-)
+from imread_benchmark.report.script_fix import advice_steps, fix_record, fix_verdict, what_is_left
+from imread_benchmark.report.script_profile import print_profile, profile_record
 from imread_benchmark.report.training import pipeline_name
 from imread_benchmark.workflows.profile.job import ProfileAnswer
 from imread_benchmark.workflows.profile.options import Options
@@ -29,6 +28,7 @@ def answer_record(answer: ProfileAnswer) -> Json:
     return profile_record(note.profile) | {
         "fix": finding.fix and fix_record(finding.fix, note.profile) | {"module": answer.module},
         "not_searched": note.not_searched,
+        "cores_needed": finding.fix and finding.fix.cores_needed(note.profile),
         "advice": [
             {"name": name, "gain": gain.value, "interval": gain.interval}
             | {"summary": step.title, "command": step.text or None}
@@ -48,21 +48,31 @@ def answer_record(answer: ProfileAnswer) -> Json:
     }
 
 
-def print_answer(answer: ProfileAnswer) -> None:
+def diagnosis_printer(progress: ConsoleProgress, as_json: bool) -> Callable[[ScriptProfile], None]:
+    """Under --json it goes to stderr."""
+
+    def print_it(profile: ScriptProfile) -> None:
+        with progress.paused():
+            print_profile(make_console(stderr=as_json), profile)
+
+    return print_it
+
+
+def print_fix(answer: ProfileAnswer) -> None:
     console, finding = make_console(), answer.finding
-    print_profile(console, finding.note.profile)
     verdict = fix_verdict(finding)
     heading(console, verdict.headline)
     paragraph(console, " ".join(verdict.sentences))
     if answer.module and finding.fix and finding.fix.is_proven:
         line(console, f"  {_apply_command(answer.options)}")
-        line(console, f"  Or use speed_up from {path_text(answer.module)}")
     for step in advice_steps(finding):
         paragraph(console, step.title, indent=0)
         if step.text:
             line(console, f"  {step.text}")
+    paragraph(console, " ".join(what_is_left(finding)), indent=0)
+    said = set(disturbed_steps(finding.note.profile.disturbance))
     for warning in finding.note.warnings:
-        if warning.kind not in _MINOR:
+        if warning.kind not in _MINOR and warning not in said:
             paragraph(console, f"Warning: {warning.message} {warning.advice}", indent=0)
     for text in answer.files.lines:
         line(console, text)

@@ -1,6 +1,8 @@
 """Progress on stderr: a bar with the time left on a terminal, plain lines elsewhere."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich import progress as bars
@@ -66,6 +68,13 @@ class ConsoleProgress(Progress):
         if not self.console.is_terminal and now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
             line(self.console, f"  {state}")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The bar would draw over what goes to stdout."""
+        self.__exit__()
+        yield
+        self.__enter__()
 
     def note(self, text: str) -> None:
         line(self.console, text)

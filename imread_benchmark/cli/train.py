@@ -81,6 +81,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Profile ImageNet's recipe on your images: does training wait, and what does `apply` gain?"""
+    from imread_benchmark.cli.profile_answer import diagnosis_printer
     from imread_benchmark.cli.progress import ConsoleProgress
     from imread_benchmark.cli.train_answer import answer_record, print_answer
     from imread_benchmark.workflows.train.job import compare_training
@@ -98,10 +99,9 @@ def compare(
         accept_other_pixels=not exact_pixels,
     )
     with ConsoleProgress() as progress:
-        answer = compare_training(options, progress)
+        answer = compare_training(options, progress, diagnosis_printer(progress, as_json))
     if as_json:
         print_json(answer_record(answer))
     else:
         print_answer(answer, verbose=verbose)
-    if answer.profiled.finding.note.has_failed:
-        raise typer.Exit(1)
+    raise typer.Exit(answer.profiled.exit_status)

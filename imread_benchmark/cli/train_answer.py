@@ -77,6 +77,7 @@ def _recommendation(fix: Fix, profile: ScriptProfile, record: Json) -> Json | No
 
 def print_answer(answer: TrainingAnswer, *, verbose: bool) -> None:
     console, sample = make_console(), answer.sample
+    profile_answer.print_fix(answer.profiled)
     found = count_text(sample.found, "image", sample.found_is_estimate)
     step = f", and {answer.model} on {answer.accelerator or answer.device}" if answer.model else ""
     paragraph(console, f"A built-in script, on {sample.taken:,} of {found}{step}.", indent=0)
@@ -85,4 +86,3 @@ def print_answer(answer: TrainingAnswer, *, verbose: bool) -> None:
     if verbose and (job := answer.profiled.job):
         for outcome in job.outcomes:
             terminal.print_results(console, outcome.rows)
-    profile_answer.print_answer(answer.profiled)

@@ -1,13 +1,9 @@
 """Changes that would alter what a script means. They are measured to be advised, never applied."""
 
-import builtins
 import contextlib
-import io
 import itertools
-import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable
 from types import ModuleType
 from typing import Any
 from unittest import mock
@@ -87,33 +83,3 @@ def closest_crop(composes: Iterable[Any]) -> tuple[int, float] | None:
         side = first.size if isinstance(first.size, int) else max(first.size)
         crops.append((side, 1.0 if _kind_of(first) == "Resize" else first.scale[0]))
     return max(crops, key=lambda crop: crop[0] ** 2 / crop[1], default=None)
-
-
-@contextlib.contextmanager
-def opened_files() -> Iterator[list[str]]:
-    paths: list[str] = []
-
-    def note(path: str) -> str:
-        paths.append(path)
-        return path
-
-    with _opening(note):
-        yield paths
-
-
-def read_copies(copies: Mapping[str, str]) -> None:
-    """For the rest of this process."""
-    _opening(lambda path: copies.get(path, path))
-
-
-def _opening(choose: Any) -> contextlib.ExitStack:
-    """Until that is closed, Python opens the file that `choose` names."""
-
-    def opened(theirs: Any, file: Any, *others: Any, **options: Any) -> Any:
-        is_path = isinstance(file, str | os.PathLike)
-        return theirs(choose(os.path.abspath(file)) if is_path else file, *others, **options)
-
-    stack = contextlib.ExitStack()
-    for module in (builtins, io):
-        stack.enter_context(mock.patch.object(module, "open", partial(opened, module.open)))
-    return stack

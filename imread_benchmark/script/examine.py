@@ -1,112 +1,116 @@
-"""Measure a stopped script's loader: its stages, its pace beside a sleep, and its faults."""
+"""Measure a stopped script's loader: its stages, its batches and its faults."""
 
 import contextlib
 import itertools
+import math
 import os
 import statistics
-import sys
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
-from typing import Any, cast
-from unittest import mock
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from torch.utils.data import DataLoader
+from torch.utils.data._utils.pin_memory import pin_memory
 
 from imread_benchmark.script import faults
-from imread_benchmark.script.link import Link
-from imread_benchmark.script.stages import Stopwatch
-from imread_benchmark.script.trials import endless, leaves, restart_seconds, sample_count
+from imread_benchmark.script.faults import Seen
+from imread_benchmark.script.images import watching_decodes
+from imread_benchmark.script.stages import Cost, Stopwatch
+from imread_benchmark.script.trials import (
+    batch_size_of,
+    endless,
+    leaves,
+    length_of,
+    restart_seconds,
+    sample_count,
+)
 
-HAND_OVER = "hand-over"
-_SECONDS = 1.5
-_FEWEST_ROUNDS = 2
-_HAND_OVERS = 12
+if TYPE_CHECKING:
+    from imread_benchmark.script.loaders import Watched
+
+HAND_OVER = Cost("hand-over", "", "", False)
+_SECONDS, _BATCH_SECONDS = 1.5, 0.5
+_HAND_OVERS, _PINNINGS = 12, 3
 
 
 def examine(
-    loader: Any, steps: dict[str, Any] | None, skipped: int, link: Link
+    loader: Any, watched: "Watched", skipped: int, pace: float, cores: int
 ) -> dict[str, object]:
-    """`steps` are the script's own. Where they were too few to show a wait, a sleep stands in."""
-    step_seconds = link.step_seconds
+    """`skipped` batches may lie in the page cache by now. One came every `pace` seconds."""
     skipped += loader.num_workers * (loader.prefetch_factor or 0)
-    with _watching_for_clipping() as clipped:
-        costs, seen = _stage_costs(loader, skipped, clipped)
+    seen = _load_some(loader, skipped, _smaller_batch(loader, pace))
     if loader.num_workers:
-        costs["stages"][HAND_OVER] = (
-            _hand_over_seconds(seen["batch"], was_shared=seen["shared"]) / seen["count"]
-        )
-    wait: dict[str, Any] | None = None
-    if steps and not step_seconds and steps["wait_seconds"] is not None:
-        wait = steps | {"basis": "steps"}
-    elif sleep := step_seconds or (steps and steps["compute_seconds"]):
-        wait = _beside_a_sleep(loader, skipped, sleep) | {
-            "basis": "given" if step_seconds else "timed"
-        }
-    costs["restart_seconds"] = seen["restart_seconds"] = restart_seconds(loader)
-    step = wait["compute_seconds"] + wait["wait_seconds"] if wait else None
-    return {**costs, "wait": wait, "faults": list(faults.find(loader, seen, step, link.cores))}
+        seconds = _hand_over_seconds(seen.batch, was_shared=seen.was_shared)
+        seen.costs[HAND_OVER] = seconds / seen.batch_size
+    batch_size = batch_size_of(loader) or seen.batch_size
+    scale = batch_size / seen.batch_size
+    return {
+        "sample_count": seen.sample_count,
+        "costs": [cost._asdict() | {"seconds": seconds} for cost, seconds in seen.costs.items()],
+        "cores": cores,
+        "batch_size": batch_size,
+        "batch_bytes": round(scale * sum(getattr(x, "nbytes", 0) for x in leaves(seen.batch))),
+        "epoch_batches": length_of(loader),
+        "used_share": seen.used_share,
+        "crop_side": max((sorted(x.shape[1:])[-1] for x in seen.images), default=None),
+        "copied_bytes": seen.copied_bytes,
+        "faults": list(faults.find(loader, watched, seen, cores)),
+        "restart_seconds": restart_seconds(loader),
+        "pin_seconds": scale * _pin_seconds(loader, seen.batch),
+    }
 
 
-def _stage_costs(
-    loader: Any, skipped: int, clipped: list[None]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """In one real worker, if the script has any. Returns the costs, and what else was seen."""
+def _smaller_batch(loader: Any, pace: float) -> int | None:
+    """Where the script's own would take long. It is even, as a mixup needs."""
+    share, size = _BATCH_SECONDS / (pace * max(loader.num_workers, 1)), batch_size_of(loader)
+    return 2 * math.ceil(size * share / 2) if size and share < 0.5 else None
+
+
+def _load_some(loader: Any, skipped: int, batch_size: int | None) -> Seen:
+    """In one real worker, if the script has any."""
     watch, sent = Stopwatch(loader.collate_fn), itertools.count()
 
     def collate(samples: Any) -> dict[str, Any]:
         batch = watch.collate(samples)
         return {
-            "tallies": watch.take(),
+            "costs": watch.take(),
             "count": sample_count(loader, samples),
             "batch": None if next(sent) else batch,  # sending it would disturb the next
             "shared": all(x.is_shared() for x in leaves(batch) if hasattr(x, "is_shared")),
-            "clipped": bool(clipped),
+            "decoded": (decoded.values, decoded.was_clipped),
             "threads": _native_threads(),
         }
 
-    gets_signals = threading.current_thread() is threading.main_thread()
-    workers = 1 if loader.num_workers or not gets_signals else 0
-    if not workers:
-        watch.start()
-    try:
-        batches = iter(
-            endless(loader, skipped, workers=workers, collate=collate, start_worker=watch.start)
-        )
+    workers = min(loader.num_workers, 1)
+    with watching_decodes() as decoded, contextlib.ExitStack() as stack:
+        if not workers:
+            watch.start()
+            stack.callback(watch.stop)
+        options = {"collate": collate, "start_worker": watch.start, "batch_size": batch_size}
+        batches = iter(endless(loader, skipped, workers=workers, **options))
         first = next(batches)  # it has paid for lazy imports
-        reports, began = [next(batches)], time.perf_counter()
+        began, reports = time.perf_counter(), [next(batches)]
         while time.perf_counter() - began < _SECONDS:
             reports.append(next(batches))
-    finally:
-        watch.stop()
-    count = sum(report["count"] for report in reports)
-    stages, lines = (sum((r["tallies"][side] for r in reports), Counter[str]()) for side in (0, 1))
-    costs = {
-        "sample_count": count,
-        "stages": {name: seconds / count for name, seconds in stages.items()},
-        "lines": {line: seconds / count for line, seconds in lines.most_common(10)},
-    }
-    return costs, reports[-1] | {"batch": first["batch"], "count": first["count"]}
-
-
-@contextlib.contextmanager
-def _watching_for_clipping() -> Iterator[list[None]]:
-    """The list gets an entry when Pillow converts a 16-bit image to 8 bits, which clips it."""
-    seen: list[None] = []
-    if not (pillow := sys.modules.get("PIL.Image")):
-        yield seen
-        return
-    convert = pillow.Image.convert
-
-    def watched(image: Any, mode: str | None = None, *others: Any, **options: Any) -> Any:
-        if image.mode.startswith("I") and mode in ("RGB", "L") and image.getextrema()[1] > 255:
-            seen.append(None)
-        return convert(image, mode, *others, **options)
-
-    with mock.patch.object(pillow.Image, "convert", watched):
-        yield seen
+        if workers:  # which would be waited for
+            batches._workers[0].terminate()
+    count, last = sum(report["count"] for report in reports), reports[-1]
+    costs: dict[Cost, float] = defaultdict(float)
+    for cost, seconds in (pair for report in reports for pair in report["costs"].items()):
+        costs[cost] += seconds / count
+    return Seen(
+        costs=costs,
+        sample_count=count,
+        batch=first["batch"],
+        batch_size=first["count"],
+        was_shared=last["shared"],
+        threads=last["threads"],
+        decoded_values=last["decoded"][0] / (count + first["count"]),
+        was_clipped=last["decoded"][1],
+        copied_bytes=faults.copied_bytes(loader.dataset),
+    )
 
 
 def _native_threads() -> int:
@@ -136,17 +140,15 @@ def _hand_over_seconds(batch: Any, *, was_shared: bool) -> float:
     return max(0.0, statistics.median(spans))
 
 
-def _beside_a_sleep(loader: Any, skipped: int, seconds: float) -> dict[str, Any]:
-    """As the script's loop would go in a long epoch, over whole rounds of its workers."""
-    size = max(loader.num_workers, 1)
-    batches, count = iter(endless(loader, skipped, workers=loader.num_workers)), 0
-    for _ in range(size):
-        next(batches)
-        time.sleep(seconds)
-    began, waited = time.perf_counter(), 0.0
-    while count < _FEWEST_ROUNDS * size or count % size or time.perf_counter() - began < _SECONDS:
-        asked = time.perf_counter()
-        next(batches)
-        waited, count = waited + time.perf_counter() - asked, count + 1
-        time.sleep(seconds)
-    return {"count": count, "compute_seconds": seconds, "wait_seconds": waited / count}
+def _pin_seconds(loader: Any, batch: Any) -> float:
+    """One thread pins every batch, however many workers there are. The first time allocates."""
+    if not (loader.pin_memory and loader.num_workers and torch.cuda.is_initialized()):
+        return 0
+    threads, spans = torch.get_num_threads(), []
+    torch.set_num_threads(1)  # as that thread does
+    for _ in range(_PINNINGS):
+        began = time.perf_counter()
+        pin_memory(batch)  # type: ignore[no-untyped-call]
+        spans.append(time.perf_counter() - began)
+    torch.set_num_threads(threads)
+    return min(spans)

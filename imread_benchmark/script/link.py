@@ -1,15 +1,18 @@
 """The link from a script's processes to `profile`: a folder, since launchers close other pipes."""
 
+import contextlib
 import json
 import os
 import subprocess
 import threading
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import BinaryIO, NoReturn
 
 VARIABLE = "IMREAD_BENCHMARK_PROFILE"
 EVENTS, ALIVE, TAKEN, PARENT = "events", "alive", "taken", "parent"
 """JSON lines; a named pipe that the guard holds; a mark that one process has begun; a socket."""
+ORDERS, STOP, DRAIN = "orders", b"s", b"d"
+"""A file to which `profile` adds a byte: to stop the script, or to skip the prefetched batches."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,14 @@ class Link:
     loader: int | None
     step_seconds: float | None
 
-    def tell(self, kind: str, **facts: object) -> None:
-        with open(os.path.join(self.folder, EVENTS), "ab", buffering=0) as events:
+    def tell(self, kind: str, to: BinaryIO | None = None, /, **facts: object) -> None:
+        with contextlib.ExitStack() as stack:
+            events = to or stack.enter_context(self.open_events())
             events.write(json.dumps({"kind": kind, **facts}).encode() + b"\n")
+
+    def open_events(self) -> BinaryIO:
+        """Each opening waits for the guard, so a step uses one that stays open."""
+        return open(os.path.join(self.folder, EVENTS), "ab", buffering=0)
 
     def take(self) -> bool:
         """Whether this is the first process to ask."""
@@ -33,10 +41,6 @@ class Link:
         except FileExistsError:
             return False
         return True
-
-    @property
-    def is_taken(self) -> bool:
-        return os.path.exists(os.path.join(self.folder, TAKEN))
 
     def end_with_profile(self) -> None:
         """For the leader of a new process group, as each rank of torchrun is."""

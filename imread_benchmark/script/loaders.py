@@ -4,38 +4,54 @@ import functools
 import os
 import signal
 import threading
+import time
 import traceback
 import weakref
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import torch
 from torch.utils.data import DataLoader, SequentialSampler, get_worker_info
 
-from imread_benchmark.script.iterators import Start, around_iterators
+from imread_benchmark.script.epoch import Epoch
 from imread_benchmark.script.link import Link, wait_to_be_killed
 from imread_benchmark.script.sources import used_names
 from imread_benchmark.script.steps import Steps
-from imread_benchmark.script.trials import batch_size_of, is_iterable, length_of, sampler_of
+from imread_benchmark.script.subclasses import around
+from imread_benchmark.script.trials import batch_size_of, is_iterable, sampler_of
 from imread_benchmark.worker.serve import describe_error
 
-_DECIDED_AFTER_STEPS = 2
+_DECIDED_AFTER_BATCHES = 3
 """A loader that prefetches takes two batches before its first step."""
+_SHORTEST_EPOCH = 1000
+
+
+@dataclass
+class Watched:
+    number: int
+    """From 1, in the order of their making."""
+    loader: "weakref.ref[Any]"
+    facts: dict[str, Any]
+    told_length: int | None = None
+    """The least that `len` has answered."""
+    abandoned: int = 0
+    """How many iterators in a row were dropped after a batch or two."""
+    is_cycled: bool | None = None
 
 
 class Loaders:
     def __init__(self, link: Link) -> None:
-        self.link = link
-        self.latest = 0
-        """The number of the one that last gave a batch."""
-        self._made: list[weakref.ref[Any]] = []
-        self._described: list[dict[str, Any]] = []
-        self._is_examining = False
+        self.link, self.steps = link, Steps(link)
+        self.is_done = False
+        self._watched: list[Watched] = []
+        self._latest: Watched | None = None
+        self._open: weakref.WeakSet[Epoch] = weakref.WeakSet()
+        """Those that have given a batch since the last `backward`, and have more."""
         self._training_thread = threading.main_thread()
-        self.waits: Any = Counter()
-        """Seconds, by loader, for the batches after an epoch's first, while gradients were on."""
+        self._has_begun = self._is_simulating = self._has_backward = self._has_trained = False
+        self._first_batch_time, self._batch_count = 0.0, 0
 
     def watch(self) -> None:
         make, backward = DataLoader.__init__, torch.autograd.backward
@@ -43,42 +59,129 @@ class Loaders:
         @functools.wraps(make)
         def watched_init(loader: Any, *arguments: Any, **options: Any) -> None:
             make(loader, *arguments, **options)
-            self._number(loader)
-
-        def watched_start(start: Start, loader: Any) -> Any:
-            number, batches = self._number(loader), start(loader)
-            # torch now handles it. A call that waits for the file guard must not fail by it.
-            signal.siginterrupt(signal.SIGCHLD, False)
-            return _Epoch(self, loader, number, batches) if number else batches
+            self._find(loader)
 
         @functools.wraps(backward)
         def watched_backward(*arguments: Any, **options: Any) -> None:
-            self._training_thread = threading.current_thread()
-            if self.latest:
-                self._described[self.latest - 1]["trains"] = True
+            self._note_backward()
             backward(*arguments, **options)
 
         DataLoader.__init__ = watched_init  # type: ignore[assignment]
-        around_iterators(watched_start)
+        around({"_get_iterator": self._start, "__len__": self._length})
         torch.autograd.backward = watched_backward
 
-    def trains(self, epoch: "_Epoch", *, must_decide: bool) -> bool:
+    def _start(self, start: Callable[[Any], Any], loader: Any) -> Any:
+        watched = self._find(loader)
+        batches = Epoch(self, watched, loader, start) if watched else start(loader)
+        # torch now handles it. A call that waits for the file guard must not fail by it.
+        signal.siginterrupt(signal.SIGCHLD, False)
+        return batches
+
+    def _length(self, length_of: Callable[[Any], int], loader: Any) -> int:
+        """Lightning, for one, ends an epoch by this count. So a short one passes for several."""
+        length = length_of(loader)
+        watched = next((one for one in self._watched if one.loader() is loader), None)
+        if not (watched and length) or self.is_done or get_worker_info():
+            return length
+        if watched.facts["trains"] or not self._looks_like_validation(watched):
+            length *= -(-_SHORTEST_EPOCH // length)
+        watched.told_length = min(length, watched.told_length or length)
+        return length
+
+    def _looks_like_validation(self, watched: Watched) -> bool:
+        in_order = [one.facts["in_order"] for one in self._watched]
+        return in_order[watched.number - 1] and not all(in_order)
+
+    def _note_backward(self) -> None:
+        self._training_thread = threading.current_thread()
+        self._has_backward = self._has_trained = True
+        if self._latest and not self.is_done:
+            for watched in (self._latest, *(epoch.watched for epoch in self._open)):
+                watched.facts["trains"] = True
+            self._open.clear()
+            if not self.link.step_seconds:
+                self._begin(self._latest)
+
+    def note_batch(self, epoch: Epoch) -> None:
+        self._first_batch_time = self._first_batch_time or time.perf_counter()
+        self._batch_count += 1
+        if torch.is_grad_enabled():
+            self._latest = epoch.watched
+            self._open.add(epoch)
+
+    def forget(self, epoch: Epoch) -> None:
+        self._open.discard(epoch)
+        if self._latest is epoch.watched:
+            self._latest = None
+
+    def is_timed(self, watched: Watched) -> bool:
+        """A thread that prefetches asks for batches at its own pace, not at training's."""
+        is_training = threading.current_thread() is self._training_thread
+        return is_training and (watched.facts["trains"] or not self._has_begun)
+
+    def ends_step(self, watched: Watched) -> bool:
+        """Under accumulation, several batches may be fetched before any is trained on."""
+        if watched.number != self.steps.loader:
+            return False
+        has_trained, self._has_trained = self._has_trained, False
+        return has_trained or not self._has_backward or self._is_simulating
+
+    def trains(self, epoch: Epoch, *, must_decide: bool) -> bool:
         """A loader trains if `backward` follows its batches.
 
         A script that never says `backward` has only a stand-in for a step. There it is the first
         loader that is read with gradients on, unless that keeps its order and another does not.
         """
-        described = self._described[epoch.number - 1]
-        is_due = must_decide or len(epoch.steps) == _DECIDED_AFTER_STEPS
-        if is_due and not described["trains"] and torch.is_grad_enabled():
-            is_in_order = described["in_order"] and not all(d["in_order"] for d in self._described)
-            described["trains"] = not (is_in_order or "backward" in used_names())
-        return bool(described["trains"])
+        watched, facts = epoch.watched, epoch.watched.facts
+        is_due = must_decide or epoch.delivered == _DECIDED_AFTER_BATCHES
+        if self.link.loader == watched.number and not self._has_begun:
+            facts["trains"] |= is_due or bool(self.link.step_seconds)
+        if is_due and not facts["trains"] and torch.is_grad_enabled() and not self._has_begun:
+            facts["trains"] = not (
+                self._looks_like_validation(watched) or "backward" in used_names()
+            )
+        if facts["trains"] and not self._has_begun:
+            if self.link.step_seconds:
+                self._simulate(epoch, self.link.step_seconds)
+            self._begin(watched)
+        return bool(facts["trains"])
 
-    def finish(self, epoch: "_Epoch") -> NoReturn:
-        """The script never goes on from here."""
+    def _begin(self, watched: Watched) -> None:
+        if self._has_begun:
+            return
+        self._has_begun = True
         if _rank()[0] == 0 and self.link.take():
-            self._is_examining = True
+            self.steps.begin(watched.number)
+            self.link.tell("training", workers=watched.facts["workers"])
+        else:
+            self.link.tell("other rank", pid=os.getpid())
+
+    def _simulate(self, epoch: Epoch, seconds: float) -> NoReturn:
+        """A sleep takes the place of the script's loop."""
+        self._is_simulating, self._training_thread = True, threading.current_thread()
+        chosen = self._chosen(epoch.watched.number)
+        watched = chosen or epoch.watched
+        watched.facts["trains"], watched.told_length = True, None
+        self._begin(watched)
+        if not chosen:
+            self.finish(epoch)
+        if chosen is not epoch.watched:
+            epoch.close()
+        while True:
+            for _ in epoch if chosen is epoch.watched else chosen.loader() or ():
+                time.sleep(seconds)
+
+    def _chosen(self, otherwise: int) -> Watched | None:
+        number = self.link.loader or otherwise
+        return next(
+            (one for one in self._watched if one.number == number and one.loader() is not None),
+            None,
+        )
+
+    def finish(self, epoch: Epoch) -> NoReturn:
+        """The script never goes on from here."""
+        if self.steps.loader is not None and not self.is_done:
+            self.is_done = True
             try:
                 self._examine(epoch)
             except BaseException as error:
@@ -86,100 +189,48 @@ class Loaders:
                 self.link.tell("failed", cause=describe_error(error))
         wait_to_be_killed()
 
-    def _examine(self, epoch: "_Epoch") -> None:
+    def _examine(self, epoch: Epoch) -> None:
         from imread_benchmark.script.examine import examine
 
+        pace = (time.perf_counter() - self._first_batch_time) / max(self._batch_count, 1)
+        self.steps.settle()
         # A step may take a batch of each of several loaders. The slowest is then the one to see.
-        beside = self.waits - epoch.waits_before
-        number = self.link.loader or max([epoch.number, *beside], key=lambda n: beside[n])
-        loader = self._made[number - 1]() if number <= len(self._made) else None
-        self.link.tell("stopped", loaders=self._described, is_found=loader is not None)
-        if loader is not None:
-            # A thread that prefetches asks for batches at its own pace, not at training's.
-            is_timed = threading.current_thread() is self._training_thread
-            is_timed &= number == epoch.number or number in beside
-            steps = epoch.steps.summary() if is_timed else None
-            epoch.close()
-            found = examine(loader, steps, epoch.delivered, self.link)
-            chosen = {"loader": number, "loaders": self._described, "ranks": _rank()[1]}
-            is_searchable = self.link.searches and find_spec("PIL") is not None
-            self.link.tell(
-                "profile", **chosen, **found, is_searchable=is_searchable, pid=os.getpid()
-            )
-            if is_searchable:
-                from imread_benchmark.script.parent import serve_as_parent
-
-                serve_as_parent(self.link, loader)
-
-    def _number(self, loader: Any) -> int | None:
-        """From 1, in the order of their making. None for ours, and for one within a worker."""
-        if self._is_examining or get_worker_info():
-            return None
-        known = [made() is loader for made in self._made]
-        if True in known:
-            return known.index(True) + 1
-        self._made.append(weakref.ref(loader))
-        self._described.append(_describe(loader))
-        self.link.tell("loader", **self._described[-1])
-        return len(self._made)
-
-
-class _Epoch:
-    """A loader's iterator, which the script holds in place of the real one."""
-
-    def __init__(self, loaders: Loaders, loader: Any, number: int, batches: Iterator[Any]) -> None:
-        self._loaders, self._batches, self._length = loaders, batches, length_of(loader)
-        self._loader = loader  # it may have no other owner
-        self.number, self.steps, self.delivered = number, Steps(loader), 0
-        self.waits_before = loaders.waits.copy()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._batches, name)
-
-    def __iter__(self) -> "_Epoch":
-        return self
-
-    def __len__(self) -> int:
-        return len(self._batches)  # type: ignore[arg-type]
-
-    def __next__(self) -> Any:
-        self.steps.ask()
-        try:
-            batch = next(self._batches)
-        except StopIteration:
-            self._stop_if_done(is_last=True)
-            raise
-        waits = self._loaders.waits
-        waited = self.steps.arrive(waits.total() - waits[self.number])
-        if not self.delivered:
-            self.waits_before = waits.copy()
-        elif torch.is_grad_enabled():
-            waits[self.number] += waited
-        self.delivered += 1
-        # The last batch is kept back: many trainers save within its step.
-        self._stop_if_done(is_last=self.delivered == self._length)
-        self._loaders.latest = self.number
-        return batch
-
-    def _reset(self, loader: Any, *others: Any, **options: Any) -> None:
-        """With persistent workers, the next epoch has the same iterator."""
-        self.steps, self.delivered = Steps(loader), 0
-        self._batches._reset(loader, *others, **options)  # type: ignore[attr-defined]
-
-    def close(self) -> None:
-        """Its workers would go on fetching while we measure."""
-        getattr(self._batches, "_shutdown_workers", lambda: None)()
-
-    def _stop_if_done(self, *, is_last: bool) -> None:
-        loaders, link = self._loaders, self._loaders.link
-        if not (link.loader == self.number or loaders.trains(self, must_decide=is_last)):
+        waits, loaders = self.steps.waits, [one.facts for one in self._watched]
+        chosen = self._chosen(max([epoch.watched.number, *waits], key=lambda n: waits[n]))
+        self.link.tell("stopped", loaders=loaders, is_found=bool(chosen), pid=os.getpid())
+        if not chosen:
             return
-        if _rank()[0]:  # if it stopped first, the first rank would wait for it for ever
-            is_done = link.is_taken
-        else:
-            is_done = self.steps.are_enough or (bool(link.step_seconds) and self.delivered > 1)
-        if is_last or is_done:
-            loaders.finish(self)
+        loader = chosen.loader()
+        epoch.is_cycled()
+        for one in (epoch, *self._open):
+            one.close()  # or its workers would go on fetching while we measure
+        is_searchable = self.link.searches and find_spec("PIL") is not None
+        self.link.tell(
+            "profile",
+            **examine(loader, chosen, epoch.delivered, pace, self.link.cores),
+            loader=chosen.number,
+            loaders=loaders,
+            ranks=_rank()[1],
+            is_timed=bool(waits[chosen.number]),
+            is_searchable=is_searchable,
+            pid=os.getpid(),
+        )
+        if is_searchable:
+            from imread_benchmark.script.parent import serve_as_parent
+
+            serve_as_parent(self.link, loader)
+
+    def _find(self, loader: Any) -> Watched | None:
+        """None for one of ours, and for one within a worker."""
+        if self.is_done or get_worker_info():
+            return None
+        if known := next((one for one in self._watched if one.loader() is loader), None):
+            return known
+        self._watched.append(
+            Watched(len(self._watched) + 1, weakref.ref(loader), _describe(loader))
+        )
+        self.link.tell("loader", **self._watched[-1].facts)
+        return self._watched[-1]
 
 
 def _describe(loader: Any) -> dict[str, Any]:

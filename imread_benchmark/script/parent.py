@@ -26,7 +26,7 @@ class ScriptParent(Parent):
     """Of the samples that runs load. A stream has none."""
     cache_gb: ClassVar[float | None]
     copies: ClassVar[dict[str, str]] = {}
-    """The path of each file's resized copy."""
+    """The path of each file's resized copy, or of one of its tiles."""
 
     def begin(self, count: int, cache_gb: float | None) -> None:
         torch.set_num_threads(1)  # or a fork would wait for threads that it does not have

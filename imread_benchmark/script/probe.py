@@ -19,6 +19,7 @@ from unittest import mock
 import numpy as np
 
 from imread_benchmark.script import advised
+from imread_benchmark.script.images import redirect_files
 from imread_benchmark.script.parent import ScriptParent
 from imread_benchmark.script.rehearsal import fill_freely, rehearse
 from imread_benchmark.script.repeats import compare_streams
@@ -126,10 +127,19 @@ class SampleProbe:
         return {"ok": True}
 
     def files(self) -> dict[str, object]:
-        """Those that the runs' samples are read from, and the folder that the Dataset names."""
-        with advised.opened_files() as paths:
-            fetch(self.loader.dataset, self.keys)
-        return {"paths": sorted(set(paths)), "root": _root_of(self.loader.dataset)}
+        """Those that each of the runs' samples is read from, and the Dataset's folder."""
+        samples: list[list[str]] = []
+
+        def note(path: str) -> str:
+            samples[-1].append(path)
+            return path
+
+        patches = redirect_files(note)
+        for key in self.keys:
+            samples.append([])
+            fetch(self.loader.dataset, [key])
+        patches.undo()
+        return {"samples": samples, "root": _root_of(self.loader.dataset)}
 
     def _samples(self) -> Iterator[Any]:
         if is_iterable(self.loader):

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import Dataset, get_worker_info
 
-from imread_benchmark.script.trials import Endless, keys_of, leaves, like, seed_all
+from imread_benchmark.script.trials import Endless, keys_of, leaves, length_of, like, seed_all
 
 _FIRST_DRAWS, _CONFIRMING_DRAWS = 5, 24
 _FEWEST_CHANGES = 3
 """In fewer, two sound workers could agree by chance."""
+_DRAWING_SECONDS = 5
 _STREAMED_SAMPLES = 16
 
 
@@ -44,27 +45,41 @@ class _Again(Dataset[Any]):
         return free, seeded
 
 
-def repeated_draws(loader: Any) -> str | None:
-    """Who repeats the random draws of a map-style Dataset: "worker", "epoch" or nobody."""
+def repeated_draws(loader: Any, sample_seconds: float, *, with_init: bool = True) -> list[str]:
+    """Who repeats the random draws of a map-style Dataset: "worker", "epoch", both or neither."""
     workers = min(loader.num_workers, 2)
     is_batched = loader.batch_sampler is not None
     first = next(iter(Endless(keys_of(loader))))
     dataset = _Again(loader.dataset, first[0] if is_batched else first)
     # Persistent workers go on drawing, and a Dataset that is told its epoch may seed itself.
-    epochs = 1 if loader.persistent_workers or hasattr(loader.dataset, "set_epoch") else 2
+    restarts = not loader.persistent_workers and length_of(keys_of(loader)) is not None
+    epochs = 2 if restarts and not hasattr(loader.dataset, "set_epoch") else 1
 
-    def repeater(count: int, changes: int) -> str | None:
+    def repeaters(count: int, changes: int) -> list[str]:
         keys = [[count] if is_batched else count] * workers
-        trial = like(loader, workers=workers, keys=keys, dataset=dataset, collate=lambda x: x)
+        trial = like(
+            loader, workers=workers, keys=keys, dataset=dataset, collate=_same, with_init=with_init
+        )
         draws = [[got[0] if is_batched else got for got in trial] for _ in range(epochs)]
         rivals = {"worker": draws[0][1:], "epoch": [epoch[0] for epoch in draws[1:]]}
-        for who, others in rivals.items():
-            for ours, theirs in zip(draws[0][0], others[0] if others else (), strict=False):
-                if ours == theirs and count - max(Counter(ours).values()) >= changes:
-                    return who
-        return None
+        return [
+            who
+            for who, others in rivals.items()
+            if any(
+                ours == theirs and count - max(Counter(ours).values()) >= changes
+                for ours, theirs in zip(draws[0][0], others[0] if others else (), strict=False)
+            )
+        ]
 
-    return repeater(_FIRST_DRAWS, 1) and repeater(_CONFIRMING_DRAWS, _FEWEST_CHANGES)
+    affordable = int(_DRAWING_SECONDS / (2 * epochs * sample_seconds + 1e-9))
+    if affordable <= _FEWEST_CHANGES:
+        return []
+    suspects = repeaters(min(_FIRST_DRAWS, affordable), 1)
+    return suspects and repeaters(min(_CONFIRMING_DRAWS, affordable), _FEWEST_CHANGES)
+
+
+def _same(samples: Any) -> Any:
+    return samples
 
 
 class Streams(NamedTuple):

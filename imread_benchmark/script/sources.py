@@ -1,6 +1,7 @@
 """What a script's source shows: whose code a frame runs, and which names that code uses."""
 
 import contextlib
+import linecache
 import os
 import sys
 import sysconfig
@@ -10,11 +11,23 @@ from functools import cache
 from types import FrameType
 
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_OWN_WORK = tuple(os.path.join(_OURS, name, "") for name in ("script", "speedups", "worker"))
 _STANDARD = sysconfig.get_path("stdlib")
+
+
+@cache
+def is_ours(file: str) -> bool:
+    """Of the code that watches a script. Our Datasets are a library like any other."""
+    return file.startswith(_OWN_WORK) and not file.endswith("/recipe.py")
 
 
 def is_users(file: str) -> bool:
     return not (file.startswith((_OURS, _STANDARD, "<")) or "-packages/" in file)
+
+
+@cache
+def place_of(file: str, number: int) -> str:
+    return f"{os.path.basename(file)}:{number}: {linecache.getline(file, number).strip()}"
 
 
 def frames(frame: FrameType | None) -> Iterator[FrameType]:

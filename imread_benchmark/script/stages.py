@@ -1,145 +1,179 @@
-"""Where a sample's time goes. A timer interrupts the loading, and the stack says what it is doing.
+"""Where a sample's time goes. A thread looks at the loading's stack, some 500 times a second.
 
-Nothing of the pipeline is wrapped, so no stage is slowed more than another.
+Nothing is wrapped, so no stage is slowed more than another. A signal would not do: Python handles
+it after the next call, and so would charge that for the arithmetic before it.
 """
 
 import ast
 import contextlib
 import itertools
 import linecache
-import os
+import random
 import re
-import resource
-import signal
+import sys
+import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from functools import cache
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
-from imread_benchmark import speedups
-from imread_benchmark.script.sources import frames, is_users
+from imread_benchmark.script.sources import frames, is_ours, is_users, place_of
 
 READING, DECODING, COLLATING, OTHER = "reading", "decoding", "collating", "other code"
-_TICK_SECONDS = 0.0005
-_WRAPPERS = os.path.dirname(speedups.__file__)
-"""Their frames would hide which function a line has called."""
+TO_FLOATS = "converting to floats"
+OPENED_AT = "_imread_benchmark_opened_at"
+"""An attribute of a Pillow image: the user's line that opened it."""
+_TICK_SECONDS, _SWITCH_SECONDS = (0.001, 0.003), 2e-5
 _READS = re.compile(r"\b(open|read|read_bytes|read_file|readinto|fromfile|load|seek)\b")
 _DECODES = re.compile(
     r"\b(im(read|decode)|decode_(image|jpeg|png|webp)|read_image|new_from_buffer)\b"
 )
-_PILLOW_DECODES = re.compile(r"/PIL/(ImageFile|\w+ImagePlugin)\.py$")
-_READERS = re.compile(
-    r"/(tarfile|zipfile|zipfile/__init__|gzip|pathlib|pathlib/\w+|h5py/.*|lib/\w*(npyio|format)\w*)\.py$"
-)
+_CONVERTS = re.compile(r"(float(16|32|64)?\)?\)|\.float\(\)|/=?\s*255\.?0?)$")
+_PILLOW_DECODES = re.compile(r"PIL\.(ImageFile|\w+ImagePlugin)")
+_READERS = re.compile(r"(tarfile|zipfile|gzip|pathlib|h5py|numpy\.lib\._?(npyio|format)\w*)\b.*")
+_GLUE = re.compile(r"(?!__init__)[_<].*|forward|wrapper|wrapped|decorate_context")
+_CALLS_OTHERS = ("__call__", "forward")
+
+
+class Cost(NamedTuple):
+    stage: str
+    line: str
+    """The user's, if any led there."""
+    function: str
+    """The library's, below that line."""
+    is_waiting: bool
+
+
+class _Frame(NamedTuple):
+    """As it was at one moment."""
+
+    code: CodeType
+    offset: int
+    number: int
+    module: str
+    names: dict[str, Any]
 
 
 class Stopwatch:
-    """It runs in the process that loads. Its tallies are seconds."""
+    """It times the thread that starts it."""
 
     def __init__(self, collate: Any) -> None:
         self._collate = collate
-        self._stages: Counter[str] = Counter()
-        self._lines: Counter[str] = Counter()
-        self._ticks, self._last, self._is_on = 0, _blocked(), False
+        self._seconds: dict[Cost, float] = defaultdict(float)
+        self._is_on, self._switch_seconds = False, sys.getswitchinterval()
 
     def start(self) -> None:
-        self._ticks = int(time.perf_counter() / _TICK_SECONDS)
-        signal.signal(signal.SIGALRM, self._tick)
-        signal.siginterrupt(signal.SIGALRM, False)
         self._is_on = True
-        _await_tick()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        threading.Thread(target=self._watch, args=[threading.current_thread()], daemon=True).start()
 
     def stop(self) -> None:
         self._is_on = False
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        sys.setswitchinterval(self._switch_seconds)
 
     def collate(self, samples: Any) -> Any:
         return self._collate(samples)
 
-    def take(self) -> tuple[Counter[str], Counter[str]]:
-        """Each stage's time since the last call, and each line's."""
-        taken, self._stages, self._lines = (self._stages, self._lines), Counter(), Counter()
-        return taken
+    def take(self) -> dict[Cost, float]:
+        """The seconds since the last call."""
+        taken, self._seconds = self._seconds, defaultdict(float)
+        return dict(taken)
 
-    def _tick(self, _number: int, frame: FrameType | None) -> None:
-        """A call into C puts this off until it returns, so all the ticks since then are its own."""
-        if not self._is_on:
-            return
-        began, used = time.perf_counter(), time.thread_time()
-        ticks, now = int(began / _TICK_SECONDS), _blocked()
-        seconds = max(ticks - self._ticks, 0) * _TICK_SECONDS
-        stack = [f for f in frames(frame) if not f.f_code.co_filename.startswith(_WRAPPERS)]
-        fetching = list(itertools.takewhile(lambda f: not _is_fetch(f.f_code), stack))
-        if len(fetching) < len(stack) and (stage := _stage(fetching)):
-            # A decoder that reads its own file sleeps while the disk works.
-            slept = min(now[1] - self._last[1], seconds) if now[0] > self._last[0] else 0
-            for_disk = max(slept, 0) if stage == DECODING else 0
-            self._stages.update({READING: for_disk})
-            self._stages.update({stage: seconds - for_disk})
-            if line := next((f for f in fetching if is_users(f.f_code.co_filename)), None):
-                self._lines.update({_place(line.f_code.co_filename, _line_of(line)): seconds})
-        # Our own work is nobody's. Time without a core in here is still the stage's.
-        self._ticks, self._last = int((began + time.thread_time() - used) / _TICK_SECONDS), now
-        _await_tick()
+    def _watch(self, thread: threading.Thread) -> None:
+        jitter, last, sleeper = random.Random(0), time.perf_counter(), _Sleeper(thread)
+        while self._is_on:
+            time.sleep(jitter.uniform(*_TICK_SECONDS))
+            stack = _fetching(sys._current_frames().get(thread.ident or 0))
+            seconds, last = time.perf_counter() - last, time.perf_counter()
+            is_waiting = sleeper.is_waiting(seconds)
+            if stack is not None:
+                self._seconds[_cost(stack, is_waiting)] += seconds
 
 
-def _await_tick() -> None:
-    """One at a time: a timer that repeats would starve the loading whenever a tick is slow."""
-    left = _TICK_SECONDS - time.perf_counter() % _TICK_SECONDS
-    signal.setitimer(signal.ITIMER_REAL, max(left, 1e-6))
+class _Sleeper:
+    """Whether a thread waits for a disk or a server: not for a core, or for a library's threads."""
+
+    def __init__(self, thread: threading.Thread) -> None:
+        self._thread, self._others = thread, 0.0
+
+    def is_waiting(self, seconds: float) -> bool:
+        with contextlib.suppress(OSError, AttributeError):  # only Linux says
+            with open(f"/proc/self/task/{self._thread.native_id}/stat", "rb", 0) as file:
+                is_asleep = file.read(64).rpartition(b") ")[2][:1] in (b"S", b"D")
+            own = time.clock_gettime(time.pthread_getcpuclockid(self._thread.ident or 0))
+            before, self._others = self._others, time.process_time() - time.thread_time() - own
+            return is_asleep and self._others - before < seconds / 2
+        return False
 
 
-def _blocked() -> tuple[int, float]:
-    """How often this process has slept, and a clock that runs only while it has no core."""
-    return resource.getrusage(
-        resource.RUSAGE_SELF
-    ).ru_nvcsw, time.perf_counter() - time.process_time()
+def _fetching(top: FrameType | None) -> list[_Frame] | None:
+    """What lies within a DataLoader's fetch, innermost first. None outside it, or in our work."""
+    stack = []
+    for frame in frames(top):
+        code = frame.f_code
+        if code.co_name == "fetch" and code.co_filename.endswith("/data/_utils/fetch.py"):
+            return stack
+        if code is Stopwatch.collate.__code__:
+            return [*stack, _Frame(code, 0, 0, COLLATING, {})]
+        if code.co_filename.endswith("/examine.py") and is_ours(code.co_filename):
+            return None
+        if not is_ours(code.co_filename):  # a wrapper would hide which function a line has called
+            names = dict(frame.f_locals) if code.co_name in (*_CALLS_OTHERS, "load") else {}
+            number = frame.f_lineno or code.co_firstlineno  # a loop's jump back has no line
+            module = str(frame.f_globals.get("__name__"))
+            stack.append(_Frame(code, frame.f_lasti, number, module, names))
+    return None
 
 
-def _line_of(frame: FrameType) -> int:
-    """Some instructions, such as a loop's jump back, belong to no line."""
-    return frame.f_lineno or frame.f_code.co_firstlineno
-
-
-def _is_fetch(code: CodeType) -> bool:
-    return code.co_name == "fetch" and code.co_filename.endswith("/data/_utils/fetch.py")
-
-
-def _stage(stack: list[FrameType]) -> str | None:
-    """`stack` is what lies within the DataLoader's fetch, innermost first. None is our own work."""
+def _cost(stack: list[_Frame], is_waiting: bool) -> Cost:
     if not stack:
-        return OTHER
-    if any(frame.f_code is Stopwatch.collate.__code__ for frame in stack):
+        return Cost(OTHER, "", "", is_waiting)
+    call, source = _instruction(stack[0].code, stack[0].offset, stack[0].number)
+    stage = _stage(stack, call.rpartition(".")[2] or ("" if _HAS_POSITIONS else source), source)
+    if stage == DECODING and is_waiting:  # a decoder may read its own file
+        stage = READING
+    below = list(itertools.takewhile(lambda f: not is_users(f.code.co_filename), stack))
+    line = next((place_of(f.code.co_filename, f.number) for f in stack[len(below) :]), "")
+    # Pillow decodes when it must, and the call that makes it do so is not to blame.
+    for depth, frame in enumerate(stack):
+        if frame.code.co_name == "load" and hasattr(image := frame.names.get("self"), OPENED_AT):
+            line, below = getattr(image, OPENED_AT), stack[: depth + 1]
+    below = list(itertools.takewhile(lambda f: not _running_member(f), below))
+    named = (f for f in reversed(below) if f.number and not _GLUE.fullmatch(f.code.co_name))
+    return Cost(stage, line, next(map(_function, named), call), is_waiting)
+
+
+def _function(frame: _Frame) -> str:
+    name = getattr(frame.code, "co_qualname", frame.code.co_name)
+    return f"{frame.module}.{name}".removesuffix(".__init__")
+
+
+def _stage(stack: list[_Frame], call: str, source: str) -> str:
+    if stack[-1].module == COLLATING:
         return COLLATING
-    if stack[-1].f_code.co_filename.endswith("/script/examine.py"):
-        return None
-    files = [frame.f_code.co_filename for frame in stack]
-    call = _called(stack[0].f_code, stack[0].f_lasti, _line_of(stack[0]))
-    if any(map(_PILLOW_DECODES.search, files)):  # even within a transform: it decodes when it must
+    if any(_PILLOW_DECODES.fullmatch(frame.module) for frame in stack):
         return READING if call == "read" else DECODING
     if transform := next(filter(None, map(_running_member, stack)), None):
         return transform
-    if _DECODES.search(call) or any(_DECODES.fullmatch(f.f_code.co_name) for f in stack):
+    if _DECODES.search(call) or any(_DECODES.fullmatch(f.code.co_name) for f in stack):
         return DECODING
-    if _READS.search(call) or any(map(_READERS.search, files)):
+    if _READS.search(call) or any(_READERS.fullmatch(frame.module) for frame in stack):
         return READING
-    opens = (
-        f.f_code.co_name in ("open", "convert") and "/PIL/" in f.f_code.co_filename for f in stack
-    )
-    return DECODING if any(opens) else OTHER
+    if any(f.code.co_name in ("open", "convert") and f.module == "PIL.Image" for f in stack):
+        return DECODING
+    return TO_FLOATS if _CONVERTS.search(source) else OTHER
 
 
-def _running_member(frame: FrameType) -> str | None:
-    """The name of the transform that this frame of a `Compose` has called."""
-    if frame.f_code.co_name not in ("__call__", "forward"):
+def _running_member(frame: _Frame) -> str | None:
+    """The transform that this frame of a `Compose`, a `RandomApply` or the like has called."""
+    if frame.code.co_name not in _CALLS_OTHERS:
         return None
-    names = frame.f_locals
-    owner = names.get("self")
-    if not any(kind.__name__ == "Compose" for kind in type(owner).__mro__):
-        return None
-    members = list(getattr(owner, "transforms", ()))
-    running = next((m for m in members if any(m is value for value in names.values())), None)
+    attributes = getattr(frame.names.get("self"), "__dict__", {})
+    modules = attributes.get("_modules", {})
+    held = attributes.get("transforms") or modules.get("transforms") or modules.values()
+    members = list(held) if hasattr(held, "__len__") else []
+    running = next((m for m in members if any(m is value for value in frame.names.values())), None)
     if running is None:
         return None
     name = _name(running)
@@ -152,24 +186,19 @@ def _name(transform: Any) -> str:
     return str(getattr(inner, "__name__", type(inner).__name__))
 
 
+_HAS_POSITIONS = sys.version_info >= (3, 11)
+
+
 @cache
-def _called(code: CodeType, offset: int, number: int) -> str:
-    """The name of the function that this instruction calls. Before Python 3.11, its whole line."""
-    if not hasattr(code, "co_positions"):
-        return linecache.getline(code.co_filename, number)
+def _instruction(code: CodeType, offset: int, number: int) -> tuple[str, str]:
+    """The function that it calls, if any, and its source. Before Python 3.11, its whole line."""
+    if not _HAS_POSITIONS:
+        return "", linecache.getline(code.co_filename, number).strip()
     first, last, start, end = list(code.co_positions())[offset // 2]
-    with contextlib.suppress(SyntaxError, ValueError, TypeError):
-        lines = [
-            linecache.getline(code.co_filename, n).encode()
-            for n in range(first or 0, (last or 0) + 1)
-        ]
-        lines[-1] = lines[-1][:end]
-        node = ast.parse(b"(" + b"".join(lines)[start:] + b")", mode="eval").body
-        if isinstance(node, ast.Call):
-            return str(getattr(node.func, "attr", getattr(node.func, "id", "")))
-    return ""
-
-
-@cache
-def _place(file: str, number: int) -> str:
-    return f"{os.path.basename(file)}:{number}: {linecache.getline(file, number).strip()}"
+    numbers = range(first or 0, (last or 0) + 1)
+    lines = [linecache.getline(code.co_filename, n).encode() for n in numbers]
+    source = b"".join([*lines[:-1], lines[-1][:end]])[start:].decode(errors="replace").strip()
+    with contextlib.suppress(SyntaxError, ValueError):
+        if isinstance(node := ast.parse(f"({source})", mode="eval").body, ast.Call):
+            return re.split(r"[)\]]", ast.unparse(node.func))[-1].lstrip("."), source
+    return "", source

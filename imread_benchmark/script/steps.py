@@ -1,85 +1,74 @@
-"""Time a script's own steps: how long each takes, and how long it first waits for its batch."""
+"""Tell `profile` of each step as it ends. It decides when it has seen enough."""
 
-import itertools
-import statistics
+import os
 import time
-from collections.abc import Callable
-from typing import Any
+from collections import defaultdict
+from typing import NamedTuple
 
-import torch
+from imread_benchmark.script.link import ORDERS, Link
+from imread_benchmark.speedups.waits import WaitClock
 
-_WARM_UP_STEPS = 2
-_FEWEST_STEADY, _ENOUGH_STEADY, _MOST_STEPS = 4, 12, 200
-_ENOUGH_SECONDS, _MOST_SECONDS = 2, 6
+_MOST_STEPS = 450
+"""Many trainers save, evaluate or upload at step 500."""
+_SETTLING_SECONDS = 10
+
+
+class Span(NamedTuple):
+    loader: int | None = None
+    """The one that was waited for. None is the script's own work."""
+    has_batch: bool = False
+    ends_step: bool = False
+    after: str | None = None
 
 
 class Steps:
-    """A step lasts from one batch's arrival to the next one's."""
+    """A step is the work on some batches, with a `backward`, and then the wait for the next."""
 
-    def __init__(self, loader: Any) -> None:
-        self._round = max(loader.num_workers, 1)
-        # What the workers fetched during the first, slow steps makes the next ones look fed.
-        self._unsteady = _WARM_UP_STEPS + loader.num_workers * (loader.prefetch_factor or 0)
-        self._asked: list[tuple[float, Any]] = []
-        self._arrived: list[tuple[float, Any]] = []
-        self._for_others: list[float] = []
+    def __init__(self, link: Link) -> None:
+        self.clock = WaitClock(self._add)
+        self.loader: int | None = None
+        """The one whose batches are counted, in the process that is profiled."""
+        self.count = 0
+        self.waits: dict[int, float] = defaultdict(float)
+        """Seconds, by loader."""
+        self._link, self._orders = link, -1
+        self._begin_step()
 
-    def __len__(self) -> int:
-        return max(len(self._arrived) - 1, 0)
+    def begin(self, loader: int) -> None:
+        self.loader, self._events = loader, self._link.open_events()
+        self._orders = os.open(os.path.join(self._link.folder, ORDERS), os.O_RDONLY)
 
-    def ask(self) -> None:
-        self._asked[len(self._arrived) :] = [_now()]
-
-    def arrive(self, for_others: float) -> float:
-        """`for_others` is the total wait for other loaders so far. Returns this one's wait."""
-        self._arrived.append(_now())
-        self._for_others.append(for_others)
-        return self._arrived[-1][0] - self._asked[-1][0]
+    def next_order(self) -> bytes:
+        return b"" if self.loader is None else os.read(self._orders, 1)
 
     @property
-    def are_enough(self) -> bool:
-        if len(self) <= _WARM_UP_STEPS:
-            return False
-        seconds = self._arrived[-1][0] - self._arrived[_WARM_UP_STEPS][0]
-        is_steady = len(self) >= self._unsteady + _ENOUGH_STEADY and seconds > _ENOUGH_SECONDS
-        return is_steady or len(self) >= _MOST_STEPS or seconds > _MOST_SECONDS
+    def are_too_many(self) -> bool:
+        return self.count >= _MOST_STEPS
 
-    def summary(self) -> dict[str, Any] | None:
-        """`wait_seconds` is None if too few steps came after the start."""
-        if not len(self):
-            return None
-        if _uses_gpu():
-            torch.cuda.synchronize()
-        asked, arrived = self._asked[1:], self._arrived
-        computes = list(map(_between, arrived, asked))[: len(self)]
-        waits = list(map(_between, asked, arrived[1:]))
-        for step, (before, after) in enumerate(itertools.pairwise(self._for_others)):
-            moved = min(after - before, computes[step])
-            computes[step], waits[step] = computes[step] - moved, waits[step] + moved
-        steady = max(len(self) - self._unsteady, 0) // self._round * self._round
-        found = {"count": len(self), "wait_seconds": None}
-        if steady < _FEWEST_STEADY:
-            return found | {"compute_seconds": statistics.median(computes[1:] or computes)}
-        return found | {
-            "count": steady,
-            "compute_seconds": statistics.fmean(computes[-steady:]),
-            "wait_seconds": statistics.fmean(waits[-steady:]),
-        }
+    def settle(self) -> None:
+        """Let the GPU finish what is queued, while the other ranks still run."""
+        deadline = time.monotonic() + _SETTLING_SECONDS
+        while not self.clock.collect() and time.monotonic() < deadline:
+            time.sleep(0.01)
 
+    def _begin_step(self) -> None:
+        self._work, self._wait, self._batches = 0.0, 0.0, 0
+        self._after: str | None = None
 
-_uses_gpu: Callable[[], bool] = torch.cuda.is_initialized
-
-
-def _now() -> tuple[float, Any]:
-    """A GPU runs behind Python. An event marks its own time, with no wait that would change it."""
-    event = None
-    if _uses_gpu():
-        event = torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
-        event.record()
-    return time.perf_counter(), event
-
-
-def _between(start: tuple[float, Any], end: tuple[float, Any]) -> float:
-    if start[1] and end[1]:
-        return float(start[1].elapsed_time(end[1])) / 1000
-    return end[0] - start[0]
+    def _add(self, span: Span, seconds: float) -> None:
+        if span.loader is None:
+            self._work += seconds
+        elif self.loader is None:
+            self._begin_step()
+        else:
+            self._wait += seconds
+            self.waits[span.loader] += seconds
+        if self.loader is None or span.loader != self.loader:
+            return
+        self._batches += span.has_batch
+        self._after = self._after or span.after
+        if span.ends_step:
+            self.count += 1
+            step = {"work": self._work, "wait": self._wait, "batches": self._batches}
+            self._link.tell("step", self._events, **step, after=self._after)
+            self._begin_step()

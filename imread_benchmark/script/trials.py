@@ -65,6 +65,8 @@ def restart_seconds(loader: Any) -> float:
     """What each epoch spends on starting and ending its workers, by their own start method."""
     if not loader.num_workers or loader.persistent_workers or is_iterable(loader):
         return 0
+    if length_of(keys_of(loader)) is None:  # its sampler repeats for ever, on the same workers
+        return 0
     names = ("num_workers", "multiprocessing_context", "worker_init_fn")
     began = time.perf_counter()
     list(DataLoader(loader.dataset, sampler=[], **{name: getattr(loader, name) for name in names}))
@@ -92,19 +94,22 @@ def like(
     keys: Iterable[Any] | None = None,
     dataset: Any = None,
     start_worker: Callable[[], None] = lambda: None,
+    batch_size: int | None = None,
+    with_init: bool = True,
 ) -> Any:
     """`keys` has what its sampler would give. Workers are forked, so nothing need be picklable."""
 
     def start(index: int) -> None:
         # The script's own code looks for its Dataset there.
         object.__setattr__(get_worker_info(), "dataset", loader.dataset)
-        if loader.worker_init_fn:
+        if loader.worker_init_fn and with_init:
             loader.worker_init_fn(index)
         start_worker()
 
-    options: dict[str, Any] = {"batch_size": loader.batch_size, "drop_last": loader.drop_last}
+    options = {"batch_size": batch_size or loader.batch_size, "drop_last": loader.drop_last}
     if keys is not None:
         is_batched = loader.batch_sampler is not None
+        keys = (batch[:batch_size] for batch in keys) if batch_size else keys
         options = {"batch_sampler": keys} if is_batched else {"sampler": keys, "batch_size": None}
     if workers:
         options |= {"multiprocessing_context": "fork", "prefetch_factor": loader.prefetch_factor}

@@ -12,7 +12,7 @@ from imread_benchmark.speedups import interceptor
 from imread_benchmark.speedups.cache import Cache
 from imread_benchmark.speedups.link import START, VARIABLE, Link, Settings, code_version
 from imread_benchmark.speedups.speedup import is_worker, job, say, slot_of
-from imread_benchmark.speedups.waits import WaitClock
+from imread_benchmark.speedups.waits import LoaderWaits
 
 _TRIAL_SECONDS = 60
 _PAUSE_SECONDS, _WORKER_PAUSE_SECONDS = 0.25, 0.002
@@ -40,7 +40,7 @@ def join_job() -> None:
 
 def _join(settings: Settings, data: ModuleType) -> None:
     try:
-        link, clock = Link(settings), WaitClock()
+        link, clock = Link(settings), LoaderWaits()
         job.board = link.board
         speedups = interceptor.speedups().items()
         start([n for n, s in speedups if s.is_exact or settings.accepts_other_pixels], link.cache)
@@ -60,7 +60,7 @@ def _join(settings: Settings, data: ModuleType) -> None:
 class _Reporter:
     """A worker may be ended without notice, so it reports after all but the quickest batches."""
 
-    def __init__(self, link: Link, clock: WaitClock) -> None:
+    def __init__(self, link: Link, clock: LoaderWaits) -> None:
         self._link, self._clock, self._next, self._loading_pid = link, clock, 0.0, 0
 
     def after_batch(self) -> None:

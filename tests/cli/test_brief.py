@@ -40,7 +40,7 @@ def test_the_other_jobs_fit_too(lab, job):
         flags = [hr, "--paired-with", lr, "--workers=0"]
     else:
         flags = [lab.folder(gym.LARGE), "--step-ms=100", "--crop=32", "--batch-size=2"]
-        flags += ["--decoder=pillow", "--workers=0"]
+        flags += ["--workers=0"]
     printed = lab.cli(job, "compare", *flags, "--blocks=2").stdout
     assert len(printed.splitlines()) <= 30
     assert printed.startswith("Recommendation: " if job == "storage" else "Simulated: ")

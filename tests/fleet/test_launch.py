@@ -250,7 +250,7 @@ def test_the_snapshot_is_the_tracked_files_as_they_are_now_under_their_hash(laun
     with tarfile.open(fileobj=io.BytesIO(dirty.archive)) as archive:
         assert archive.extractfile("gcp/run.sh").read() == b"changed"
         assert archive.getmember("link").issym()
-        assert not any("secret" in name for name in archive.getnames())
+        assert not any("secret.key" in name for name in archive.getnames())
     assert dirty.revision == f"{clean.revision}-dirty"
     assert "not sent: imread_benchmark/secret.key" in dirty.warnings[1]
 

@@ -6,7 +6,8 @@ from imread_benchmark.pipeline.parts import Source
 
 APPLY = "apply"
 """In a run's `fix`: every speed-up that `apply` uses by default."""
-WORKERS, UINT8, FLOAT32, ONE_THREAD, COPY = "workers", "uint8", "float32", "one-thread", "copy"
+WORKERS, UINT8, FLOAT32, ONE_THREAD = "workers", "uint8", "float32", "one-thread"
+COPY, TILES = "copy", "tiles"
 """These would change what a script means, so they are measured and never applied."""
 
 

@@ -7,6 +7,7 @@ import jinja2
 
 from imread_benchmark import __version__
 from imread_benchmark.analysis.cells import Row
+from imread_benchmark.analysis.diagnostics import disturbed_steps
 from imread_benchmark.analysis.evidence import Evidence, load_workload, unplanned
 from imread_benchmark.analysis.grouping import group_by
 from imread_benchmark.analysis.panels import Panel
@@ -17,7 +18,7 @@ from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.artifacts.documents import Pass
 from imread_benchmark.artifacts.support_set import by_file
 from imread_benchmark.core.text import path_text, plural, printable, size_text
-from imread_benchmark.report import inspection, names, script_profile
+from imread_benchmark.report import inspection, names, script_fix, script_profile
 from imread_benchmark.report.charts import Line, LineChart, Point, rate_point, ratio_dot
 from imread_benchmark.report.figures import draw_ratio_rows, draw_small_plots
 from imread_benchmark.report.page.answers import study_answers
@@ -64,10 +65,14 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "by_setting": _by_setting,
         "answers": study_answers,
         "wait_verdict": script_profile.wait_verdict,
-        "fix_verdict": script_profile.fix_verdict,
-        "stage_shares": script_profile.stage_shares,
-        "line_shares": script_profile.line_shares,
-        "advice_steps": script_profile.advice_steps,
+        "disturbed_steps": disturbed_steps,
+        "timelines": script_profile.timelines,
+        "sample_text": script_profile.sample_text,
+        "shown_stages": script_profile.shown_stages,
+        "costly_lines": script_profile.costly_lines,
+        "fix_verdict": script_fix.fix_verdict,
+        "advice_steps": script_fix.advice_steps,
+        "what_is_left": script_fix.what_is_left,
         "worker_curves": lambda study: [(p, c) for p in study.panels if (c := _worker_curves(p))],
         "spread_rows": inspection.spread_rows,
         "workload": lambda study: load_workload(root, study.panels[0].record.dataset),

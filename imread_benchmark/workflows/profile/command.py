@@ -26,7 +26,7 @@ from imread_benchmark.core.text import path_text
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY, Worker
 from imread_benchmark.environments.parents import Parent
 from imread_benchmark.script.caches import cache_folders
-from imread_benchmark.script.link import ALIVE, EVENTS, PARENT, VARIABLE, Link
+from imread_benchmark.script.link import ALIVE, EVENTS, ORDERS, PARENT, VARIABLE, Link
 from imread_benchmark.workflows.profile.guard.answer import UNGUARDED
 from imread_benchmark.workflows.profile.guard.calls import NUMBERS
 from imread_benchmark.workflows.profile.guard.keeping import Outcome, unfinished
@@ -63,6 +63,7 @@ class Running:
     """The parent of the command's process."""
     log: Path
     _events: Any
+    _orders: Any
     _listener: socket.socket
     _unfinished: bytes = field(default=b"", init=False)
     files: Outcome = field(default_factory=Outcome, init=False)
@@ -71,6 +72,17 @@ class Running:
     def news(self) -> list[dict[str, Any]]:
         *lines, self._unfinished = (self._unfinished + self._events.read()).split(b"\n")
         return list(map(json.loads, lines))
+
+    def order(self, order: bytes) -> None:
+        self._orders.write(order)
+
+    def cpu_seconds(self) -> float:
+        """Of all its processes so far."""
+        seconds, guard = 0.0, psutil.Process(self.guard.pid)
+        for process in (guard, *guard.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                seconds += sum(process.cpu_times()[:4])
+        return seconds
 
     def as_parent(self, pid: int, supervisor: Supervisor) -> Parent:
         """The process of the script that has been profiled, from now on as a parent of runs."""
@@ -166,6 +178,7 @@ def running(
         open(folder / ALIVE, "r+b", buffering=0) as alive,
         socket.create_server(str(folder / PARENT), family=socket.AF_UNIX) as listener,
         open(folder / EVENTS, "x+b", buffering=0) as events,
+        open(folder / ORDERS, "xb", buffering=0) as orders,
         subprocess.Popen(
             [sys.executable, "-P", "-m", _GUARD],
             stdin=subprocess.PIPE,
@@ -174,7 +187,7 @@ def running(
             process_group=0,
         ) as guard,
     ):
-        script = Running(guard, log, events, listener)
+        script = Running(guard, log, events, orders, listener)
         temporary, tempfile.tempdir = tempfile.tempdir, link.folder  # the guard clears it for us
         try:
             assert guard.stdin

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import time
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +13,13 @@ from imread_benchmark.analysis.cells import Cell
 from imread_benchmark.analysis.script_profile import (
     CacheNote,
     Comparison,
+    CopyNote,
+    Fix,
     ScriptProfile,
     SearchNote,
     fix_of,
 )
-from imread_benchmark.analysis.selection import choosable, near_best
+from imread_benchmark.analysis.selection import choosable
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.datasets.builder import NewItem, build_package
@@ -26,6 +29,7 @@ from imread_benchmark.pipeline.sources.script import (
     COPY,
     FLOAT32,
     ONE_THREAD,
+    TILES,
     UINT8,
     WORKERS,
 )
@@ -34,14 +38,23 @@ from imread_benchmark.protocols.registry import SCRIPT_SUPPLY
 from imread_benchmark.protocols.script_supply import FixProfile, ScriptSection
 from imread_benchmark.workflows.job import Job, ScriptSample
 from imread_benchmark.workflows.plan_parts import START_SECONDS, matrix_for, short_runs
-from imread_benchmark.workflows.profile.copies import make_copies
-from imread_benchmark.workflows.profile.options import Options
-from imread_benchmark.workflows.profile.stopped import StoppedScript, Tried
-from imread_benchmark.workflows.run.stages import worker_counts
+from imread_benchmark.workflows.profile.copies import make_copies, make_tiles
+from imread_benchmark.workflows.profile.options import BLOCKS, Options
+from imread_benchmark.workflows.profile.stopped import StoppedScript, Tried, timed_samples
+from imread_benchmark.workflows.profile.workers import counts_to_try, fewest_workers, most_that_fit
 
 _RUN_SECONDS, _BATCH_SECONDS = 0.3, 0.5
 _SHORT_EPOCH_SECONDS = 3
-_BUSY_SHARE = 0.8
+_BUSY_SHARE, _LITTLE_USED, _TILES_OVERLAP = 0.8, 1 / 6, 4
+_FIX_SECONDS, _ALL_SECONDS, _FEWEST_BLOCKS = 50, 65, 3
+
+
+def affordable_blocks(profile: ScriptProfile, options: Options) -> int:
+    """Zero where the samples are too slow. A run loads them twice, and four batches besides."""
+    seconds, at_once = profile.sample_seconds, min(max(profile.workers, 1), profile.cores or 1)
+    run = 2 * timed_samples(seconds) * seconds / at_once + 4 * max(2 * seconds, _BATCH_SECONDS / 2)
+    blocks = min(int(_FIX_SECONDS / (3 * run)), BLOCKS)
+    return options.blocks or (blocks if blocks >= _FEWEST_BLOCKS else 0)
 
 
 @dataclass(frozen=True)
@@ -63,13 +76,15 @@ class Gain:
     scratch: Path
 
     def measure(self) -> SearchNote:
+        self._began = time.monotonic()
         tried = self.script.try_speedups(reduces=self.options.accepts_other_pixels)
         for why in tried.turned_off:
             self.job.warn(Advice("turned-off", f"Some speed-ups are off: {why}.", ""))
         self._name_the_samples(tried)
-        present = Variant(self.profile.loaders[self.profile.loader - 1].workers)
+        present = Variant(self.profile.workers)
         cache, first, later = self._epochs(tried, present)
-        cells = self._measure("confirm", [present, first, later])
+        began, cells = time.monotonic(), self._measure("confirm", [present, first, later])
+        self._seconds_a_variant = (time.monotonic() - began) / len({present, first, later})
         note = SearchNote(
             campaigns=[self.job.outcomes[0].campaign.campaign_id],
             fix=_compared("fix", cells, later, present),
@@ -82,7 +97,7 @@ class Gain:
         fix = fix_of(note, [self.job.outcomes[0].rows])
         if not fix or fix.ends_the_wait(self.profile):
             return note
-        return self._with_advice(note, later)
+        return self._with_advice(note, later, fix)
 
     def _name_the_samples(self, tried: Tried) -> None:
         info = self.script.info
@@ -121,40 +136,62 @@ class Gain:
             return 0
         return self.profile.restart_seconds * present.images_per_second / length
 
-    def _with_advice(self, note: SearchNote, fixed: Variant) -> SearchNote:
-        info, faults = self.script.info, {kind for kind, _, _ in self.profile.faults}
-        crop, cores = info.closest_crop, self.job.bench.resources.cores
-        copy = make_copies(self.script, crop, self.scratch, cores) if crop else None
+    def _with_advice(self, note: SearchNote, fixed: Variant, fix: Fix) -> SearchNote:
+        """As much of it as there is time for, the likeliest first."""
+        info, profile, (name, copy) = self.script.info, self.profile, self._smaller_files()
+        counts = [replace(fixed, workers=count) for count in self._other_counts(fix.fixed)]
         suits = {
-            COPY: copy,
+            name: copy,
             UINT8: info.ends_in_floats,
-            FLOAT32: "float64-batches" in faults,
-            ONE_THREAD: "too-many-threads" in faults and info.uses_opencv,
+            FLOAT32: profile.has_fault("float64-batches"),
+            ONE_THREAD: profile.has_fault("too-many-threads") and info.uses_opencv,
         }
         names = [name for name in suits if suits[name] and self.script.collates(name)]
         advised = {name: replace(fixed, fix=f"{fixed.fix}+{name}") for name in names}
-        counts = [replace(fixed, workers=count) for count in self._other_counts(fixed.workers)]
-        if not (advised or counts):
-            return note
-        cells = self._measure("advice", [fixed, *advised.values(), *counts])
-        ties = near_best([cells[one] for one in (fixed, *counts) if one in cells])
-        workers = min((cell.config.workers or 0 for cell in ties), default=fixed.workers)
-        advised[WORKERS] = replace(fixed, workers=workers)
-        found = (_compared(n, cells, one, fixed) for n, one in advised.items() if one != fixed)
+        if TILES in advised and note.cache and note.cache.dataset_bytes:
+            fitting = note.cache.budget_bytes / (_TILES_OVERLAP * note.cache.dataset_bytes)
+            percent = min(math.floor(100 * fitting), 100) or None
+            advised[TILES] = replace(advised[TILES], hit_percent=percent)
+        left = _ALL_SECONDS - (time.monotonic() - self._began)
+        room = int(left / self._seconds_a_variant) - 1
+        others = [*list(advised.values())[:1], *counts, *list(advised.values())[1:]][: max(room, 0)]
+        most = most_that_fit(profile, self.job.bench.resources)
+        if not others:
+            return note.model_copy(update={"most_workers": most})
+        cells = self._measure("advice", [fixed, *others])
+        by_count = {one.workers: cells[one] for one in (fixed, *counts) if one in cells}
+        workers = fewest_workers(profile, by_count)
+        if counts:  # where the script's own count stays, this says that another was tried
+            advised[WORKERS] = (
+                replace(fixed, workers=workers) if workers != fixed.workers else counts[0]
+            )
+        found = (_compared(name, cells, one, fixed) for name, one in advised.items())
         return note.model_copy(
             update={
                 "campaigns": [outcome.campaign.campaign_id for outcome in self.job.outcomes],
                 "advice": list(filter(None, found)),
-                "advised_workers": workers,
+                "advised_workers": advised.get(WORKERS, fixed).workers,
                 "resized_copy": copy,
+                "most_workers": most,
             }
         )
 
-    def _other_counts(self, own: int) -> list[int]:
-        if self.profile.ranks > 1:  # the other ranks need cores too
-            return []
-        usual = set(worker_counts(self.job.bench.resources.cores)) - {0}
-        counts = sorted(set(self.options.worker_counts or usual) - {own})
+    def _smaller_files(self) -> tuple[str, CopyNote | None]:
+        profile, crop = self.profile, self.script.info.closest_crop
+        if crop:
+            return COPY, make_copies(
+                self.script, crop, self.scratch, self.job.bench.resources.cores
+            )
+        resizes = any("resize" in f"{c.stage} {c.function}".lower() for c in profile.costs)
+        if resizes or not profile.crop_side or (profile.used_share or 1) > _LITTLE_USED:
+            return TILES, None
+        return TILES, make_tiles(self.script, profile.crop_side, self.scratch)
+
+    def _other_counts(self, fixed: Cell) -> list[int]:
+        rate, resources = fixed.images_per_second, self.job.bench.resources
+        counts = sorted(set(self.options.worker_counts) - {self.profile.workers}) or counts_to_try(
+            self.profile, rate, fixed.cpu_seconds_per_image or 0, resources
+        )
         return list(filter(self.script.splits, counts)) if self.script.info.is_stream else counts
 
     @cached_property
@@ -165,7 +202,7 @@ class Gain:
     @cached_property
     def _times_epochs(self) -> bool:
         """In a short epoch, new workers never reach their steady pace."""
-        info, workers = self.script.info, self.profile.loaders[self.profile.loader - 1].workers
+        info, workers = self.script.info, self.profile.workers
         if not (info.forks_each_epoch and info.epoch_length and self._can_be_frozen):
             return False
         at_once = min(max(workers, 1), self.job.bench.resources.cores)
@@ -196,7 +233,7 @@ class Gain:
         plan = PlanFile(
             experiment_name=f"profile-{stage}",
             seed=DEFAULT_SEED + len(self.job.stages),  # no earlier stage's runs can answer it
-            repetitions=self.options.blocks,
+            repetitions=affordable_blocks(self.profile, self.options),
             matrix=matrix_for([REFERENCE], SCRIPT_SUPPLY, ScriptSection(worker_profiles=profiles)),
             measurement=short_runs(_RUN_SECONDS),
             execution=ExecutionSection(run_timeout_seconds=START_SECONDS),

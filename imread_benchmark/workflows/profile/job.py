@@ -2,10 +2,12 @@
 
 import shlex
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from imread_benchmark.analysis.diagnostics import disturbed_steps
 from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.analysis.script_profile import (
     ProfileFinding,
@@ -16,7 +18,7 @@ from imread_benchmark.analysis.script_profile import (
 )
 from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.child import ChildError, Supervisor
-from imread_benchmark.core.errors import if_interrupted
+from imread_benchmark.core.errors import InterruptError, if_interrupted
 from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.secrets import masked_command
@@ -29,13 +31,14 @@ from imread_benchmark.workflows.job import Job
 from imread_benchmark.workflows.outputs import make_results_folder
 from imread_benchmark.workflows.profile.command import check_command, running
 from imread_benchmark.workflows.profile.follow import follow
-from imread_benchmark.workflows.profile.gain import Gain
+from imread_benchmark.workflows.profile.gain import Gain, affordable_blocks
 from imread_benchmark.workflows.profile.guard.keeping import Outcome
 from imread_benchmark.workflows.profile.module import MARK, MODULE, module_text
 from imread_benchmark.workflows.profile.options import Options
 from imread_benchmark.workflows.profile.stopped import StoppedScript
 
 SEARCH_LOG = "profile-search-log.txt"
+_INTERRUPTED = "it was interrupted"
 _SHARED_FILE = (
     "the Dataset reads a file that it keeps open, so its forks would move each other's place in "
     "it. `apply` can still speed it up"
@@ -52,9 +55,17 @@ class ProfileAnswer:
     options: Options
     files: Outcome
 
+    @property
+    def exit_status(self) -> int:
+        note = self.finding.note
+        return InterruptError.exit_status if note.not_searched == _INTERRUPTED else note.has_failed
+
 
 @if_interrupted("the script was ended; the next call starts again")
-def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
+def profile_script(
+    options: Options, progress: Progress, on_diagnosis: Callable[[ScriptProfile], None]
+) -> ProfileAnswer:
+    """After the diagnosis, an interruption only cuts the answer short."""
     from imread_benchmark.report.page.render import render_page  # matplotlib is slow to import
 
     check_command(options.command)
@@ -66,9 +77,9 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
         command = path_text(shlex.join(masked_command(options.command)))
         progress.note(
             f"`{command}` will really run for some steps, so it may start its tracker. "
-            "It is killed before its first epoch ends."
+            "It never reaches the end of an epoch."
         )
-    note, job, files = _run(options, progress)
+    note, job, files = _run(options, progress, on_diagnosis)
     note.write(root.profile)
     evidence = job.evidence if job and job.stages else load_root(root)
     finding = load_profile(evidence)
@@ -79,7 +90,9 @@ def profile_script(options: Options, progress: Progress) -> ProfileAnswer:
     return ProfileAnswer(finding, job, module if finding.fix else None, root.report, options, files)
 
 
-def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None, Outcome]:
+def _run(
+    options: Options, progress: Progress, on_diagnosis: Callable[[ScriptProfile], None]
+) -> tuple[ProfileNote, Job | None, Outcome]:
     job = search = None
     has_failed, guards = False, not (options.allow_overwrite or options.built_in)
     with TemporaryDirectory() as folder:
@@ -95,11 +108,13 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
             running(options.command, link, options.log, progress, guards=guards) as script,
         ):
             progress.stage("waiting for the script's steps")
-            profile = follow(script, options.loader, options.timeout, progress)
+            profile = follow(script, options, progress)
+            on_diagnosis(profile)
             if not (obstacle := _why_not_search(profile, options)):
-                progress.stage("measuring what `apply` would give")
-                parent, log = script.as_parent(profile.pid, supervisor), options.output / SEARCH_LOG
+                log = options.output / SEARCH_LOG
                 try:
+                    progress.stage("measuring what `apply` would give")
+                    parent = script.as_parent(profile.pid, supervisor)
                     stopped = StoppedScript(parent, profile, options.cache_gb, supervisor, log)
                     if stopped.info.shares_a_file:
                         obstacle = _SHARED_FILE
@@ -108,13 +123,15 @@ def _run(options: Options, progress: Progress) -> tuple[ProfileNote, Job | None,
                 except ChildError as error:  # what is known so far still holds
                     obstacle = f"the Dataset failed there ({error}); see {path_text(log)}"
                     has_failed = True
+                except (InterruptError, KeyboardInterrupt):
+                    obstacle = _INTERRUPTED
     note = ProfileNote(
         command=list(map(path_text, (options.built_in or options).command)),
         profile=profile,
         search=search,
         not_searched=obstacle,
         has_failed=has_failed or bool(job and job.failed),
-        warnings=job.warnings if job else [],
+        warnings=[*disturbed_steps(profile.disturbance), *(job.warnings if job else [])],
     )
     return note, job, script.files
 
@@ -126,8 +143,12 @@ def _why_not_search(profile: ScriptProfile, options: Options) -> str | None:
         return "that needs Linux and Pillow"
     if profile.wait and not profile.wait.is_bottleneck:
         return "training does not wait"
-    if any(kind in ("duplicate-samples", "idle-workers") for kind, _, _ in profile.faults):
+    if profile.has_fault("duplicate-samples", "idle-workers"):
         return "the workers must first share out the stream"
+    if profile.has_fault("iterator-each-step"):
+        return "the iterator must first be made only once"
+    if not affordable_blocks(profile, options):
+        return "the samples are too slow to measure it within a minute. `apply` can still be tried"
     return None
 
 

@@ -28,7 +28,8 @@ class Options:
     searches: bool = True
     accepts_other_pixels: bool = False
     cache_gb: float | None = None
-    blocks: int = BLOCKS
+    blocks: int | None = None
+    """By default `BLOCKS`, or fewer for slow samples."""
     worker_counts: Sequence[int] = ()
     """Those to try, if not the usual ones."""
     built_in: BuiltIn | None = None

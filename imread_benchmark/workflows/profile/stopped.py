@@ -10,6 +10,7 @@ from imread_benchmark.environments.interpreter import Worker
 from imread_benchmark.environments.parents import Parent
 
 _TRAVERSAL_SECONDS, _FEWEST_SAMPLES, _MOST_SAMPLES = 0.8, 12, 256
+_SLOW_TRAVERSAL_SECONDS, _FEWEST_SLOW_SAMPLES = 1.5, 4
 _PROBE = "imread_benchmark.script.probe:SampleProbe"
 _FEWEST_REPEATS = 5
 """Fewer may be chance, and would make a large dataset seem to fit."""
@@ -66,12 +67,18 @@ class Tried(Record):
 
 
 class Files(Record):
-    paths: list[str]
+    samples: list[list[str]]
     root: str | None
 
 
 class _Answer(Record):
     ok: bool
+
+
+def timed_samples(seconds: float) -> int:
+    """How many different ones the runs load, if each takes so long."""
+    fewest = min(_FEWEST_SAMPLES, max(_SLOW_TRAVERSAL_SECONDS / seconds, _FEWEST_SLOW_SAMPLES))
+    return round(min(max(_TRAVERSAL_SECONDS / seconds, fewest), _MOST_SAMPLES))
 
 
 class StoppedScript:
@@ -83,8 +90,7 @@ class StoppedScript:
         supervisor: Supervisor,
         log: Path,
     ) -> None:
-        count = round(_TRAVERSAL_SECONDS / profile.sample_seconds)
-        self.parent, self.sample_count = parent, min(max(count, _FEWEST_SAMPLES), _MOST_SAMPLES)
+        self.parent, self.sample_count = parent, timed_samples(profile.sample_seconds)
         parent.call("begin", Record, count=self.sample_count, cache_gb=cache_gb)
         self._probe = Parent(Worker(supervisor.launch(partial(parent.fork, _PROBE), log), 0))
         self.info = self._probe.call("describe", LoaderInfo)

@@ -2,16 +2,20 @@
 
 import io
 import json
+import shutil
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from PIL import Image
 from pydantic import ValidationError
 
+from imread_benchmark.analysis.script_profile import ScriptProfile
 from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.core import files
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.conversion.origins import Problem, refusal
@@ -38,7 +42,9 @@ class TrainingAnswer:
     accelerator: str | None
 
 
-def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
+def compare_training(
+    options: Options, progress: Progress, on_diagnosis: Callable[[ScriptProfile], None]
+) -> TrainingAnswer:
     _check(options)
     roots, resources = Roots(options.path, options.paired_with), Resources.capture()
     check_places(roots.paths, options.output)
@@ -50,10 +56,10 @@ def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
     model, workers = _checked_model(options, sample), options.present_workers
     if workers is None:
         workers = max(options.workers, default=min(resources.cores, _MOST_DEFAULT_WORKERS))
-    with TemporaryDirectory() as folder:
-        _write_files(sample, Path(folder))
+    with _script_folder(output / _NAME) as folder:
+        _write_files(sample, folder)
         chosen = recipe.Recipe(
-            folder=folder,
+            folder=str(folder),
             scale=sample.scale if options.paired_with else None,
             crop=options.crop_side,
             resize=None if options.resized else options.resize,
@@ -72,18 +78,31 @@ def compare_training(options: Options, progress: Progress) -> TrainingAnswer:
             step_ms=options.step_ms,
             accepts_other_pixels=options.accept_other_pixels,
             cache_gb=options.cache_gb,
-            blocks=options.blocks or profile.BLOCKS,
+            blocks=options.blocks,
             worker_counts=options.workers,
             built_in=profile.BuiltIn(_NAME, options.command, sample.found),
         )
         try:
-            profiled = profile_script(asked, progress)
+            profiled = profile_script(asked, progress, on_diagnosis)
         except BenchmarkError:
             if error := _said(asked.log).get("error"):
                 fix = "check --model, --device, --present-decoder and --worker-python"
                 raise InputError(f"cannot train: {error}", f"{fix}; see {asked.log}") from None
             raise
     return TrainingAnswer(profiled, sample, chosen.model, **_said(asked.log))
+
+
+@contextmanager
+def _script_folder(root: Path) -> Iterator[Path]:
+    """Beside the sample, where the next call clears what a killed one has left."""
+    folder = root.absolute() / "script-images"
+    with ArtifactRoot(folder).locked():
+        shutil.rmtree(folder / "images", ignore_errors=True)
+        files.ignore_in_git(folder, "*")
+        try:
+            yield folder / "images"
+        finally:
+            shutil.rmtree(folder)
 
 
 def _check(options: Options) -> None:
@@ -133,14 +152,14 @@ def _write_files(sample: CropSample, folder: Path) -> None:
     sides = [sample.package.workload(name) for name in names]
     ordered = (sorted(side.entries, key=lambda e: e.name.rpartition(".")[0]) for side in sides)
     for number, entries in enumerate(zip(*ordered, strict=True)):
-        files = [side.read(entry.item_id) for side, entry in zip(sides, entries, strict=True)]
+        contents = [side.read(entry.item_id) for side, entry in zip(sides, entries, strict=True)]
         try:
-            for data in files:
+            for data in contents:
                 Image.open(io.BytesIO(data)).load()
         except Exception as error:
             sample.bad.append(Problem(entries[0].name, f"Pillow cannot read it: {error}"))
             continue
-        for side, entry, data in zip((recipe.HR, recipe.LR), entries, files, strict=False):
+        for side, entry, data in zip((recipe.HR, recipe.LR), entries, contents, strict=False):
             (place := folder / side / str(number % _MADE_UP_CLASSES)).mkdir(
                 parents=True, exist_ok=True
             )
