@@ -95,7 +95,9 @@ class ScriptProfile(Record):
 
     @property
     def waiting_share(self) -> float:
-        return sum(cost.seconds for cost in self.costs if cost.is_waiting) / self.sample_seconds
+        """Of a sample's time. An earlier release could not tell it from reading."""
+        waits = (cost.seconds for cost in self.costs if cost.is_waiting)
+        return (sum(waits) if self.costs else self.stages.get("reading", 0)) / self.sample_seconds
 
     @property
     def wanted_rate(self) -> float:
@@ -196,15 +198,17 @@ class Fix:
         return self.gain.verdict() == "faster"
 
     def training_gain(self, profile: ScriptProfile) -> float | None:
-        """At most. The first reading of a sample is no faster, and nor is the step itself."""
+        """At most. The step is no faster, nor is a disk that the page cache hid from the runs."""
         if not (wait := profile.wait):
             return None
-        reading = profile.stages.get("reading", 0) / profile.sample_seconds
-        left = (
-            (1 - reading) / self.gain.value + reading
-            if reading > _SLOW_DISK_SHARE
-            else 1 / self.gain.value
+        cpu_share = (self.fixed.cpu_seconds_per_image or math.inf) * self.fixed.images_per_second
+        have_runs_waited = (
+            cpu_share / (self.fixed.config.workers or 1) < 1 - profile.waiting_share / 2
         )
+        waiting = profile.waiting_share
+        if waiting < _SLOW_DISK_SHARE or have_runs_waited:
+            waiting = 0
+        left = (1 - waiting) / self.gain.value + waiting
         step = wait.wait_seconds + wait.compute_seconds
         loading = step if profile.workers else wait.wait_seconds
         if self.fixed.config.workers:

@@ -109,7 +109,7 @@ def advice_steps(finding: ProfileFinding) -> Iterator[Step]:
     for name, gain in finding.advice.items():
         what = _ADVICE[name].format(workers=workers, psnr=copy and copy.psnr_db)
         command = shlex.join(copy.command) if copy and name in (COPY, TILES) else ""
-        yield Step(title=f"For a further {times(gain)}: {what}", text=command)
+        yield Step(title=f"To load another {times(gain)} as fast, {what}", text=command)
 
 
 def what_is_left(finding: ProfileFinding) -> Iterator[str]:

@@ -103,7 +103,7 @@ def print_profile(console: Console, profile: ScriptProfile) -> None:
     for stage in stages:
         line(console, f"  {stage.share:4.0%}  {stage.name:{width}}  {stage.where}".rstrip())
     for place, share in costly_lines(profile):
-        line(console, f"  {share:.0%} is below {place}"[: console.width])
+        line(console, f"  Your line for {share:.0%}: {place}"[: console.width])
     for _, message, fix in profile.faults:
         paragraph(console, f"Fault: {message} {fix}", indent=0)
     if not profile.faults:

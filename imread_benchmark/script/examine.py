@@ -142,7 +142,7 @@ def _hand_over_seconds(batch: Any, *, was_shared: bool) -> float:
 
 def _pin_seconds(loader: Any, batch: Any) -> float:
     """One thread pins every batch, however many workers there are. The first time allocates."""
-    if not (loader.pin_memory and loader.num_workers and torch.cuda.is_initialized()):
+    if not (loader.pin_memory and loader.num_workers and torch.cuda.is_initialized()):  # type: ignore[no-untyped-call]
         return 0
     threads, spans = torch.get_num_threads(), []
     torch.set_num_threads(1)  # as that thread does

@@ -109,7 +109,7 @@ class _Sleeper:
 
 def _fetching(top: FrameType | None) -> list[_Frame] | None:
     """What lies within a DataLoader's fetch, innermost first. None outside it, or in our work."""
-    stack = []
+    stack: list[_Frame] = []
     for frame in frames(top):
         code = frame.f_code
         if code.co_name == "fetch" and code.co_filename.endswith("/data/_utils/fetch.py"):
@@ -146,7 +146,7 @@ def _cost(stack: list[_Frame], is_waiting: bool) -> Cost:
 
 def _function(frame: _Frame) -> str:
     name = getattr(frame.code, "co_qualname", frame.code.co_name)
-    return f"{frame.module}.{name}".removesuffix(".__init__")
+    return ".".join(dict.fromkeys(f"{frame.module}.{name}".removesuffix(".__init__").split(".")))
 
 
 def _stage(stack: list[_Frame], call: str, source: str) -> str:

@@ -59,7 +59,7 @@ def make_tiles(script: StoppedScript, crop_side: int, folder: Path) -> CopyNote 
         return None
     if median(sample[0][1] for sample in samples) < _WORTH_TILING * size:
         return None
-    tiles = {}
+    tiles: dict[str, str] = {}
     for sample in samples:
         for path, side in sample:
             tiles[path] = str(folder / f"tile-{len(tiles)}.png")
