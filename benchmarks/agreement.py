@@ -1,12 +1,11 @@
-"""Do the quick methods give the same ratio? `python benchmarks/agreement.py FOLDER`.
+"""Does `run` confirm what a bare script measures? `python benchmarks/agreement.py FOLDER`.
 
-The ratio is simplejpeg's to Pillow's. Each round takes it from fresh bare scripts, from a block of
-executed runs and from blocks of forked ones, the last two measured as `run` measures them.
-Exits with 1 if two methods differ by over 3%.
+The ratio is simplejpeg's to Pillow's. Each round takes it from fresh bare scripts, and from blocks
+with the settings of the last stage of `run`. Exits with 1 if they differ by over 2%.
 """
 
 import argparse
-import math
+import random
 import statistics
 import subprocess
 import sys
@@ -16,16 +15,26 @@ from pathlib import Path
 from campaigns import campaigns, ratio_text
 
 from imread_benchmark.analysis.statistics import paired_ratio
-from imread_benchmark.workflows.run.stages import DECODE_SECONDS, LOADER_SECONDS
+from imread_benchmark.workflows.run.stages import CONFIRMING, DECODE_ONLY_SECONDS, LOADER_SECONDS
 
 BARE = Path(__file__).with_name("bare")
 DECODERS = ("simplejpeg", "pillow")
 CASES = {"decoding alone": None, "0 workers": 0, "2 workers": 2}
+BLOCKS = 2
+LIMIT = 0.02
+ON_A_PADDED_HEAP = """
+import runpy, sys
+padding = [bytearray(size) for size in {}]
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+"""Memory layout moves Pillow's rate by several percent, so each round has another."""
 
 
-def bare_ratio(folder, workers):
+def bare_ratio(folder, workers, seed):
     """Two processes alternate, a whole epoch each, so that drift cancels a little."""
-    script = [BARE / "decode.py"] if workers is None else [BARE / "loader.py"]
+    padded = ON_A_PADDED_HEAP.format(random.Random(seed).choices(range(600, 100_000), k=8))
+    script = ["-c", padded, BARE / ("decode.py" if workers is None else "loader.py")]
     arguments = [folder] if workers is None else [workers, 32, folder]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with ExitStack() as stack:
@@ -46,60 +55,49 @@ def bare_ratio(folder, workers):
     return paired_ratio(*rates).value
 
 
-def block_ratios(measure, workers, start, seed, blocks):
+def confirmed_ratio(measure, workers, seed):
     profiles = [{"workers": workers, "batch_size": 32}]
     loader = {"loader-supply": {"delivery": "tensor", "crop": 224, "worker_profiles": profiles}}
+    frozen = {
+        "schedule": "frozen",
+        "timed_passes_per_run": 1,
+        "minimum_timed_seconds": DECODE_ONLY_SECONDS if workers is None else LOADER_SECONDS,
+    }
     cells = measure(
         seed=seed,
-        repetitions=blocks,
+        repetitions=BLOCKS,
         matrix={
             "decoders": DECODERS,
             "protocols": ["decode-memory"] if workers is None else loader,
         },
-        measurement={
-            "schedule": "frozen",
-            "warmup_passes": 0,
-            "minimum_timed_seconds": DECODE_SECONDS if workers is None else LOADER_SECONDS,
-        },
-        execution={"start": start},
+        measurement=CONFIRMING.model_dump(mode="json") | frozen,
+        execution={"start": "fork"},
     )
-    first, second = (cells[name, None].rates(range(blocks)) for name in DECODERS)
-    return [a / b for a, b in zip(first, second, strict=True)]
-
-
-def spread(ratios):
-    return statistics.stdev(map(math.log, ratios))
+    return paired_ratio(*(cells[name, None].rates(range(BLOCKS)) for name in DECODERS)).value
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="a flat folder of .jpg files")
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--only", default="", help="run the cases whose names hold this")
     options = parser.parse_args()
     cases = {name: workers for name, workers in CASES.items() if options.only in name}
-    found = {name: {"bare": [], "exec": [], "fork": []} for name in cases}
+    found = {name: [] for name in cases}
     for seed in range(options.rounds):
         with campaigns(options.folder) as measure:  # so each round has a parent of its own
             for name, workers in cases.items():
-                found[name]["bare"].append([bare_ratio(options.folder, workers)])
-                for start, blocks in (("exec", 2), ("fork", 3)):
-                    found[name][start].append(block_ratios(measure, workers, start, seed, blocks))
+                bare = bare_ratio(options.folder, workers, seed)
+                ours = confirmed_ratio(measure, workers, seed)
+                found[name].append((bare, ours))
+                print(f"round {seed}, {name}: bare {bare:.3f}, run {ours:.3f}", flush=True)
     missed = False
-    for name, methods in found.items():
-        means = {
-            key: list(map(statistics.geometric_mean, rounds)) for key, rounds in methods.items()
-        }
-        for key, values in means.items():
-            print(f"{name}, {key}: {ratio_text(paired_ratio(values, [1] * len(values)))}")
-        for first, second in (("fork", "exec"), ("fork", "bare")):
-            agreement = paired_ratio(means[first], means[second])
-            missed |= abs(agreement.value - 1) > 0.03
-            print(f"{name}, {first} / {second}: {ratio_text(agreement)}")
-        for start in ("exec", "fork"):  # a parent's layout would show between the rounds
-            within = math.sqrt(statistics.fmean(spread(one) ** 2 for one in methods[start]))
-            overall = spread([ratio for one in methods[start] for ratio in one])
-            print(f"{name}, {start}: noise {within:.1%} within a round, {overall:.1%} over all")
+    for name, rounds in found.items():
+        bare, ours = zip(*rounds, strict=True)
+        agreement = paired_ratio(ours, bare)
+        missed |= abs(agreement.value - 1) > LIMIT
+        means = "bare {:.3f}, run {:.3f}".format(*map(statistics.geometric_mean, (bare, ours)))
+        print(f"{name}: {means}, run / bare {ratio_text(agreement)}")
     sys.exit(int(missed))
 
 

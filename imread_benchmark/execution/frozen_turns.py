@@ -11,8 +11,6 @@ from imread_benchmark.core.child import start_sentinel
 from imread_benchmark.execution.process import RunProcess
 from imread_benchmark.worker.thawed_clock import FROZEN
 
-TURN_SECONDS = 0.02
-
 
 class _Freezer:
     """Stops and continues one run with its workers, and tells it how long it was stopped."""
@@ -23,11 +21,11 @@ class _Freezer:
         self._freeze()
         process.begin_flow(clock)
 
-    def take_turn(self) -> bool:
+    def take_turn(self, seconds: float) -> bool:
         """Whether its flow goes on. If not, it is left thawed."""
         self._thaw()
         self._turn_count += 1
-        if not self._child.answers_within(TURN_SECONDS):
+        if not self._child.answers_within(seconds):
             self._freeze()
             if self._child.seconds_left > 0 and not self._child.has_ended:
                 return True
@@ -47,7 +45,9 @@ class _Freezer:
 
 
 def take_frozen_pass(
-    group: list[RunProcess], shuffled: Callable[[list[RunProcess]], list[RunProcess]]
+    group: list[RunProcess],
+    shuffled: Callable[[list[RunProcess]], list[RunProcess]],
+    turn_seconds: float,
 ) -> None:
     """`shuffled` gives each round's order, without the runs that have failed."""
     with ExitStack() as stack:
@@ -61,4 +61,4 @@ def take_frozen_pass(
             os.ftruncate(clock, FROZEN.size)
             freezers[process] = _Freezer(process, clock)
         while group := shuffled(group):
-            group = [process for process in group if freezers[process].take_turn()]
+            group = [process for process in group if freezers[process].take_turn(turn_seconds)]

@@ -93,6 +93,7 @@ class GroupRunner:
                 processes,
                 first.item_count,
                 measurement.minimum_timed_seconds,
+                measurement.turn_seconds,
                 self.plan.file.seed,
                 first.planned.block,
             )

@@ -13,13 +13,14 @@ from imread_benchmark.execution.process import RunProcess, live
 
 TURN_SECONDS = 0.01
 """Of the fastest process. The shorter the turns, the better the drift cancels."""
-LEAD_IN_SECONDS = 0.003
+FROZEN_TURN_SECONDS = 0.02
+LEAD_IN_SHARE = 0.3
 """A process that has waited wakes on cold caches, which a plain loop never does. So it first
-decodes the items before its turn for this long, off the clock."""
+decodes the items before its turn for this share of a turn, off the clock."""
 NO_LEAD_IN_FROM_SECONDS = 0.025
 """An item this slow hides the cold start."""
 PIPELINE_SCALE = 6
-"""A pipeline has far more code to warm, so its turns and lead-ins are this much longer. It always
+"""A pipeline has far more code to warm, so its turns are this much longer. It always
 has a lead-in: torch's threads spin on after a batch, and the next one must pay for that."""
 PAUSE_SECONDS = 0.035
 """Stolen from one core within a short turn. The kernel counts it in hundredths of a second."""
@@ -50,6 +51,7 @@ class Turns:
     group: list[RunProcess]
     item_count: int
     minimum_seconds: float
+    turn_seconds: float | None
     seed: int
     block: int
     _rounds: Iterator[int] = field(default_factory=itertools.count)
@@ -60,7 +62,7 @@ class Turns:
         Discarding it and trying again would keep the slow passes and lose the fast ones.
         """
         if frozen := [process for process in live(self.group) if process.is_frozen]:
-            take_frozen_pass(frozen, self._shuffled)
+            take_frozen_pass(frozen, self._shuffled, self.turn_seconds or FROZEN_TURN_SECONDS)
         others = self._shuffled([process for process in self.group if not process.is_frozen])
         settings = itertools.groupby(others, lambda p: p.planned.config.setting)
         for alike in (list(processes) for _, processes in settings):
@@ -87,9 +89,9 @@ class Turns:
         is_pipeline = alike[0].planned.config.pipeline is not None
         is_short = len(alike) > 1 and not is_pipeline and fastest < NO_LEAD_IN_FROM_SECONDS
         leads_in = is_short or (len(alike) > 1 and is_pipeline)
-        scale = PIPELINE_SCALE if is_pipeline else 1
-        units = math.ceil(scale * TURN_SECONDS / fastest) if len(alike) > 1 else count
-        lead_in = unit * math.ceil(scale * LEAD_IN_SECONDS / fastest) if leads_in else 0
+        seconds = self.turn_seconds or TURN_SECONDS * (PIPELINE_SCALE if is_pipeline else 1)
+        units = math.ceil(seconds / fastest) if len(alike) > 1 else count
+        lead_in = unit * math.ceil(LEAD_IN_SHARE * seconds / fastest) if leads_in else 0
         take = _take_short_turn if is_short else RunProcess.take_turn
         # With turns of one length, work that recurs every few items could always fall in a lead-in.
         spread = math.ceil(units / 2) if is_short else 0

@@ -50,6 +50,7 @@ class PlanIdentity(Record):
                 "check_timed_pixels": measurement.check_timed_pixels or None,
                 "looks": list(measurement.looks) or None,
                 "drop_losers": measurement.drop_losers or None,
+                "turn_seconds": measurement.turn_seconds,
                 "seed": self.seed,
                 "start": None if self.start == "exec" else self.start,
             },

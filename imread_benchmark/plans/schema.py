@@ -103,6 +103,8 @@ class Measurement(Record):
     looks: Looks = omitted_if(())
     """The numbers of blocks after which the results may decide how to go on."""
     drop_losers: bool = omitted_if(False)
+    turn_seconds: Annotated[float, Field(ge=0.001, le=10)] | None = omitted_if(None)
+    """Longer turns start on cold caches less often, and cancel less of the machine's drift."""
 
     def freezes(self, config: Configuration) -> bool:
         return self.schedule == "frozen" and config.can_be_frozen

@@ -49,10 +49,10 @@ class _Side:
         return *self.work, self.panel.record.platform_id, self.panel.record.dataset.manifest_id
 
     @property
-    def passes(self) -> tuple[float, ...]:
+    def passes(self) -> tuple[float | None, ...]:
         record, timing = self.panel.record, self.panel.record.measurement
         lengths = (timing.minimum_timed_seconds, record.dataset.logical_repeat_factor)
-        return timing.warmup_passes, timing.timed_passes_per_run, *lengths
+        return timing.warmup_passes, timing.timed_passes_per_run, timing.turn_seconds, *lengths
 
     @property
     def cell(self) -> Cell:

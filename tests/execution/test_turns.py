@@ -8,7 +8,8 @@ import pytest
 
 from imread_benchmark.cli.app import app
 from imread_benchmark.execution import turns as turns_module
-from imread_benchmark.execution.turns import LEAD_IN_SECONDS
+from imread_benchmark.execution.turns import LEAD_IN_SHARE, TURN_SECONDS
+from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker import cores, usage
 from tests import images
 
@@ -30,7 +31,7 @@ def test_one_process_works_at_a_time_on_the_same_items_in_a_changing_order(lab):
     assert one["run"]["turn_group"] == [one["run"]["run_key"], other["run"]["run_key"]]
     lines = [list(map(int, line.split())) for line in (lab.path / "trace").read_text().splitlines()]
     fastest = min(bundle["samples"]["calibration"]["seconds_per_item"] for bundle in (one, other))
-    turns = [count + math.ceil(LEAD_IN_SECONDS / fastest) for count in turns]
+    turns = [count + math.ceil(LEAD_IN_SHARE * TURN_SECONDS / fastest) for count in turns]
     again = {}  # how often a pause of this machine made a process repeat a turn
     for bundle in (one, other):
         for retake in bundle["samples"]["passes"][0]["retakes"]:
@@ -49,6 +50,23 @@ def test_one_process_works_at_a_time_on_the_same_items_in_a_changing_order(lab):
         assert len({pid for pid, *_ in first}) == len({pid for pid, *_ in second}) == 1
         leaders.add(first[0][0])
     assert len(leaders) == 2
+
+
+@pytest.mark.parametrize(("schedule", "seconds"), [("turns", 1), ("frozen", 10)])
+def test_a_turn_that_outlasts_the_pass_does_not_cut_it_and_makes_another_plan(
+    lab, schedule, seconds
+):
+    def plan_id(**more):
+        measurement = {"schedule": schedule, "minimum_timed_seconds": 0.1, **more}
+        lab.plan(["pillow", "simplejpeg"], images.plain(7), measurement=measurement)
+        return read_plan(lab.path / "plan.yaml").identity.plan_id
+
+    assert plan_id() != plan_id(turn_seconds=seconds)
+    assert lab.campaign().counts == (2, 0, 0)
+    for bundle in lab.bundles():
+        [timed] = bundle["samples"]["passes"]
+        assert {count % 7 for count in timed["turn_items"]} == {0}
+        assert timed.get("frozen_turns", 1) == 1
 
 
 def test_a_turn_that_met_a_pause_of_the_machine_is_taken_again_once(lab, monkeypatch):

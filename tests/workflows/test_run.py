@@ -121,6 +121,7 @@ def test_a_default_screen_has_looks_and_forks_and_the_loader_is_frozen_and_drops
     screen, loader = (read_plan(Path(path)).file for path in answer["plans"])
     assert (screen.measurement.looks, screen.measurement.drop_losers) == ((3, 5), True)
     assert (loader.measurement.schedule, loader.measurement.looks) == ("frozen", ())
+    assert (loader.measurement.turn_seconds, loader.measurement.warmup_passes) == (0.1, 1)
     assert {bundle["run"]["start"] for bundle in lab.bundles()} == {"fork"}
 
 
@@ -130,6 +131,7 @@ def test_nothing_is_dropped_where_the_user_has_said_what_to_measure(lab, given):
     preflight = Preflight(Resources.capture(), 0.6, sampled.workload.size, "fork", {"torch"}, {})
     plan = Stages(options_for(lab, **{"blocks": None, **given}), preflight).screen(["pillow"])
     assert (plan.repetitions, plan.measurement.drop_losers) == (9, False)
+    assert plan.measurement.turn_seconds == (0.1 if "decode_only" in given else None)
 
 
 def test_the_coordinator_needs_no_torch_for_a_decoder_that_does(lab):

@@ -23,7 +23,12 @@ from imread_benchmark.workflows.candidates import Candidates
 from imread_benchmark.workflows.file_sample import FileSample
 from imread_benchmark.workflows.job import Job, open_job
 from imread_benchmark.workflows.run.options import Options
-from imread_benchmark.workflows.run.stages import DECODE_SECONDS, LOADER_SECONDS, Stages
+from imread_benchmark.workflows.run.stages import (
+    DECODE_ONLY_SECONDS,
+    LOADER_SECONDS,
+    SCREEN_SECONDS,
+    Stages,
+)
 from imread_benchmark.workflows.snippets import python_for
 
 MODULE, MARK = "fast_decoder.py", '"""Written by imread-benchmark run'
@@ -73,7 +78,8 @@ def run_job(
 
         answer = RunAnswer(job, sample, job.audit(named))
         plan = stages.screen(answer.candidates.names)
-        screen = job.measure("screen", plan, show_first_block, frozen_seconds=DECODE_SECONDS)
+        seconds = DECODE_ONLY_SECONDS if options.decode_only else SCREEN_SECONDS
+        screen = job.measure("screen", plan, show_first_block, frozen_seconds=seconds)
         if cells := choosable(screen.rows):
             support = load_support_set(bench.root, cells[0].support_set_id)
             job.warn(*sample.coverage_warnings(support.item_ids))

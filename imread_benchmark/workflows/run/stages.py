@@ -21,8 +21,11 @@ from imread_benchmark.workflows.run.options import Options
 SCREEN_BLOCKS = 9
 LOOKS = (3, 5)
 LOADER_BLOCKS = 5
-DECODE_SECONDS, LOADER_SECONDS = 0.1, 0.2
+SCREEN_SECONDS, DECODE_ONLY_SECONDS, LOADER_SECONDS = 0.1, 0.5, 1.0
 """Of a run that takes frozen turns."""
+CONFIRMING = short_runs(0.3, passes=3).model_copy(update={"warmup_passes": 1, "turn_seconds": 0.1})
+"""For the stage that gives the answer's figures. A short turn's cold start costs Pillow most, and
+the heap is still growing after the pixel check."""
 _SLOWEST_PIXELS_PER_SECOND = 5e6
 _LARGEST_DEFAULT_BATCH = 32
 # A pass holds several batches for each worker, so large images need small batches to stay short.
@@ -36,7 +39,8 @@ class Stages:
 
     def screen(self, decoders: list[str]) -> PlanFile:
         """It drops nothing if the user has set its length, or if it is all that is measured."""
-        options, measurement = self.options, short_runs(0.1)
+        options = self.options
+        measurement = CONFIRMING if options.decode_only else short_runs(SCREEN_SECONDS)
         if not (options.blocks or options.keeps_all or options.decode_only):
             measurement = measurement.model_copy(update={"looks": LOOKS, "drop_losers": True})
         return self._plan(
@@ -69,7 +73,7 @@ class Stages:
                 f"workers: at full size it {first.message}."
             )
             warnings.append(Advice("settings-shrunk", message, f"To lift that, {first.fix}."))
-        measurement = short_runs(0.1, passes=3, support_set_id=support_id)
+        measurement = CONFIRMING.model_copy(update={"support_set_id": support_id})
         matrix = self._loader_matrix(decoders, workers, batch_size)
         return self._plan("loader", matrix, measurement, options.blocks or LOADER_BLOCKS), warnings
 
@@ -102,7 +106,8 @@ class Stages:
             for config in configurations(matrix)
             for batch_size in [config.pipeline.engine.batch_size if config.pipeline else 1]
         )
-        passes = measurement.timed_passes_per_run + 2  # validation and calibration
+        # Validation and calibration are a pass each.
+        passes = measurement.warmup_passes + measurement.timed_passes_per_run + 2
         return timeout_for(passes * items * fmean(pixels) / _SLOWEST_PIXELS_PER_SECOND)
 
     def _plan(
