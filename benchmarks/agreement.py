@@ -14,8 +14,8 @@ from pathlib import Path
 
 from campaigns import campaigns, ratio_text
 
-from imread_benchmark.analysis.statistics import paired_ratio
-from imread_benchmark.workflows.run.stages import CONFIRMING, DECODE_ONLY_SECONDS, LOADER_SECONDS
+from imread_benchmark.decode.stages import CONFIRMING, DECODE_ONLY_SECONDS, LOADER_SECONDS
+from imread_benchmark.evidence.statistics import paired_ratio
 
 BARE = Path(__file__).with_name("bare")
 DECODERS = ("simplejpeg", "pillow")

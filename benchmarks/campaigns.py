@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from imread_benchmark.analysis.cells import campaign_rows
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.builder import build_package
 from imread_benchmark.datasets.open_path import open_source
-from imread_benchmark.execution.bench import open_bench
-from imread_benchmark.execution.coordinator import run_campaign
+from imread_benchmark.evidence.cells import campaign_rows
+from imread_benchmark.measure.bench import open_bench
+from imread_benchmark.measure.coordinator import run_campaign
 from imread_benchmark.plans.reader import read_plan
 
 

@@ -17,9 +17,9 @@ from unittest.mock import patch
 import psutil
 from campaigns import campaigns, ratio_text
 
-from imread_benchmark.analysis.statistics import paired_ratio
 from imread_benchmark.environments.resources import Resources
-from imread_benchmark.execution.turns import Turns
+from imread_benchmark.evidence.statistics import paired_ratio
+from imread_benchmark.measure.turns import Turns
 
 PASSES = 16
 

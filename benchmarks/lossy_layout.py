@@ -28,7 +28,7 @@ from torch.utils.data import DataLoader, RandomSampler, default_collate
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
-from imread_benchmark.analysis.statistics import paired_ratio
+from imread_benchmark.evidence.statistics import paired_ratio
 from imread_benchmark.pipeline.transforms.resized_crop import random_region
 
 LEAST_GAIN, LEAST_PSNR = 15, 35

@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 from campaigns import campaigns, ratio_text
 
-from imread_benchmark.analysis.statistics import paired_ratio
-from imread_benchmark.execution.turns import Turns
+from imread_benchmark.evidence.statistics import paired_ratio
+from imread_benchmark.measure.turns import Turns
 
 BARE = Path(__file__).with_name("bare")
 

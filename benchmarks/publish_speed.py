@@ -18,7 +18,7 @@ from statistics import median
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.plans.writer import instantiate
 from tests import images
-from tests.evidence import invent
+from tests.bundles import invent
 from tests.lab import PROJECT
 
 ROUNDS = 5

@@ -18,8 +18,8 @@ from tempfile import TemporaryDirectory
 from bare.layouts import CROP, KINDS
 from campaigns import ratio_text
 
-from imread_benchmark.analysis.statistics import paired_ratio
 from imread_benchmark.data import FileDataset, LmdbDataset, NpyDataset
+from imread_benchmark.evidence.statistics import paired_ratio
 
 OURS = {
     "files": (FileDataset, "png"),

@@ -17,7 +17,7 @@ from contextlib import contextmanager, nullcontext
 import cv2
 from campaigns import campaigns, ratio_text
 
-from imread_benchmark.analysis.statistics import paired_ratio, unpaired_ratio
+from imread_benchmark.evidence.statistics import paired_ratio, unpaired_ratio
 
 SCHEDULES = ("sequential", "turns")
 

@@ -17,10 +17,10 @@ from unittest.mock import patch
 
 from campaigns import ratio_text
 
-from imread_benchmark.analysis.statistics import paired_ratio
 from imread_benchmark.api import load_runs
 from imread_benchmark.cli.app import app
-from imread_benchmark.execution.turns import Turns
+from imread_benchmark.evidence.statistics import paired_ratio
+from imread_benchmark.measure.turns import Turns
 from imread_benchmark.report.names import settings_parts
 
 BARE = Path(__file__).with_name("bare") / "layouts.py"

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.claims import claim_of
-from imread_benchmark.analysis.evidence import check_whole, load_root
-from imread_benchmark.analysis.panels import Panel, load_panels
-from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.artifacts.bundle import Bundle
-from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import BenchmarkError
 from imread_benchmark.core.text import plural
+from imread_benchmark.evidence.bundle import Bundle
+from imread_benchmark.evidence.cells import Cell
+from imread_benchmark.evidence.claims import claim_of
+from imread_benchmark.evidence.panels import Panel, load_panels
+from imread_benchmark.evidence.reader import check_whole, load_root
+from imread_benchmark.evidence.root import ArtifactRoot
+from imread_benchmark.evidence.statistics import MARGIN_PERCENT
 
 __all__ = ["BenchmarkError", "Comparison", "Run", "compare", "load_runs", "tidy_rows"]
 

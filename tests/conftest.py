@@ -1,6 +1,7 @@
 import compileall
 import contextlib
 import gc
+import json
 import os
 import shutil
 import sys
@@ -8,12 +9,13 @@ import sys
 import pytest
 from hypothesis import settings
 
+from imread_benchmark.cli.app import app
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.speedups.kernels.build import build
 from tests import forked
 from tests.cloud.server import Cloud
 from tests.lab import PROJECT, Lab
-from tests.publication.desk import Desk
+from tests.paper.desk import Desk
 
 # Where PYTHONDONTWRITEBYTECODE is set, each of a thousand processes would compile us again.
 compileall.compile_dir(PROJECT / "imread_benchmark", quiet=1)
@@ -95,3 +97,16 @@ def desk(lab, monkeypatch):
         },
     )
     return Desk(lab, read_plan(lab.path / "plan.yaml"))
+
+
+@pytest.fixture
+def convert(capsys, monkeypatch, tmp_path):
+    """`dataset ...` in this process, which spares a start for each of many calls."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        app(["dataset", *map(str, arguments)], standalone_mode=False)
+        return json.loads(capsys.readouterr().out)
+
+    return call

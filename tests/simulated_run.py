@@ -3,11 +3,11 @@
 import math
 from types import SimpleNamespace as Stand
 
-from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.looks import is_clear_loser
-from imread_benchmark.analysis.selection import contenders, select
-from imread_benchmark.workflows.run.job import MOST_CONTENDERS
-from imread_benchmark.workflows.run.stages import LOADER_BLOCKS, LOOKS, SCREEN_BLOCKS
+from imread_benchmark.decode.job import MOST_CONTENDERS
+from imread_benchmark.decode.stages import LOADER_BLOCKS, LOOKS, SCREEN_BLOCKS
+from imread_benchmark.evidence.cells import Cell
+from imread_benchmark.evidence.looks import is_clear_loser
+from imread_benchmark.evidence.selection import contenders, select
 
 
 def _cell(decoder, workers, rates, looks):

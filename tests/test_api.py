@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from imread_benchmark import api
-from tests.publication.desk import rate
+from tests.paper.desk import rate
 
 
 def pick(runs, **wanted):

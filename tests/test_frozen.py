@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from imread_benchmark.artifacts.campaign import RunKeys
 from imread_benchmark.core.documents import read_document
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.environments.environment import EnvironmentDescriptor
 from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.platform import PlatformDescriptor
+from imread_benchmark.evidence.campaign import RunKeys
 from imread_benchmark.plans.plan import Configuration
 from imread_benchmark.plans.reader import read_plan
 from tests import interface

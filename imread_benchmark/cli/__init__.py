@@ -1,4 +1,4 @@
-"""The command line: parse, call, print. Commands import their work lazily, for a quick start."""
+"""The program, and the commands that belong to no one job. Work is imported lazily."""
 
 from imread_benchmark.cli.app import main
 

@@ -5,38 +5,34 @@ import errno
 import gc
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from imread_benchmark import __version__
-from imread_benchmark.cli import (
-    apply,
-    artifacts,
-    campaign,
-    cluster,
-    dataset,
-    decoders,
-    doctor,
-    environment,
-    gate,
-    gcp,
-    internal,
-    plan,
-    platform,
-    profile,
-    publish,
-    report,
-    run,
-    schemas,
-    storage,
-    train,
-)
+from imread_benchmark.campaigns import artifacts_cli, environment_cli, plan_cli, platform_cli
+from imread_benchmark.campaigns.cli import app as campaign
+from imread_benchmark.cli.report import report
+from imread_benchmark.cli.schemas import schemas
 from imread_benchmark.cli.streams import outlive_readers
 from imread_benchmark.core.errors import BenchmarkError, InputError, InterruptError
 from imread_benchmark.core.secrets import masked
 from imread_benchmark.core.text import printable
+from imread_benchmark.decode.cli import run
+from imread_benchmark.decode.list_decoders import list_decoders
+from imread_benchmark.fleet import internal
+from imread_benchmark.fleet.cluster.cli import app as cluster
+from imread_benchmark.fleet.gcp.cli import app as gcp
+from imread_benchmark.gate.cli import GateCommand, compare, gate
+from imread_benchmark.gate.doctor_cli import doctor
 from imread_benchmark.layouts.errors import LayoutError
+from imread_benchmark.paper.cli import publish
+from imread_benchmark.prepare.cli import app as dataset
+from imread_benchmark.profile.apply import apply
+from imread_benchmark.profile.cli import profile
+from imread_benchmark.profile.train.cli import app as train
+from imread_benchmark.storage.cli import app as storage
 from imread_benchmark.worker import pauses
 
 _OPEN_FILES = 65536
@@ -53,27 +49,65 @@ _CURES = {
     errno.EISDIR: "give the path of a file",
 }
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("profile", context_settings={"allow_interspersed_args": False})(profile.profile)
-app.command("apply", context_settings={"allow_interspersed_args": False})(apply.apply)
-app.command("run")(run.run)
-app.command("list-decoders")(decoders.list_decoders)
-app.command("doctor")(doctor.doctor)
-app.command("gate", cls=gate.GateCommand)(gate.gate)
-app.command("compare")(gate.compare)
-app.command("report")(report.report)
-app.command("publish")(publish.publish)
-app.command("schemas")(schemas.schemas)
-app.add_typer(storage.app, name="storage")
-app.add_typer(train.app, name="train")
-app.add_typer(dataset.app, name="dataset")
-app.add_typer(plan.app, name="plan")
-app.add_typer(platform.app, name="platform")
-app.add_typer(environment.app, name="environment")
-app.add_typer(campaign.app, name="campaign")
-app.add_typer(artifacts.app, name="artifacts")
-app.add_typer(gcp.app, name="gcp")
-app.add_typer(cluster.app, name="cluster")
+_HEADINGS = {
+    "To train faster": {
+        "apply": "Run your training command faster, with the same batches.",
+        "profile": "Say whether your script waits for data, and why.",
+        "train": "Profile ImageNet's recipe on your images.",
+    },
+    "To choose a decoder and a storage layout": {
+        "run": "Find the fastest decoder and worker count.",
+        "storage": "Find the fastest way to store your images.",
+        "dataset": "Inspect, check, convert and package images.",
+        "list-decoders": "List the decoders, and which of them work.",
+        "doctor": "Say what would disturb a measurement here.",
+        "report": "Make one HTML page of stored results.",
+    },
+    "To check speed in CI": {
+        "gate": "Fail if a candidate is slower than its baseline.",
+        "compare": "Compare two sets of stored results.",
+    },
+    "For a paper": {
+        "plan": "Write, check and expand a plan.",
+        "campaign": "Run a plan, and see how far it has got.",
+        "publish": "Make a paper's tables and figures.",
+        "artifacts": "Validate results, or fetch them from a store.",
+        "schemas": "Write JSON Schemas for your editor.",
+    },
+    "To measure on other machines": {
+        "gcp": "Run a plan on Google Cloud VMs.",
+        "cluster": "Start a Dask scheduler and its workers.",
+        "environment": "Freeze a Python environment, or restore one.",
+        "platform": "Describe this machine.",
+    },
+}
+
+
+class _Program(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, summaries in _HEADINGS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{name:13}", text) for name, text in summaries.items()])
+
+
+app = typer.Typer(
+    cls=_Program, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for _command in (apply, profile):
+    app.command(context_settings={"allow_interspersed_args": False})(_command)
+for _other in (run, list_decoders, doctor, compare, report, publish, schemas):
+    app.command()(_other)
+app.command(cls=GateCommand)(gate)
+app.add_typer(storage, name="storage")
+app.add_typer(train, name="train")
+app.add_typer(dataset, name="dataset")
+app.add_typer(plan_cli.app, name="plan")
+app.add_typer(platform_cli.app, name="platform")
+app.add_typer(environment_cli.app, name="environment")
+app.add_typer(campaign, name="campaign")
+app.add_typer(artifacts_cli.app, name="artifacts")
+app.add_typer(gcp, name="gcp")
+app.add_typer(cluster, name="cluster")
 app.add_typer(internal.app, name="internal", hidden=True)
 
 
@@ -90,7 +124,7 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Choose a JPEG decoder, a worker count and a storage layout, on your images and machine."""
+    """Measure how your training loads its images, and make that faster."""
 
 
 def _interrupt(_number: int, _frame: object) -> NoReturn:

@@ -10,13 +10,14 @@ from imread_benchmark.core.ids import hash_file, make_id
 from imread_benchmark.environments.freeze import read_freeze
 from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
 
-_MEASURING_FOLDERS = ("worker", "script", "pipeline", "layouts", "formats", "decoders", "speedups")
+_MEASURING_FOLDERS = ("worker", "pipeline", "layouts", "formats", "decoders", "speedups")
 _MEASURING_FILES = (
     "plugins.py",
     "speedups/**/*.[ch]",
     "environments/parents.py",
-    "execution/*turns.py",
-    "execution/process.py",
+    "measure/*turns.py",
+    "measure/process.py",
+    "profile/script/**/*.py",
 )
 
 

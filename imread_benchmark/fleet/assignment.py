@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from imread_benchmark.artifacts.campaign import Failure
-from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.documents import Document, Id
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import load_adapter
+from imread_benchmark.evidence.campaign import Failure
+from imread_benchmark.evidence.root import ArtifactRoot
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.plans.writer import plan_text
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from imread_benchmark.artifacts.campaign import Failure
 from imread_benchmark.core.errors import InterruptError
 from imread_benchmark.core.files import write_atomic
 from imread_benchmark.core.ids import hash_bytes
@@ -10,9 +9,10 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text
 from imread_benchmark.datasets.transfer import materialize
 from imread_benchmark.environments.platform import PlatformDescriptor, name_host_by_boot
-from imread_benchmark.execution.bench import open_bench
-from imread_benchmark.execution.coordinator import run_campaign
+from imread_benchmark.evidence.campaign import Failure
 from imread_benchmark.fleet.assignment import Assignment, Result
+from imread_benchmark.measure.bench import open_bench
+from imread_benchmark.measure.coordinator import run_campaign
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.stores.uri import open_store
 

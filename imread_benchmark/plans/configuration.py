@@ -25,7 +25,7 @@ from imread_benchmark.pipeline.parts import Step
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.on_disk import OnDisk
 from imread_benchmark.pipeline.sources.script import Script
-from imread_benchmark.protocols.registry import PROTOCOLS
+from imread_benchmark.plans.protocols.registry import PROTOCOLS
 
 
 class Configuration(Record):

@@ -13,9 +13,9 @@ from imread_benchmark.decoders.registry import (
 from imread_benchmark.formats.images import format_title
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.plans.configuration import Configuration
+from imread_benchmark.plans.protocols.protocol import Planned
+from imread_benchmark.plans.protocols.registry import PROTOCOLS
 from imread_benchmark.plans.schema import DecoderSection, Matrix
-from imread_benchmark.protocols.protocol import Planned
-from imread_benchmark.protocols.registry import PROTOCOLS
 
 MAXIMUM_CONFIGURATIONS = 2000
 

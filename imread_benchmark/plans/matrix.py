@@ -6,8 +6,8 @@ from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.typed import validate_section
 from imread_benchmark.core.yamlfile import Node, YamlFile
 from imread_benchmark.decoders.registry import environment_of, load_adapter, normal_name
+from imread_benchmark.plans.protocols.registry import PROTOCOLS
 from imread_benchmark.plans.schema import DecoderSection, Matrix
-from imread_benchmark.protocols.registry import PROTOCOLS
 
 
 def read_matrix(file: YamlFile) -> Matrix:

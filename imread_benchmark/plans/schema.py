@@ -17,7 +17,7 @@ from imread_benchmark.core.documents import SCHEMA_VERSION, Record, omitted_if
 from imread_benchmark.core.ids import DEFAULT_SEED, ID_PATTERN
 from imread_benchmark.core.typed import OneOrMany, Section, Word, mistake
 from imread_benchmark.plans.configuration import Configuration
-from imread_benchmark.protocols.protocol import ProtocolSection
+from imread_benchmark.plans.protocols.protocol import ProtocolSection
 
 MAXIMUM_REPETITIONS = 1000
 MAXIMUM_THREADS = 1024

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.panels import Panel
+from imread_benchmark.evidence.cells import Cell, Row
+from imread_benchmark.evidence.panels import Panel
 from imread_benchmark.plans.configuration import Configuration
 
 

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.grouping import group_by
-from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.statistics import Ratio
-from imread_benchmark.analysis.training import worst_psnr
 from imread_benchmark.core.text import plural
 from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.evidence.cells import Cell, Row
+from imread_benchmark.evidence.grouping import group_by
+from imread_benchmark.evidence.panels import Panel
+from imread_benchmark.evidence.statistics import Ratio
+from imread_benchmark.evidence.training import worst_psnr
 from imread_benchmark.plans.configuration import Configuration
 
 

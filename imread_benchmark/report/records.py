@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.evidence import Invalid
-from imread_benchmark.analysis.status import MissingRun
-from imread_benchmark.analysis.training import worst_psnr
-from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import path_text
+from imread_benchmark.evidence.cells import Row
+from imread_benchmark.evidence.reader import Invalid
+from imread_benchmark.evidence.status import MissingRun
+from imread_benchmark.evidence.support_set import Exclusion
+from imread_benchmark.evidence.training import worst_psnr
 from imread_benchmark.plans.configuration import Configuration
 
 Json = dict[str, object]

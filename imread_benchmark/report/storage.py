@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
-from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.analysis.storage import (
+from imread_benchmark.core.text import plural, size_text
+from imread_benchmark.evidence.cells import Cell, Row
+from imread_benchmark.evidence.statistics import MARGIN_PERCENT
+from imread_benchmark.evidence.storage import (
     LayoutFigures,
     choose_layout,
     percent_of_files,
     present_cell,
     repaying_epochs,
 )
-from imread_benchmark.analysis.training import is_faithful, worst_psnr
-from imread_benchmark.core.text import plural, size_text
+from imread_benchmark.evidence.training import is_faithful, worst_psnr
 from imread_benchmark.layouts.epochs import BUFFER_IMAGES
 from imread_benchmark.layouts.pixels import LEAST_PSNR
 from imread_benchmark.pipeline.transforms.resized_crop import ResizedCrop

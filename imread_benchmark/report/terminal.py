@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.grouping import group_by
-from imread_benchmark.analysis.status import MissingRun
-from imread_benchmark.artifacts.support_set import Exclusion, by_file
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.text import plural
+from imread_benchmark.evidence.cells import Row
+from imread_benchmark.evidence.grouping import group_by
+from imread_benchmark.evidence.status import MissingRun
+from imread_benchmark.evidence.support_set import Exclusion, by_file
 from imread_benchmark.report.console import heading, line, paragraph, print_table
 from imread_benchmark.report.names import (
     Labels,

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.training import (
+from imread_benchmark.core.text import plural
+from imread_benchmark.evidence.cells import Cell, Row
+from imread_benchmark.evidence.training import (
     TOLERATED_LOSS,
     PipelineResult,
     Share,
     worst_psnr,
 )
-from imread_benchmark.core.text import plural
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import (
     Labels,

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from imread_benchmark.analysis.cells import Cell, Row
-from imread_benchmark.analysis.claims import SCOPES, claim_of
-from imread_benchmark.analysis.selection import Selection, select
-from imread_benchmark.analysis.statistics import Ratio
-from imread_benchmark.artifacts.job import Step
 from imread_benchmark.core.text import plural
+from imread_benchmark.evidence.cells import Cell, Row
+from imread_benchmark.evidence.claims import SCOPES, claim_of
+from imread_benchmark.evidence.job import Step
+from imread_benchmark.evidence.selection import Selection, select
+from imread_benchmark.evidence.statistics import Ratio
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import (
     Labels,

@@ -18,7 +18,7 @@ from imread_benchmark.speedups.speedup import job
 VARIABLE = "IMREAD_BENCHMARK_APPLY"
 MESSAGE_BYTES = 2**16
 _HERE = Path(__file__).parent
-START, SITE = str(_HERE / "start.py"), str(_HERE.parent / "script" / "site")
+START, SITE = str(_HERE / "start.py"), str(_HERE.parent / "profile" / "script" / "site")
 _RANK = ("LOCAL_RANK", "SLURM_LOCALID", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID")
 _JOB = ("SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE", "MASTER_ADDR", "MASTER_PORT")
 _STARTING_SECONDS, _ENDING_SECONDS = 60, 5

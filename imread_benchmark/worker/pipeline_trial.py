@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable
-from pkgutil import resolve_name
 from typing import Any
 
 from imread_benchmark.pipeline.consumers.sleep import Sleep
 from imread_benchmark.pipeline.parts import Settings
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.sources.in_memory import InMemory
-from imread_benchmark.pipeline.sources.on_disk import OnDisk
-from imread_benchmark.pipeline.sources.script import Script
 from imread_benchmark.worker.drain import Draining
 from imread_benchmark.worker.items import ContractError, Item
 from imread_benchmark.worker.loader import Loader, set_allocator
@@ -22,14 +19,8 @@ from imread_benchmark.worker.trial import Flow, Trial
 
 _CHECKING_COST = 1.5
 """Checked loading takes about this much longer. A pass that comes out short is extended."""
-_SAMPLES = {
-    InMemory: "imread_benchmark.worker.memory_samples:MemorySamples",
-    OnDisk: "imread_benchmark.worker.disk_samples:DiskSamples",
-    Script: "imread_benchmark.script.samples:ScriptSamples",
-}
-"""By name, so that a run imports only the libraries of its own source."""
-_FIXED = "imread_benchmark.worker.fixed_samples:FixedSamples"
-_STREAMED = "imread_benchmark.worker.streamed_samples:StreamedSamples"
+OTHER_SOURCES: dict[type, Callable[..., Samples]] = {}
+"""A parent may add one for its forks, as a stopped script does."""
 
 
 class PipelineTrial(Trial):
@@ -46,7 +37,7 @@ class PipelineTrial(Trial):
         **arguments: Any,
     ) -> None:
         pipeline = Pipeline.parse(settings)
-        kind = resolve_name(_samples_of(pipeline))
+        kind = _samples_of(pipeline)
         set_allocator(pipeline)
         self.samples: Samples = kind(pipeline, subject, items, seed, **arguments)
         self.loader = Loader(self.samples)
@@ -112,9 +103,22 @@ class PipelineTrial(Trial):
         return self.samples.report() | self.loader.finish() | self._consumer.report()
 
 
-def _samples_of(pipeline: Pipeline) -> str:
-    if pipeline.on_disk and pipeline.decoding.fix:
-        return _FIXED
-    if pipeline.on_disk and pipeline.on_disk.container.stream:
-        return _STREAMED
-    return _SAMPLES[type(pipeline.source)]
+def _samples_of(pipeline: Pipeline) -> Callable[..., Samples]:
+    """A run imports only the libraries of its own source."""
+    if isinstance(pipeline.source, InMemory):
+        from imread_benchmark.worker.memory_samples import MemorySamples
+
+        return MemorySamples
+    if not pipeline.on_disk:
+        return OTHER_SOURCES[type(pipeline.source)]
+    if pipeline.decoding.fix:
+        from imread_benchmark.worker.fixed_samples import FixedSamples
+
+        return FixedSamples
+    if pipeline.on_disk.container.stream:
+        from imread_benchmark.worker.streamed_samples import StreamedSamples
+
+        return StreamedSamples
+    from imread_benchmark.worker.disk_samples import DiskSamples
+
+    return DiskSamples

@@ -9,10 +9,10 @@ from importlib import import_module
 
 import pytest
 
-from imread_benchmark.analysis.evidence import load_root
-from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.evidence.reader import load_root
+from imread_benchmark.evidence.root import ArtifactRoot
 from imread_benchmark.report.page.render import render_page
-from tests.publication.desk import rate
+from tests.paper.desk import rate
 
 app = import_module("imread_benchmark.cli.app")
 

@@ -4,9 +4,9 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from imread_benchmark.cli.run import run
+from imread_benchmark.decode.cli import run
 from imread_benchmark.plans import schema
-from imread_benchmark.protocols import profiles
+from imread_benchmark.plans.protocols import profiles
 
 
 def test_the_script_and_the_module_are_the_same_program(lab):

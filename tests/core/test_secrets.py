@@ -2,8 +2,8 @@ import shlex
 
 import pytest
 
-from imread_benchmark.artifacts.job import JobNote
 from imread_benchmark.core.secrets import masked, masked_command
+from imread_benchmark.evidence.job import JobNote
 
 
 @pytest.mark.parametrize(

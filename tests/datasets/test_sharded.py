@@ -18,8 +18,8 @@ from imread_benchmark.data import LayoutError, ParquetDataset, ShardDataset
 from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.datasets.sample import Sample
 from imread_benchmark.datasets.sharded.labels import Labels
+from imread_benchmark.jobs.crop_sample import Request, Roots, are_plain_files, sample_crops
 from imread_benchmark.layouts import shard_stream
-from imread_benchmark.workflows.crop_sample import Request, Roots, are_plain_files, sample_crops
 from tests import images
 from tests.datasets.sharded import items, tree, write_parquet, write_shard
 

@@ -9,9 +9,9 @@ from itertools import combinations, pairwise
 import pytest
 import yaml
 
-from imread_benchmark.analysis.cells import campaign_rows
-from imread_benchmark.analysis.evidence import load_root
-from imread_benchmark.artifacts.root import ArtifactRoot
+from imread_benchmark.evidence.cells import campaign_rows
+from imread_benchmark.evidence.reader import load_root
+from imread_benchmark.evidence.root import ArtifactRoot
 from imread_benchmark.fleet.cluster.serve import is_exposed
 from tests.lab import Lab, wait_until
 

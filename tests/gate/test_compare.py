@@ -8,14 +8,14 @@ import statistics
 import pytest
 from scipy import stats
 
-from imread_benchmark.analysis.regression import Judgement, Timing
-from imread_benchmark.analysis.statistics import paired_ratio
-from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.documents import read_document
+from imread_benchmark.evidence.statistics import paired_ratio
+from imread_benchmark.evidence.support_set import Exclusion
+from imread_benchmark.gate.compare import compare_roots
+from imread_benchmark.gate.regression import Judgement, Timing
+from imread_benchmark.measure.audit.audit import Audit
 from imread_benchmark.plans.reader import read_plan
-from imread_benchmark.support.audit import Audit
-from imread_benchmark.workflows.compare import compare_roots
-from tests.evidence import invent
+from tests.bundles import invent
 
 WOBBLE = (0.99, 1.0, 1.01, 1.005, 0.995)
 LOST = Exclusion(path="a.jpg", decoder="opencv", kind="refused", reason="no")

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from imread_benchmark.analysis.evidence import load_root
 from imread_benchmark.api import load_runs
 from imread_benchmark.cli.app import app
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.execution.coordinator import Outcome
+from imread_benchmark.evidence.reader import load_root
 from imread_benchmark.fleet.assignment import travelling_plan
+from imread_benchmark.jobs import job
+from imread_benchmark.measure.coordinator import Outcome
 from imread_benchmark.plans.reader import read_plan
-from imread_benchmark.workflows import job
-from tests.evidence import invent
+from tests.bundles import invent
 
 _BLIND_PILLOW = """
 from PIL import Image, ImageOps

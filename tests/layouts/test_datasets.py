@@ -17,15 +17,15 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from imread_benchmark.data import FileDataset, LayoutError, LmdbDataset, NpyDataset
+from imread_benchmark.decode.snippets import python_for
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.layouts.pairs import match_pairs
 from imread_benchmark.pipeline.transforms.resized_crop import random_region
 from imread_benchmark.plans.configuration import Configuration
-from imread_benchmark.workflows.snippets import python_for
 from tests import images
 from tests.layouts import shelf
 from tests.layouts.shelf import noise, png
-from tests.layouts.test_convert import Payload, npy
+from tests.prepare.test_convert import Payload, npy
 
 LAYOUTS = {
     "files": (FileDataset, "", ()),

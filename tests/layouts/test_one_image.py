@@ -12,9 +12,9 @@ from torchvision.datasets import ImageFolder
 
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.data import FileDataset, LayoutError, LmdbDataset, NpyDataset
-from imread_benchmark.workflows.crop_sample import Request, Roots, sample_crops
+from imread_benchmark.jobs.crop_sample import Request, Roots, sample_crops
 from tests import images, specimens
-from tests.layouts.test_convert import npy
+from tests.prepare.test_convert import npy
 from tests.specimens import INDICES, RGB
 
 LOSSLESS, REFUSED = specimens.lossless(), specimens.refused()

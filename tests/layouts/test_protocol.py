@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from imread_benchmark.analysis.evidence import load_root
-from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import BenchmarkError, InputError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.conversion.campaign_layouts import LayoutBuilder, Side
 from imread_benchmark.decoders.registry import load_adapter
-from imread_benchmark.execution.disks import bind_disks, why_not_cold
+from imread_benchmark.evidence.reader import load_root
+from imread_benchmark.evidence.root import ArtifactRoot
 from imread_benchmark.layouts.layout import Resizing, Tiling, layouts
+from imread_benchmark.measure.disks import bind_disks, why_not_cold
 from imread_benchmark.plans.expansion import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker import page_cache
@@ -25,7 +25,7 @@ from imread_benchmark.worker.items import ContractError, Item, joined
 from imread_benchmark.worker.pipeline_trial import PipelineTrial
 from imread_benchmark.worker.subject import Subject
 from tests import images
-from tests.evidence import invent
+from tests.bundles import invent
 from tests.layouts import shelf
 from tests.layouts.shelf import noise, png
 

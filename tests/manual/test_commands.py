@@ -12,8 +12,8 @@ import pytest
 
 from imread_benchmark.plans.reader import read_plan
 from tests import fodb, images
+from tests.bundles import invent
 from tests.cloud.project import write_clone
-from tests.evidence import invent
 from tests.lab import PROJECT, program
 from tests.manual.pages import PAGES, block, blocks
 from tests.manual.reader import Reader

@@ -9,11 +9,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 from scipy import stats
 
-from imread_benchmark.artifacts.support_set import Exclusion
+from imread_benchmark.evidence.support_set import Exclusion
 from imread_benchmark.plans.reader import read_plan
 from tests import images
 from tests.lab import PROGRAM, PROJECT, program
-from tests.publication.desk import NASTY, rate
+from tests.paper.desk import NASTY, rate
 
 SCRIPT = "</title></style><script>document.title='owned'</script><img src=x>"
 CONTRASTS = """() => {

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from imread_benchmark import stalls
+from imread_benchmark.speedups import waits
 from imread_benchmark.stalls import StallMeter
 
 
@@ -17,7 +17,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    monkeypatch.setattr(stalls, "perf_counter", lambda: clock.now)
+    monkeypatch.setattr(waits, "perf_counter", lambda: clock.now)
     return clock
 
 

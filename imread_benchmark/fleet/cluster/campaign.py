@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imread_benchmark.analysis.evidence import load_campaign, load_root
-from imread_benchmark.analysis.status import missing_runs
-from imread_benchmark.artifacts.root import ArtifactRoot
-from imread_benchmark.artifacts.workload import workload_name
 from imread_benchmark.core.errors import BenchmarkError, InputError, InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
 from imread_benchmark.datasets.transfer import publish
-from imread_benchmark.execution.coordinator import Outcome
-from imread_benchmark.execution.mirror import RUNS, Mirror
-from imread_benchmark.execution.remote import Remote
+from imread_benchmark.evidence.reader import load_campaign, load_root
+from imread_benchmark.evidence.root import ArtifactRoot
+from imread_benchmark.evidence.status import missing_runs
+from imread_benchmark.evidence.workload import workload_name
 from imread_benchmark.fleet.assignment import Assignment, travelling_plan
 from imread_benchmark.fleet.cluster.dispatch import Dispatcher
 from imread_benchmark.fleet.cluster.serve import check_address, require_dask
+from imread_benchmark.measure.coordinator import Outcome
+from imread_benchmark.measure.mirror import RUNS, Mirror
+from imread_benchmark.measure.remote import Remote
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.store import Store

@@ -4,17 +4,17 @@ import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.errors import BenchmarkError, InterruptError
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import plural
-from imread_benchmark.execution.mirror import CAMPAIGNS, rivalry_text
+from imread_benchmark.evidence.root import ArtifactRoot
 from imread_benchmark.fleet.gcp.compute import Compute, ComputeError, named_project
 from imread_benchmark.fleet.gcp.follow import Watched, follow
 from imread_benchmark.fleet.gcp.launch import create, prepare, upload
 from imread_benchmark.fleet.gcp.request import LaunchOptions, Vm
+from imread_benchmark.measure.mirror import CAMPAIGNS, rivalry_text
+from imread_benchmark.measure.pull import pull
 from imread_benchmark.stores.commits import Commits
-from imread_benchmark.workflows.pull import pull
 
 _RESUME = "the same command resumes: the bundles in the store are not measured again"
 

@@ -4,9 +4,9 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import size_text
 from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.environments.resources import Resources
-from imread_benchmark.execution.preflight import Preflight
 from imread_benchmark.fleet.gcp.machines import Machine
 from imread_benchmark.fleet.gcp.snapshot import Snapshot
+from imread_benchmark.measure.preflight import Preflight
 from imread_benchmark.pipeline.memory import WorkloadSize
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import Plan

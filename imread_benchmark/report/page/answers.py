@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from imread_benchmark.analysis.cells import Cell
-from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.selection import choosable
-from imread_benchmark.analysis.storage import worthwhile_copies
-from imread_benchmark.analysis.sweep import sweeps
-from imread_benchmark.analysis.training import pipeline_results
-from imread_benchmark.artifacts.job import JobNote, LayoutChoice
-from imread_benchmark.artifacts.support_set import distrusted
 from imread_benchmark.core.text import plural
+from imread_benchmark.evidence.cells import Cell
+from imread_benchmark.evidence.job import JobNote, LayoutChoice
+from imread_benchmark.evidence.panels import Panel
+from imread_benchmark.evidence.selection import choosable
+from imread_benchmark.evidence.storage import worthwhile_copies
+from imread_benchmark.evidence.support_set import distrusted
+from imread_benchmark.evidence.sweep import sweeps
+from imread_benchmark.evidence.training import pipeline_results
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.report.names import decoder_text
 from imread_benchmark.report.page.studies import Study

@@ -6,19 +6,17 @@ from pathlib import Path
 import jinja2
 
 from imread_benchmark import __version__
-from imread_benchmark.analysis.cells import Row
-from imread_benchmark.analysis.diagnostics import disturbed_steps
-from imread_benchmark.analysis.evidence import Evidence, load_workload, unplanned
-from imread_benchmark.analysis.grouping import group_by
-from imread_benchmark.analysis.panels import Panel
-from imread_benchmark.analysis.script_profile import load_profile
-from imread_benchmark.analysis.statistics import MARGIN_PERCENT
-from imread_benchmark.analysis.sweep import sweeps
-from imread_benchmark.analysis.training import worst_psnr
-from imread_benchmark.artifacts.documents import Pass
-from imread_benchmark.artifacts.support_set import by_file
 from imread_benchmark.core.text import path_text, plural, printable, size_text
-from imread_benchmark.report import inspection, names, script_fix, script_profile
+from imread_benchmark.evidence.cells import Row
+from imread_benchmark.evidence.documents import Pass
+from imread_benchmark.evidence.grouping import group_by
+from imread_benchmark.evidence.panels import Panel
+from imread_benchmark.evidence.reader import Evidence, load_workload, unplanned
+from imread_benchmark.evidence.statistics import MARGIN_PERCENT
+from imread_benchmark.evidence.support_set import by_file
+from imread_benchmark.evidence.sweep import sweeps
+from imread_benchmark.evidence.training import worst_psnr
+from imread_benchmark.report import inspection, names
 from imread_benchmark.report.charts import Line, LineChart, Point, rate_point, ratio_dot
 from imread_benchmark.report.figures import draw_ratio_rows, draw_small_plots
 from imread_benchmark.report.page.answers import study_answers
@@ -31,8 +29,8 @@ from imread_benchmark.report.training import training_tables
 _LISTED_FILES = 500
 
 
-def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> bytes:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    found = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -40,7 +38,7 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         lstrip_blocks=True,
         finalize=_visible,
     )
-    templates.filters |= {
+    found.filters |= {
         "rate": names.rate_text,
         "ratio": names.ratio_text,
         "interval": names.interval_text,
@@ -51,8 +49,13 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "pass_rate": _pass_rate,
         "shares": inspection.shares_text,
     }
-    root = evidence.root
-    templates.globals |= {
+    return found
+
+
+def render_page(evidence: Evidence, first_campaign_id: str | None = None, lead: str = "") -> bytes:
+    """`lead` is HTML that answers by itself. The runs are then an appendix."""
+    root, environment = evidence.root, templates()
+    environment.globals |= {
         "margin": f"{MARGIN_PERCENT:g}",
         "labels": names.Labels.of,
         "subject_word": names.subject_word,
@@ -64,15 +67,6 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "ratio_plots": _ratio_plots,
         "by_setting": _by_setting,
         "answers": study_answers,
-        "wait_verdict": script_profile.wait_verdict,
-        "disturbed_steps": disturbed_steps,
-        "timelines": script_profile.timelines,
-        "sample_text": script_profile.sample_text,
-        "shown_stages": script_profile.shown_stages,
-        "costly_lines": script_profile.costly_lines,
-        "fix_verdict": script_fix.fix_verdict,
-        "advice_steps": script_fix.advice_steps,
-        "what_is_left": script_fix.what_is_left,
         "worker_curves": lambda study: [(p, c) for p in study.panels if (c := _worker_curves(p))],
         "spread_rows": inspection.spread_rows,
         "workload": lambda study: load_workload(root, study.panels[0].record.dataset),
@@ -80,9 +74,9 @@ def render_page(evidence: Evidence, first_campaign_id: str | None = None) -> byt
         "listed_files": _LISTED_FILES,
         "rerun": lambda record: campaign_rerun(root, record),
     }
-    page = templates.get_template("page.html").render(
+    page = environment.get_template("page.html").render(
+        lead=lead,
         studies=load_studies(evidence, first_campaign_id),
-        profiled=load_profile(evidence),
         invalid=[(path_text(bad.path.name), bad.cause) for bad in evidence.invalid],
         unplanned=len(unplanned(evidence)),
         bundle_count=len(evidence.bundles),

@@ -4,10 +4,11 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from imread_benchmark.artifacts.campaign import CampaignRecord
-from imread_benchmark.artifacts.root import ArtifactRoot
 from imread_benchmark.core.text import path_text
+from imread_benchmark.evidence.campaign import CampaignRecord
+from imread_benchmark.evidence.root import ArtifactRoot
 from imread_benchmark.plans.expansion import matrix_of
+from imread_benchmark.plans.protocols.registry import PROTOCOLS
 from imread_benchmark.plans.schema import (
     DatasetSection,
     ExecutionSection,
@@ -15,7 +16,6 @@ from imread_benchmark.plans.schema import (
     PlanFile,
 )
 from imread_benchmark.plans.writer import plan_text
-from imread_benchmark.protocols.registry import PROTOCOLS
 
 _AGAIN = "measured-again"
 

@@ -4,15 +4,15 @@ import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from imread_benchmark.analysis.evidence import Evidence
-from imread_benchmark.analysis.panels import Panel, by_campaign, load_panels
-from imread_benchmark.analysis.storage import load_projection
-from imread_benchmark.artifacts.campaign import CampaignRecord, rebuilt
-from imread_benchmark.artifacts.job import JobNote
-from imread_benchmark.artifacts.support_set import Exclusion
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.documents import DocumentError, read_document
 from imread_benchmark.core.text import plural
+from imread_benchmark.evidence.campaign import CampaignRecord, rebuilt
+from imread_benchmark.evidence.job import JobNote
+from imread_benchmark.evidence.panels import Panel, by_campaign, load_panels
+from imread_benchmark.evidence.reader import Evidence
+from imread_benchmark.evidence.storage import load_projection
+from imread_benchmark.evidence.support_set import Exclusion
 from imread_benchmark.report.names import Labels, platform_names
 
 

@@ -1,1 +1,0 @@
-"""From an artifact root to validated runs, ratios and verdicts."""

@@ -1,1 +1,0 @@
-"""The documents of an artifact root, and how they are committed."""

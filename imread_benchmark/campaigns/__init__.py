@@ -1,0 +1,1 @@
+"""`plan`, `campaign`, `artifacts`, `platform` and `environment`: a benchmark, step by step."""

@@ -1,0 +1,1 @@
+"""What several commands share: their arguments, their samples, their stages, their answers."""

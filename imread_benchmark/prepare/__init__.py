@@ -1,0 +1,1 @@
+"""`dataset`: examine, check and convert images, and build packages of them."""

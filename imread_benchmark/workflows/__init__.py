@@ -1,1 +1,0 @@
-"""One-command jobs. Each writes ordinary plans, and reads its answer back from bundles."""
