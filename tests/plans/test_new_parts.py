@@ -18,7 +18,7 @@ def test_a_new_layout_engine_and_transform_are_measured(lab):
     assert len(examples) == 3
     for name, text in examples:
         (source.parent / name).write_text(text)
-    section, start = source / "protocols/storage_supply.py", "    paired: Paired"
+    section, start = source / "plans/protocols/storage_supply.py", "    paired: Paired"
     section.write_text(section.read_text().replace(start, f"    flip: bool | None = None\n{start}"))
     gym.plan(lab, "storage-supply", crop=32)
     plan, keys = lab.path / "plan.yaml", "crop: 32"
