@@ -42,7 +42,7 @@ _READ_AT_START = re.compile(r"^(PYTHON(?!PATH)|LC_|LANG|TZ|LD_PRELOAD|MALLOC|JSI
 _NEEDS_TORCH = re.compile(
     r"decoders\.torch|worker\.devices|\"torch\"|\"trial\": \"(?![\w.]*decode)"
 )
-_NOT_OF_THE_PROGRAM = ("worker", "script", "pipeline", "data", "pytest_plugin")
+_NOT_OF_THE_PROGRAM = {"worker", "script", "pipeline", "data", "pytest_plugin"}
 _start_child, _make_templates = Supervisor.start, jinja2.Environment.__init__
 _get_command = functools.cache(typer.main.get_command)
 
@@ -58,7 +58,7 @@ def _preloads():
     ours = [
         module.name
         for module in pkgutil.walk_packages([str(_PACKAGE)], "imread_benchmark.")
-        if module.name.split(".")[1] not in _NOT_OF_THE_PROGRAM
+        if _NOT_OF_THE_PROGRAM.isdisjoint(module.name.split(".")[1:3])
     ]
     libraries = ["scipy.special", "google.cloud.storage", "matplotlib.backends.backend_svg"]
     roles = ("auditor", "decode_trial", "file_check", "harness", "inventory", "parent")
