@@ -49,10 +49,9 @@ class _Training:
         if self._order or len(self.steps) == count or time.monotonic() < when:
             return
         self._decided = len(self.steps), time.monotonic() + _DECIDING_SECONDS
-        watched = sum(step.work + step.wait for step in self.steps[1:])
         if needs_drain(self.steps, self.workers):
             self._order = DRAIN
-        elif is_enough(steady_window(self.steps, self.workers), watched):
+        elif is_enough(self.steps, self.workers):
             self._order = STOP
         self.script.order(self._order)
 

@@ -13,9 +13,8 @@ from imread_benchmark.evidence.statistics import ratio_of_sums
 from imread_benchmark.evidence.training import TOLERATED_LOSS
 
 PRECISION = 0.05
-LONGEST_SECONDS = 120
 _WARM_UP_STEPS, _FEWEST_STEPS, _ENOUGH_CYCLES, _BLOCKS, _LONGEST_PERIOD = 2, 8, 3, 8, 64
-_FEWEST_SECONDS, _PATIENT_SECONDS, _USUAL_SECONDS = 2, 25, 60
+_FEWEST_SECONDS, _PATIENT_SECONDS, _USUAL_SECONDS, _LONGEST_SECONDS = 2, 25, 60, 120
 _STEADY_PACE = 0.25
 
 
@@ -71,14 +70,18 @@ class Window:
 
 def steady_window(steps: Sequence[RawStep], workers: int) -> Window | None:
     """After the start and the last compilation. None if not one cycle is left."""
-    drains = (number for number, step in enumerate(steps) if step.after == "drain")
-    first = max(_WARM_UP_STEPS, _last_slow_step(steps) + 1, max(drains, default=0) + 1)
+    first = _first_steady(steps)
     restarts = [n for n in range(first, len(steps)) if steps[n].after == "restart"]
     stretches = zip([first, *(n + 1 for n in restarts)], [*restarts, len(steps)], strict=True)
     longest = max((range(*ends) for ends in stretches), key=len)
     windows = Window(steps, restarts, True), Window(steps, _cycles(steps, longest, workers))
     best = max(windows, key=lambda window: min(window.cycle_count, _ENOUGH_CYCLES))
     return best if best.cycle_count > 0 else None
+
+
+def _first_steady(steps: Sequence[RawStep]) -> int:
+    drains = (number for number, step in enumerate(steps) if step.after == "drain")
+    return max(_WARM_UP_STEPS, _last_slow_step(steps) + 1, max(drains, default=0) + 1)
 
 
 def _cycles(steps: Sequence[RawStep], stretch: range, workers: int) -> list[int]:
@@ -115,8 +118,10 @@ def needs_drain(steps: Sequence[RawStep], workers: int) -> bool:
     return bool(workers) and slow >= 0 and not any(step.after for step in steps[slow + 1 :])
 
 
-def is_enough(window: Window | None, watched_seconds: float) -> bool:
-    if watched_seconds > LONGEST_SECONDS:
+def is_enough(steps: Sequence[RawStep], workers: int) -> bool:
+    window = steady_window(steps, workers)
+    watched_seconds = sum(step.work + step.wait for step in steps[_first_steady(steps) :])
+    if watched_seconds > _LONGEST_SECONDS:
         return True
     if not (window and (interval := window.interval)):
         return False

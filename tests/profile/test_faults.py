@@ -1,15 +1,14 @@
 """Each fault is found on a real DataLoader, and its cured twin raises no alarm."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
-from imread_benchmark.profile.script import examine, faults, repeats, trials
-from imread_benchmark.profile.script.link import Link
+from imread_benchmark.profile.script import faults, repeats
 
 
 class Drawing(Dataset):
@@ -34,20 +33,24 @@ def reseeding(seed):
 @pytest.mark.parametrize(
     ("draw", "options", "who"),
     [
-        (own, {}, "worker"),
-        (lambda d, i: own(d, i) + random.random(), {}, "worker"),
-        (lambda *_: np.random.rand(), {"worker_init_fn": lambda _: np.random.seed(1)}, "worker"),
+        (own, {}, "worker epoch"),
+        (lambda d, i: own(d, i) + random.random(), {}, "worker epoch"),
+        (
+            lambda *_: np.random.rand(),
+            {"worker_init_fn": lambda _: np.random.seed(1)},
+            "worker epoch",
+        ),
         (own, {"worker_init_fn": reseeding(lambda: get_worker_info().id)}, "epoch"),
         (own, {"num_workers": 1}, "epoch"),
-        (own, {"num_workers": 1, "persistent_workers": True}, None),
-        (own, {"worker_init_fn": reseeding(torch.initial_seed)}, None),
-        (lambda *_: random.random() < 0.5, {}, None),
-        (lambda _, index: np.random.default_rng(index).random(), {}, None),
+        (own, {"num_workers": 1, "persistent_workers": True}, ""),
+        (own, {"worker_init_fn": reseeding(torch.initial_seed)}, ""),
+        (lambda *_: random.random() < 0.5, {}, ""),
+        (lambda _, index: np.random.default_rng(index).random(), {}, ""),
     ],
 )
 def test_repeated_draws(draw, options, who):
     loader = DataLoader(Drawing(draw), 2, **{"num_workers": 2, **options})
-    assert repeats.repeated_draws(loader) == who
+    assert repeats.repeated_draws(loader, 0) == who.split()
 
 
 class Stream(IterableDataset):
@@ -71,31 +74,35 @@ def test_streams_that_are_not_split_or_leave_a_worker_idle(indices, expected):
     assert repeats.compare_streams(DataLoader(Stream(indices), 4, num_workers=2)) == expected
 
 
-def kinds(loader, cores=2, step_seconds=1.0, threads=1):
-    seen = {"threads": threads, "batch": torch.zeros(1), "clipped": False}
-    seen["restart_seconds"] = trials.restart_seconds(loader)
-    return [kind for kind, *_ in faults.find(loader, seen, step_seconds, cores)]
+def found(loader, threads=1):
+    seen = faults.Seen({}, 1, torch.zeros(1), 1, False, threads, 0, False, 0)
+    seen.copied_bytes = faults.copied_bytes(loader.dataset)
+    watched = SimpleNamespace(abandoned=0, is_cycled=False)
+    return {
+        kind: f"{message} {fix}" for kind, message, fix in faults.find(loader, watched, seen, 2)
+    }
 
 
-def test_restarts_threads_and_long_lists():
-    dataset = Drawing(lambda *_: 0)
-    assert kinds(DataLoader(dataset, num_workers=2), step_seconds=99, threads=2) == []
-    assert kinds(DataLoader(dataset, num_workers=2), step_seconds=1e-6) == ["workers-restart"]
-    lasting = DataLoader(dataset, num_workers=2, persistent_workers=True)
-    assert kinds(lasting, step_seconds=1e-6, threads=8) == ["too-many-threads"]
-    dataset.samples = [(f"/data/train/{n:080}.jpg", 1) for n in range(400_000)]
-    assert kinds(lasting) == ["worker-memory"]
+def test_the_advice_on_repeated_draws_fits_their_cause():
+    def seed_worker(number):
+        random.seed(number)
 
-
-def test_doubles_and_clipped_16_bit_images(monkeypatch):
-    def load(*_):
-        deep = Image.fromarray(np.full((4, 4), 30000, np.uint16))
-        return np.asarray(deep.convert("RGB")) / 255
-
-    monkeypatch.setattr(examine, "_SECONDS", 0.01)
-    monkeypatch.setattr(Image.Image, "convert", Image.Image.convert)  # so that it is put back
-    dataset = type("Deep", (Drawing,), {"__getitem__": load})(None)
-    found = examine.examine(
-        DataLoader(dataset, num_workers=1), None, 0, Link("", 2, False, None, None)
+    loader = DataLoader(
+        Drawing(lambda *_: random.random()), num_workers=2, worker_init_fn=seed_worker
     )
-    assert [kind for kind, *_ in found["faults"]] == ["float64-batches", "clipped-16-bit"]
+    said = found(loader)["repeated-random-draws"]
+    assert said.startswith("Every epoch makes")
+    assert "worker_init_fn (seed_worker)" in said
+    said = found(DataLoader(Drawing(own), num_workers=2, worker_init_fn=seed_worker))
+    assert "Every worker and every epoch" in said["repeated-random-draws"]
+    assert "the Dataset's own generator" in said["repeated-random-draws"]
+
+
+def test_threads_and_many_objects():
+    dataset = Drawing(lambda *_: 0)
+    loader = DataLoader(dataset, num_workers=2, persistent_workers=True)
+    assert (list(found(loader, 2)), list(found(loader, 8))) == ([], ["too-many-threads"])
+    shared = list(range(2000))
+    dataset.records = {n: SimpleNamespace(text=f"{n:03000}", all=shared) for n in range(20_000)}
+    assert faults.copied_bytes(dataset) == pytest.approx(20_000 * 3000, rel=0.15)
+    assert list(found(loader)) == ["worker-memory"]

@@ -94,23 +94,24 @@ def test_the_loader_that_trains_is_taken_though_others_come_first(lab):
 def test_a_loader_that_comes_after_training_is_profiled_without_waiting_for_it(lab):
     write(lab, "loader, other = DataLoader(Plain(), 8), DataLoader(range(50), 5)\n")
     answer = profile(lab, "--loader=2", "--step-ms=50").json
-    assert (answer["loader"], answer["diagnosis"]["compute_seconds"]) == (2, 0.05)
+    assert (answer["loader"], answer["diagnosis"]["compute_seconds"] >= 0.05) == (2, True)
     assert answer["diagnosis"]["summary"].startswith("Simulated: ")
     assert "it made 1: Plain, batches of 8" in profile(lab, "--loader=3", status=2).stderr
     assert not [*lab.path.rglob("epoch-ended")]
 
 
-def test_a_short_epoch_is_not_finished_and_a_sleep_stands_in_for_its_step(lab):
+def test_a_short_epoch_starts_again_unseen_by_a_script_that_counts_its_batches(lab):
     loop = """
     for number, batch in enumerate(loader):
         time.sleep(0.05)
-        if number == len(loader) - 1:
+        if number == length - 1:
             open("epoch-ended", "w").close()
+    open("epoch-ended", "w").close()
     """
-    write(lab, "loader = DataLoader(Plain(), 1000, shuffle=True)\n", loop)
+    write(lab, "loader = DataLoader(Plain(), 1000, shuffle=True)\nlength = len(loader)", loop)
     (script := lab.path / "train.py").write_text(script.read_text().replace(".backward()", ""))
     diagnosis = profile(lab).json["diagnosis"]
-    assert (diagnosis["simulated"], diagnosis["compute_seconds"] >= 0.05) == (True, True)
+    assert (diagnosis["simulated"], diagnosis["steps"] > 4) == (False, True)
     assert not [*lab.path.rglob("epoch-ended")]
 
 

@@ -1,6 +1,7 @@
 """What only a CUDA device can show."""
 
 import shutil
+import time
 
 import pytest
 import torch
@@ -40,10 +41,13 @@ def test_a_kernels_time_counts_as_its_own_steps(lab):
     assert all(ours > kernel for ours, kernel in zip(computes, kernels, strict=True))
 
 
-def test_the_meter_counts_a_kernels_time_as_busy_if_it_may_synchronise():
-    meter = StallMeter(range(3), torch.cuda.synchronize)
+def test_the_meter_counts_no_wait_while_the_gpu_still_works():
+    models.spin()
+    meter = StallMeter(time.sleep(0.005) for _ in range(3))
     for _ in meter:
         models.spin()
+    torch.cuda.synchronize()
+    assert meter.waited_seconds < 0.007
     kernels = sum(start.elapsed_time(end) for start, end in models.SPINS[-3:]) / 1000
     assert meter.busy_seconds > kernels > 0.03
 

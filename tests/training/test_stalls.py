@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -50,3 +52,33 @@ def test_it_takes_a_generator_and_imports_no_library():
         "assert not {'numpy', 'torch', 'pydantic'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_wait_is_the_time_that_the_gpu_in_use_stands_idle(clock, monkeypatch):
+    """The script has said `.to("cuda:1")`. A step queues 3 s of work, and does not wait."""
+    gpu = SimpleNamespace(device=0, busy_until=0, recorded=set())
+
+    class Event:
+        def __init__(self, enable_timing):
+            self.device, self.time = gpu.device, max(clock.now, gpu.busy_until)
+
+        def record(self):
+            gpu.recorded.add(self.device)
+
+        def query(self):
+            return clock.now >= self.time
+
+        def elapsed_time(self, end):
+            return 1000 * (end.time - self.time)
+
+    cuda = SimpleNamespace(Event=Event, is_initialized=lambda: True, device_count=lambda: 2)
+    cuda.current_device, cuda.is_current_stream_capturing = lambda: 0, lambda: False
+    cuda.device = lambda number: mock.patch.object(gpu, "device", number)
+    has_context = SimpleNamespace(_cuda_hasPrimaryContext=lambda number: number == 1)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, _C=has_context))
+    meter = StallMeter(map(clock.advance, [0, 1, 7, 1]))
+    for _ in meter:
+        gpu.busy_until = max(clock.now, gpu.busy_until) + 3
+    assert (meter.steps, gpu.recorded) == (2, {1})
+    clock.advance(99)
+    assert (meter.steps, meter.waited_seconds, meter.busy_seconds) == (4, 2, 12)
