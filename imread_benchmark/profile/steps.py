@@ -64,7 +64,8 @@ class Window:
     @property
     def is_steady(self) -> bool:
         """One long step lowers the share, and narrows its interval too."""
-        pace, half = ratio_of_sums([(seconds, batches) for _, seconds, batches in self._blocks])
+        pace, _ = ratio_of_sums([(seconds, count) for _, seconds, count in self._blocks])
+        _, half = ratio_of_sums([(seconds - wait, count) for wait, seconds, count in self._blocks])
         return half is not None and half < _STEADY_PACE * pace
 
 

@@ -43,5 +43,5 @@ def test_the_other_jobs_fit_too(lab, job):
         flags += ["--workers=0"]
     printed = lab.cli(job, "compare", *flags, "--blocks=2").stdout
     assert len(printed.splitlines()) <= 30
-    assert printed.startswith("Recommendation: " if job == "storage" else "Simulated: ")
-    assert "Report: imread-results/report.html" in printed
+    assert printed.startswith("Recommendation: " if job == "storage" else "\nSimulated: ")
+    assert f"Report: imread-results/{'train/' * (job == 'train')}report.html" in printed

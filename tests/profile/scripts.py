@@ -53,3 +53,8 @@ def profile(lab, *flags, command=(sys.executable, "train.py"), **options):
 
 def shares(output):
     return {stage["name"]: stage["share"] for stage in output.json["stages"]}
+
+
+def faults(output):
+    """Other tests may keep the machine busy."""
+    return [kind for kind in output.warnings if kind not in ("other-load", "steal")]

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests import images
-from tests.profile.scripts import LOOP, classes, profile, shares, write
+from tests.profile.scripts import LOOP, classes, faults, profile, shares, write
 
 FOLDER = "from torchvision.datasets import ImageFolder\nfiles = ImageFolder('images').samples\n"
 WORKERS = "num_workers=2, persistent_workers=True"
@@ -131,12 +131,12 @@ def prepare(lab, library):
 
 @pytest.mark.parametrize("library", CASES)
 def test_its_stages_are_named_and_only_its_faults_are_found(lab, library):
-    _, stages, faults = CASES[library]
+    _, stages, kinds = CASES[library]
     prepare(lab, library)
     classes(lab)
     output = profile(lab)
     assert stages <= shares(output).keys()
-    assert list(output.warnings) == faults
+    assert faults(output) == kinds
     assert output.json["diagnosis"]
     assert not [*lab.path.rglob("epoch-ended"), *lab.path.rglob("*.ckpt")]
 

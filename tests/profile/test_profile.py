@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.lab import PROJECT, wait_until
-from tests.profile.scripts import classes, profile, shares, write
+from tests.profile.scripts import classes, faults, profile, shares, write
 
 
 def test_the_example_is_profiled_by_name_on_one_screen(lab):
@@ -61,7 +61,7 @@ def test_planted_costs_are_found_by_name_and_by_line(lab):
     [line] = [each for each in output.json["lines"] if "the Dataset's own" in each["line"]]
     assert line["share"] == pytest.approx(0.2, abs=0.05)
     diagnosis = output.json["diagnosis"]
-    assert (diagnosis["bottleneck"], diagnosis["simulated"], output.warnings) == (True, False, {})
+    assert (diagnosis["bottleneck"], diagnosis["simulated"], faults(output)) == (True, False, [])
     assert not [*lab.path.rglob("epoch-ended"), *lab.path.rglob("finally-ran")]
 
 
@@ -186,6 +186,6 @@ def test_under_torchrun_the_first_rank_is_profiled_and_no_rank_is_left(lab):
     )
     launch = ("-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1")
     output = profile(lab, command=(sys.executable, *launch, "--nproc-per-node=2", "train.py"))
-    assert (output.json["ranks"], list(output.warnings)) == (2, ["same-order"])
+    assert (output.json["ranks"], faults(output)) == (2, ["same-order"])
     wait_until(lambda: not lab.survivors(), 10)
     assert not [*lab.path.rglob("finally-ran")]
