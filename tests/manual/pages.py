@@ -4,10 +4,15 @@ import re
 
 from tests.lab import PROJECT
 
+MANUAL = [page for page in sorted(PROJECT.glob("docs/*.md")) if page.stem != "architecture"]
 PAGES = [
     PROJECT / "README.md",
     PROJECT / "CONTRIBUTING.md",
-    *sorted(PROJECT.glob("docs/*.md")),
+    PROJECT / "CHANGELOG.md",
+    PROJECT / "benchmarks/README.md",
+    *MANUAL,
+    *sorted(PROJECT.glob("docs/reference/*.md")),
+    PROJECT / "docs/architecture.md",
     PROJECT / "docs/example/README.md",
 ]
 

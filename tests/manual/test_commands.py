@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -42,10 +43,11 @@ PAPER = named_blocks("docs/paper.md", "publish", "shell", "smoke", "follow-up", 
 REMOTE = named_blocks(
     "docs/remote.md", "results", "stores", "launch", "afterwards", "cluster", "slurm"
 )
-RUN = named_blocks("docs/run.md", "run", "report")
-STORAGE = named_blocks(
-    "docs/storage.md", "compare", "pairs", "classify", "convert", "resize", "exercise"
-)
+README = named_blocks("README.md", "example", "install", "own", "choose", "publish")
+API = named_blocks("docs/api.md", "validate", "report")
+DATASETS = named_blocks("docs/datasets.md", "check", "inspect", "convert", "resize", "shards")
+DECODERS = named_blocks("docs/decoders.md", "run", "list", "libturbojpeg")
+PROFILE = named_blocks("docs/profile.md", "profile", "train")
 
 
 def with_my_package(reader):
@@ -55,6 +57,13 @@ def with_my_package(reader):
     )
     files = {"__init__.py": b"", "nets.py": models + b"build = tiny\n", "io.py": models + decode}
     images.write_folder(reader.home / "my_package", files)
+
+
+def with_my_script(reader):
+    """It trains on the reader's images, and first overwrites a file."""
+    start = 'import sys\nsys.argv += ["IMAGES", "-b4"]\nopen("last.pt", "w").write("new")\n'
+    (reader.home / "train.py").write_text(start + (PROJECT / "examples/train.py").read_text())
+    (reader.home / "last.pt").write_text("old")
 
 
 def test_each_page_with_commands_has_its_test():
@@ -74,7 +83,7 @@ def assert_is_shown(printed, page, number=0):
 
 
 def test_api(reader):
-    assert_is_shown(reader.types(script("docs/api.md")), "docs/api.md", 1)
+    assert_is_shown(reader.types(API["validate"]), "docs/api.md")
 
 
 def test_method(reader):
@@ -83,10 +92,35 @@ def test_method(reader):
 
 
 @large
-def test_readme(reader):
-    printed = reader.types(script("README.md"), {"./dev pytest -q": "./dev pytest -q tests/core"})
+def test_readme_example(reader):
+    """With no data, and the same losses as without `apply`."""
+    printed = reader.types(README["example"], {"./dev pytest -q": "python examples/train.py"})
+    losses = re.findall(r"loss ([\d.]+)", printed)
+    assert "waits for data" in printed
+    assert (len(losses), losses[:3]) == (6, losses[3:])
+
+
+@large
+def test_readme_install(reader):
+    """The installed program runs the reader's own Python."""
+    with_my_script(reader)
+    (reader.home / "bin/imread-benchmark").unlink()
+    places = {"UV_TOOL_DIR": reader.home / "tools", "UV_TOOL_BIN_DIR": reader.home / "bin"}
+    reader.lab.variables |= {name: str(path) for name, path in places.items()}
+    which = "imread-benchmark apply -- python -c 'import sys; print(sys.prefix)'"
+    printed = reader.types(README["install"] + README["own"] + which)
+    assert "waits for data" in printed
+    assert "epoch 2: loss" in printed
+    assert printed.splitlines()[-1] == sys.prefix
+    shutil.rmtree(reader.home / "tools")
+
+
+@large
+def test_readme_benchmarks(reader):
+    printed = reader.types(README["choose"] + README["publish"])
     assert printed.count("Recommendation") >= 3
     assert (reader.home / "imread-results/report.html").exists()
+    assert (reader.home / "imread-results/tables/table-main.tex").exists()
 
 
 @large
@@ -122,7 +156,7 @@ def test_remote_cluster(reader, cloud):
 
 @large
 def test_datasets(reader):
-    printed = reader.types(script("docs/datasets.md"))
+    printed = reader.types(DATASETS["check"] + DATASETS["inspect"] + DATASETS["shards"])
     assert "Checked 16 files" in printed
     assert "16 image files" in printed
     assert "8 image files" in printed  # half of the shards
@@ -141,7 +175,7 @@ def test_paper_packages(reader):
 @large
 def test_decoders(reader):
     program("micromamba")
-    reader.types(script("docs/decoders.md"))
+    reader.types(DECODERS["list"] + DECODERS["libturbojpeg"])
     assert (reader.home / ".tools/libjpeg-turbo/lib/libturbojpeg.so.0").exists()
 
 
@@ -194,17 +228,17 @@ def test_remote_gcp(reader, cloud):
     assert (name in cloud.compute.instances, len(reader.lab.bundles())) == (False, 1)
 
 
-def test_storage_converters(reader, monkeypatch):
-    reader.types(STORAGE["convert"])
+def test_datasets_converters(reader, monkeypatch):
+    reader.types(DATASETS["convert"])
     monkeypatch.chdir(reader.home)
     exec(block("docs/storage.md", "python"), scope := {"__name__": "__main__"})
     assert (scope["hr"].shape[1:], scope["lr"].shape[1:]) == ((3, 128, 128), (3, 32, 32))
 
 
-def test_storage_resize(reader):
+def test_datasets_resize(reader):
     images.write_folder(reader.home / "camera", {"a.jpg": images.jpeg(size=(900, 700))})
-    printed = json.loads(reader.types(STORAGE["resize"]))
-    shown = json.loads(block("docs/storage.md", "text", 3))
+    printed = json.loads(reader.types(DATASETS["resize"]))
+    shown = json.loads(block("docs/datasets.md", "text", 1))
     assert (list(printed), printed["resized_count"]) == (list(shown), 1)
 
 
@@ -223,33 +257,45 @@ def test_paper_publish(reader):
 
 
 @large
-def test_run_report(reader):
-    reader.types(RUN["report"], {"ARTIFACT_ROOT": "docs/example/artifacts"})
+def test_api_report(reader):
+    reader.types(API["report"], {"ARTIFACT_ROOT": "docs/example/artifacts"})
     assert (reader.home / "docs/example/artifacts/report.html").exists()
 
 
 @large
 def test_profile(reader):
-    printed = reader.types(script("docs/profile.md"))
+    printed = reader.types(PROFILE["profile"])
     assert ("RandomResizedCrop" in printed, "epoch 1: loss" in printed) == (True, False)
 
 
 @large
 def test_apply(reader):
-    assert "epoch 9: loss" in reader.types(script("docs/apply.md"))
+    few_images = {"train.py": "train.py IMAGES"}  # the README's test has the made-up ones
+    assert "epoch 9: loss" in reader.types(script("docs/apply.md"), few_images)
 
 
 @large
-def test_run(reader):
-    assert "Recommendation" in reader.types(RUN["run"])
+def test_safety(reader):
+    with_my_script(reader)
+    assert "Put back as before: 1 path." in reader.types(script("docs/safety.md"))
+    assert (reader.home / "last.pt").read_text() == "old"
+
+
+@large
+def test_decoders_run(reader):
+    assert "Recommendation" in reader.types(DECODERS["run"])
 
 
 @large
 def test_storage(reader):
     options = "scale: 4\ndatasets:\n  train: {dataroot_HR: HR, dataroot_LR: LR, crop_size: 96}\n"
     images.write_folder(reader.home, {"options/train.yml": options.encode(), "mnt/data/.keep": b""})
-    commands = STORAGE["compare"] + STORAGE["pairs"] + STORAGE["classify"] + STORAGE["exercise"]
-    assert reader.types(commands, {"/mnt": "mnt"}).count("Over files") == 6
+    assert reader.types(script("docs/storage.md"), {"/mnt": "mnt"}).count("Over files") == 5
+
+
+@large
+def test_results(reader):
+    assert "Over files" in reader.types(script("docs/results.md"))
 
 
 @large
@@ -263,7 +309,7 @@ def test_remote_stores(reader):
 
 
 @large
-def test_training(reader):
+def test_profile_built_in_script(reader):
     with_my_package(reader)
-    printed = reader.types(script("docs/training.md"))
-    assert printed.count("imread-results/report.html") == 4
+    printed = reader.types(PROFILE["train"])
+    assert printed.count("imread-results/train/report.html") == 4

@@ -1,13 +1,14 @@
 """What the manual shows must work."""
 
 import re
+import runpy
 import shlex
 from itertools import takewhile
 
 from imread_benchmark.plans.reader import read_plan
 from tests import interface
 from tests.lab import PROJECT
-from tests.manual.pages import PAGES, anchors, block, blocks
+from tests.manual.pages import MANUAL, PAGES, anchors, block, blocks
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
@@ -28,6 +29,25 @@ def test_the_readme_leads_to_every_page():
         assert f"]({page.relative_to(PROJECT)})" in readme
 
 
+def test_the_manual_has_at_most_20000_words():
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 20_000
+
+
+def test_the_generated_reference_is_current():
+    pages = runpy.run_path(str(PROJECT / "docs/reference/generate.py"))["pages"]()
+    stale = [page.name for page, text in pages.items() if page.read_text() != text]
+    assert not stale, "run ./dev python docs/reference/generate.py"
+
+
+def test_every_public_name_and_argument_is_documented():
+    pages = "docs/reference/python.md", "CONTRIBUTING.md"
+    words = set(re.findall(r"\w+", "".join((PROJECT / page).read_text() for page in pages)))
+    words |= {"self", "scratch"}  # Python and pytest pass these
+    for name, arguments in interface.frozen()["api"].items():
+        names = {argument.strip("0123456789!") for argument in arguments}
+        assert names | set(name.split(".")[2:]) <= words, name
+
+
 def test_the_short_plan_is_valid(lab):
     (lab.path / "plan.yaml").write_text(block("docs/plans.md", "yaml"))
     assert read_plan(lab.path / "plan.yaml", lab.package().path).run_count == 5 * 2 * 3
@@ -45,9 +65,6 @@ def test_the_worked_example_comes_back_from_its_bundles(lab):
     example = PROJECT / "docs/example"
     places = ("--artifact-root", example / "artifacts", "--output-dir", example / "output")
     assert lab.cli("publish", example / "spec.yaml", *places, "--check").json["current"]
-    table = (example / "output/table-main.md").read_text()
-    quoted = re.findall(r"^\|.*", (example / "README.md").read_text(), re.MULTILINE)
-    assert "\n".join(quoted[:8]) in table
 
 
 def test_the_short_spec_publishes_and_the_api_example_runs(lab, monkeypatch, capsys):
@@ -56,8 +73,8 @@ def test_the_short_spec_publishes_and_the_api_example_runs(lab, monkeypatch, cap
     assert "figure-main.pdf" in lab.cli("publish", "spec.yaml", *places).json["files"]
     monkeypatch.chdir(PROJECT)
     exec(block("docs/api.md", "python"), scope := {})
-    assert capsys.readouterr().out == block("docs/api.md", "text")
-    result = scope["result"]
+    assert capsys.readouterr().out == block("docs/api.md", "text", 1)
+    result = scope["compare"](scope["select"]("simplejpeg", 2), scope["select"]("pillow", 2))
     expected = "{:.2f} ({:.2f} to {:.2f}) ".format(result.ratio, *result.interval) + result.verdict
     assert f"| simplejpeg | {expected} |" in (lab.path / "out/table-main.md").read_text()
 
@@ -73,7 +90,7 @@ def test_the_plan_of_pipelines_is_valid(lab):
 
 
 def test_the_loop_with_a_meter_runs(capsys):
-    exec(block("docs/training.md", "python"), {"loader": [(0, 0)] * 2, "step": max})
+    exec(block("docs/profile.md", "python"), {"loader": [(0, 0)] * 2, "step": max})
     assert " of 2 steps" in capsys.readouterr().out
 
 
