@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from imread_benchmark.speedups.cache import Cache
 
 FIRST_CHECKS, CHECK_EVERY = 4, 512
+_TRUE_COST = 1.5
+"""The kernel writes the cache out later, on the cores that load."""
 _SLOTS = 2**14
 BOARD_BYTES = 8 * _SLOTS
 USED, CHECKED, PASSED_OVER, TURNED_OFF = "used", "checked", "passed over", "turned off"
@@ -143,7 +145,7 @@ def spending() -> Iterator[None]:
     """Around work that the script would not have done: a check, or filling the cache."""
     began = time.perf_counter()
     yield
-    job.saved_seconds -= time.perf_counter() - began
+    job.saved_seconds -= _TRUE_COST * (time.perf_counter() - began)
 
 
 def is_worker() -> bool:

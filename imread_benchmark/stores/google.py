@@ -21,7 +21,7 @@ def require_clients() -> None:
         find_spec("google") and find_spec("google.cloud") and find_spec("google.cloud.storage")
     ):
         message = "Google Cloud needs its client libraries, which are not installed"
-        raise InputError(message, "pip install 'imread-benchmark[gcp]'")
+        raise InputError(message, "in the clone, run: uv tool install '.[gcp]'")
 
 
 def endpoint() -> str | None:

@@ -22,7 +22,7 @@ QUIET = {
 def require_dask() -> None:
     if not find_spec("distributed"):
         message = "a cluster needs Dask, which is not installed"
-        raise InputError(message, "pip install 'imread-benchmark[cluster]'")
+        raise InputError(message, "in the clone, run: uv tool install '.[cluster]'")
 
 
 def check_address(address: str) -> None:
