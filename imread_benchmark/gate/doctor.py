@@ -13,7 +13,8 @@ from imread_benchmark.environments.environment import capture_environment
 from imread_benchmark.environments.health import Observation, observe_machine, observe_software
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.evidence.statistics import MARGIN_PERCENT, smallest_gap
-from imread_benchmark.gate.job import Gate, run_gate
+from imread_benchmark.gate.job import run_gate
+from imread_benchmark.gate.options import Gate
 from imread_benchmark.gate.regression import GATE_BLOCKS
 
 _LOAD_SECONDS = 1
@@ -41,8 +42,8 @@ def observe(worker_python: Path | None) -> list[Observation]:
 
 def measure_noise(path: Path | None, python: Path | None, blocks: int, progress: Progress) -> Noise:
     with TemporaryDirectory() as scratch:
-        gate = Gate(path, Path(scratch), python, python, blocks)
-        [cell] = run_gate(gate, progress).cells
+        gate = Gate(path=path, baseline_python=python, candidate_python=python, blocks=blocks)
+        [cell] = run_gate(gate, Path(scratch), progress).cells
     if not cell.timing or cell.timing.noise is None:
         raise BenchmarkError(f"Pillow against itself: {cell.cause}", "fix that, and try again")
     kept = math.exp(-smallest_gap(cell.timing.noise, GATE_BLOCKS))

@@ -2,18 +2,15 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.errors import InputError, if_interrupted
-from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural, printable
 from imread_benchmark.datasets.open_path import check_source
 from imread_benchmark.datasets.package import Workload
-from imread_benchmark.datasets.source import WHOLE, Subset
 from imread_benchmark.decoders.registry import (
     REFERENCE,
     environment_of,
@@ -22,8 +19,8 @@ from imread_benchmark.decoders.registry import (
 )
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.evidence.diagnostics import diagnose
-from imread_benchmark.evidence.statistics import MARGIN_PERCENT
 from imread_benchmark.gate.agreement import lost_files, other_pixels
+from imread_benchmark.gate.options import Gate
 from imread_benchmark.gate.regression import GATE_BLOCKS, GATE_LOOK, Fault, Judgement, Timing
 from imread_benchmark.jobs.job import Job
 from imread_benchmark.jobs.plan_parts import START_SECONDS, matrix_for, short_runs, timeout_for
@@ -43,22 +40,6 @@ _OF_NO_USE = {"page-faults", "wide-interval", "outlier", "one-block", "no-turns"
 """Warnings about ratios to Pillow, or about what the verdict says."""
 
 
-@dataclass(frozen=True)
-class Gate:
-    path: Path | None
-    output: Path
-    baseline_python: Path | None
-    candidate_python: Path | None
-    blocks: int | None
-    """None is up to `GATE_BLOCKS`, with a look."""
-    decoders: Sequence[str] = ()
-    margin_percent: float = MARGIN_PERCENT
-    sample: int | None = None
-    seed: int = DEFAULT_SEED
-    accepts_other_pixels: bool = False
-    subset: Subset = WHOLE
-
-
 class Pair(NamedTuple):
     baseline: str
     candidate: str
@@ -69,13 +50,13 @@ class Pair(NamedTuple):
 
 
 @if_interrupted("a new gate starts afresh")
-def run_gate(gate: Gate, progress: Progress) -> Judgement:
-    pairs, judgement = _pairs(gate), Judgement(gate.margin_percent)
+def run_gate(gate: Gate, output: Path, progress: Progress) -> Judgement:
+    pairs, judgement = _pairs(gate), Judgement(gate.margin)
     if gate.path:
         check_source(gate.path)
     old = Interpreter.find(gate.baseline_python, "--baseline-python").python
     new = Interpreter.find(gate.candidate_python, "--candidate-python").python
-    with open_bench(gate.output, progress, worker_python=old, audits_afresh=True) as bench:
+    with open_bench(output, progress, worker_python=old, audits_afresh=True) as bench:
         bench.environments.add({CANDIDATE: new}, "--candidate-python")
         sides = (bench.environments.of(name).descriptor for name in pairs[0])
         judgement.note_differences(*sides)
@@ -175,7 +156,7 @@ def _fault(gate: Gate, pair: Pair, workload: Workload, audits: dict[str, Audit])
         return Fault("failed", f"it {new.defect.cause}")
     excluded = exclusions(workload, audits, pair)
     lost = lost_files(excluded, pair.candidate, excluded, pair.baseline)
-    return lost or (None if gate.accepts_other_pixels else other_pixels(new, old, workload.names))
+    return lost or (None if gate.accept_other_pixels else other_pixels(new, old, workload.names))
 
 
 def _plan(gate: Gate, pairs: list[Pair], workload: Workload, python: Path) -> PlanFile:

@@ -1,10 +1,13 @@
 """Options and output that several commands have in common."""
 
+import inspect
 import json
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import MISSING, fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 import typer
 
@@ -21,8 +24,8 @@ def user_path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
-def path_option(help_text: str, metavar: str = "DIR") -> Any:
-    return typer.Option(parser=user_path, metavar=metavar, help=help_text)
+def path_option(help_text: str, metavar: str = "DIR", *flags: str) -> Any:
+    return typer.Option(*flags, parser=user_path, metavar=metavar, help=help_text)
 
 
 def path_argument(help_text: str, metavar: str) -> Any:
@@ -37,10 +40,37 @@ def store_option(help_text: str) -> Any:
     return typer.Option(metavar="URI", help=f"{help_text} gs://, file:// or a directory.")
 
 
-def choice(flag: str, typed: str, valid: Collection[str]) -> str:
-    if (word := typed.strip().lower()) not in valid:
-        raise InputError(f"{flag} {typed}: unknown", suggest(word, valid))
-    return word
+def choice_option(flag: str, valid: Collection[str], help_text: str, metavar: str = "") -> Any:
+    def parse(typed: str) -> str:
+        if (word := typed.strip().lower()) not in valid:
+            raise InputError(f"{flag} {typed}: unknown", suggest(word, valid))
+        return word
+
+    return typer.Option(flag, parser=parse, metavar=metavar or "|".join(valid), help=help_text)
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take its flags as one dataclass, in the parameter `options`.
+
+    In that parameter's place, typer is shown each `Annotated` field, the inherited ones last.
+    """
+    own = inspect.signature(command).parameters
+    kind, keyword = own["options"].annotation, inspect.Parameter.KEYWORD_ONLY
+    flags = {}
+    for field in sorted(fields(kind), key=lambda field: field.name not in kind.__annotations__):
+        if get_origin(field.type) is Annotated:
+            flag = inspect.signature(kind).parameters[field.name]
+            is_made = field.default_factory is not MISSING
+            flags[field.name] = flag.replace(default=None) if is_made else flag
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        values = {name: value for name in flags if (value := given.pop(name)) is not None}
+        command(options=kind(**values), **given)
+
+    shown = (p for name in own for p in (flags.values() if name == "options" else [own[name]]))
+    call.__signature__ = inspect.Signature([p.replace(kind=keyword) for p in shown])  # type: ignore[attr-defined]
+    return call
 
 
 def command_group(help_text: str) -> typer.Typer:
@@ -94,6 +124,12 @@ Fresh = Annotated[bool, typer.Option("--fresh", help="Measure anew; do not resum
 Output = Annotated[Path | None, path_option("Where the results go. By default imread-results/.")]
 PlanPath = Annotated[Path, path_argument("A plan file.", "PLAN")]
 RootPath = Annotated[Path, path_argument("Where the bundles lie.", "ARTIFACT_ROOT")]
+ImagesOrSample = Annotated[
+    Path | None,
+    path_argument(
+        "A folder, ZIP, tar, shards or Parquet. Without it, a built-in sample.", "[PATH]"
+    ),
+]
 PackageOverride = Annotated[
     Path | None, path_option("The package.json to use, in place of the plan's.", "FILE")
 ]

@@ -2,11 +2,23 @@
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.core.text import path_text
-from imread_benchmark.datasets.source import Subset
+from imread_benchmark.jobs.arguments import (
+    Field,
+    Fresh,
+    ImagesOrSample,
+    Output,
+    Seed,
+    Split,
+    WorkerPython,
+)
 from imread_benchmark.layouts.patterns import is_pattern
+
+if TYPE_CHECKING:
+    from imread_benchmark.datasets.source import Subset
 
 _FLAGS = {
     "decoders": "--decoder",
@@ -20,23 +32,29 @@ _FLAGS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobOptions:
+class SubsetOptions:
+    split: Split = None
+    field: Field = None
+
+    @property
+    def subset(self) -> "Subset":
+        from imread_benchmark.datasets.source import Subset  # pydantic, which --help never needs
+
+        return Subset(self.split, self.field)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions(SubsetOptions):
     """None is for the job to decide."""
 
     COMMAND: ClassVar[str]
-    path: Path | None
-    output: Path | None
-    sample: int | None
-    blocks: int | None
-    seed: int
-    fresh: bool
-    worker_python: Path | None
-    split: str | None = None
-    field: str | None = None
-
-    @property
-    def subset(self) -> Subset:
-        return Subset(self.split, self.field)
+    path: ImagesOrSample = None
+    output: Output = None
+    sample: int | None = None
+    blocks: int | None = None
+    seed: Seed = DEFAULT_SEED
+    fresh: Fresh = False
+    worker_python: WorkerPython = None
 
     def filled(self, **defaults: Any) -> Self:
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})

@@ -10,11 +10,11 @@ SHARED = "/ --sample=3 --blocks=2 --seed=0 --worker-python=/ --batch-size=2 --cr
 SHARED += " --split=train --field=jpg"
 PAIRS = "--paired-with=/ --lr-name={}x2 --scale=2 --resized"
 CALLS = {
-    "run.job.run_job": f"run {SHARED} --decoder=a --environment=b=/ --decode-only --all",
+    "decode.job.run_job": f"run {SHARED} --decoder=a --environment=b=/ --decode-only --all",
     "storage.job.compare_storage": (
         f"storage compare {SHARED} {PAIRS} --options=/ --cache=cold --disk=/ --layout=npy"
     ),
-    "train.job.compare_training": (
+    "profile.train.job.compare_training": (
         f"train compare {SHARED} {PAIRS} --model=m --device=cpu --step-ms=1.5 --resize=0 "
         "--present-decoder=a --present-workers=0 --accept-other-pixels --cache-gb=1"
     ),
@@ -35,7 +35,7 @@ def test_the_command_that_measures_again_keeps_every_flag(function, monkeypatch)
             app(words, standalone_mode=False)
         return caught.value.args[0]
 
-    monkeypatch.setattr(f"imread_benchmark.workflows.{function}", stop)
+    monkeypatch.setattr(f"imread_benchmark.{function}", stop)
     given = parse([*CALLS[function].split(), "--output=out"])
     unset = [
         f.name for f in fields(given) if repr(getattr(given, f.name)) in ("None", "False", "[]")

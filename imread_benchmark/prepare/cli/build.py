@@ -13,7 +13,7 @@ from imread_benchmark.core.secrets import masked
 from imread_benchmark.jobs.arguments import (
     Field,
     Split,
-    choice,
+    choice_option,
     number_option,
     path_option,
     print_json,
@@ -110,7 +110,9 @@ def controlled_package(
     include_native: Annotated[
         bool, typer.Option("--include-native/--no-native", help="Each source's own size too.")
     ] = True,
-    subsampling: Annotated[str, typer.Option(help=f"One of {', '.join(_SUBSAMPLINGS)}.")] = "4:2:0",
+    subsampling: Annotated[
+        str, choice_option("--subsampling", _SUBSAMPLINGS, "Of the chroma.")
+    ] = "4:2:0",
     seed: Seed = DEFAULT_SEED,
     compressed_byte_limit: ByteLimit = _BYTE_LIMIT,
 ) -> None:
@@ -120,7 +122,6 @@ def controlled_package(
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.prepare.controlled import ControlledSettings, build_controlled
 
-    subsampling = choice("--subsampling", subsampling, _SUBSAMPLINGS)
     credit = {"name": source_name, "release": source_release, "license": source_license}
     for key, text in credit.items():
         if not text.strip():

@@ -1,12 +1,10 @@
 """`dataset tiles`, `npy`, `lmdb`, `resize` and `shards`."""
 
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
-from functools import wraps
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,12 +16,14 @@ from imread_benchmark.jobs.arguments import (
     PairedWith,
     Scale,
     Split,
-    choice,
+    choice_option,
     number_option,
     path_argument,
     path_option,
     print_json,
+    with_options,
 )
+from imread_benchmark.jobs.options import SubsetOptions
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.containers.lmdb import LMDB, LMDB_RAW
 from imread_benchmark.layouts.containers.npy import NPY
@@ -48,19 +48,18 @@ _FORMATS = {"png": FILES} | {container.name: container for container in CONTAINE
 _ENCODINGS = {"png": LMDB, "raw": LMDB_RAW}
 
 
-@dataclass(kw_only=True)
-class _Options:
+@dataclass(frozen=True, kw_only=True)
+class _Options(SubsetOptions):
     """Those that `tiles`, `npy` and `lmdb` take."""
 
-    split: Split = None
-    field: Field = None
     paired_with: PairedWith = None
     paired_output: Annotated[Path | None, path_option("Where the LR side goes.")] = None
     scale: Scale = None
     lr_name: LrName = None
     skip_bad: SkipBad = False
     channel_order: Annotated[
-        str | None, typer.Option(metavar="bgr|rgb", help="Of NPY sources. By default bgr.")
+        str | None,
+        choice_option("--channel-order", ("bgr", "rgb"), "Of NPY sources. By default bgr."),
     ] = None
     palette_indices: Annotated[
         bool, typer.Option("--palette-indices", help="For masks: keep indices, not their colours.")
@@ -70,23 +69,8 @@ class _Options:
     ] = None
 
 
-def _with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of `_Options` in place of the command's first parameter."""
-
-    @wraps(command)
-    def call(**given: Any) -> None:
-        options = _Options(**{field.name: given.pop(field.name) for field in fields(_Options)})
-        command(options, **given)
-
-    _, *first = inspect.signature(command).parameters.values()
-    last = inspect.signature(_Options).parameters.values()
-    call.__signature__ = inspect.Signature([*first, *last])  # type: ignore[attr-defined]
-    return call
-
-
-@_with_options
+@with_options
 def tiles(
-    options: _Options,
     images_path: Images,
     output: Annotated[Path, path_argument("A new folder.", "OUTPUT")],
     size: Annotated[
@@ -101,45 +85,48 @@ def tiles(
     keep_small: Annotated[
         bool, typer.Option("--keep-small", help="Keep a side shorter than the tile, whole.")
     ] = False,
-    stored_as: Annotated[
-        str, typer.Option("--format", metavar="|".join(_FORMATS), help="What holds the tiles.")
-    ] = "png",
+    stored_as: Annotated[str, choice_option("--format", _FORMATS, "What holds the tiles.")] = "png",
+    *,
+    options: _Options,
 ) -> None:
     """Cut images into overlapping tiles, so that a crop does not cost a whole image."""
     tiling = Tiling(size, step or max(1, size // 2), threshold, keep_small)
-    layout = Layout(_FORMATS[choice("--format", stored_as, _FORMATS)], tiling)
+    layout = Layout(_FORMATS[stored_as], tiling)
     if options.paired_with and not options.paired_output:
         raise InputError("--paired-with has no --paired-output", "say where the LR tiles go")
     _convert(images_path, output, layout, options)
 
 
-@_with_options
+@with_options
 def npy(
-    options: _Options,
     images_path: Images,
     output: Annotated[
         Path | None, path_argument("A new folder. By default, IMAGES_PATH_npy.", "[OUTPUT]")
     ] = None,
+    *,
+    options: _Options,
 ) -> None:
     """Decode images into NPY files: height, width, channels, in BGR, as traiNNer reads them."""
     _convert(images_path, output, Layout(NPY), options, "_npy")
 
 
-@_with_options
+@with_options
 def lmdb(
-    options: _Options,
     images_path: Images,
     lmdb_path: Annotated[
         Path | None, path_argument("A new NAME.lmdb. By default, IMAGES_PATH.lmdb.", "[LMDB_PATH]")
     ] = None,
     encoding: Annotated[
         str,
-        typer.Option(metavar="png|raw", help="png for traiNNer and BasicSR; raw is pre-decoded."),
+        choice_option(
+            "--encoding", _ENCODINGS, "png for traiNNer and BasicSR; raw is pre-decoded."
+        ),
     ] = "png",
+    *,
+    options: _Options,
 ) -> None:
     """Pack images into an LMDB."""
-    layout = Layout(_ENCODINGS[choice("--encoding", encoding, _ENCODINGS)])
-    _convert(images_path, lmdb_path, layout, options, ".lmdb")
+    _convert(images_path, lmdb_path, Layout(_ENCODINGS[encoding]), options, ".lmdb")
 
 
 def resize(
@@ -149,7 +136,7 @@ def resize(
         int, typer.Option(min=1, metavar="N", help="In pixels. A smaller image keeps its bytes.")
     ],
     stored_as: Annotated[
-        str, typer.Option("--format", metavar="jpeg|webp", help="Of the resized images.")
+        str, choice_option("--format", ("jpeg", "webp"), "Of the resized images.")
     ] = "jpeg",
     quality: Annotated[
         int, typer.Option(min=1, max=100, metavar="Q", help="The encoder's quality.")
@@ -166,7 +153,6 @@ def resize(
     from imread_benchmark.prepare.converter import check_outputs
     from imread_benchmark.prepare.resize_dataset import ResizeConversion
 
-    stored_as = choice("--format", stored_as, ("jpeg", "webp"))
     settings = Resize(shorter_side, stored_as, quality)
     check_outputs([output], [images_path], FILES.name)
     resources = Resources.capture()
@@ -250,12 +236,11 @@ def _convert(
 ) -> None:
     """An output that was not given is named after its source, with `ending`."""
     from imread_benchmark.datasets.conversion.origins import open_origin
-    from imread_benchmark.datasets.source import Subset
     from imread_benchmark.environments.resources import Resources
     from imread_benchmark.prepare.convert import Conversion
     from imread_benchmark.prepare.converter import check_outputs
 
-    lr_path, scale, order = options.paired_with, options.scale, options.channel_order
+    lr_path, scale, subset = options.paired_with, options.scale, options.subset
     sources, outputs = [path], [output or _beside(path, ending)]
     if lr_path:
         sources.append(lr_path)
@@ -264,8 +249,6 @@ def _convert(
         message = "--paired-output, --scale and --lr-name are for pairs"
         raise InputError(message, "give the LR images with --paired-with")
     check_outputs(outputs, sources, layout.name, is_lmdb=layout.container.is_lmdb)
-    subset = Subset(options.split, options.field)
-    order = order and choice("--channel-order", order, ("bgr", "rgb")).upper()
     resources = Resources.capture()
     with (
         _converting() as progress,
@@ -276,7 +259,7 @@ def _convert(
             layout,
             outputs,
             scale,
-            order,
+            options.channel_order and options.channel_order.upper(),
             options.palette_indices,
             skip_bad=options.skip_bad,
             progress=progress,
