@@ -2,11 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from imread_benchmark.datasets.builder import NewItem
+from imread_benchmark.datasets.package import Package, Workload
 from imread_benchmark.datasets.source import Source, UnreadableError
 
 _FEWEST_FILES = 16
+
+
+@dataclass
+class PackagedSample:
+    """The workload that a job measures."""
+
+    package: Package
+    workload_id: str
+    found: int = 0
+    """How many images the whole dataset has."""
+    found_is_estimate: bool = False
+
+    @cached_property
+    def workload(self) -> Workload:
+        return self.package.workload(self.workload_id)
+
+    @property
+    def taken(self) -> int:
+        return len(self.workload.entries)
 
 
 @dataclass

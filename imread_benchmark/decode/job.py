@@ -68,7 +68,7 @@ def run_job(
         bench.environments.add(options.environments, "--environment")
         for name in named:
             bench.environments.of(name)  # refuses a decoder whose environment was not given
-        sample = job.sample_files(options.path, options.seed, options.sample, subset=options.subset)
+        sample = job.sample_files(options)
         job.excluded += sample.exclusions
         job.warn(*sample.warnings())
         stages = Stages(options, bench.preflight(sample.workload.size))

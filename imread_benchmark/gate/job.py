@@ -64,7 +64,7 @@ def run_gate(gate: Gate, output: Path, progress: Progress) -> Judgement:
         # A parent of torch would serve one side in every block, and its luck pass for a change.
         forks = not any(load_adapter(name).contract.imports_torch for name in names)
         job = Job(bench, forks=forks, label=uuid.uuid4().hex)
-        sample = job.sample_files(gate.path, gate.seed, gate.sample, _SAMPLE, gate.subset)
+        sample = job.sample_files(gate, _SAMPLE)
         workload = sample.workload
         for error in sample.draw.source.damaged.values():
             judgement.warnings.append(Advice("input", path_text(error.message), ""))

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from imread_benchmark.core.ids import DEFAULT_SEED
-from imread_benchmark.jobs.arguments import ImagesOrSample, Seed, number_option, path_option
-from imread_benchmark.jobs.options import SubsetOptions
+from imread_benchmark.jobs.arguments import number_option, path_option
+from imread_benchmark.jobs.options import SampleOptions
 
 
 def _percent(text: str) -> float:
@@ -31,8 +30,7 @@ AcceptOtherPixels = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gate(SubsetOptions):
-    path: ImagesOrSample = None
+class Gate(SampleOptions):
     baseline_python: Annotated[Path | None, path_option("By default, this one.", "PY")] = None
     candidate_python: Annotated[Path | None, path_option("By default, this one.", "PY")] = None
     decoders: Annotated[
@@ -53,5 +51,4 @@ class Gate(SubsetOptions):
     sample: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Files to sample. By default, up to 64.")
     ] = None
-    seed: Seed = DEFAULT_SEED
     accept_other_pixels: AcceptOtherPixels = False

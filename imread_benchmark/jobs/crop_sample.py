@@ -6,7 +6,6 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -31,7 +30,8 @@ from imread_benchmark.datasets.conversion.origins import (
     usual_scale,
 )
 from imread_benchmark.datasets.open_path import open_source
-from imread_benchmark.datasets.package import Package, Workload
+from imread_benchmark.datasets.package import Package
+from imread_benchmark.datasets.sample import PackagedSample
 from imread_benchmark.datasets.sharded.find import is_sharded
 from imread_benchmark.datasets.sharded.source import ShardedSource, UniqueNames
 from imread_benchmark.datasets.source import WHOLE, Subset
@@ -85,11 +85,9 @@ class Request:
 
 
 @dataclass
-class CropSample:
-    workload_id = HR
+class CropSample(PackagedSample):
     package: Package = field(init=False)
-    found: int = 0
-    found_is_estimate: bool = False
+    workload_id: str = HR
     scale: int = 1
     headers: list[list[Header]] = field(default_factory=list)
     bad: list[Problem] = field(default_factory=list)
@@ -111,10 +109,6 @@ class CropSample:
     @property
     def taken(self) -> int:
         return len(self.headers)
-
-    @cached_property
-    def workload(self) -> Workload:
-        return self.package.workload(HR)
 
     @property
     def has_classes(self) -> bool:

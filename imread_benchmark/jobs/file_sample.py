@@ -10,11 +10,10 @@ from imread_benchmark.core.text import plural, size_text
 from imread_benchmark.datasets.builder import build_package
 from imread_benchmark.datasets.demonstration import demonstration_folder
 from imread_benchmark.datasets.open_path import open_source
-from imread_benchmark.datasets.package import Package, Workload
-from imread_benchmark.datasets.sample import Sample
-from imread_benchmark.datasets.source import WHOLE, Subset
+from imread_benchmark.datasets.sample import PackagedSample, Sample
 from imread_benchmark.evidence.support_set import Exclusion
 from imread_benchmark.formats.images import format_title
+from imread_benchmark.jobs.options import SampleOptions
 
 WORKLOAD_ID = "sample"
 DEFAULT_SIZE = (256, 100_000_000)
@@ -24,25 +23,10 @@ _COPIES = 16
 _FEW_FILES = 10
 
 
-@dataclass(frozen=True)
-class FileSample:
-    workload_id = WORKLOAD_ID
-    package: Package
-    workload: Workload
+@dataclass(kw_only=True)
+class FileSample(PackagedSample):
     draw: Sample
     demonstration: bool
-
-    @property
-    def found(self) -> int:
-        return self.draw.source.image_count
-
-    @property
-    def found_is_estimate(self) -> bool:
-        return self.draw.source.count_is_estimate
-
-    @property
-    def taken(self) -> int:
-        return len(self.workload.entries)
 
     @property
     def exclusions(self) -> list[Exclusion]:
@@ -103,19 +87,14 @@ class FileSample:
 
 
 def sample_files(
-    path: Path | None,
-    output: Path,
-    seed: int,
-    count: int | None,
-    memory_budget: int,
-    default: tuple[int, int] = DEFAULT_SIZE,
-    subset: Subset = WHOLE,
+    options: SampleOptions, output: Path, memory_budget: int, default: tuple[int, int]
 ) -> FileSample:
-    """Without a `count`, as many files and pixels as `default` gives."""
-    with open_source(path or demonstration_folder(), subset=subset) as source:
+    """Without `--sample`, as many files and pixels as `default` gives."""
+    path, count = options.path, options.sample
+    with open_source(path or demonstration_folder(), subset=options.subset) as source:
         draw = Sample(
             source,
-            seed,
+            options.seed,
             file_limit=count or default[0],
             byte_limit=memory_budget // _COPIES,
             pixel_limit=None if count else default[1],
@@ -123,4 +102,5 @@ def sample_files(
         name = "sample" if path else "demonstration"
         provenance = {} if path else {"source": "photographs shipped with scikit-image"}
         package = build_package(name, {WORKLOAD_ID: draw.items()}, output, provenance)
-    return FileSample(package, package.workload(WORKLOAD_ID), draw, path is None)
+    found = source.image_count, source.count_is_estimate
+    return FileSample(package, WORKLOAD_ID, *found, draw=draw, demonstration=path is None)

@@ -14,8 +14,7 @@ from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.open_path import check_source
-from imread_benchmark.datasets.package import Package, Workload
-from imread_benchmark.datasets.source import WHOLE, Subset
+from imread_benchmark.datasets.sample import PackagedSample
 from imread_benchmark.evidence.campaign import CampaignRecord
 from imread_benchmark.evidence.diagnostics import diagnose
 from imread_benchmark.evidence.job import JobNote
@@ -25,7 +24,7 @@ from imread_benchmark.evidence.status import MissingRun
 from imread_benchmark.evidence.support_set import Exclusion
 from imread_benchmark.jobs.candidates import Candidates, find_candidates
 from imread_benchmark.jobs.file_sample import DEFAULT_SIZE, FileSample, sample_files
-from imread_benchmark.jobs.options import JobOptions
+from imread_benchmark.jobs.options import JobOptions, SampleOptions
 from imread_benchmark.jobs.outputs import hide_samples, results_path
 from imread_benchmark.jobs.plan_parts import quickest
 from imread_benchmark.measure.bench import Bench, open_bench
@@ -40,23 +39,6 @@ if TYPE_CHECKING:
 _SAID_ONCE = {"one-block", "lengthened", "shortened", "page-faults"}
 _ABOUT_FIGURES = {"wide-interval", "outlier", "no-turns", "lengthened", "shortened"}
 """Warnings that do not matter for a stage whose figures are not in the answer."""
-
-
-class ScriptSample(NamedTuple):
-    """Its items only name the samples that are timed. The images stay the user's script's."""
-
-    package: Package
-    workload_id: str
-    taken: int
-    found_is_estimate: bool = False
-
-    @property
-    def found(self) -> int:
-        return self.taken
-
-    @property
-    def workload(self) -> Workload:
-        return self.package.workload(self.workload_id)
 
 
 class Stage(NamedTuple):
@@ -74,7 +56,7 @@ class Job:
     """Where the runs and the machine allow it."""
     label: str | None = None
     """Of its campaigns. Unless it is given, the first stage looks it up."""
-    sample: "FileSample | CropSample | ScriptSample" = field(init=False)
+    sample: PackagedSample = field(init=False)
     stages: list[Stage] = field(default_factory=list)
     evidence: Evidence = field(init=False)
     """The root, as it was read back after the latest stage."""
@@ -104,17 +86,11 @@ class Job:
         self.warnings += [warning for warning in warnings if warning not in self.warnings]
 
     def sample_files(
-        self,
-        path: Path | None,
-        seed: int,
-        count: int | None,
-        default: tuple[int, int] = DEFAULT_SIZE,
-        subset: Subset = WHOLE,
+        self, options: SampleOptions, default: tuple[int, int] = DEFAULT_SIZE
     ) -> FileSample:
         self.bench.progress.stage("taking a sample")
         hide_samples(self.output)
-        memory = self.bench.resources.job_memory
-        self.sample = sample_files(path, self.output, seed, count, memory, default, subset)
+        self.sample = sample_files(options, self.output, self.bench.resources.job_memory, default)
         return self.sample
 
     def sample_crops(self, request: "Request", name: str = "sample") -> "CropSample":

@@ -44,15 +44,19 @@ class SubsetOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobOptions(SubsetOptions):
+class SampleOptions(SubsetOptions):
     """None is for the job to decide."""
 
-    COMMAND: ClassVar[str]
     path: ImagesOrSample = None
-    output: Output = None
     sample: int | None = None
-    blocks: int | None = None
     seed: Seed = DEFAULT_SEED
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions(SampleOptions):
+    COMMAND: ClassVar[str]
+    output: Output = None
+    blocks: int | None = None
     fresh: Fresh = False
     worker_python: WorkerPython = None
 

@@ -12,10 +12,11 @@ from typing import Any
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.datasets.builder import NewItem, build_package
+from imread_benchmark.datasets.sample import PackagedSample
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.evidence.cells import Cell
 from imread_benchmark.evidence.selection import choosable
-from imread_benchmark.jobs.job import Job, ScriptSample
+from imread_benchmark.jobs.job import Job
 from imread_benchmark.jobs.plan_parts import START_SECONDS, matrix_for, short_runs
 from imread_benchmark.pipeline.sources.script import (
     APPLY,
@@ -111,7 +112,7 @@ class Gain:
             for n, key in zip(range(count), itertools.cycle(keys))
         ]
         package = build_package("script", {"samples": items}, self.job.output, {})
-        self.job.sample = ScriptSample(package, "samples", count)
+        self.job.sample = PackagedSample(package, "samples", count)
 
     def _epochs(self, tried: Tried, present: Variant) -> tuple[CacheNote | None, Variant, Variant]:
         """The runs loop over a few samples, so they are told how many of those may hit."""
