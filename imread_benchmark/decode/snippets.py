@@ -38,28 +38,20 @@ def decode_any(data):
 """
 
 
-def decode_parts(
-    decoder: str, recipe: str | None, reference_recipe: str, *, only_jpeg: bool = False
-) -> tuple[list[str], str]:
-    """The code, and the name of the function that it defines.
+def python_for(
+    config: Configuration, recipe: str | None, reference_recipe: str, *, only_jpeg: bool = False
+) -> str:
+    """Define `load_image(path)` and, for a loader, `make_loader(dataset)`.
 
     The fallback is always there: the files outside the sample have not been audited. A decoder
     that was audited on `only_jpeg` is given no other file.
     """
-    source = recipe or _through_adapter(decoder)
-    if library_of(decoder) == REFERENCE:
-        return [source], "decode"
-    fallback = reference_recipe.replace("def decode(", "def decode_with_pillow(")
-    guard = ' if data[:2] == b"\\xff\\xd8" else decode_with_pillow(data)' if only_jpeg else ""
-    return [source, fallback, _FALLBACK.format(decoder=decoder, guard=guard)], "decode_any"
-
-
-def python_for(
-    config: Configuration, recipe: str | None, reference_recipe: str, *, only_jpeg: bool = False
-) -> str:
-    """Define `load_image(path)` and, for a loader, `make_loader(dataset)`."""
-    parts, decode = decode_parts(config.decoder, recipe, reference_recipe, only_jpeg=only_jpeg)
-    pillow = "decode_with_pillow" if parts[1:] else decode
+    parts, decode, pillow = [recipe or _through_adapter(config.decoder)], "decode", "decode"
+    if library_of(config.decoder) != REFERENCE:
+        decode, pillow = "decode_any", "decode_with_pillow"
+        guard = f' if data[:2] == b"\\xff\\xd8" else {pillow}(data)' if only_jpeg else ""
+        parts.append(reference_recipe.replace("def decode(", f"def {pillow}("))
+        parts.append(_FALLBACK.format(decoder=config.decoder, guard=guard))
     parts.append(LOAD_IMAGE.format(decode=decode, pillow=pillow))
     if config.pipeline:
         parts.append(_make_loader(config.pipeline.engine))
@@ -68,16 +60,15 @@ def python_for(
 
 
 def _make_loader(engine: Engine) -> str:
-    loader = engine.loader
-    arguments = ["dataset", f"batch_size={engine.batch_size}", "shuffle=True", *loader.keywords]
+    arguments = [f"batch_size={engine.batch_size}", "shuffle=True", *engine.loader.keywords]
     call = textwrap.fill(
-        f"{loader.name}({', '.join(arguments)})".replace("'", '"'),
+        f"DataLoader(dataset, {', '.join(arguments)})".replace("'", '"'),
         width=80,
         initial_indent="    return ",
         subsequent_indent=" " * 22,
     )
     signature = "def make_loader(dataset):  # its __getitem__ calls load_image"
-    return f"{loader.import_line}{signature}\n{call}\n"
+    return f"from torch.utils.data import DataLoader\n{signature}\n{call}\n"
 
 
 def _joined(parts: list[str]) -> str:

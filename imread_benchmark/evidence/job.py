@@ -43,5 +43,5 @@ class JobNote(Document):
     python: str | None = None
     layout_choices: list[LayoutChoice] = Field(default_factory=list)
     choosing: list[Id] = Field(default_factory=list)
-    """The campaigns that only chose what this one measures."""
+    """In the roots of an earlier `train compare`: the campaigns that only chose its pipelines."""
     training: TrainingNote | None = None

@@ -142,10 +142,10 @@ class Job:
             write_atomic(path, uuid.uuid4().hex.encode())
         return path.read_text(errors="replace").strip() if path.exists() else None
 
-    def finish(self, options: JobOptions, choosing: Sequence[Stage] = (), **details: Any) -> None:
+    def finish(self, options: JobOptions, **details: Any) -> None:
         """Write the report, with a note of what the bundles cannot say; then add their warnings.
 
-        The stages in `choosing` gave no figure of the answer. `details` are fields of `JobNote`.
+        `details` are fields of `JobNote`.
         """
         from imread_benchmark.report.page.render import render_page  # matplotlib is slow to import
 
@@ -156,15 +156,15 @@ class Job:
             command=options.command,
             warnings=self.warnings,
             unreadable=[entry for entry in self.excluded if entry not in recorded],
-            choosing=[stage.outcome.campaign.campaign_id for stage in choosing],
             **details,
         )
         campaign_id = self.outcomes[-1].campaign.campaign_id
         note.write(self.bench.root.job(campaign_id))
         write_atomic(self.bench.root.report, render_page(self.evidence, campaign_id))
-        self.warn(*self.diagnoses(choosing))
+        self.warn(*self.diagnoses())
 
-    def diagnoses(self, choosing: Sequence[Stage]) -> list[Advice]:
+    def diagnoses(self, choosing: Sequence[Stage] = ()) -> list[Advice]:
+        """The stages in `choosing` gave no figure of the answer."""
         found: list[Advice] = []
         deciding = [stage for stage in self.stages if stage not in choosing]
         for stage in (*deciding, *reversed(choosing)):

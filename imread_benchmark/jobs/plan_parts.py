@@ -27,15 +27,12 @@ def matrix_for(
     )
 
 
-def short_runs(
-    seconds: float, passes: int = 1, support_set_id: str | None = None, *, in_turns: bool = True
-) -> MeasurementSection:
+def short_runs(seconds: float, passes: int = 1) -> MeasurementSection:
     return MeasurementSection(
-        schedule="turns" if in_turns else "sequential",
+        schedule="turns",
         warmup_passes=0,  # validation has just sent every item the same way
         timed_passes_per_run=passes,
         minimum_timed_seconds=seconds,
-        support_set_id=support_set_id,
     )
 
 

@@ -1,4 +1,4 @@
-"""A function with its arguments. A run calls it, and an exported module prints it."""
+"""A function with its arguments. A run calls it, and a job's advice prints its arguments."""
 
 from __future__ import annotations
 
@@ -19,14 +19,6 @@ class Call(NamedTuple):
 
     def load(self) -> partial[Any]:
         return partial(resolve_name(self.target), **self.arguments)
-
-    @property
-    def name(self) -> str:
-        return self.target.partition(":")[2]
-
-    @property
-    def import_line(self) -> str:
-        return f"from {self.target.partition(':')[0]} import {self.name}\n"
 
     @property
     def keywords(self) -> list[str]:

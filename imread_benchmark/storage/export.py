@@ -25,12 +25,10 @@ def standalone(text: str, formats: Collection[str] | None, replacing: Mapping[st
     entry = _Module(text)
     for name in entry.imports:
         linker.add(entry, name)
-    calls = [node for node in entry.body if isinstance(node, ast.Expr)]
     parts = [
         "\n".join(["from __future__ import annotations\n", *_merged(linker.imports)]),
-        *(entry.source_of(node) for node in entry.body if node not in calls),
+        *map(entry.source_of, entry.body),
         *([_BANNER, *linker.parts] if linker.parts else []),
-        *map(entry.source_of, calls),
     ]
     return _spaced(parts)
 

@@ -17,29 +17,16 @@ class ThreadLoader:
     def __init__(
         self,
         dataset: Any,
-        batch_size: int = 1,
         *,
-        shuffle: bool = False,
-        sampler: Any = None,
-        batch_sampler: Any = None,
-        collate_fn: Callable[[list[Any]], Any] | None = None,
+        batch_sampler: Any,
+        collate_fn: Callable[[list[Any]], Any],
         num_workers: int,
         prefetch_factor: int,
         pin_memory: bool = False,
     ) -> None:
-        from torch.utils import data
-
-        if sampler is None and batch_sampler is None:
-            sampler = data.RandomSampler(dataset) if shuffle else data.SequentialSampler(dataset)
-        if batch_sampler is None:
-            batch_sampler = data.BatchSampler(sampler, batch_size, drop_last=False)
-        self.sampler = sampler
         self.dataset, self.batches, self.pins = dataset, batch_sampler, pin_memory
-        self.collate = collate_fn or data.default_collate
+        self.collate = collate_fn
         self.pool, self.most = ThreadPoolExecutor(num_workers), num_workers * prefetch_factor
-
-    def __len__(self) -> int:
-        return len(self.batches)
 
     def __iter__(self) -> Iterator[Any]:
         import torch
