@@ -6,15 +6,16 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.core.text import path_text, plural
 from imread_benchmark.decode.job import RunAnswer
 from imread_benchmark.evidence.cells import Row
+from imread_benchmark.evidence.job import Step
 from imread_benchmark.jobs.answer import (
     TRY_PROFILE,
+    Brief,
     choice_record,
     job_record,
     print_evidence,
     print_verdicts,
     sample_text,
 )
-from imread_benchmark.jobs.brief import Brief, import_step
 from imread_benchmark.plans.protocols.registry import LOADER_SUPPLY
 from imread_benchmark.report import records, terminal
 from imread_benchmark.report.console import heading, line, make_console, paragraph
@@ -68,12 +69,10 @@ def _title(answer: RunAnswer) -> str:
 def brief(answer: RunAnswer) -> Brief:
     job, steps = answer.job, []
     if answer.module:
-        names = (
-            "load_image, make_loader"
-            if job.verdicts[0].protocol_id == LOADER_SUPPLY.name
-            else "load_image"
-        )
-        steps.append(import_step(answer.module, names))
+        has_loader = job.verdicts[0].protocol_id == LOADER_SUPPLY.name
+        names = "load_image, make_loader" if has_loader else "load_image"
+        title = f"Copy {path_text(answer.module)} beside your script, and in it"
+        steps.append(Step(title=title, text=f"from {answer.module.stem} import {names}"))
     rows, sample = job.outcomes[-1].rows, _title(answer)
     if answer.screened_out:
         sample += f"; a screen left out {plural(len(answer.screened_out), 'other decoder')}"

@@ -39,28 +39,16 @@ def print_results(console: Console, rows: Sequence[Row]) -> None:
         elif group[0].cell.config.on_disk:
             print_tables(console, storage_tables(group, None))
         else:
-            table = protocol_table(group)
-            heading(console, table.caption)
-            print_table(console, table)
-            for note in table.notes:
-                paragraph(console, note)
-        print_libraries(console, group)
-
-
-def print_libraries(console: Console, rows: Sequence[Row]) -> None:
-    for note in library_notes(row.cell for row in rows):
-        paragraph(console, note)
+            print_tables(console, [protocol_table(group)])
+        for note in library_notes(row.cell for row in group):
+            paragraph(console, note)
 
 
 def print_tables(console: Console, tables: Sequence[Table]) -> None:
+    """A note that several tables have is printed once."""
     for table in tables:
         heading(console, table.caption.removesuffix("."))
         print_table(console, table)
-    print_notes(console, tables)
-
-
-def print_notes(console: Console, tables: Sequence[Table]) -> None:
-    """A note that several tables have is printed once."""
     for note in dict.fromkeys(note for table in tables for note in table.notes):
         console.print()
         paragraph(console, note)

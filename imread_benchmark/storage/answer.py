@@ -9,13 +9,13 @@ from imread_benchmark.evidence.claims import SCOPES
 from imread_benchmark.evidence.grouping import group_by
 from imread_benchmark.evidence.storage import LayoutFigures
 from imread_benchmark.jobs.answer import (
+    Brief,
     choice_record,
     job_record,
     print_evidence,
     print_verdicts,
     sample_text,
 )
-from imread_benchmark.jobs.brief import Brief
 from imread_benchmark.plans.protocols.registry import STORAGE_SUPPLY
 from imread_benchmark.report import storage, terminal
 from imread_benchmark.report.console import heading, make_console, paragraph
