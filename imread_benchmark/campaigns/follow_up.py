@@ -1,6 +1,5 @@
 """Derive the 12- and 16-worker stages of a plan from the bundles of the stage before."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.environments.platform import PlatformDescriptor
 from imread_benchmark.evidence.campaign import CampaignRecord, rebuilt
 from imread_benchmark.evidence.cells import Cell, campaign_rows
+from imread_benchmark.evidence.grouping import group_by
 from imread_benchmark.evidence.reader import Evidence, load_support_set
 from imread_benchmark.evidence.status import missing_runs
 from imread_benchmark.evidence.sweep import FIRST_TOP, NEXT_WORKERS, goes_on, sweep_of
@@ -62,9 +62,9 @@ class FollowUp:
 
     def _follow(self, plan: Plan, record: CampaignRecord) -> None:
         # A plan has one DataLoader setting for all its decoders, and pins one support set.
-        groups: dict[tuple[str, str], list[Cell]] = defaultdict(list)
-        for cell in self._earners(plan, record):
-            groups[cell.config.setting, cell.support_set_id].append(cell)
+        groups = group_by(
+            self._earners(plan, record), lambda c: (c.config.setting, c.support_set_id)
+        )
         for number, (_, cells) in enumerate(sorted(groups.items()), start=1):
             suffix = record.campaign_id[:8] + (f"-{number}" if len(groups) > 1 else "")
             workers = NEXT_WORKERS[cells[0].config.workers or 0]

@@ -27,7 +27,6 @@ from imread_benchmark.measure.grouping import turn_groups
 from imread_benchmark.measure.inputs import Inputs
 from imread_benchmark.measure.item_selection import check_installed, pin_support_sets, timed_size
 from imread_benchmark.measure.preflight import Preflight
-from imread_benchmark.measure.remote import NoRemote, Remote
 from imread_benchmark.plans.plan import Plan
 
 
@@ -77,13 +76,14 @@ def run_campaign(
 
     With `only_block`, the other blocks are planned, and left to other machines.
     """
-    execution, remote = plan.file.execution, bench.remote or NoRemote()
+    execution = plan.file.execution
     pythons = {name: Path(python) for name, python in (plan.file.environments or {}).items()}
     bench.environments.add(pythons, f"{plan.path}'s environments")
     for descriptor in (bench.environments.named[name].descriptor for name in pythons):
         bench.root.pin(bench.root.environment(descriptor.environment_id), descriptor)
     check_installed(plan, bench)
-    remote.prepare(plan.file.measurement.support_set_id)
+    if bench.remote:
+        bench.remote.prepare(plan.file.measurement.support_set_id)
     plan.package.verify()
     plan = bind_disks(plan, bench.root)
     workload = plan.package.workload(plan.dataset.workload_id)
@@ -98,7 +98,7 @@ def run_campaign(
     described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
     bench.root.pin(bench.root.workload(described.name), described)
     assigned = [run for run in record.runs if only_block in (None, run.block)]
-    missing, unchanged = _resume(record, assigned, bench, remote)
+    missing, unchanged = _resume(record, assigned, bench)
     whole, record = record, record.model_copy(update={"runs": assigned})
     skipped = len(assigned) - len(missing)
     dropped = _dropped_keys(whole, bench)
@@ -114,7 +114,7 @@ def run_campaign(
             for number, block in itertools.groupby(missing, key=lambda run: run.block):
                 if number in record.measurement.looks:
                     dropped = _dropped_keys(whole, bench)
-                _run_block(list(block), dropped, runner, preflight, remote)
+                _run_block(list(block), dropped, runner, preflight)
                 if after_first_block:
                     after_first_block(record)
                     after_first_block = None
@@ -122,7 +122,8 @@ def run_campaign(
         committed = sum((bench.root.runs / run.run_key).is_dir() for run in record.runs)
         message = f"interrupted: {committed} of {len(record.runs)} runs are in {bench.root.path}"
         raise InterruptError(message, "run the same command again to resume") from None
-    remote.offer()
+    if bench.remote:
+        bench.remote.offer()
     evidence = unchanged or load_root(bench.root)
     campaign = evidence.campaigns[whole.campaign_id]
     return Outcome(evidence, campaign, record, skipped, missing_runs(evidence, record))
@@ -175,11 +176,7 @@ def _usable_images(
 
 
 def _run_block(
-    block: list[PlannedRun],
-    dropped: set[str],
-    runner: GroupRunner,
-    preflight: Preflight,
-    remote: Remote | NoRemote,
+    block: list[PlannedRun], dropped: set[str], runner: GroupRunner, preflight: Preflight
 ) -> None:
     runnable = []
     for run in block:
@@ -196,7 +193,8 @@ def _run_block(
         groups = [[run] for run in runnable]
     for group in groups:
         runner.run(group)
-        remote.send(group)
+        if runner.bench.remote:
+            runner.bench.remote.send(group)
         runner.bench.progress.advance(len(group))
 
 
@@ -228,13 +226,14 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
 
 
 def _resume(
-    record: CampaignRecord, assigned: list[PlannedRun], bench: Bench, remote: Remote | NoRemote
+    record: CampaignRecord, assigned: list[PlannedRun], bench: Bench
 ) -> tuple[list[PlannedRun], Evidence | None]:
     """Set this campaign's damaged evidence aside, store its record, and list what is left to do.
 
     Where there is nothing to do or to change, the evidence comes too, and need not be read again.
     """
-    remote.pull_records(record.campaign_id)
+    if bench.remote:
+        bench.remote.pull_records(record.campaign_id)
     evidence = load_root(bench.root)
     ours = {record.campaign_id, *(run.run_key for run in record.runs)}
     for invalid in evidence.invalid:
@@ -251,5 +250,8 @@ def _resume(
         known.write(bench.root.campaigns / record.file_name)
     missing = [run for run in assigned if run.run_key not in evidence.bundles]
     is_settled = known is evidence.campaigns.get(record.campaign_id) and not evidence.invalid
-    remote.begin(known, evidence.bundles)
-    return remote.resume(missing), evidence if is_settled and not missing else None
+    unchanged = evidence if is_settled and not missing else None
+    if bench.remote:
+        bench.remote.begin(known, evidence.bundles)
+        missing = bench.remote.resume(missing)
+    return missing, unchanged

@@ -3,18 +3,16 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.documents import Record
 from imread_benchmark.core.errors import InputError
 from imread_benchmark.core.text import plural, printable
-from imread_benchmark.environments.interpreter import Interpreter
+from imread_benchmark.environments.interpreter import Interpreter, R
 from imread_benchmark.environments.named import Environments
 from imread_benchmark.plans.configuration import Configuration
 from imread_benchmark.plans.plan import Plan
 
-R = TypeVar("R", bound=Record)
 _ALLOWANCE_SECONDS = 600
 
 

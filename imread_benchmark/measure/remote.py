@@ -14,23 +14,6 @@ _MEASURING_FOR_RETRYING = 10
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60
 
 
-class NoRemote:
-    """What a campaign asks of its store, for one that has none."""
-
-    def prepare(self, support_set_id: str | None) -> None: ...
-
-    def pull_records(self, campaign_id: str) -> None: ...
-
-    def begin(self, record: CampaignRecord, done: Container[str]) -> None: ...
-
-    def resume(self, missing: list[PlannedRun]) -> list[PlannedRun]:
-        return missing
-
-    def send(self, runs: Iterable[PlannedRun]) -> None: ...
-
-    def offer(self) -> None: ...
-
-
 @dataclass
 class Remote:
     mirror: Mirror

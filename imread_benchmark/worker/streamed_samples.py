@@ -5,11 +5,8 @@ from itertools import count
 from typing import Any
 
 from imread_benchmark.layouts.stream_files import open_stream
-from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.pipeline.streamed import Streamed
 from imread_benchmark.worker.disk_samples import DiskSamples
-from imread_benchmark.worker.items import Item
-from imread_benchmark.worker.subject import Subject
 
 _EPOCHS_A_TURN = 2**32
 
@@ -17,17 +14,9 @@ _EPOCHS_A_TURN = 2**32
 class StreamedSamples(DiskSamples):
     """Pixels are checked by key. Whoever built the layout has checked the order's contents."""
 
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        subject: Subject,
-        items: list[Item],
-        seed: int,
-        *,
-        roots: list[str],
-    ) -> None:
-        super().__init__(pipeline, subject, items, seed, roots=roots)
-        kind = pipeline.built_as.container.stream
+    def __init__(self, *arguments: Any, roots: list[str]) -> None:
+        super().__init__(*arguments, roots=roots)
+        kind = self.pipeline.built_as.container.stream
         assert kind
         self._streamed = Streamed(open_stream(kind, roots[0]), self._decode, self.images.transforms)
         self._flow: Iterator[Any] | None = None

@@ -1,13 +1,11 @@
 """Ask `formats/` about a file, in a child of our own interpreter, since a library may crash."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from imread_benchmark.core.child import ChildError, Supervisor
 from imread_benchmark.core.documents import Record
-from imread_benchmark.environments.interpreter import Interpreter, Worker, WorkerError
+from imread_benchmark.environments.interpreter import Interpreter, R, Worker, WorkerError
 
-R = TypeVar("R", bound=Record)
 _START_SECONDS = 30
 
 

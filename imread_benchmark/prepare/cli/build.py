@@ -61,8 +61,8 @@ def package(
         provenance = {"source": path_text(provenance_source)} if provenance_source else {}
         built = build_package(path_text(name), items, output_root, provenance)
         for source in sources.values():
-            if source.skipped:
-                progress.note(f"{source.path}: skipped {source.skipped_text()}")
+            for note in source.skipped_notes():
+                progress.note(note)
             for error in source.damaged.values():
                 progress.note(f"warning: {error.message}")
     _print_package(built, {key: {"skipped_files": s.skipped.total()} for key, s in sources.items()})
@@ -141,8 +141,8 @@ def controlled_package(
         built = build_controlled(
             source, settings, output_root, progress, resources.cores, resources.job_memory
         )
-        if source.skipped:
-            progress.note(f"{source.path}: skipped {source.skipped_text()}")
+        for note in source.skipped_notes():
+            progress.note(note)
     _print_package(built, {})
 
 
