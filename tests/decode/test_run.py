@@ -127,7 +127,7 @@ def test_a_default_screen_has_looks_and_forks_and_the_loader_is_frozen_and_drops
 
 @pytest.mark.parametrize("given", [{"blocks": 9}, {"keeps_all": True}, {"decode_only": True}])
 def test_nothing_is_dropped_where_the_user_has_said_what_to_measure(lab, given):
-    sampled = sample_files(lab.folder(), lab.root, 0, None, 2**30)
+    sampled = sample_files(options_for(lab, path=lab.folder()), lab.root, 2**30)
     preflight = Preflight(Resources.capture(), 0.6, sampled.workload.size, "fork", {"torch"}, {})
     plan = Stages(options_for(lab, **{"blocks": None, **given}), preflight).screen(["pillow"])
     assert (plan.repetitions, plan.measurement.drop_losers) == (9, False)
@@ -273,7 +273,7 @@ def test_settings_shrink_to_the_quota_and_the_shared_memory_and_it_says_so(lab, 
 
 
 def test_workers_shrink_to_the_memory(lab):
-    sampled = sample_files(lab.folder(), lab.root, 0, None, 2**30)
+    sampled = sample_files(options_for(lab, path=lab.folder()), lab.root, 2**30)
     options = options_for(lab, batch_size=8)
     resources = Resources(tuple(range(32)), None, 4 * 2**30, None, 2**16)
     preflight = Preflight(resources, 0.6, sampled.workload.size, "spawn", {"torch"}, {})
@@ -296,7 +296,7 @@ def test_only_with_all_does_a_decoder_that_lost_the_screen_go_on(lab, monkeypatc
 
 
 def test_workers_shrink_to_the_limit_on_open_files(lab):
-    sampled = sample_files(lab.folder(), lab.root, 0, None, 2**30)
+    sampled = sample_files(options_for(lab, path=lab.folder()), lab.root, 2**30)
     options = options_for(lab, batch_size=8)
 
     def most_workers(open_files):

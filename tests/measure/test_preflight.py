@@ -7,6 +7,7 @@ from imread_benchmark.core.child import ChildError
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.evidence.campaign import PlannedRun
 from imread_benchmark.jobs.file_sample import sample_files
+from imread_benchmark.jobs.options import SampleOptions
 from imread_benchmark.measure.grouping import turn_groups
 from imread_benchmark.measure.preflight import Preflight
 from imread_benchmark.measure.process import _explain
@@ -116,7 +117,7 @@ def test_what_the_estimate_missed_is_explained(error, fix):
 
 
 def test_a_sample_that_outgrows_the_memory_is_cut_and_says_so(lab):
-    sampled = sample_files(lab.folder(), lab.path / "out", 0, None, memory_budget=1)
+    sampled = sample_files(SampleOptions(path=lab.folder()), lab.path / "out", memory_budget=1)
     assert len(sampled.workload.entries) == 1
     assert "sample-shrunk" in [warning.kind for warning in sampled.warnings()]
 
