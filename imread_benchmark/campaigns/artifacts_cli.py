@@ -13,7 +13,7 @@ app = command_group("Check and fetch stored evidence.")
 
 @app.command()
 def validate(artifact_root: RootPath) -> None:
-    """Check every bundle: its marker, its hashes, and that its statistics follow."""
+    """Check every bundle's marker, hashes and statistics."""
     from imread_benchmark.evidence.reader import check_valid, load_root, unplanned
     from imread_benchmark.evidence.root import ArtifactRoot
     from imread_benchmark.evidence.status import missing_count
@@ -46,7 +46,10 @@ def pull(
     uri: Annotated[str, typer.Argument(metavar="URI", help="A campaign's --remote-store.")],
     output_root: Annotated[Path, path_option("The artifact root to fill.")],
 ) -> None:
-    """Fetch every valid bundle of a store, with its support set and campaign record."""
+    """Fetch every valid bundle of a store.
+
+    Each comes with its support set and campaign record.
+    """
     from imread_benchmark.evidence.status import missing_count
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.measure.mirror import rivalry_text

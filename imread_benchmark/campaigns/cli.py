@@ -111,7 +111,7 @@ def run(
 
 @app.command()
 def status(artifact_root: RootPath, as_json: AsJson = False) -> None:
-    """Show the done, missing and failed runs of each campaign, and its results so far."""
+    """Show each campaign's done, missing and failed runs, and results."""
     from imread_benchmark.campaigns.status import print_status, status_record
     from imread_benchmark.evidence.reader import check_not_empty, load_root
     from imread_benchmark.evidence.root import ArtifactRoot

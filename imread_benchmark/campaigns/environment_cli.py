@@ -25,7 +25,7 @@ def provision(
         str | None, store_option("Restore the environment from here, or save it here.")
     ] = None,
 ) -> None:
-    """Build the environment of uv.lock, frozen and not editable, or reuse it."""
+    """Build or reuse the frozen environment of uv.lock."""
     from imread_benchmark.core.errors import InputError
     from imread_benchmark.core.text import path_text
     from imread_benchmark.environments.project import Project

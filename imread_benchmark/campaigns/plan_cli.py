@@ -34,7 +34,7 @@ def instantiate(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fill a template's placeholders from a package: one plan for each workload."""
+    """Fill a template, with one plan for each workload."""
     from imread_benchmark.datasets.package import Package
     from imread_benchmark.plans import writer
 
@@ -91,7 +91,10 @@ def follow_up(
     ] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Derive the 12-worker stage from the bundles, and the 16-worker stage once that has run."""
+    """Derive the 12-worker stage from the bundles.
+
+    Once that has run, it derives the 16-worker stage.
+    """
     from imread_benchmark.campaigns.follow_up import FollowUp
     from imread_benchmark.evidence.reader import load_root
     from imread_benchmark.evidence.root import ArtifactRoot

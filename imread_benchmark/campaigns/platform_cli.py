@@ -17,7 +17,7 @@ def capture(
     location: Annotated[str, typer.Option(help="Recorded, but not part of the ID.")] = "local",
     cloud_provider: Annotated[str, typer.Option(help="Recorded, as the location is.")] = "local",
 ) -> None:
-    """Write the platform descriptor: CPU, usable cores, quota and memory."""
+    """Describe this machine's CPU, usable cores, quota and memory."""
     from imread_benchmark.environments.platform import capture_platform
 
     descriptor = capture_platform(machine_type, location, cloud_provider)

@@ -13,7 +13,7 @@ _MOST_DISKS = 8
 @app.command()
 @with_options
 def compare(options: Options, verbose: Verbose = False, as_json: AsJson = False) -> None:
-    """Measure each layout of your images on your disk, and recommend one."""
+    """Measure each layout on your disk, and recommend one."""
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.storage.answer import answer_record, brief, print_answer
     from imread_benchmark.storage.job import compare_storage

@@ -49,7 +49,10 @@ def worker(
 
 @app.command()
 def settings() -> None:
-    """Print the Dask settings of a quiet worker, for one that is started in another way."""
+    """Print the Dask settings of a quiet worker.
+
+    They are for a worker that is started in another way.
+    """
     import yaml
 
     serve.require_dask()

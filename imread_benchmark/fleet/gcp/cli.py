@@ -67,7 +67,10 @@ def launch(
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Return once they are made.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the request only.")] = False,
 ) -> None:
-    """Check a plan, make a VM that runs it and removes itself, follow it, and pull the bundles."""
+    """Run a plan on a VM that removes itself.
+
+    It checks the plan, makes the VM, follows it, and pulls the bundles.
+    """
     from imread_benchmark.environments.interpreter import PACKAGE_DIRECTORY
     from imread_benchmark.fleet.gcp import output as gcp_output
     from imread_benchmark.fleet.gcp.machines import check_zone

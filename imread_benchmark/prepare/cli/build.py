@@ -45,7 +45,10 @@ def package(
     split: Split = None,
     field: Field = None,
 ) -> None:
-    """Package folders, archives, shards or Parquet, one for each workload."""
+    """Package images for a plan.
+
+    Each workload is a folder, an archive, shards or Parquet.
+    """
     from imread_benchmark.core.text import path_text
     from imread_benchmark.datasets.builder import build_package
     from imread_benchmark.datasets.open_path import open_source
@@ -79,7 +82,10 @@ def fodb_package(
     ] = False,
     device_count: Annotated[int, number_option(1, 99, "Lower it only to use a part of FODB.")] = 27,
 ) -> None:
-    """Package the paper's workloads, fodb-native and fodb-mixed, from FODB's ZIP parts."""
+    """Package the paper's workloads from FODB's ZIPs.
+
+    They are fodb-native and fodb-mixed.
+    """
     from imread_benchmark.environments.resources import Resources
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.prepare.fodb import FodbSettings, build_fodb
@@ -116,7 +122,10 @@ def controlled_package(
     seed: Seed = DEFAULT_SEED,
     compressed_byte_limit: ByteLimit = _BYTE_LIMIT,
 ) -> None:
-    """Package the same PNGs as JPEGs at every long edge and quality, for an ablation."""
+    """Package PNGs as JPEGs, for an ablation.
+
+    The same images are encoded at every long edge and quality.
+    """
     from imread_benchmark.datasets.open_path import open_source
     from imread_benchmark.environments.resources import Resources
     from imread_benchmark.jobs.progress import ConsoleProgress

@@ -89,7 +89,10 @@ def tiles(
     *,
     options: _Options,
 ) -> None:
-    """Cut images into overlapping tiles, so that a crop does not cost a whole image."""
+    """Cut images into overlapping tiles.
+
+    A crop then does not cost a whole image.
+    """
     tiling = Tiling(size, step or max(1, size // 2), threshold, keep_small)
     layout = Layout(_FORMATS[stored_as], tiling)
     if options.paired_with and not options.paired_output:
@@ -106,7 +109,10 @@ def npy(
     *,
     options: _Options,
 ) -> None:
-    """Decode images into NPY files: height, width, channels, in BGR, as traiNNer reads them."""
+    """Decode images into NPY files.
+
+    They hold height, width and channels, in BGR, as traiNNer reads them.
+    """
     _convert(images_path, output, Layout(NPY), options, "_npy")
 
 
@@ -145,7 +151,10 @@ def resize(
     split: Split = None,
     field: Field = None,
 ) -> None:
-    """Copy a dataset at a smaller size, with its names, classes and orientation."""
+    """Copy a dataset at a smaller size.
+
+    The copy keeps the names, classes and orientation.
+    """
     from imread_benchmark.datasets.conversion.resize import Resize
     from imread_benchmark.datasets.open_path import open_source
     from imread_benchmark.datasets.source import Subset
@@ -183,7 +192,10 @@ def shards(
     split: Split = None,
     field: Field = None,
 ) -> None:
-    """Pack images into WebDataset shards: shuffled, unchanged, with the class's number in cls."""
+    """Pack images into WebDataset shards.
+
+    They are shuffled and unchanged, with the class's number in cls.
+    """
     from imread_benchmark.datasets.open_path import open_source
     from imread_benchmark.datasets.source import Subset
     from imread_benchmark.environments.resources import Resources

@@ -31,7 +31,10 @@ def inspect(
     field: Field = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a dataset holds: resolutions, estimated quality, subsampling, odd files."""
+    """Show what a dataset holds.
+
+    Its resolutions, estimated quality, subsampling and odd files.
+    """
     from imread_benchmark.core.text import path_text
     from imread_benchmark.datasets.inspection import inspect_source
     from imread_benchmark.datasets.open_path import open_workloads
@@ -74,7 +77,10 @@ def check(
     worker_python: WorkerPython = None,
     as_json: AsJson = False,
 ) -> None:
-    """Decode every file; list those that a decoder refuses, crashes on, hangs on or gets wrong."""
+    """Decode every file, and list the bad ones.
+
+    Those are the files that a decoder refuses, crashes on, hangs on or gets wrong.
+    """
     from imread_benchmark.core.errors import InputError, if_interrupted
     from imread_benchmark.core.files import remove_empty_staging, staging, write_atomic
     from imread_benchmark.datasets.open_path import open_workloads

@@ -34,7 +34,10 @@ def materialize(
     store: StoreUri,
     cache_root: Annotated[Path, path_option("The package goes in packages/ under this.")],
 ) -> None:
-    """Fetch a package from a store and verify it, unless a sound copy is here."""
+    """Fetch a package from a store, and verify it.
+
+    Nothing is fetched if a sound copy is here.
+    """
     from imread_benchmark.datasets import transfer
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.stores.uri import open_store

@@ -80,7 +80,10 @@ def compare(
     verbose: Verbose = False,
     as_json: AsJson = False,
 ) -> None:
-    """Profile ImageNet's recipe on your images: does training wait, and what does `apply` gain?"""
+    """Profile ImageNet's recipe on your images.
+
+    It says whether training waits for data, and what `apply` gains.
+    """
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.profile.answer import diagnosis_printer
     from imread_benchmark.profile.train.answer import answer_record, print_answer
