@@ -87,7 +87,10 @@ class FileSample(PackagedSample):
 
 
 def sample_files(
-    options: SampleOptions, output: Path, memory_budget: int, default: tuple[int, int] = DEFAULT_SIZE
+    options: SampleOptions,
+    output: Path,
+    memory_budget: int,
+    default: tuple[int, int] = DEFAULT_SIZE,
 ) -> FileSample:
     """Without `--sample`, as many files and pixels as `default` gives."""
     path, count = options.path, options.sample
