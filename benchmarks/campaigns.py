@@ -9,15 +9,15 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.builder import build_package
 from imread_benchmark.datasets.open_path import open_source
 from imread_benchmark.evidence.cells import campaign_rows
-from imread_benchmark.measure.bench import open_bench
 from imread_benchmark.measure.coordinator import run_campaign
+from imread_benchmark.measure.session import open_session
 from imread_benchmark.plans.reader import read_plan
 
 
 @contextmanager
 def campaigns(folder):
     """Yields a function from a plan's contents to its cells, by decoder and thread count."""
-    with TemporaryDirectory() as scratch, open_bench(Path(scratch), Progress()) as bench:
+    with TemporaryDirectory() as scratch, open_session(Path(scratch), Progress()) as session:
         with open_source(Path(folder)) as source:
             items = {"images": source.read_all(Progress())}
             package = build_package("benchmark", items, Path(scratch), {})
@@ -25,7 +25,7 @@ def campaigns(folder):
         def measure(**plan):
             path = Path(scratch, "plan.yaml")
             path.write_text(json.dumps(plan))
-            outcome = run_campaign(read_plan(path, package.path), bench)
+            outcome = run_campaign(read_plan(path, package.path), session)
             if outcome.failed:
                 raise SystemExit(outcome.failed[0].cause)
             cells = [row.cell for row in campaign_rows(outcome.evidence, outcome.record)]

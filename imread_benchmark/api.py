@@ -107,7 +107,7 @@ def compare(
     """
     if not 0 <= margin_percent < 100:
         raise BenchmarkError(f"margin_percent is {margin_percent}", "give 0 or more, under 100")
-    (ours, first), (theirs, second) = _cell(candidate, "candidate"), _cell(baseline, "baseline")
+    (new, first), (old, second) = _cell(candidate, "candidate"), _cell(baseline, "baseline")
     for name in ("protocol", "platform_id", "support_set_id"):
         if getattr(first, name) != getattr(second, name):
             message = f"not comparable: the two sides differ in {name}"
@@ -115,14 +115,14 @@ def compare(
     together = first.campaign_id == second.campaign_id
     if together and first.config_id == second.config_id:
         raise BenchmarkError("both sides are the same configuration of one campaign")
-    ratio = (together and ours.ratio_to(theirs)) or ours.unpaired_ratio_to(theirs)
-    fewest = min(len(ours.blocks), len(theirs.blocks))
+    ratio = (together and new.ratio_to(old)) or new.unpaired_ratio_to(old)
+    fewest = min(len(new.blocks), len(old.blocks))
     return Comparison(
         ratio=ratio.value,
         interval=ratio.interval,
         verdict=ratio.verdict(margin_percent),
         paired=ratio.paired,
-        blocks=len(ours.pairs(theirs)) if ratio.paired else fewest,
+        blocks=len(new.pairs(old)) if ratio.paired else fewest,
         lengthened=first.lengthened or second.lengthened,
     )
 

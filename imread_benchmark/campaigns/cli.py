@@ -60,8 +60,8 @@ def run(
     from imread_benchmark.campaigns.outcome import conclude
     from imread_benchmark.evidence.root import ArtifactRoot
     from imread_benchmark.jobs.progress import ConsoleProgress
-    from imread_benchmark.measure.bench import open_bench
     from imread_benchmark.measure.coordinator import run_campaign
+    from imread_benchmark.measure.session import open_session
     from imread_benchmark.plans.reader import read_plan
     from imread_benchmark.stores.uri import open_store
 
@@ -94,7 +94,7 @@ def run(
     with (
         if_interrupted(_RESUME),
         ConsoleProgress() as progress,
-        open_bench(
+        open_session(
             artifact_root,
             progress,
             worker_python=worker_python,
@@ -103,10 +103,10 @@ def run(
             attempts_root=attempts_root,
             runner_revision=runner_revision,
             store=store,
-        ) as bench,
+        ) as session,
     ):
-        outcome = run_campaign(read, bench)
-    conclude([outcome], bench.remote, progress.console)
+        outcome = run_campaign(read, session)
+    conclude([outcome], session.remote, progress.console)
 
 
 @app.command()

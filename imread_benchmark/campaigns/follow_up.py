@@ -63,7 +63,7 @@ class FollowUp:
     def _follow(self, plan: Plan, record: CampaignRecord) -> None:
         # A plan has one DataLoader setting for all its decoders, and pins one support set.
         groups = group_by(
-            self._earners(plan, record), lambda c: (c.config.setting, c.support_set_id)
+            self._earners(plan, record), lambda c: (c.config.settings_key, c.support_set_id)
         )
         for number, (_, cells) in enumerate(sorted(groups.items()), start=1):
             suffix = record.campaign_id[:8] + (f"-{number}" if len(groups) > 1 else "")

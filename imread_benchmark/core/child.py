@@ -119,21 +119,21 @@ class Child:
         self._cancelled = False
         self.seconds_left = 0.0
         """Of the last request's timeout. Time in which it or we are stopped does not count."""
-        with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
-            self._sentinel = ours.enter_context(start_sentinel())
+        with contextlib.ExitStack() as kept, contextlib.ExitStack() as passed:
+            self._sentinel = kept.enter_context(start_sentinel())
             requests, self._requests = os.pipe()
-            theirs.callback(os.close, requests)
-            ours.callback(os.close, self._requests)
+            passed.callback(os.close, requests)
+            kept.callback(os.close, self._requests)
             self._replies, replies = socket.socketpair()
-            theirs.enter_context(replies)
-            ours.enter_context(self._replies)
-            written = theirs.enter_context(log.open("ab"))
+            passed.enter_context(replies)
+            kept.enter_context(self._replies)
+            written = passed.enter_context(log.open("ab"))
             self.group = self._sentinel.pid
             self._process = launch(Ends(requests, replies.fileno(), written.fileno(), self.group))
             if getattr(self._process, "leads_a_group", False):  # in a session that ours is not in
                 self.group = self._process.pid
-                ours.enter_context(start_sentinel([self.group]))
-            self._resources = ours.pop_all()
+                kept.enter_context(start_sentinel([self.group]))
+            self._resources = kept.pop_all()
         os.set_blocking(self._requests, False)
 
     def send(

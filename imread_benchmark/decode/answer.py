@@ -39,7 +39,7 @@ def print_first_ranking(progress: Progress, rows: list[Row]) -> None:
 def answer_record(answer: RunAnswer) -> Json:
     job, set_aside = answer.job, answer.candidates.set_aside
     return job_record(job, skipped_files=answer.sample.draw.source.skipped.total()) | {
-        "worker_python": job.bench.environment.interpreter.python,
+        "worker_python": job.session.environment.interpreter.python,
         "demonstration": answer.sample.demonstration,
         "results": [records.row_record(row) for row in answer.rows],
         "recommendation": _recommendation(answer, job.verdicts[0]) if job.verdicts else None,
@@ -82,7 +82,7 @@ def brief(answer: RunAnswer) -> Brief:
 def print_answer(answer: RunAnswer) -> None:
     console, job, source = make_console(), answer.job, answer.sample.draw.source
     heading(console, _title(answer))
-    line(console, f"  Measured in {path_text(job.bench.environment.interpreter.python)}")
+    line(console, f"  Measured in {path_text(job.session.environment.interpreter.python)}")
     if source.skipped:
         paragraph(console, f"Skipped {source.skipped_text()}.")
     terminal.print_results(console, answer.rows)

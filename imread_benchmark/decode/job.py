@@ -64,28 +64,28 @@ def run_job(
     with open_job(
         options, progress, sources, always_fresh=has_function, modules={MODULE: MARK}
     ) as job:
-        bench = job.bench
-        bench.environments.add(options.environments, "--environment")
+        session = job.session
+        session.environments.add(options.environments, "--environment")
         for name in named:
-            bench.environments.of(name)  # refuses a decoder whose environment was not given
+            session.environments.of(name)  # refuses a decoder whose environment was not given
         sample = job.sample_files(options)
         job.excluded += sample.exclusions
         job.warn(*sample.warnings())
-        stages = Stages(options, bench.preflight(sample.workload.size))
+        stages = Stages(options, session.preflight(sample.workload.size))
 
         def show_first_block(record: CampaignRecord) -> None:
-            show_ranking(campaign_rows(load_root(bench.root), record))
+            show_ranking(campaign_rows(load_root(session.root), record))
 
         answer = RunAnswer(job, sample, job.audit(named))
         plan = stages.screen(answer.candidates.names)
         seconds = DECODE_ONLY_SECONDS if options.decode_only else SCREEN_SECONDS
         screen = job.measure("screen", plan, show_first_block, frozen_seconds=seconds)
         if cells := choosable(screen.rows):
-            support = load_support_set(bench.root, cells[0].support_set_id)
+            support = load_support_set(session.root, cells[0].support_set_id)
             job.warn(*sample.coverage_warnings(support.item_ids))
             if not options.decode_only:
                 # A file that the audit excluded must not shrink the DataLoader's settings.
-                preflight = bench.preflight(sample.workload.size_of(support.item_ids))
+                preflight = session.preflight(sample.workload.size_of(support.item_ids))
                 _measure_contenders(answer, screen.rows, Stages(options, preflight))
         _recommend(answer)
         job.finish(

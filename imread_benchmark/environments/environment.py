@@ -108,7 +108,7 @@ def capture_environment(
     interpreter = interpreter.isolated() if isolated else interpreter
     fix = "leave out --environment-descriptor, or give the --worker-python that it describes"
     given = read_document(EnvironmentDescriptor, descriptor, fix) if descriptor else None
-    inventory, codecs, builds, doubtful = _inquire(interpreter)
+    inventory, codecs, builds, doubtful = _query(interpreter)
     for module, distribution in (("numpy", "numpy"), ("PIL", "pillow")):
         if module not in inventory.modules:
             message = f"{interpreter.python}: has no {distribution}, which every audit needs"
@@ -147,7 +147,7 @@ def recorded_variables(variables: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def _inquire(
+def _query(
     interpreter: Interpreter,
 ) -> tuple[_Inventory, dict[str, str], dict[str, str], frozenset[str]]:
     with Supervisor() as supervisor:

@@ -169,8 +169,8 @@ def find_baselines(
     configs: Sequence[Configuration], decoder: tuple[str, int | None]
 ) -> dict[str, Configuration]:
     """By configuration ID: this decoder with the same settings, or reading the plain files."""
-    found = {c.setting: c for c in configs if (c.decoder, c.threads) == decoder}
-    return {c.config_id: found[c.baseline_setting] for c in configs if c.baseline_setting in found}
+    found = {c.settings_key: c for c in configs if (c.decoder, c.threads) == decoder}
+    return {c.config_id: found[c.baseline_key] for c in configs if c.baseline_key in found}
 
 
 def make_rows(cells: Sequence[Cell], decoder: tuple[str, int | None], blocks: int) -> list[Row]:

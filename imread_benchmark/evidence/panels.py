@@ -114,7 +114,7 @@ def by_campaign(panels: list[Panel]) -> list[list[Panel]]:
 
 
 def config_order(config: Configuration) -> tuple[str, int, int, str]:
-    return config.decoder, config.threads or 0, config.workers or 0, config.setting
+    return config.decoder, config.threads or 0, config.workers or 0, config.settings_key
 
 
 def _panel_order(panel: Panel) -> tuple[str, str, str, str, int, str]:

@@ -143,7 +143,7 @@ def repaying_epochs(cell: Cell, rows: Sequence[Row]) -> float | None:
     return seconds / ((gain - 1) * cell.item_count / cell.images_per_second)
 
 
-def worthwhile_copies(cells: list[Cell], lossless: Cell, rows: Sequence[Row]) -> list[Cell]:
+def lossy_candidates(cells: list[Cell], lossless: Cell, rows: Sequence[Row]) -> list[Cell]:
     """The lossy cells that beat the present layout, and are faster or smaller than this one."""
     size = LayoutFigures(lossless).bytes_on_disk
     return [

@@ -11,8 +11,8 @@ from imread_benchmark.datasets.transfer import materialize
 from imread_benchmark.environments.platform import PlatformDescriptor, name_host_by_boot
 from imread_benchmark.evidence.campaign import Failure
 from imread_benchmark.fleet.assignment import Assignment, Result
-from imread_benchmark.measure.bench import open_bench
 from imread_benchmark.measure.coordinator import run_campaign
+from imread_benchmark.measure.session import open_session
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.stores.uri import open_store
 
@@ -36,23 +36,23 @@ def carry_out(
     write_atomic(plan_path := home / "plan.yaml", assignment.plan.encode())
     plan = read_plan(plan_path, package.path)
     platform.write(descriptor := home / "platform.json")
-    with open_bench(
+    with open_session(
         root,
         progress,
         worker_python=Path(assignment.worker_python) if assignment.worker_python else None,
         platform_descriptor=descriptor,
         runner_revision=assignment.runner_revision,
         store=open_store(assignment.results_store),
-    ) as bench:
-        assert bench.remote
+    ) as session:
+        assert session.remote
         try:
-            outcome = run_campaign(plan, bench, only_block=assignment.block)
+            outcome = run_campaign(plan, session, only_block=assignment.block)
         except Exception as error:
             if not isinstance(error, InterruptError):  # what was measured before it is not lost
-                bench.remote.drain(patience_seconds)
+                session.remote.drain(patience_seconds)
             raise
-        bench.remote.drain(patience_seconds)
-        bench.remote.finish()
+        session.remote.drain(patience_seconds)
+        session.remote.finish()
     for failed in outcome.failed:  # the machine may not outlive its logs
         progress.note(f"failed: {failed.run.config}, block {failed.run.block}: {failed.cause}")
         log = Path(failed.log).read_bytes() if failed.log and Path(failed.log).is_file() else b""

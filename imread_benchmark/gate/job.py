@@ -26,8 +26,8 @@ from imread_benchmark.jobs.job import Job
 from imread_benchmark.jobs.plan_parts import START_SECONDS, matrix_for, short_runs, timeout_for
 from imread_benchmark.measure.audit.audit import Audit
 from imread_benchmark.measure.audit.sets import accepted, check_reference, exclusions, shortfall
-from imread_benchmark.measure.bench import open_bench
 from imread_benchmark.measure.coordinator import Outcome
+from imread_benchmark.measure.session import open_session
 from imread_benchmark.plans.schema import ExecutionSection, PlanFile
 
 CANDIDATE = "candidate"
@@ -56,19 +56,19 @@ def run_gate(gate: Gate, output: Path, progress: Progress) -> Judgement:
         check_source(gate.path)
     old = Interpreter.find(gate.baseline_python, "--baseline-python").python
     new = Interpreter.find(gate.candidate_python, "--candidate-python").python
-    with open_bench(output, progress, worker_python=old, audits_afresh=True) as bench:
-        bench.environments.add({CANDIDATE: new}, "--candidate-python")
-        sides = (bench.environments.of(name).descriptor for name in pairs[0])
+    with open_session(output, progress, worker_python=old, audits_afresh=True) as session:
+        session.environments.add({CANDIDATE: new}, "--candidate-python")
+        sides = (session.environments.of(name).descriptor for name in pairs[0])
         judgement.note_differences(*sides)
         names = sorted({name for pair in pairs for name in pair})
         # A parent of torch would serve one side in every block, and its luck pass for a change.
         forks = not any(load_adapter(name).contract.imports_torch for name in names)
-        job = Job(bench, forks=forks, label=uuid.uuid4().hex)
+        job = Job(session, forks=forks, label=uuid.uuid4().hex)
         sample = job.sample_files(gate, _SAMPLE)
         workload = sample.workload
         for error in sample.draw.source.damaged.values():
             judgement.warnings.append(Advice("input", path_text(error.message), ""))
-        audits = bench.audit(workload, names, START_SECONDS, bench.preflight(workload.size))
+        audits = session.audit(workload, names, START_SECONDS, session.preflight(workload.size))
         check_reference(workload, audits)
         for pair in pairs:
             if audits[pair.baseline].source == audits[pair.candidate].source:

@@ -27,7 +27,7 @@ _MINOR = ("not-installed", "outlier", "wide-interval", "page-faults")
 def job_record(job: Job, **of_the_sample: object) -> Json:
     return {
         "artifact_root": job.output,
-        "report": job.bench.root.report,
+        "report": job.session.root.report,
         "plans": [stage.plan for stage in job.stages],
         "sample": {
             "descriptor": job.sample.package.path,
@@ -86,7 +86,7 @@ def print_evidence(console: Console, job: Job) -> None:
     skipped, runs = counts["skipped"], plural(counts["completed"] + counts["skipped"], "run")
     reused = f" ({skipped} from an earlier call; --fresh measures anew)" if skipped else ""
     line(console, f"Evidence: {runs} in {path_text(job.output)}{reused}")
-    line(console, f"Report: {path_text(job.bench.root.report)}")
+    line(console, f"Report: {path_text(job.session.root.report)}")
 
 
 class _Shown(NamedTuple):

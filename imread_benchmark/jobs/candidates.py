@@ -10,7 +10,7 @@ from imread_benchmark.evidence.support_set import Exclusion, distrusted
 from imread_benchmark.jobs.plan_parts import START_SECONDS
 from imread_benchmark.measure.audit.audit import Audit
 from imread_benchmark.measure.audit.sets import accepted, check_reference, exclusions, shortfall
-from imread_benchmark.measure.bench import Bench
+from imread_benchmark.measure.session import Session
 from imread_benchmark.plans.expansion import configuration
 from imread_benchmark.plans.protocols.registry import DECODE_MEMORY
 
@@ -37,9 +37,9 @@ class Candidates:
         return self.audits[name].recipe, self.audits[REFERENCE].recipe or ""
 
 
-def find_candidates(named: list[str], bench: Bench, workload: Workload) -> Candidates:
+def find_candidates(named: list[str], session: Session, workload: Workload) -> Candidates:
     """With no decoder named, every one is tried, and those not installed share one warning."""
-    preflight = bench.preflight(workload.size)
+    preflight = session.preflight(workload.size)
     names = sorted({REFERENCE, *(named or decoder_names())})
     found = Candidates(names)
     for name, error in load_adapters(names)[1].items():
@@ -49,13 +49,13 @@ def find_candidates(named: list[str], bench: Bench, workload: Workload) -> Candi
             if name == REFERENCE:
                 raise BenchmarkError(f"decoding the sample {obstacle.message}", obstacle.fix)
             found.drop(name, f"it {obstacle.message}", f"To measure it, {obstacle.fix}.")
-    found.audits = bench.audit(workload, found.names, START_SECONDS, preflight)
+    found.audits = session.audit(workload, found.names, START_SECONDS, preflight)
     check_reference(workload, found.audits)
     absent = []
     for name in found.names:
         if defect := found.audits[name].defect:
             advice: str | None = f"To measure it: {defect.fix}"
-            if defect.kind == "unavailable" and name in bench.environment.doubtful and not named:
+            if defect.kind == "unavailable" and name in session.environment.doubtful and not named:
                 absent.append(name)
                 advice = None
             found.drop(name, f"it {defect.cause}", advice)

@@ -27,8 +27,8 @@ from imread_benchmark.jobs.file_sample import DEFAULT_SIZE, FileSample, sample_f
 from imread_benchmark.jobs.options import JobOptions, SampleOptions
 from imread_benchmark.jobs.outputs import hide_samples, results_path
 from imread_benchmark.jobs.plan_parts import quickest
-from imread_benchmark.measure.bench import Bench, open_bench
 from imread_benchmark.measure.coordinator import Outcome, run_campaign
+from imread_benchmark.measure.session import Session, open_session
 from imread_benchmark.plans.schema import PlanFile
 from imread_benchmark.plans.writer import pinned_dataset, write_plan
 from imread_benchmark.report.verdict import Verdict
@@ -49,7 +49,7 @@ class Stage(NamedTuple):
 
 @dataclass
 class Job:
-    bench: Bench
+    session: Session
     fresh: bool = False
     always_fresh: bool = False
     forks: bool = True
@@ -67,7 +67,7 @@ class Job:
 
     @property
     def output(self) -> Path:
-        return self.bench.root.path
+        return self.session.root.path
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -88,21 +88,21 @@ class Job:
     def sample_files(
         self, options: SampleOptions, default: tuple[int, int] = DEFAULT_SIZE
     ) -> FileSample:
-        self.bench.progress.stage("taking a sample")
+        self.session.progress.stage("taking a sample")
         hide_samples(self.output)
-        self.sample = sample_files(options, self.output, self.bench.resources.job_memory, default)
+        self.sample = sample_files(options, self.output, self.session.resources.job_memory, default)
         return self.sample
 
     def sample_crops(self, request: "Request", name: str = "sample") -> "CropSample":
         from imread_benchmark.jobs.crop_sample import sample_crops  # it imports OpenCV
 
-        self.bench.progress.stage("taking a sample")
+        self.session.progress.stage("taking a sample")
         hide_samples(self.output)
-        self.sample = sample_crops(request, self.output, name, self.bench.resources.job_memory)
+        self.sample = sample_crops(request, self.output, name, self.session.resources.job_memory)
         return self.sample
 
     def audit(self, decoders: list[str]) -> Candidates:
-        found = find_candidates(decoders, self.bench, self.sample.workload)
+        found = find_candidates(decoders, self.session, self.sample.workload)
         self.excluded += found.excluded
         self.warn(*found.warnings)
         return found
@@ -122,12 +122,14 @@ class Job:
         package, folder = self.sample.package, self.output / "plans"
         descriptor = os.path.relpath(package.path, folder)
         dataset = pinned_dataset(package, self.sample.workload_id, descriptor)
-        file = quickest(file, self.bench.resources, forks=self.forks, frozen_seconds=frozen_seconds)
+        file = quickest(
+            file, self.session.resources, forks=self.forks, frozen_seconds=frozen_seconds
+        )
         file = file.model_copy(update={"dataset": dataset})
         suffix = make_id("plan-file", file.model_dump(mode="json"))[:12]
         plan = write_plan(file, folder / f"{name}-{suffix}.yaml", package)
         self.label = self.label or self._stored_label()
-        outcome = run_campaign(plan, self.bench, self.label, after_first_block)
+        outcome = run_campaign(plan, self.session, self.label, after_first_block)
         self.evidence = outcome.evidence
         # A plan that is asked for twice is one stage, whose runs count once.
         earlier = [stage for stage in self.stages if stage.plan == plan.path]
@@ -159,8 +161,8 @@ class Job:
             **details,
         )
         campaign_id = self.outcomes[-1].campaign.campaign_id
-        note.write(self.bench.root.job(campaign_id))
-        write_atomic(self.bench.root.report, render_page(self.evidence, campaign_id))
+        note.write(self.session.root.job(campaign_id))
+        write_atomic(self.session.root.report, render_page(self.evidence, campaign_id))
         self.warn(*self.diagnoses())
 
     def diagnoses(self, choosing: Sequence[Stage] = ()) -> list[Advice]:
@@ -204,10 +206,10 @@ def open_job(
         check_ours(output / name, mark, "move it, or give another --output")
     job = None
     try:
-        with open_bench(
+        with open_session(
             output, progress, worker_python=options.worker_python, audits_afresh=always_fresh
-        ) as bench:
-            job = Job(bench, options.fresh or always_fresh, always_fresh)
+        ) as session:
+            job = Job(session, options.fresh or always_fresh, always_fresh)
             yield job
     except (InterruptError, KeyboardInterrupt) as error:
         how = "without --fresh" if job and job.fresh and job.label else "again"

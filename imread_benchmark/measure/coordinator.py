@@ -20,13 +20,13 @@ from imread_benchmark.evidence.support_set import Exclusion
 from imread_benchmark.evidence.workload import WorkloadRecord
 from imread_benchmark.measure.audit.sets import check_reference, exclusions, support_set
 from imread_benchmark.measure.audit.usable_images import Audited, UsableImages, find_usable_images
-from imread_benchmark.measure.bench import Bench
 from imread_benchmark.measure.disks import bind_disks
 from imread_benchmark.measure.group_runner import GroupRunner
 from imread_benchmark.measure.grouping import turn_groups
 from imread_benchmark.measure.inputs import Inputs
 from imread_benchmark.measure.item_selection import check_installed, pin_support_sets, timed_size
 from imread_benchmark.measure.preflight import Preflight
+from imread_benchmark.measure.session import Session
 from imread_benchmark.plans.plan import Plan
 
 
@@ -67,7 +67,7 @@ def run_counts(outcomes: list[Outcome]) -> dict[str, int]:
 
 def run_campaign(
     plan: Plan,
-    bench: Bench,
+    session: Session,
     label: str | None = None,
     after_first_block: Callable[[CampaignRecord], None] | None = None,
     only_block: int | None = None,
@@ -78,98 +78,100 @@ def run_campaign(
     """
     execution = plan.file.execution
     pythons = {name: Path(python) for name, python in (plan.file.environments or {}).items()}
-    bench.environments.add(pythons, f"{plan.path}'s environments")
-    for descriptor in (bench.environments.named[name].descriptor for name in pythons):
-        bench.root.pin(bench.root.environment(descriptor.environment_id), descriptor)
-    check_installed(plan, bench)
-    if bench.remote:
-        bench.remote.prepare(plan.file.measurement.support_set_id)
+    session.environments.add(pythons, f"{plan.path}'s environments")
+    for descriptor in (session.environments.named[name].descriptor for name in pythons):
+        session.root.pin(session.root.environment(descriptor.environment_id), descriptor)
+    check_installed(plan, session)
+    if session.remote:
+        session.remote.prepare(plan.file.measurement.support_set_id)
     plan.package.verify()
-    plan = bind_disks(plan, bench.root)
+    plan = bind_disks(plan, session.root)
     workload = plan.package.workload(plan.dataset.workload_id)
-    preflight = bench.preflight(
-        timed_size(plan, workload, bench.root), execution.maximum_memory_fraction
+    preflight = session.preflight(
+        timed_size(plan, workload, session.root), execution.maximum_memory_fraction
     )
     preflight.check(plan)
-    plan = bench.devices.bind(plan)
-    inputs, excluded = _inputs(plan, workload, bench, preflight)
-    runner = GroupRunner(bench, plan, label, inputs)
+    plan = session.devices.bind(plan)
+    inputs, excluded = _inputs(plan, workload, session, preflight)
+    runner = GroupRunner(session, plan, label, inputs)
     record = _record(runner, excluded)
     described = WorkloadRecord.of(plan.package, plan.dataset.workload_id, workload)
-    bench.root.pin(bench.root.workload(described.name), described)
+    session.root.pin(session.root.workload(described.name), described)
     assigned = [run for run in record.runs if only_block in (None, run.block)]
-    missing, unchanged = _resume(record, assigned, bench)
+    missing, unchanged = _resume(record, assigned, session)
     whole, record = record, record.model_copy(update={"runs": assigned})
     skipped = len(assigned) - len(missing)
-    dropped = _dropped_keys(whole, bench)
+    dropped = _dropped_keys(whole, session)
     missing = [run for run in missing if run.run_key not in dropped]
     done = f", {skipped} done before" if skipped else ""
     protocols = " and ".join(plan.file.matrix.protocols)
     runnable = [run for run in missing if not inputs.defect(run)]
     for run in runnable:
-        bench.devices.try_model(run.config)
+        session.devices.try_model(run.config)
     try:
-        with inputs.laid_out(runnable, bench, preflight.memory_budget):
-            bench.progress.stage(f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing))
+        with inputs.laid_out(runnable, session, preflight.memory_budget):
+            session.progress.stage(
+                f"{protocols}: {plural(len(missing), 'run')}{done}", len(missing)
+            )
             for number, block in itertools.groupby(missing, key=lambda run: run.block):
                 if number in record.measurement.looks:
-                    dropped = _dropped_keys(whole, bench)
+                    dropped = _dropped_keys(whole, session)
                 _run_block(list(block), dropped, runner, preflight)
                 if after_first_block:
                     after_first_block(record)
                     after_first_block = None
     except KeyboardInterrupt:
-        committed = sum((bench.root.runs / run.run_key).is_dir() for run in record.runs)
-        message = f"interrupted: {committed} of {len(record.runs)} runs are in {bench.root.path}"
+        committed = sum((session.root.runs / run.run_key).is_dir() for run in record.runs)
+        message = f"interrupted: {committed} of {len(record.runs)} runs are in {session.root.path}"
         raise InterruptError(message, "run the same command again to resume") from None
-    if bench.remote:
-        bench.remote.offer()
-    evidence = unchanged or load_root(bench.root)
+    if session.remote:
+        session.remote.offer()
+    evidence = unchanged or load_root(session.root)
     campaign = evidence.campaigns[whole.campaign_id]
     return Outcome(evidence, campaign, record, skipped, missing_runs(evidence, record))
 
 
 def _inputs(
-    plan: Plan, workload: Workload, bench: Bench, preflight: Preflight
+    plan: Plan, workload: Workload, session: Session, preflight: Preflight
 ) -> tuple[Inputs, list[Exclusion]]:
     """Audit the decoders, and pin what each is timed on."""
     decoders = list(plan.file.matrix.decoders)
     if plan.is_of_a_script:  # its items only name the samples, which the script itself has checked
-        if not bench.parents.script:
+        if not session.parents.script:
             raise InputError(f"{plan.path}: its runs are forks of a script", "run `profile` again")
         whole = support_set(workload, set(workload.items))
-        bench.root.pin(bench.root.support_set(whole.support_set_id), whole)
+        session.root.pin(session.root.support_set(whole.support_set_id), whole)
         return Inputs(plan, Audited(workload, {}), None, dict.fromkeys(decoders, whole)), []
-    audited = _audit(plan, workload, decoders, bench, preflight)
-    usable = _usable_images(plan, audited, bench, preflight)
+    audited = _audit(plan, workload, decoders, session, preflight)
+    usable = _usable_images(plan, audited, session, preflight)
     unsuitable = usable.unsuitable if usable else {}
-    support_sets = pin_support_sets(plan, workload, audited.audits, bench.root, unsuitable)
+    support_sets = pin_support_sets(plan, workload, audited.audits, session.root, unsuitable)
     excluded = [*exclusions(workload, audited.audits, decoders), *unsuitable.values()]
     return Inputs(plan, audited, usable, support_sets), excluded
 
 
-def _dropped_keys(record: CampaignRecord, bench: Bench) -> set[str]:
+def _dropped_keys(record: CampaignRecord, session: Session) -> set[str]:
     if not record.measurement.drop_losers:
         return set()
-    return {run.run_key for run in dropped_runs(load_root(bench.root), record)}
+    return {run.run_key for run in dropped_runs(load_root(session.root), record)}
 
 
 def _audit(
-    plan: Plan, workload: Workload, decoders: list[str], bench: Bench, preflight: Preflight
+    plan: Plan, workload: Workload, decoders: list[str], session: Session, preflight: Preflight
 ) -> Audited:
     timeout, forks = plan.file.execution.run_timeout_seconds, plan.file.execution.start == "fork"
-    return Audited(workload, bench.audit(workload, decoders, timeout, preflight, forks=forks))
+    return Audited(workload, session.audit(workload, decoders, timeout, preflight, forks=forks))
 
 
 def _usable_images(
-    plan: Plan, hr: Audited, bench: Bench, preflight: Preflight
+    plan: Plan, hr: Audited, session: Session, preflight: Preflight
 ) -> UsableImages | None:
     if not (pipeline := plan.disk_pipeline):
         return None
     sides = [hr]
     if pipeline.on_disk and pipeline.on_disk.lr_workload:
         lr = plan.package.workload(pipeline.on_disk.lr_workload)
-        sides.append(_audit(plan, lr, list(hr.audits), bench, preflight))
+        sides.append(_audit(plan, lr, list(hr.audits), session, preflight))
     for side in sides:
         check_reference(side.workload, side.audits)
     return find_usable_images(pipeline, sides)
@@ -181,10 +183,10 @@ def _run_block(
     runnable = []
     for run in block:
         if run.run_key in dropped:
-            runner.bench.progress.advance()
+            runner.session.progress.advance()
         elif defect := runner.inputs.defect(run):
             runner.fail(run, f"in its audit, it {defect.cause}")
-            runner.bench.progress.advance()
+            runner.session.progress.advance()
         else:
             runnable.append(run)
     if runner.plan.file.measurement.schedule != "sequential":
@@ -193,18 +195,18 @@ def _run_block(
         groups = [[run] for run in runnable]
     for group in groups:
         runner.run(group)
-        if runner.bench.remote:
-            runner.bench.remote.send(group)
-        runner.bench.progress.advance(len(group))
+        if runner.session.remote:
+            runner.session.remote.send(group)
+        runner.session.progress.advance(len(group))
 
 
 def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
-    plan, bench = runner.plan, runner.bench
-    keys = RunKeys(plan.identity.plan_id, *bench.conditions, runner.label)
+    plan, session = runner.plan, runner.session
+    keys = RunKeys(plan.identity.plan_id, *session.conditions, runner.label)
     runs = []
     for block, position, config in plan.expand():
         support_set_id = runner.inputs.support_sets[config.decoder].support_set_id
-        other = bench.environments.other_id(config.decoder)
+        other = session.environments.other_id(config.decoder)
         runs.append(
             PlannedRun(
                 run_key=keys.key(config, support_set_id, block, other),
@@ -226,32 +228,32 @@ def _record(runner: GroupRunner, excluded: list[Exclusion]) -> CampaignRecord:
 
 
 def _resume(
-    record: CampaignRecord, assigned: list[PlannedRun], bench: Bench
+    record: CampaignRecord, assigned: list[PlannedRun], session: Session
 ) -> tuple[list[PlannedRun], Evidence | None]:
     """Set this campaign's damaged evidence aside, store its record, and list what is left to do.
 
     Where there is nothing to do or to change, the evidence comes too, and need not be read again.
     """
-    if bench.remote:
-        bench.remote.pull_records(record.campaign_id)
-    evidence = load_root(bench.root)
+    if session.remote:
+        session.remote.pull_records(record.campaign_id)
+    evidence = load_root(session.root)
     ours = {record.campaign_id, *(run.run_key for run in record.runs)}
     for invalid in evidence.invalid:
         if invalid.path.name.partition("-")[0] not in ours:
             continue
         if invalid.newer:
             raise BenchmarkError(f"{invalid.path}: {invalid.cause}", "upgrade imread-benchmark")
-        moved = files.quarantine(invalid.path, bench.root.path)
-        bench.progress.note(f"{invalid.path} is invalid ({invalid.cause}); moved to {moved}")
+        moved = files.quarantine(invalid.path, session.root.path)
+        session.progress.note(f"{invalid.path} is invalid ({invalid.cause}); moved to {moved}")
     known = evidence.campaigns.get(record.campaign_id)
     if known is None or known.repetitions < record.repetitions:
         first = {"first_repetitions": known.first_repetitions if known else record.repetitions}
         known = record.model_copy(update=first).sealed()
-        known.write(bench.root.campaigns / record.file_name)
+        known.write(session.root.campaigns / record.file_name)
     missing = [run for run in assigned if run.run_key not in evidence.bundles]
     is_settled = known is evidence.campaigns.get(record.campaign_id) and not evidence.invalid
     unchanged = evidence if is_settled and not missing else None
-    if bench.remote:
-        bench.remote.begin(known, evidence.bundles)
-        missing = bench.remote.resume(missing)
+    if session.remote:
+        session.remote.begin(known, evidence.bundles)
+        missing = session.remote.resume(missing)
     return missing, unchanged

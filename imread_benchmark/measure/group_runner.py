@@ -9,10 +9,10 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.evidence.bundle import Bundle, commit_bundle
 from imread_benchmark.evidence.campaign import Failure, PlannedRun
 from imread_benchmark.evidence.documents import Disturbance, Events, Provenance, Runtime, Samples
-from imread_benchmark.measure.bench import Bench
 from imread_benchmark.measure.disturbance import Counters
 from imread_benchmark.measure.inputs import Inputs
 from imread_benchmark.measure.process import RunProcess, live
+from imread_benchmark.measure.session import Session
 from imread_benchmark.measure.turns import Turns
 from imread_benchmark.plans.plan import Plan
 from imread_benchmark.worker.pauses import PausedError, unpaused
@@ -24,7 +24,7 @@ _BUSY = "it uses the CPU while it waits, so it runs alone"
 
 @dataclass(frozen=True)
 class GroupRunner:
-    bench: Bench
+    session: Session
     plan: Plan
     label: str | None
     inputs: Inputs
@@ -33,7 +33,7 @@ class GroupRunner:
         """Afterwards each run has a bundle or a failure, and no process is left."""
         for tries in range(_MOST_PAUSES):
             if tries:
-                self.bench.progress.note(f"{_PAUSED}, so those runs are taken again")
+                self.session.progress.note(f"{_PAUSED}, so those runs are taken again")
             with suppress(PausedError):
                 self._run_once(group)
                 return
@@ -61,28 +61,28 @@ class GroupRunner:
             self.run([process.planned])
 
     def fail(self, planned: PlannedRun, cause: str, log: str | None = None) -> None:
-        Failure(cause=cause, log=log).write(self.bench.root.failure(planned.run_key))
+        Failure(cause=cause, log=log).write(self.session.root.failure(planned.run_key))
 
     def _process(self, planned: PlannedRun, attempts: ExitStack) -> RunProcess:
         subject = f"{planned.config}, block {planned.block}"
-        attempt = attempts.enter_context(self.bench.attempts.begin(planned.run_key, subject))
+        attempt = attempts.enter_context(self.session.attempts.begin(planned.run_key, subject))
         return RunProcess(planned, self.plan, self.inputs.given(planned), attempt)
 
     def _start(self, processes: list[RunProcess], supervisor: Supervisor) -> None:
-        parents = self.bench.parents if self.plan.file.execution.start == "fork" else None
+        parents = self.session.parents if self.plan.file.execution.start == "fork" else None
 
         def start(process: RunProcess) -> None:
-            environment = self.bench.environments.of(process.planned.config.decoder)
+            environment = self.session.environments.of(process.planned.config.decoder)
             process.start(supervisor, environment.interpreter, parents)
 
         def is_quick(process: RunProcess) -> bool:
             return not load_adapter(process.planned.config.decoder).contract.is_heavy
 
         # No more at once than there are cores, so that none spends its timeout on the others.
-        supervisor.map(start, sorted(processes, key=is_quick), self.bench.resources.cores)
+        supervisor.map(start, sorted(processes, key=is_quick), self.session.resources.cores)
 
     def _time(self, processes: list[RunProcess], supervisor: Supervisor) -> Disturbance:
-        measurement, resources = self.plan.file.measurement, self.bench.resources
+        measurement, resources = self.plan.file.measurement, self.session.resources
         # Where it only sets the length of a short turn, it need not have the machine to itself.
         is_rough = all(measurement.checks_while_timed(p.planned.config) for p in processes)
         supervisor.map(RunProcess.calibrate, live(processes), resources.cores if is_rough else 1)
@@ -109,9 +109,9 @@ class GroupRunner:
     def _record(
         self, process: RunProcess, group: list[RunProcess], disturbance: Disturbance
     ) -> None:
-        bench, planned = self.bench, process.planned
+        session, planned = self.session, process.planned
         if process.failure:
-            bench.progress.note(f"failed: {planned.config}: {printable(process.failure)}")
+            session.progress.note(f"failed: {planned.config}: {printable(process.failure)}")
             self.fail(planned, process.failure, process.attempt.log_text)
             return
         provenance = Provenance(
@@ -125,9 +125,9 @@ class GroupRunner:
             block=planned.block,
             position=planned.position,
             turn_group=sorted(member.planned.run_key for member in group),
-            environment=bench.environments.of(planned.config.decoder).descriptor,
-            platform=bench.platform,
-            runner=bench.runner,
+            environment=session.environments.of(planned.config.decoder).descriptor,
+            platform=session.platform,
+            runner=session.runner,
             started_at=process.attempt.outcome.started_at,
             layout=process.given.layout,
             campaign_is_sealed=True,
@@ -138,6 +138,6 @@ class GroupRunner:
             events=Events(phases=process.report.phases),
             runtime=Runtime(**dict(process.report), disturbance=disturbance),
         )
-        commit_bundle(bench.root, bundle)
+        commit_bundle(session.root, bundle)
         process.attempt.end("completed")
-        bench.root.failure(planned.run_key).unlink(missing_ok=True)
+        session.root.failure(planned.run_key).unlink(missing_ok=True)

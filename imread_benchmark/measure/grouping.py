@@ -35,8 +35,8 @@ def turn_groups(
     groups = []
     for comparable in group_by(block, _comparison_key).values():
         current: list[PlannedRun] = []
-        for setting in group_by(comparable, lambda run: run.config.setting).values():
-            for part in [setting] if fits(setting) else [[run] for run in setting]:
+        for alike in group_by(comparable, lambda run: run.config.settings_key).values():
+            for part in [alike] if fits(alike) else [[run] for run in alike]:
                 if current and not fits(current + part):
                     groups.append(current)
                     current = []

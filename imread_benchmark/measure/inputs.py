@@ -18,8 +18,8 @@ from imread_benchmark.evidence.support_set import SupportSet
 from imread_benchmark.layouts.layout import Layout
 from imread_benchmark.measure.audit.decode_check import Defect
 from imread_benchmark.measure.audit.usable_images import Audited, UsableImages
-from imread_benchmark.measure.bench import Bench
 from imread_benchmark.measure.disks import disk_directory, scratch
+from imread_benchmark.measure.session import Session
 from imread_benchmark.plans.plan import Plan
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Inputs:
         return Given(None, rows, arguments, record)
 
     @contextmanager
-    def laid_out(self, runs: Sequence[PlannedRun], bench: Bench, memory: int) -> Iterator[None]:
+    def laid_out(self, runs: Sequence[PlannedRun], session: Session, memory: int) -> Iterator[None]:
         """Build and verify the layouts that these runs read. They are removed afterwards."""
         wanted: dict[str, dict[tuple[str | None, Layout], None]] = {}
         for run in runs:
@@ -100,13 +100,13 @@ class Inputs:
                 wanted.setdefault(run.support_set_id, {})[source.disk, pipeline.built_as] = None
         with ExitStack() as directories:
             for support_set_id, places in wanted.items():
-                self._build(support_set_id, list(places), bench, memory, directories)
+                self._build(support_set_id, list(places), session, memory, directories)
             reducing = (
                 run for run in runs if run.config.pipeline and run.config.pipeline.may_change_pixels
             )
             for key in {(run.support_set_id, run.environment_id) for run in reducing}:
                 self._references[key] = str(
-                    directories.enter_context(scratch(bench.root.path)).absolute()
+                    directories.enter_context(scratch(session.root.path)).absolute()
                 )
             yield
 
@@ -114,7 +114,7 @@ class Inputs:
         self,
         support_set_id: str,
         places: list[tuple[str | None, Layout]],
-        bench: Bench,
+        session: Session,
         memory: int,
         directories: ExitStack,
     ) -> None:
@@ -132,12 +132,14 @@ class Inputs:
             ]
             for entries in self.usable.entries(support.item_ids)
         ]
-        progress, count = bench.progress, plural(len(places), "layout")
-        builder = LayoutBuilder(images, self.usable.scale, bench.resources.cores, memory, progress)
+        progress, count = session.progress, plural(len(places), "layout")
+        builder = LayoutBuilder(
+            images, self.usable.scale, session.resources.cores, memory, progress
+        )
         progress.stage(f"building {count}", len(places) * len(images))
         layouts = []
         for disk, layout in places:
-            directory = scratch(disk_directory(self.plan, bench.root, disk))
+            directory = scratch(disk_directory(self.plan, session.root, disk))
             layouts.append(builder.build(layout, directories.enter_context(directory)))
         progress.stage(f"checking the pixels of {count}", len(images))
         builder.verify(layouts)

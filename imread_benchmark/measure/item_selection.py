@@ -15,7 +15,7 @@ from imread_benchmark.measure.audit.audit import Audit
 from imread_benchmark.measure.audit.audit_cache import try_decoders
 from imread_benchmark.measure.audit.decode_check import Defect
 from imread_benchmark.measure.audit.sets import accepted, check_reference, shortfall, support_set
-from imread_benchmark.measure.bench import Bench
+from imread_benchmark.measure.session import Session
 from imread_benchmark.pipeline.memory import WorkloadSize
 from imread_benchmark.plans.plan import Plan
 
@@ -30,14 +30,14 @@ def timed_size(plan: Plan, workload: Workload, root: ArtifactRoot) -> WorkloadSi
     return workload.size
 
 
-def check_installed(plan: Plan, bench: Bench) -> None:
+def check_installed(plan: Plan, session: Session) -> None:
     """Name the missing decoders now. Auditing the others first could take an hour."""
-    environment, names = bench.environment, plan.file.matrix.decoders
+    environment, names = session.environment, plan.file.matrix.decoders
     # An earlier audit will do where the environment's ID holds the codec, and so changes with it.
     versioned = names.keys() & environment.descriptor.native_codecs
-    audited = {name for name in versioned if bench.audits.is_known(plan.dataset, name)}
+    audited = {name for name in versioned if session.audits.is_known(plan.dataset, name)}
     adapters = [load_adapter(name) for name in names if name in environment.doubtful - audited]
-    trials = try_decoders(adapters, environment.interpreter, bench.resources.cores)
+    trials = try_decoders(adapters, environment.interpreter, session.resources.cores)
     faults = [
         f"{adapter.name} {trial.cause}\n  {trial.fix}"
         for adapter, trial in zip(adapters, trials, strict=True)

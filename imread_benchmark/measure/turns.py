@@ -64,8 +64,8 @@ class Turns:
         if frozen := [process for process in live(self.group) if process.is_frozen]:
             take_frozen_pass(frozen, self._shuffled, self.turn_seconds or FROZEN_TURN_SECONDS)
         others = self._shuffled([process for process in self.group if not process.is_frozen])
-        settings = itertools.groupby(others, lambda p: p.planned.config.setting)
-        for alike in (list(processes) for _, processes in settings):
+        groups = itertools.groupby(others, lambda p: p.planned.config.settings_key)
+        for alike in (list(processes) for _, processes in groups):
             pipeline = alike[0].planned.config.pipeline
             if unit := pipeline.turn_unit if pipeline else 1:
                 self._share_pass(alike, unit)
@@ -123,6 +123,6 @@ class Turns:
 
         def rank(process: RunProcess) -> tuple[bytes, bytes]:
             config = process.planned.config
-            return seeded_rank(*draw, config.setting), seeded_rank(*draw, config.choice)
+            return seeded_rank(*draw, config.settings_key), seeded_rank(*draw, config.choice)
 
         return sorted(live(processes), key=rank)

@@ -160,7 +160,7 @@ def _check_one_campaign_a_cell(selection: Selection) -> None:
     """Each place in a table takes one campaign. A follow-up stage is a place of its own."""
 
     def place(panel: Panel) -> tuple[object, ...]:
-        stage = (panel.stage, panel.record.runs[0].support_set_id, panel.configs[0].setting)
+        stage = (panel.stage, panel.record.runs[0].support_set_id, panel.configs[0].settings_key)
         return panel.record.platform_id, panel.workload_id, panel.protocol_id, panel.stage and stage
 
     for first, *others in group_by(selection.panels, place).values():

@@ -61,13 +61,13 @@ class Configuration(Record):
         )
 
     @cached_property
-    def setting(self) -> str:
+    def settings_key(self) -> str:
         """Equal for the configurations that differ only in their decoder and its threads."""
         return canonical_json([self.protocol_id, self.settings]).decode()
 
     @cached_property
-    def baseline_setting(self) -> str:
-        """The `setting` of the configuration that it is compared with."""
+    def baseline_key(self) -> str:
+        """The `settings_key` of the configuration that it is compared with."""
         settings = self.pipeline.baseline.settings if self.pipeline else self.settings
         return canonical_json([self.protocol_id, settings]).decode()
 

@@ -156,7 +156,7 @@ class Gain:
         left = _ALL_SECONDS - (time.monotonic() - self._began)
         room = int(left / self._seconds_a_variant) - 1
         others = [*list(advised.values())[:1], *counts, *list(advised.values())[1:]][: max(room, 0)]
-        most = most_that_fit(profile, self.job.bench.resources)
+        most = most_that_fit(profile, self.job.session.resources)
         if not others:
             return note.model_copy(update={"most_workers": most})
         cells = self._measure("advice", [fixed, *others])
@@ -181,7 +181,7 @@ class Gain:
         profile, crop = self.profile, self.script.info.closest_crop
         if crop:
             return COPY, make_copies(
-                self.script, crop, self.scratch, self.job.bench.resources.cores
+                self.script, crop, self.scratch, self.job.session.resources.cores
             )
         resizes = any("resize" in f"{c.stage} {c.function}".lower() for c in profile.costs)
         if resizes or not profile.crop_side or (profile.used_share or 1) > _LITTLE_USED:
@@ -189,7 +189,7 @@ class Gain:
         return TILES, make_tiles(self.script, profile.crop_side, self.scratch)
 
     def _other_counts(self, fixed: Cell) -> list[int]:
-        rate, resources = fixed.images_per_second, self.job.bench.resources
+        rate, resources = fixed.images_per_second, self.job.session.resources
         counts = sorted(set(self.options.worker_counts) - {self.profile.workers}) or counts_to_try(
             self.profile, rate, fixed.cpu_seconds_per_image or 0, resources
         )
@@ -206,7 +206,7 @@ class Gain:
         info, workers = self.script.info, self.profile.workers
         if not (info.forks_each_epoch and info.epoch_length and self._can_be_frozen):
             return False
-        at_once = min(max(workers, 1), self.job.bench.resources.cores)
+        at_once = min(max(workers, 1), self.job.session.resources.cores)
         return info.epoch_length * self.profile.sample_seconds / at_once < _SHORT_EPOCH_SECONDS
 
     @cached_property

@@ -20,7 +20,7 @@ from imread_benchmark.evidence.reader import load_root
 from imread_benchmark.evidence.root import ArtifactRoot
 from imread_benchmark.jobs.job import Job
 from imread_benchmark.jobs.outputs import make_results_folder
-from imread_benchmark.measure.bench import open_bench
+from imread_benchmark.measure.session import open_session
 from imread_benchmark.profile.follow import follow
 from imread_benchmark.profile.gain import Gain, affordable_blocks
 from imread_benchmark.profile.guard.keeping import Outcome
@@ -159,10 +159,10 @@ def _search(
     progress: Progress,
     scratch: Path,
 ) -> tuple[Job, SearchNote]:
-    with open_bench(options.root, progress, worker_python=Path(script.info.python)) as bench:
-        bench.parents.script = script.parent
+    with open_session(options.root, progress, worker_python=Path(script.info.python)) as session:
+        session.parents.script = script.parent
         # No run key holds all that a user's code depends on, so nothing is ever resumed.
-        job = Job(bench, always_fresh=True, label=uuid.uuid4().hex)
+        job = Job(session, always_fresh=True, label=uuid.uuid4().hex)
         found = Gain(job, script, profile, options, scratch).measure()
         job.warn(*job.diagnoses(job.stages[1:]))
     return job, found

@@ -96,7 +96,7 @@ def _conditions(config: Configuration, *, workers: bool) -> list[str]:
 def by_baseline(rows: Iterable[Row], order: Callable[[Row], float]) -> list[list[Row]]:
     """The rows of each table: those with one baseline, which comes first, and one set of files."""
     ordered = sorted(rows, key=lambda row: (not row.is_baseline, order(row)))
-    groups = group_by(ordered, lambda r: (r.cell.config.baseline_setting, r.cell.support_set_id))
+    groups = group_by(ordered, lambda r: (r.cell.config.baseline_key, r.cell.support_set_id))
     return [groups[key] for key in sorted(groups)]
 
 

@@ -11,7 +11,7 @@ from imread_benchmark.datasets.conversion.space import free_bytes
 from imread_benchmark.evidence.cells import Cell
 from imread_benchmark.evidence.job import LayoutChoice
 from imread_benchmark.evidence.selection import choosable
-from imread_benchmark.evidence.storage import LayoutFigures, choose_layout, worthwhile_copies
+from imread_benchmark.evidence.storage import LayoutFigures, choose_layout, lossy_candidates
 from imread_benchmark.jobs.job import Job
 from imread_benchmark.layouts.container import TRAINNER
 from imread_benchmark.layouts.containers.files import FILES
@@ -80,12 +80,12 @@ def recommend(
         found.append(Recommendation(choice, instructions))
         job.verdicts.append(replace(verdict, steps=choice.steps))
         figures = LayoutFigures(chosen, projection)
-        job.warn(*_outgrowing(figures, label(chosen.config), job.bench.resources.job_memory))
+        job.warn(*_outgrowing(figures, label(chosen.config), job.session.resources.job_memory))
 
     for audience in reversed(audiences) if trainer else audiences:
         choose(audience, audiences[audience], MODULES[len(found)])
     if job.verdicts and (first := job.verdicts[0].selection):
-        choose(IF_LOSSY, worthwhile_copies(cells, first.chosen, rows), MODULES[-1])
+        choose(IF_LOSSY, lossy_candidates(cells, first.chosen, rows), MODULES[-1])
     return found
 
 

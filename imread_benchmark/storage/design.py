@@ -19,8 +19,8 @@ from imread_benchmark.jobs.plan_parts import matrix_for, short_runs
 from imread_benchmark.layouts.containers.files import FILES
 from imread_benchmark.layouts.layout import TILE_SIZE, Layout, Tiling, layouts
 from imread_benchmark.layouts.meta import is_lmdb
-from imread_benchmark.measure.bench import Bench
 from imread_benchmark.measure.disks import why_not_cold
+from imread_benchmark.measure.session import Session
 from imread_benchmark.pipeline.transforms.resized_crop import ResizedCrop
 from imread_benchmark.plans.protocols.profiles import PipelineProfile
 from imread_benchmark.plans.protocols.registry import STORAGE_SUPPLY
@@ -57,7 +57,7 @@ class Design:
     """With the trainer's settings filled in."""
     trainer: TrainerFile | None
     sample: CropSample
-    bench: Bench
+    session: Session
     warnings: list[Advice] = field(default_factory=list)
 
     @property
@@ -175,8 +175,8 @@ class Design:
         sides, crop = self._useful_sides, self.options.crop_side
         if not sides[1:]:
             return sides[0] if sides else crop
-        self.bench.progress.stage("finding the smallest copy that keeps the crops")
-        workload, resources = self.sample.workload, self.bench.resources
+        self.session.progress.stage("finding the smallest copy that keeps the crops")
+        workload, resources = self.sample.workload, self.session.resources
         threads = thread_count(
             Layout(FILES), self.sample.headers, 1, resources.cores, resources.job_memory
         )
@@ -189,13 +189,13 @@ class Design:
             return "cold" if self.options.cache == "cold" else "warm"
         if self.options.disks[1:]:
             return "cold"
-        sample, memory = self.sample, self.bench.resources.job_memory
+        sample, resources = self.sample, self.session.resources
         sizes = [sum(n.raw_bytes for n in needs(r, sample.headers, sample.scale)) for r in chosen]
-        if (largest := max(sizes) * sample.found / sample.taken) <= memory:
+        if (largest := max(sizes) * sample.found / sample.taken) <= resources.job_memory:
             return "warm"
         message = (
             f"The page cache is cold, since pre-decoded the dataset would take up to "
-            f"{size_text(largest)}, and this machine has {size_text(self.bench.resources.memory)}."
+            f"{size_text(largest)}, and this machine has {size_text(resources.memory)}."
         )
         advice = "For a layout that fits in memory, --cache warm shows the epochs after the first."
         self.warnings.append(Advice("chose-cold", message, advice))
@@ -208,7 +208,7 @@ class Design:
             self.warnings.append(Advice("same-disk", message, "Is the other disk mounted?"))
         if not named and self.options.path:
             self._check_disk_is_the_sources(self.options.path)
-        directories = named or [self.bench.root.path]
+        directories = named or [self.session.root.path]
         causes = {path: why_not_cold(path) if cache == "cold" else None for path in directories}
         # Memory is always warm. A real disk that was would win by its cache, so then all are.
         if any(cause and describe_disk(path).kind != "memory" for path, cause in causes.items()):
@@ -222,7 +222,7 @@ class Design:
         ]
 
     def _check_disk_is_the_sources(self, source: Path) -> None:
-        output, source = self.bench.root.path, existing_parent(source)  # it may be a pattern
+        output, source = self.session.root.path, existing_parent(source)  # it may be a pattern
         if source.stat().st_dev != output.stat().st_dev:
             message = (
                 f"The layouts were measured on the output's disk, {describe_disk(output)}. The "
@@ -234,7 +234,7 @@ class Design:
     def _workers(self, *, cold: bool) -> PipelineProfile:
         workers, batch_size = self.options.workers, self.options.batch_size
         if workers is None:
-            workers = min(_MOST_DEFAULT_WORKERS, self.bench.resources.cores)
+            workers = min(_MOST_DEFAULT_WORKERS, self.session.resources.cores)
         if batch_size is None:  # a cold turn is one sample of each image, and `td` needs a batch
             most = self.sample.taken // max(workers, 1) if cold else DEFAULT_BATCH_SIZE
             batch_size = max(1, min(DEFAULT_BATCH_SIZE, most))

@@ -74,7 +74,7 @@ def compare_storage(given: Options, progress: Progress) -> StorageAnswer:
                 kept=kept,
             )
 
-        projection = load_projection(job.bench.root, record.dataset)
+        projection = load_projection(job.session.root, record.dataset)
         found = recommend(job, trainer.trainer if trainer else None, projection, instructions_for)
         choices, classifies = [choice for choice, _ in found], options.resized and not trainer
         if classifies:  # the page leaves out traiNNer's layout, as the short answer does
@@ -115,11 +115,11 @@ def _design(
     request = replace(request, subset=options.subset)
     if trainer:
         request = replace(request, listing=trainer.listing)
-    design = Design(options, trainer, job.sample_crops(request, name), job.bench)
+    design = Design(options, trainer, job.sample_crops(request, name), job.session)
     if design.images_wanted <= design.sample.taken:
         return design
     larger = job.sample_crops(replace(request, image_count=design.images_wanted), name)
-    return Design(options, trainer, larger, job.bench)
+    return Design(options, trainer, larger, job.session)
 
 
 def _cautions(

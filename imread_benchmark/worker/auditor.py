@@ -10,7 +10,7 @@ from imread_benchmark.worker.items import checksum, form_violation, read_item
 from imread_benchmark.worker.pixels import difference
 from imread_benchmark.worker.probes import contract_violation
 from imread_benchmark.worker.serve import describe_error, is_out_of_memory
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 
 
 class Auditor:
@@ -19,13 +19,13 @@ class Auditor:
     _contract: Contract
 
     def open(self, decoder: str, reference: str) -> dict[str, object]:
-        subject = Subject(decoder, threads=None)
-        self._reference = Subject(reference, threads=None).open()
-        self._decode, self._contract = subject.open(), subject.decoder.contract
-        recipe = subject.decoder.recipe
-        library = sys.modules.get(subject.decoder.contract.module)
+        under_test = DecoderUnderTest(decoder, threads=None)
+        self._reference = DecoderUnderTest(reference, threads=None).open()
+        self._decode, self._contract = under_test.open(), under_test.decoder.contract
+        recipe = under_test.decoder.recipe
+        library = sys.modules.get(under_test.decoder.contract.module)
         version = getattr(library, "__version__", None)
-        module = sys.modules.get(subject.decoder.contract.name.partition(":")[0]) or library
+        module = sys.modules.get(under_test.decoder.contract.name.partition(":")[0]) or library
         source = getattr(module, "__file__", None)
         return {
             "recipe": recipe() if recipe else None,

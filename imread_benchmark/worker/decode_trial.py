@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from imread_benchmark.worker.items import ContractError, Item, verify
-from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Trial
+from imread_benchmark.worker.under_test import DecoderUnderTest
 
 
 class DecodeTrial(Trial):
-    def __init__(self, subject: Subject, items: list[Item], _seed: int) -> None:
-        self._decode = subject.open()
+    def __init__(self, under_test: DecoderUnderTest, items: list[Item], _seed: int) -> None:
+        self._decode = under_test.open()
         self._items = items
         self._turn: list[bytes] = []
         self._expected = 0
@@ -42,9 +42,9 @@ class CheckedDecodeTrial(Trial):
     """It checks the very pixels that were timed, so no image is decoded only to be checked."""
 
     def __init__(
-        self, subject: Subject, items: list[Item], _seed: int, *, warm_up: list[int]
+        self, under_test: DecoderUnderTest, items: list[Item], _seed: int, *, warm_up: list[int]
     ) -> None:
-        self._decode = subject.open()
+        self._decode = under_test.open()
         self._items = items
         self._turn = [items[position] for position in warm_up]
         self.now: Callable[[], int] = time.perf_counter_ns

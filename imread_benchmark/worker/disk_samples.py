@@ -27,7 +27,7 @@ from imread_benchmark.worker import page_cache
 from imread_benchmark.worker.items import ContractError, Item, checksum, joined
 from imread_benchmark.worker.pixels import difference
 from imread_benchmark.worker.samples import Labelled, Samples
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 from imread_benchmark.worker.usage import tree_read_bytes
 
 
@@ -37,7 +37,7 @@ class DiskSamples(Samples):
     def __init__(
         self,
         pipeline: Pipeline,
-        subject: Subject,
+        under_test: DecoderUnderTest,
         items: list[Item],
         seed: int,
         *,
@@ -47,11 +47,15 @@ class DiskSamples(Samples):
     ) -> None:
         """In the folder `references`, runs share what changed pixels are compared with."""
         self._references = references
-        super().__init__(pipeline, replace(subject, least_side=pipeline.reduced_side), items, seed)
+        super().__init__(
+            pipeline, replace(under_test, least_side=pipeline.reduced_side), items, seed
+        )
         source = pipeline.on_disk
         assert source
         self._decodes = not source.container.pre_decoded
-        self._decode = partial(read_rgb, decode=Reopened(self.subject) if self._decodes else None)
+        self._decode = partial(
+            read_rgb, decode=Reopened(self.under_test) if self._decodes else None
+        )
         readers = [source.container.reader(r, self._decode, bool(source.switch)) for r in roots]
         self._is_lossy = source.stored_as.is_lossy
         self._is_labelled = source.labelled and not labels
@@ -69,11 +73,11 @@ class DiskSamples(Samples):
 
     def start_worker(self) -> None:
         if self._decodes:
-            self.subject.open()  # sets its threads again, which a DataLoader may have lowered
+            self.under_test.open()  # sets its threads again, which a DataLoader may have lowered
 
     def probe(self, worker_index: int | None) -> dict[str, object]:
         if not self._decodes:  # only now, so that no timed worker imports a decoder for nothing
-            self.subject.open()
+            self.under_test.open()
         return super().probe(worker_index)
 
     def sample(self, index: int) -> object:
@@ -84,7 +88,11 @@ class DiskSamples(Samples):
         return Labelled(sample, 0) if self._is_labelled else sample
 
     def verified(self, position: int) -> object:
-        item, index, least = self.items[position], self._indices[position], self.subject.least_side
+        item, index, least = (
+            self.items[position],
+            self._indices[position],
+            self.under_test.least_side,
+        )
         images, delivered = copy(self.images), copy(self._delivered)
         images.readers = [cast(Reader, _ReadOnce(reader)) for reader in images.readers]
         whole = self._image_folders(images, index, item) or images.pixels(index, ())
@@ -155,7 +163,7 @@ class DiskSamples(Samples):
 
     def report(self) -> dict[str, object]:
         """Not earlier, since whole images would change how glibc serves the reduced ones."""
-        side = self.subject.least_side
+        side = self.under_test.least_side
         return {"squared_errors": [self._error(i, side) for i in self._indices] if side else None}
 
     def _error(self, index: int, side: int) -> float:
@@ -206,17 +214,17 @@ class _ReadOnce:
 
 
 class Reopened:
-    """The subject's function, opened again in a worker that is not forked."""
+    """The decode function, opened again in a worker that is not forked."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
-        self._decode: Decode = subject.open()
+    def __init__(self, under_test: DecoderUnderTest) -> None:
+        self._under_test = under_test
+        self._decode: Decode = under_test.open()
 
     def __call__(self, data: bytes) -> Pixels:
         return self._decode(data)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._subject,)
+        return type(self), (self._under_test,)
 
 
 def _data_files(root: str) -> list[str]:

@@ -52,8 +52,8 @@ class FixedSamples(DiskSamples):
         errors = []
         for position, index in enumerate(self._indices):
             name = f"{self.pipeline.transforms}-{index}"
-            theirs = self._shared(name, partial(self._original, index))
-            errors.append(float(np.mean((_image(self._as_before(position)) - theirs) ** 2)))
+            original = self._shared(name, partial(self._original, index))
+            errors.append(float(np.mean((_image(self._as_before(position)) - original) ** 2)))
         differs = self.pipeline.may_change_pixels or any(errors)
         return {"squared_errors": errors if differs else None}
 

@@ -11,9 +11,9 @@ from typing import Any
 from imread_benchmark.worker import pauses
 from imread_benchmark.worker.cores import current_core, move_to
 from imread_benchmark.worker.items import Item, read_item
-from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.thawed_clock import ThawedClock
 from imread_benchmark.worker.trial import Trial
+from imread_benchmark.worker.under_test import DecoderUnderTest
 from imread_benchmark.worker.usage import SEES_WHOLE_TREE, Usage, settle, tree_usage
 
 HEADROOM = 1.15
@@ -28,7 +28,7 @@ _BACKGROUND_NOISE_SECONDS = 0.0005
 class Harness:
     """Requests come in the order of the methods."""
 
-    _subject: Subject
+    _under_test: DecoderUnderTest
     _trial_class: Callable[..., Trial]
     _trial: Trial
 
@@ -53,8 +53,8 @@ class Harness:
             pauses.watch()
         with self._phase("import"):
             self._trial_class = resolve_name(trial)
-            self._subject = Subject(decoder, threads)
-            self._subject.open()
+            self._under_test = DecoderUnderTest(decoder, threads)
+            self._under_test.open()
 
     def load(self, tar: str | None, rows: list[list[Any]]) -> None:
         """Without a tar, the trial reads the items itself."""
@@ -72,7 +72,7 @@ class Harness:
         repeats: int,
     ) -> dict[str, object]:
         with self._phase("validate"):
-            self._trial = self._trial_class(self._subject, self._items, seed, **arguments)
+            self._trial = self._trial_class(self._under_test, self._items, seed, **arguments)
             self._trial.validate()
         with self._phase("warm-up"):
             for _ in range(warmup_passes):
@@ -149,7 +149,7 @@ class Harness:
 
     def finish(self) -> dict[str, object]:
         return {
-            "process": self._subject.probe(),
+            "process": self._under_test.probe(),
             **self._trial.finish(),
             "sees_whole_tree": SEES_WHOLE_TREE,
             "waiting_cpu_seconds": max(0.0, self._waiting_cpu_seconds),

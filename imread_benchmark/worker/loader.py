@@ -87,7 +87,7 @@ class Loader:
     def _sparing_cores(self) -> Iterator[None]:
         """Runs are checked side by side, where torch's threads would spin on each other's cores."""
         samples, count = self.samples, torch.get_num_threads()
-        uses_them = samples.subject.decoder.contract.imports_torch or samples.pipeline.step
+        uses_them = samples.under_test.decoder.contract.imports_torch or samples.pipeline.step
         if uses_them or self.engine.processes:
             yield
             return

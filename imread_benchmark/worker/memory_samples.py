@@ -11,22 +11,24 @@ from imread_benchmark.decoders.contract import Pixels
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.worker.items import Item, verify
 from imread_benchmark.worker.samples import Samples
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 
 
 class MemorySamples(Samples):
-    def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
-        super().__init__(pipeline, subject, items, seed)
+    def __init__(
+        self, pipeline: Pipeline, under_test: DecoderUnderTest, items: list[Item], seed: int
+    ) -> None:
+        super().__init__(pipeline, under_test, items, seed)
         self._transforms = [transform.function.load() for transform in pipeline.transforms]
         self._crop, self._as_tensor = pipeline.crop, pipeline.source.gives_tensors
         # Forked workers inherit the import, as they do in a training script.
-        self.decode = subject.open()
+        self.decode = under_test.open()
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "decode": None}
 
     def start_worker(self) -> None:
-        self.decode = self.subject.open()
+        self.decode = self.under_test.open()
 
     def sample(self, index: int) -> object:
         return self._delivered(self.decode(self.items[index].data))

@@ -14,8 +14,8 @@ from imread_benchmark.worker.loader import Loader, set_allocator
 from imread_benchmark.worker.loader_flow import EpochFlow, LoaderFlow
 from imread_benchmark.worker.samples import CLOSE, Samples
 from imread_benchmark.worker.steps import Stepping
-from imread_benchmark.worker.subject import Subject
 from imread_benchmark.worker.trial import Flow, Trial
+from imread_benchmark.worker.under_test import DecoderUnderTest
 
 _CHECKING_COST = 1.5
 """Checked loading takes about this much longer. A pass that comes out short is extended."""
@@ -28,7 +28,7 @@ class PipelineTrial(Trial):
 
     def __init__(
         self,
-        subject: Subject,
+        under_test: DecoderUnderTest,
         items: list[Item],
         seed: int,
         *,
@@ -39,7 +39,7 @@ class PipelineTrial(Trial):
         pipeline = Pipeline.parse(settings)
         kind = _samples_of(pipeline)
         set_allocator(pipeline)
-        self.samples: Samples = kind(pipeline, subject, items, seed, **arguments)
+        self.samples: Samples = kind(pipeline, under_test, items, seed, **arguments)
         self.loader = Loader(self.samples)
         self._consumer: Draining | Stepping
         if pipeline.step:

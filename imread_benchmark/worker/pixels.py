@@ -23,9 +23,9 @@ def difference(pixels: Pixels, reference: Pixels, name: str = "Pillow") -> str |
     widths = np.diff(starts, append=width)[:, None]
     total, worst = 0, 0.0
     for top in range(0, height, BLOCK):  # in strips: a whole image of differences may not fit
-        ours, theirs = pixels[top : top + BLOCK], reference[top : top + BLOCK]
-        if not np.array_equal(ours, theirs):
-            strip = ours.astype(np.int16) - theirs
+        found, expected = pixels[top : top + BLOCK], reference[top : top + BLOCK]
+        if not np.array_equal(found, expected):
+            strip = found.astype(np.int16) - expected
             total += int(np.abs(strip).sum())
             # A sliver at the edge counts as a whole block: a few pixels may honestly differ much.
             area = np.maximum(widths * len(strip), min(BLOCK, height) * min(BLOCK, width))

@@ -9,7 +9,7 @@ from torch.utils.data import Dataset, default_collate, get_worker_info
 
 from imread_benchmark.pipeline.pipeline import Pipeline
 from imread_benchmark.worker.items import Item
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 
 PROBE, CLOSE = "probe", "close"
 
@@ -41,8 +41,10 @@ class Samples(Dataset[object], ABC):
     knows_pixels = True
     """If not, the pass that would check them only warms up, and there is none after timing."""
 
-    def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
-        self.pipeline, self.subject, self.items, self.seed = pipeline, subject, items, seed
+    def __init__(
+        self, pipeline: Pipeline, under_test: DecoderUnderTest, items: list[Item], seed: int
+    ) -> None:
+        self.pipeline, self.under_test, self.items, self.seed = pipeline, under_test, items, seed
         self.is_draining = multiprocessing.RawValue("b")
         """All workers see it. While it is set, the clock has stopped and no sample is loaded."""
 
@@ -58,7 +60,7 @@ class Samples(Dataset[object], ABC):
         return self.probe(info.id if info else None)
 
     def probe(self, worker_index: int | None) -> dict[str, object]:
-        return self.subject.probe(worker_index)
+        return self.under_test.probe(worker_index)
 
     def collate(self, samples: list[Any]) -> Any:
         if samples[-1] is None:

@@ -16,7 +16,7 @@ class Flow(Protocol):
 
 
 class Trial(ABC):
-    """Built as `Trial(subject, items, seed, **arguments)`."""
+    """Built as `Trial(under_test, items, seed, **arguments)`."""
 
     smallest_turn = 1
     """The fewest items that give a fair estimate of the rate."""

@@ -146,10 +146,10 @@ def test_a_default_gate_goes_on_from_its_look_only_without_a_verdict(
     def rate(config, block):
         return 100 * math.exp(noise * (-1) ** block * bool(config.environment))
 
-    def campaign(plan, bench, label, _):
-        shutil.rmtree(bench.root.runs, ignore_errors=True)
-        record = invent(bench.root.path, plan, rate, label=label)
-        return Outcome(load_root(bench.root), record, record, 0, [])
+    def campaign(plan, session, label, _):
+        shutil.rmtree(session.root.runs, ignore_errors=True)
+        record = invent(session.root.path, plan, rate, label=label)
+        return Outcome(load_root(session.root), record, record, 0, [])
 
     monkeypatch.setattr(job, "run_campaign", campaign)
     app(["gate", str(lab.folder()), f"--output={lab.root}", "--json"], standalone_mode=False)

@@ -23,7 +23,7 @@ from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker import page_cache
 from imread_benchmark.worker.items import ContractError, Item, joined
 from imread_benchmark.worker.pipeline_trial import PipelineTrial
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 from tests import images
 from tests.bundles import invent
 from tests.layouts import shelf
@@ -217,7 +217,7 @@ def derived(lab, name, folder="built"):
 def trial(made, cache="warm", **settings):
     usual = {"layout": made.layout.name, "crop": 8, "crop_mode": "patch", "cache": cache}
     return PipelineTrial(
-        Subject(load_adapter("pillow").target, None),
+        DecoderUnderTest(load_adapter("pillow").target, None),
         [Item(c.key, b"", c.height, c.width, joined(c.checksums)) for *_, c in made.checks],
         0,
         settings=usual | {"workers": 0, "batch_size": 2} | settings,

@@ -40,7 +40,7 @@ def test_neither_the_check_nor_a_late_import_is_on_the_clock(monkeypatch):
     monkeypatch.setattr(time, "perf_counter_ns", lambda: now[0])
     monkeypatch.setattr(decode_trial, "verify", lambda *_: now.__setitem__(0, now[0] + 100))
     items = [Item("a", data, *pixels.shape[:2], checksum(pixels))]
-    subject = type("Subject", (), {"open": staticmethod(lambda: decode)})
+    under_test = type("DecoderUnderTest", (), {"open": staticmethod(lambda: decode)})
     harness = Harness()
-    harness._trial = decode_trial.CheckedDecodeTrial(subject, items, 0, warm_up=[])
+    harness._trial = decode_trial.CheckedDecodeTrial(under_test, items, 0, warm_up=[])
     assert harness.turn(0, 5, 0, None)["nanoseconds"] == 5

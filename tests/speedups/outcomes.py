@@ -54,4 +54,4 @@ def assert_same(load, times=1):
 def count(name=None, event="used", why=None):
     wanted = name, event, why
     matches = (all(w in (None, k) for w, k in zip(wanted, key, strict=True)) for key in job.counts)
-    return sum(n for n, is_so in zip(job.counts.values(), matches, strict=True) if is_so)
+    return sum(n for n, ok in zip(job.counts.values(), matches, strict=True) if ok)

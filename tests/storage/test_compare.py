@@ -24,7 +24,7 @@ from imread_benchmark.environments.resources import Resources
 from imread_benchmark.evidence.reader import load_root
 from imread_benchmark.evidence.support_set import Exclusion
 from imread_benchmark.jobs import crop_sample, job
-from imread_benchmark.measure import bench
+from imread_benchmark.measure import session
 from imread_benchmark.measure.coordinator import Outcome
 from imread_benchmark.measure.disks import why_not_cold
 from imread_benchmark.storage import choice, design
@@ -43,7 +43,7 @@ RATES |= {"shards": 10, "parquet": 10, "resized-jpeg": 50, "resized-webp": 20, "
 
 @pytest.fixture(scope="module")
 def environment():
-    return bench.capture_environment()
+    return session.capture_environment()
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def compare(tmp_path, monkeypatch, capsys, environment):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
+    monkeypatch.setattr(session, "capture_environment", lambda *_: environment)
 
     def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=(), psnr=40):
         def campaign(plan, own_bench, *_):

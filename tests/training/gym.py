@@ -8,7 +8,7 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.worker.items import Item, checksum
 from imread_benchmark.worker.pipeline_trial import PipelineTrial
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 from tests import images
 
 LARGE = {f"{'ab'[n % 2]}/{n}.jpg": images.jpeg(n, (403, 300 + n)) for n in range(6)}
@@ -41,11 +41,13 @@ def folder(lab):
 
 
 def trial(lab, config, **changes):
-    root, subject = folder(lab), Subject(load_adapter(config.decoder).target, None)
-    decoded = [np.ascontiguousarray(subject.open()(data)) for data in LARGE.values()]
+    root, under_test = folder(lab), DecoderUnderTest(load_adapter(config.decoder).target, None)
+    decoded = [np.ascontiguousarray(under_test.open()(data)) for data in LARGE.values()]
     items = [Item(f"{n:06}-x", b"", *p.shape[:2], checksum(p)) for n, p in enumerate(decoded)]
     given = {"roots": [str(root)], "labels": [0, 1] * 3 if config.step else None}
-    return PipelineTrial(subject, items, 0, settings=config.settings | changes, folder=".", **given)
+    return PipelineTrial(
+        under_test, items, 0, settings=config.settings | changes, folder=".", **given
+    )
 
 
 def turn(trial, count):

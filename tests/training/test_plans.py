@@ -30,8 +30,8 @@ def test_each_pipeline_meets_only_its_decoders_and_has_a_ceiling(lab):
         "simplejpeg, files + reduced decode + kept memory + threads, 1 worker",
         "opencv, files, 3 workers",
     }
-    ceilings = {config.setting for config in read.configurations if config.is_ceiling}
-    assert {config.baseline_setting for config in read.configurations} == ceilings
+    ceilings = {config.settings_key for config in read.configurations if config.is_ceiling}
+    assert {config.baseline_key for config in read.configurations} == ceilings
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_pipeline_of_supply_is_held_against_a_plain_dataloader(lab):
     profiles = [{"workers": 2}, {"workers": 2, "loader": "threads", "reduced_decode": True}]
     read = gym.plan(lab, "storage-supply", layouts="files", resize=256, worker_profiles=profiles)
     plain, other = read.configurations
-    assert other.baseline_setting == plain.setting != other.setting
+    assert other.baseline_key == plain.settings_key != other.settings_key
 
 
 def test_the_users_model_is_in_the_configurations_id(lab, monkeypatch):

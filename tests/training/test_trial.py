@@ -17,7 +17,7 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.pipeline.engines.threads import ThreadLoader
 from imread_benchmark.pipeline.model_step import ModelError, ModelStep
 from imread_benchmark.worker.devices import DeviceCheck
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 from tests import images
 from tests.layouts.shelf import noise, png
 from tests.training import gym
@@ -75,8 +75,14 @@ def test_the_ceiling_reads_nothing_while_it_is_timed(lab):
 
 @pytest.mark.parametrize("decoder", ["pillow", "simplejpeg"])
 def test_a_reduced_decode_is_smaller_and_says_how_far_it_differs(lab, decoder):
-    data, subject = next(iter(gym.LARGE.values())), Subject(load_adapter(decoder).target, None)
-    sizes = [Subject(subject.target, None, least).open()(data).shape for least in (36, 150, 151)]
+    data, under_test = (
+        next(iter(gym.LARGE.values())),
+        DecoderUnderTest(load_adapter(decoder).target, None),
+    )
+    sizes = [
+        DecoderUnderTest(under_test.target, None, least).open()(data).shape
+        for least in (36, 150, 151)
+    ]
     assert sizes == [(38, 51, 3), (150, 202, 3), (300, 403, 3)]
     config = gym.config(lab, "storage-supply", decoder, reduced_decode=True)
     trial = gym.trial(lab, config)

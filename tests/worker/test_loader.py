@@ -12,13 +12,13 @@ from imread_benchmark.pipeline.transforms.central_crop import central_crop
 from imread_benchmark.worker.balance import balanced_repeats, batch_sizes
 from imread_benchmark.worker.items import Item
 from imread_benchmark.worker.pipeline_trial import PipelineTrial
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 from tests import images
 
 
 def in_memory(items, **settings):
-    subject = Subject("imread_benchmark.decoders.pillow:DECODER", None)
-    return PipelineTrial(subject, items, 1, settings={"workers": 0, **settings})
+    under_test = DecoderUnderTest("imread_benchmark.decoders.pillow:DECODER", None)
+    return PipelineTrial(under_test, items, 1, settings={"workers": 0, **settings})
 
 
 @pytest.mark.parametrize("size", [(80, 56), (20, 56), (80, 12), (2, 2), (32, 32)])

@@ -197,8 +197,8 @@ def _change(row: Row, reference: Row, measure: str) -> Ratio | None:
     """Each workload is a campaign of its own, so no block pairs the two."""
     if measure == "rate":
         return row.cell.unpaired_ratio_to(reference.cell)
-    ours, theirs = list(row.block_ratios.values()), list(reference.block_ratios.values())
-    return unpaired_ratio(ours, theirs) if ours and theirs else None
+    ratios, references = list(row.block_ratios.values()), list(reference.block_ratios.values())
+    return unpaired_ratio(ratios, references) if ratios and references else None
 
 
 def _hosts(panels: Iterable[Panel]) -> set[str]:

@@ -75,9 +75,9 @@ def _pairs(selection: Selection) -> Iterator[tuple[Panel, Panel]]:
 
 def _agreements(decoding: Panel, loader: Panel, shared: list[str]) -> dict[str, Agreement]:
     """One for each setting of the DataLoader, by what sets it apart."""
-    ordered = sorted(loader.cells, key=lambda c: (c.config.workers or 0, c.config.setting))
+    ordered = sorted(loader.cells, key=lambda c: (c.config.workers or 0, c.config.settings_key))
     found = {}
-    for cells in group_by(ordered, lambda cell: cell.config.setting).values():
+    for cells in group_by(ordered, lambda cell: cell.config.settings_key).values():
         if row := agreement(decoding.cells, cells):
             found[", ".join(p for p in settings_parts(row.chosen.config) if p not in shared)] = row
     return found
@@ -90,11 +90,12 @@ def _blocks(found: Agreement, side: int) -> int:
 
 def _left_out(decoding: Panel, loader: Panel, found: Iterable[Agreement]) -> list[str]:
     used = {
-        row.chosen.config.setting: {decoder_text(c.config) for c, _ in row.pairs} for row in found
+        row.chosen.config.settings_key: {decoder_text(c.config) for c, _ in row.pairs}
+        for row in found
     }
     planned = dict.fromkeys(map(decoder_text, (*decoding.configs, *loader.configs)))
     names = [name for name in planned if any(name not in present for present in used.values())]
-    rows = len({config.setting for config in loader.configs} - used.keys())
+    rows = len({config.settings_key for config in loader.configs} - used.keys())
     notes = [f"Left out of some rows, for want of runs: {'; '.join(names)}."] if names else []
     if rows:
         notes.append(f"{plural(rows, 'loader setting')} had too few decoders for a row.")

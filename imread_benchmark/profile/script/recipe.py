@@ -15,7 +15,7 @@ from typing import Any
 
 from imread_benchmark.decoders.contract import Decode
 from imread_benchmark.worker.serve import describe_error
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 
 SAYS = "recipe: "
 HR, LR = "hr", "lr"
@@ -56,7 +56,7 @@ class Recipe:
 
 @cache
 def _opened(decoder: str) -> Decode:
-    return Subject(decoder, None).open()
+    return DecoderUnderTest(decoder, None).open()
 
 
 class Pairs:

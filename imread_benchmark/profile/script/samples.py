@@ -16,7 +16,7 @@ from imread_benchmark.profile.script.trials import Endless, fetch, is_iterable, 
 from imread_benchmark.worker.items import Item
 from imread_benchmark.worker.memory_samples import shuffled_order
 from imread_benchmark.worker.samples import Samples, Verified
-from imread_benchmark.worker.subject import Subject
+from imread_benchmark.worker.under_test import DecoderUnderTest
 
 
 @dataclass
@@ -35,8 +35,10 @@ class ScriptSamples(Samples):
 
     knows_pixels = False
 
-    def __init__(self, pipeline: Pipeline, subject: Subject, items: list[Item], seed: int) -> None:
-        super().__init__(pipeline, subject, items, seed)
+    def __init__(
+        self, pipeline: Pipeline, under_test: DecoderUnderTest, items: list[Item], seed: int
+    ) -> None:
+        super().__init__(pipeline, under_test, items, seed)
         assert pipeline.script
         self._names, self._loader = pipeline.decoding.fix_names, ScriptParent.loader
         self._stream, self._owed = iter(Endless(self._loader.dataset)), 0

@@ -9,7 +9,7 @@ from imread_benchmark.evidence.cells import Cell
 from imread_benchmark.evidence.job import JobNote, LayoutChoice
 from imread_benchmark.evidence.panels import Panel
 from imread_benchmark.evidence.selection import choosable
-from imread_benchmark.evidence.storage import worthwhile_copies
+from imread_benchmark.evidence.storage import lossy_candidates
 from imread_benchmark.evidence.support_set import distrusted
 from imread_benchmark.evidence.sweep import sweeps
 from imread_benchmark.evidence.training import pipeline_results
@@ -137,7 +137,7 @@ def _layout_answers(
     first = _layout_answer(study, panel, lossless, choices[0])
     yield first
     selection = first.verdict.selection
-    copies = worthwhile_copies(cells, selection.chosen, panel.rows) if selection else []
+    copies = lossy_candidates(cells, selection.chosen, panel.rows) if selection else []
     if copies and not choices[0]:
         yield _layout_answer(study, panel, copies, None)
     for choice in filter(None, choices[1:]):
@@ -173,7 +173,7 @@ def _training_answers(study: Study, panel: Panel) -> list[PageAnswer]:
     else:
         cells = [cell for cell in cells if cell.config.config_id in results]
         cells.sort(key=lambda cell: cell.images_per_second)
-        fastest = {cell.config.baseline_setting: results[cell.config.config_id] for cell in cells}
+        fastest = {cell.config.baseline_key: results[cell.config.config_id] for cell in cells}
         if len(cells) > len(fastest):
             cautions.append(
                 "This pipeline was the fastest of these very blocks, which flatters it."

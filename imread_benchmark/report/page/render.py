@@ -100,7 +100,7 @@ def _pass_rate(timed: Pass) -> float:
 def _by_setting(panel: Panel) -> list[list[Row]]:
     """The rows that share a baseline, fastest first."""
     rows = sorted(panel.rows, key=lambda row: -row.cell.images_per_second)
-    return list(group_by(rows, lambda row: row.cell.config.baseline_setting).values())
+    return list(group_by(rows, lambda row: row.cell.config.baseline_key).values())
 
 
 def _ratio_plots(panel: Panel) -> tuple[str, dict[str, str]]:

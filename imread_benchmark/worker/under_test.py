@@ -14,7 +14,7 @@ from imread_benchmark.worker.usage import peak_memory, thread_count
 
 
 @dataclass(frozen=True)
-class Subject:
+class DecoderUnderTest:
     """Names only, so that it can be pickled to a DataLoader worker."""
 
     target: str

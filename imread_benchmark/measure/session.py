@@ -1,4 +1,4 @@
-"""The bench: one machine, one interpreter and one locked artifact root."""
+"""A session: one machine, one interpreter and one locked artifact root."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ from imread_benchmark.stores.store import Store
 
 
 @dataclass(frozen=True)
-class Bench:
+class Session:
     root: ArtifactRoot
     attempts: Attempts
     environments: Environments
@@ -76,7 +76,7 @@ class Bench:
 
 
 @contextmanager
-def open_bench(
+def open_session(
     artifact_root: Path,
     progress: Progress,
     *,
@@ -87,7 +87,7 @@ def open_bench(
     runner_revision: str | None = None,
     store: Store | None = None,
     audits_afresh: bool = False,
-) -> Iterator[Bench]:
+) -> Iterator[Session]:
     """Descriptors that are left out are captured; those given are checked."""
     root = ArtifactRoot(artifact_root)
     attempts = Attempts(attempts_root or artifact_root / "attempts")
@@ -104,7 +104,7 @@ def open_bench(
         attempts.mark_abandoned(exclusive=is_inside)
         root.pin(root.environment(environment.descriptor.environment_id), environment.descriptor)
         remote = Remote(Mirror(root, Commits(store), progress)) if store else None
-        yield Bench(
+        yield Session(
             root,
             attempts,
             environments,
