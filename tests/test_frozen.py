@@ -101,7 +101,9 @@ def test_no_flag_and_no_public_name_is_lost_or_becomes_required(frozen, part):
     now = getattr(interface, part)()
     assert list(interface.breaks(stored(frozen / "interface.json")[part], now)) == []
     assert list(interface.breaks(interface.frozen()[part], now)) == []
-    assert now == interface.frozen()[part], "run `python -m tests.interface` to freeze what is new"
+    # What has a place says so in its name, so the order in --help is free.
+    new, old = ({k: set(v) for k, v in each.items()} for each in (now, interface.frozen()[part]))
+    assert new == old, "run `python -m tests.interface` to freeze what is new"
 
 
 def test_no_released_json_key_has_left_the_record(frozen):

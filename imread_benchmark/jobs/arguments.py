@@ -56,12 +56,12 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """
     own = inspect.signature(command).parameters
     kind, keyword = own["options"].annotation, inspect.Parameter.KEYWORD_ONLY
-    flags = {}
-    for field in sorted(fields(kind), key=lambda field: field.name not in kind.__annotations__):
-        if get_origin(field.type) is Annotated:
-            flag = inspect.signature(kind).parameters[field.name]
-            is_made = field.default_factory is not MISSING
-            flags[field.name] = flag.replace(default=None) if is_made else flag
+    declared, flags = {field.name: field for field in fields(kind)}, {}
+    for name in (*kind.__annotations__, *declared):
+        if get_origin(declared[name].type) is Annotated:
+            flag = inspect.signature(kind).parameters[name]
+            has_factory = declared[name].default_factory is not MISSING
+            flags[name] = flag.replace(default=None) if has_factory else flag
 
     @wraps(command)
     def call(**given: Any) -> None:
