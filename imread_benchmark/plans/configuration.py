@@ -7,7 +7,13 @@ from typing import Self
 from imread_benchmark.core.documents import Record, omitted_if
 from imread_benchmark.core.ids import canonical_json, make_id
 from imread_benchmark.core.text import plural
-from imread_benchmark.decoders.registry import REFERENCE, environment_of, lead, load_adapter
+from imread_benchmark.decoders.registry import (
+    REFERENCE,
+    environment_of,
+    lead,
+    library_of,
+    load_adapter,
+)
 from imread_benchmark.pipeline.consumers.model import Model
 from imread_benchmark.pipeline.memory import (
     PLAIN_PROCESS_BYTES,
@@ -115,6 +121,10 @@ class Configuration(Record):
     @property
     def can_be_frozen(self) -> bool:
         return not self.pipeline or self.pipeline.is_cpu_bound
+
+    @property
+    def library(self) -> str:
+        return library_of(self.decoder)
 
     @property
     def environment(self) -> str | None:
