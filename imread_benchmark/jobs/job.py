@@ -14,8 +14,7 @@ from imread_benchmark.core.files import check_ours, write_atomic
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.open_path import check_source
-from imread_benchmark.datasets.package import Package, Workload
-from imread_benchmark.datasets.source import WHOLE, Subset
+from imread_benchmark.datasets.sample import PackagedSample
 from imread_benchmark.evidence.campaign import CampaignRecord
 from imread_benchmark.evidence.diagnostics import diagnose
 from imread_benchmark.evidence.job import JobNote
@@ -25,11 +24,11 @@ from imread_benchmark.evidence.status import MissingRun
 from imread_benchmark.evidence.support_set import Exclusion
 from imread_benchmark.jobs.candidates import Candidates, find_candidates
 from imread_benchmark.jobs.file_sample import DEFAULT_SIZE, FileSample, sample_files
-from imread_benchmark.jobs.options import JobOptions
+from imread_benchmark.jobs.options import JobOptions, SampleOptions
 from imread_benchmark.jobs.outputs import hide_samples, results_path
 from imread_benchmark.jobs.plan_parts import quickest
-from imread_benchmark.measure.bench import Bench, open_bench
 from imread_benchmark.measure.coordinator import Outcome, run_campaign
+from imread_benchmark.measure.session import Session, open_session
 from imread_benchmark.plans.schema import PlanFile
 from imread_benchmark.plans.writer import pinned_dataset, write_plan
 from imread_benchmark.report.verdict import Verdict
@@ -42,23 +41,6 @@ _ABOUT_FIGURES = {"wide-interval", "outlier", "no-turns", "lengthened", "shorten
 """Warnings that do not matter for a stage whose figures are not in the answer."""
 
 
-class ScriptSample(NamedTuple):
-    """Its items only name the samples that are timed. The images stay the user's script's."""
-
-    package: Package
-    workload_id: str
-    taken: int
-    found_is_estimate: bool = False
-
-    @property
-    def found(self) -> int:
-        return self.taken
-
-    @property
-    def workload(self) -> Workload:
-        return self.package.workload(self.workload_id)
-
-
 class Stage(NamedTuple):
     name: str
     plan: Path
@@ -67,14 +49,14 @@ class Stage(NamedTuple):
 
 @dataclass
 class Job:
-    bench: Bench
+    session: Session
     fresh: bool = False
     always_fresh: bool = False
     forks: bool = True
     """Where the runs and the machine allow it."""
     label: str | None = None
     """Of its campaigns. Unless it is given, the first stage looks it up."""
-    sample: "FileSample | CropSample | ScriptSample" = field(init=False)
+    sample: PackagedSample = field(init=False)
     stages: list[Stage] = field(default_factory=list)
     evidence: Evidence = field(init=False)
     """The root, as it was read back after the latest stage."""
@@ -85,7 +67,7 @@ class Job:
 
     @property
     def output(self) -> Path:
-        return self.bench.root.path
+        return self.session.root.path
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -104,29 +86,23 @@ class Job:
         self.warnings += [warning for warning in warnings if warning not in self.warnings]
 
     def sample_files(
-        self,
-        path: Path | None,
-        seed: int,
-        count: int | None,
-        default: tuple[int, int] = DEFAULT_SIZE,
-        subset: Subset = WHOLE,
+        self, options: SampleOptions, default: tuple[int, int] = DEFAULT_SIZE
     ) -> FileSample:
-        self.bench.progress.stage("taking a sample")
+        self.session.progress.stage("taking a sample")
         hide_samples(self.output)
-        memory = self.bench.resources.job_memory
-        self.sample = sample_files(path, self.output, seed, count, memory, default, subset)
+        self.sample = sample_files(options, self.output, self.session.resources.job_memory, default)
         return self.sample
 
     def sample_crops(self, request: "Request", name: str = "sample") -> "CropSample":
         from imread_benchmark.jobs.crop_sample import sample_crops  # it imports OpenCV
 
-        self.bench.progress.stage("taking a sample")
+        self.session.progress.stage("taking a sample")
         hide_samples(self.output)
-        self.sample = sample_crops(request, self.output, name, self.bench.resources.job_memory)
+        self.sample = sample_crops(request, self.output, name, self.session.resources.job_memory)
         return self.sample
 
     def audit(self, decoders: list[str]) -> Candidates:
-        found = find_candidates(decoders, self.bench, self.sample.workload)
+        found = find_candidates(decoders, self.session, self.sample.workload)
         self.excluded += found.excluded
         self.warn(*found.warnings)
         return found
@@ -146,12 +122,14 @@ class Job:
         package, folder = self.sample.package, self.output / "plans"
         descriptor = os.path.relpath(package.path, folder)
         dataset = pinned_dataset(package, self.sample.workload_id, descriptor)
-        file = quickest(file, self.bench.resources, forks=self.forks, frozen_seconds=frozen_seconds)
+        file = quickest(
+            file, self.session.resources, forks=self.forks, frozen_seconds=frozen_seconds
+        )
         file = file.model_copy(update={"dataset": dataset})
         suffix = make_id("plan-file", file.model_dump(mode="json"))[:12]
         plan = write_plan(file, folder / f"{name}-{suffix}.yaml", package)
         self.label = self.label or self._stored_label()
-        outcome = run_campaign(plan, self.bench, self.label, after_first_block)
+        outcome = run_campaign(plan, self.session, self.label, after_first_block)
         self.evidence = outcome.evidence
         # A plan that is asked for twice is one stage, whose runs count once.
         earlier = [stage for stage in self.stages if stage.plan == plan.path]
@@ -166,10 +144,10 @@ class Job:
             write_atomic(path, uuid.uuid4().hex.encode())
         return path.read_text(errors="replace").strip() if path.exists() else None
 
-    def finish(self, options: JobOptions, choosing: Sequence[Stage] = (), **details: Any) -> None:
+    def finish(self, options: JobOptions, **details: Any) -> None:
         """Write the report, with a note of what the bundles cannot say; then add their warnings.
 
-        The stages in `choosing` gave no figure of the answer. `details` are fields of `JobNote`.
+        `details` are fields of `JobNote`.
         """
         from imread_benchmark.report.page.render import render_page  # matplotlib is slow to import
 
@@ -180,15 +158,15 @@ class Job:
             command=options.command,
             warnings=self.warnings,
             unreadable=[entry for entry in self.excluded if entry not in recorded],
-            choosing=[stage.outcome.campaign.campaign_id for stage in choosing],
             **details,
         )
         campaign_id = self.outcomes[-1].campaign.campaign_id
-        note.write(self.bench.root.job(campaign_id))
-        write_atomic(self.bench.root.report, render_page(self.evidence, campaign_id))
-        self.warn(*self.diagnoses(choosing))
+        note.write(self.session.root.job(campaign_id))
+        write_atomic(self.session.root.report, render_page(self.evidence, campaign_id))
+        self.warn(*self.diagnoses())
 
-    def diagnoses(self, choosing: Sequence[Stage]) -> list[Advice]:
+    def diagnoses(self, choosing: Sequence[Stage] = ()) -> list[Advice]:
+        """The stages in `choosing` gave no figure of the answer."""
         found: list[Advice] = []
         deciding = [stage for stage in self.stages if stage not in choosing]
         for stage in (*deciding, *reversed(choosing)):
@@ -228,10 +206,10 @@ def open_job(
         check_ours(output / name, mark, "move it, or give another --output")
     job = None
     try:
-        with open_bench(
+        with open_session(
             output, progress, worker_python=options.worker_python, audits_afresh=always_fresh
-        ) as bench:
-            job = Job(bench, options.fresh or always_fresh, always_fresh)
+        ) as session:
+            job = Job(session, options.fresh or always_fresh, always_fresh)
             yield job
     except (InterruptError, KeyboardInterrupt) as error:
         how = "without --fresh" if job and job.fresh and job.label else "again"

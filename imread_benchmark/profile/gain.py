@@ -12,10 +12,11 @@ from typing import Any
 from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.datasets.builder import NewItem, build_package
+from imread_benchmark.datasets.sample import PackagedSample
 from imread_benchmark.decoders.registry import REFERENCE
 from imread_benchmark.evidence.cells import Cell
 from imread_benchmark.evidence.selection import choosable
-from imread_benchmark.jobs.job import Job, ScriptSample
+from imread_benchmark.jobs.job import Job
 from imread_benchmark.jobs.plan_parts import START_SECONDS, matrix_for, short_runs
 from imread_benchmark.pipeline.sources.script import (
     APPLY,
@@ -111,7 +112,7 @@ class Gain:
             for n, key in zip(range(count), itertools.cycle(keys))
         ]
         package = build_package("script", {"samples": items}, self.job.output, {})
-        self.job.sample = ScriptSample(package, "samples", count)
+        self.job.sample = PackagedSample(package, "samples", count)
 
     def _epochs(self, tried: Tried, present: Variant) -> tuple[CacheNote | None, Variant, Variant]:
         """The runs loop over a few samples, so they are told how many of those may hit."""
@@ -155,7 +156,7 @@ class Gain:
         left = _ALL_SECONDS - (time.monotonic() - self._began)
         room = int(left / self._seconds_a_variant) - 1
         others = [*list(advised.values())[:1], *counts, *list(advised.values())[1:]][: max(room, 0)]
-        most = most_that_fit(profile, self.job.bench.resources)
+        most = most_that_fit(profile, self.job.session.resources)
         if not others:
             return note.model_copy(update={"most_workers": most})
         cells = self._measure("advice", [fixed, *others])
@@ -180,7 +181,7 @@ class Gain:
         profile, crop = self.profile, self.script.info.closest_crop
         if crop:
             return COPY, make_copies(
-                self.script, crop, self.scratch, self.job.bench.resources.cores
+                self.script, crop, self.scratch, self.job.session.resources.cores
             )
         resizes = any("resize" in f"{c.stage} {c.function}".lower() for c in profile.costs)
         if resizes or not profile.crop_side or (profile.used_share or 1) > _LITTLE_USED:
@@ -188,7 +189,7 @@ class Gain:
         return TILES, make_tiles(self.script, profile.crop_side, self.scratch)
 
     def _other_counts(self, fixed: Cell) -> list[int]:
-        rate, resources = fixed.images_per_second, self.job.bench.resources
+        rate, resources = fixed.images_per_second, self.job.session.resources
         counts = sorted(set(self.options.worker_counts) - {self.profile.workers}) or counts_to_try(
             self.profile, rate, fixed.cpu_seconds_per_image or 0, resources
         )
@@ -205,7 +206,7 @@ class Gain:
         info, workers = self.script.info, self.profile.workers
         if not (info.forks_each_epoch and info.epoch_length and self._can_be_frozen):
             return False
-        at_once = min(max(workers, 1), self.job.bench.resources.cores)
+        at_once = min(max(workers, 1), self.job.session.resources.cores)
         return info.epoch_length * self.profile.sample_seconds / at_once < _SHORT_EPOCH_SECONDS
 
     @cached_property

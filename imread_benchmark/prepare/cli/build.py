@@ -13,7 +13,7 @@ from imread_benchmark.core.secrets import masked
 from imread_benchmark.jobs.arguments import (
     Field,
     Split,
-    choice,
+    choice_option,
     number_option,
     path_option,
     print_json,
@@ -45,7 +45,10 @@ def package(
     split: Split = None,
     field: Field = None,
 ) -> None:
-    """Package folders, archives, shards or Parquet, one for each workload."""
+    """Package images for a plan.
+
+    Each workload is a folder, an archive, shards or Parquet.
+    """
     from imread_benchmark.core.text import path_text
     from imread_benchmark.datasets.builder import build_package
     from imread_benchmark.datasets.open_path import open_source
@@ -61,8 +64,8 @@ def package(
         provenance = {"source": path_text(provenance_source)} if provenance_source else {}
         built = build_package(path_text(name), items, output_root, provenance)
         for source in sources.values():
-            if source.skipped:
-                progress.note(f"{source.path}: skipped {source.skipped_text()}")
+            for note in source.skipped_notes():
+                progress.note(note)
             for error in source.damaged.values():
                 progress.note(f"warning: {error.message}")
     _print_package(built, {key: {"skipped_files": s.skipped.total()} for key, s in sources.items()})
@@ -79,7 +82,10 @@ def fodb_package(
     ] = False,
     device_count: Annotated[int, number_option(1, 99, "Lower it only to use a part of FODB.")] = 27,
 ) -> None:
-    """Package the paper's workloads, fodb-native and fodb-mixed, from FODB's ZIP parts."""
+    """Package the paper's workloads from FODB's ZIPs.
+
+    They are fodb-native and fodb-mixed.
+    """
     from imread_benchmark.environments.resources import Resources
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.prepare.fodb import FodbSettings, build_fodb
@@ -110,17 +116,21 @@ def controlled_package(
     include_native: Annotated[
         bool, typer.Option("--include-native/--no-native", help="Each source's own size too.")
     ] = True,
-    subsampling: Annotated[str, typer.Option(help=f"One of {', '.join(_SUBSAMPLINGS)}.")] = "4:2:0",
+    subsampling: Annotated[
+        str, choice_option("--subsampling", _SUBSAMPLINGS, "Of the chroma.")
+    ] = "4:2:0",
     seed: Seed = DEFAULT_SEED,
     compressed_byte_limit: ByteLimit = _BYTE_LIMIT,
 ) -> None:
-    """Package the same PNGs as JPEGs at every long edge and quality, for an ablation."""
+    """Package PNGs as JPEGs, for an ablation.
+
+    The same images are encoded at every long edge and quality.
+    """
     from imread_benchmark.datasets.open_path import open_source
     from imread_benchmark.environments.resources import Resources
     from imread_benchmark.jobs.progress import ConsoleProgress
     from imread_benchmark.prepare.controlled import ControlledSettings, build_controlled
 
-    subsampling = choice("--subsampling", subsampling, _SUBSAMPLINGS)
     credit = {"name": source_name, "release": source_release, "license": source_license}
     for key, text in credit.items():
         if not text.strip():
@@ -140,8 +150,8 @@ def controlled_package(
         built = build_controlled(
             source, settings, output_root, progress, resources.cores, resources.job_memory
         )
-        if source.skipped:
-            progress.note(f"{source.path}: skipped {source.skipped_text()}")
+        for note in source.skipped_notes():
+            progress.note(note)
     _print_package(built, {})
 
 
