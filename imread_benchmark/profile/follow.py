@@ -55,6 +55,14 @@ class _Training:
             self._order = STOP
         self.script.order(self._order)
 
+    def stop(self) -> bool:
+        """With the steps so far, if there are any and it has not been told to."""
+        if not self.steps or self._order == STOP:
+            return False
+        self._order = STOP
+        self.script.order(STOP)
+        return True
+
     def end(self) -> None:
         self._order = STOP
         if self.steps:
@@ -91,6 +99,8 @@ def follow(script: Running, options: Options, progress: Progress) -> ScriptProfi
                     window = steady_window(steps, training.workers)
                     return diagnosed(event, steps, window, training.disturbance, options)
         training.decide()
+        if waited > options.timeout and training.stop():
+            waited = 0
         # A watched script may start helpers without our path, as torch.compile does.
         is_watched = any(event["kind"] == "torch" for event in seen)
         if status is None and not is_watched and script.has_unwatched_torch():

@@ -69,9 +69,9 @@ def main() -> None:
 
 def _start(order: Order, group: int) -> tuple[int, socket.socket]:
     """Not by `Popen`, which would wait for an `execve` that waits for us."""
-    ours, theirs = socket.socketpair()
+    ours, other_end = socket.socketpair()
     if pid := os.fork():
-        theirs.close()
+        other_end.close()
         return pid, ours
     try:
         os.setpgid(0, group)
@@ -81,10 +81,10 @@ def _start(order: Order, group: int) -> tuple[int, socket.socket]:
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them
             signal.signal(number, signal.SIG_DFL)
         if order.keeping:
-            socket.send_fds(theirs, [b" "], [seccomp.install(calls.trapped(), calls.ABSENT)])
+            socket.send_fds(other_end, [b" "], [seccomp.install(calls.trapped(), calls.ABSENT)])
         os.execvpe(order.command[0], order.command, order.environment)
     except OSError as error:
-        theirs.send(str(error.strerror).encode())
+        other_end.send(str(error.strerror).encode())
         os.write(2, os.fsencode(f"{order.command[0]}: {error.strerror}\n"))
     finally:
         os._exit(126)

@@ -101,9 +101,9 @@ class Written(Entry):
             return
         if not is_same:
             with open(self.path, "r+b") as file:  # in place, for its other names' sake
-                with open(keeping.place(WRITTEN, self.path), "xb") as theirs:
+                with open(keeping.place(WRITTEN, self.path), "xb") as copy:
                     file.seek(start)
-                    shutil.copyfileobj(file, theirs)
+                    shutil.copyfileobj(file, copy)
                 file.seek(start)
                 if self.original:
                     with open(self.original, "rb") as original:

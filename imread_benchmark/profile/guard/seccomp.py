@@ -40,8 +40,8 @@ class Call(NamedTuple):
 
     def read(self, address: int, size: int) -> bytes:
         _vectors[:] = [ctypes.addressof(_buffer), size, address, size]
-        ours, theirs = ctypes.byref(_vectors), ctypes.byref(_vectors, 16)
-        if (count := _libc.process_vm_readv(self.thread, ours, 1, theirs, 1, 0)) > 0:
+        local, remote = ctypes.byref(_vectors), ctypes.byref(_vectors, 16)
+        if (count := _libc.process_vm_readv(self.thread, local, 1, remote, 1, 0)) > 0:
             return ctypes.string_at(_buffer, count)
         # Far slower, but older versions of Docker allow only this.
         memory = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)

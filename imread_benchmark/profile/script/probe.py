@@ -26,12 +26,12 @@ from imread_benchmark.profile.script.repeats import compare_streams
 from imread_benchmark.profile.script.trials import (
     Endless,
     batch_size_of,
+    clone_loader,
     epoch_length,
     fetch,
     forks_workers,
     is_iterable,
     length_of,
-    like,
     sample_count,
 )
 from imread_benchmark.speedups import deferred, interceptor, kernels
@@ -111,7 +111,7 @@ class SampleProbe:
     def splits(self, workers: int) -> dict[str, object]:
         """Whether each of so many workers has a part of the stream to itself."""
         try:
-            streams = compare_streams(like(self.loader, workers=workers))
+            streams = compare_streams(clone_loader(self.loader, workers=workers))
         except Exception:  # WebDataset raises in a worker that has no shard
             return {"ok": False}
         return {"ok": not (streams.are_the_same or streams.idle_workers)}
@@ -169,7 +169,7 @@ class SampleProbe:
             loader.collate_fn(samples)
             return list(job.counts)
 
-        trial = like(loader, workers=min(loader.num_workers, 1), keys=keys, collate=collate)
+        trial = clone_loader(loader, workers=min(loader.num_workers, 1), keys=keys, collate=collate)
         return list(next(iter(trial), []))
 
 

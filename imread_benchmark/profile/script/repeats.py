@@ -10,10 +10,10 @@ from torch.utils.data import Dataset, get_worker_info
 
 from imread_benchmark.profile.script.trials import (
     Endless,
+    clone_loader,
     keys_of,
     leaves,
     length_of,
-    like,
     seed_all,
 )
 
@@ -64,7 +64,7 @@ def repeated_draws(loader: Any, sample_seconds: float, *, with_init: bool = True
 
     def repeaters(count: int, changes: int) -> list[str]:
         keys = [[count] if is_batched else count] * workers
-        trial = like(
+        trial = clone_loader(
             loader, workers=workers, keys=keys, dataset=dataset, collate=_same, with_init=with_init
         )
         draws = [[got[0] if is_batched else got for got in trial] for _ in range(epochs)]
@@ -73,8 +73,8 @@ def repeated_draws(loader: Any, sample_seconds: float, *, with_init: bool = True
             who
             for who, others in rivals.items()
             if any(
-                ours == theirs and count - max(Counter(ours).values()) >= changes
-                for ours, theirs in zip(draws[0][0], others[0] if others else (), strict=False)
+                one == other and count - max(Counter(one).values()) >= changes
+                for one, other in zip(draws[0][0], others[0] if others else (), strict=False)
             )
         ]
 
@@ -115,7 +115,7 @@ def _first_samples(loader: Any, *, seeds: bool) -> dict[int, list[tuple[str, str
         return info.id if info else 0, [(_digest(sample), _labels(sample)) for sample in samples]
 
     start = seed_all if seeds else lambda: None
-    trial = like(loader, workers=loader.num_workers, collate=digests, start_worker=start)
+    trial = clone_loader(loader, workers=loader.num_workers, collate=digests, start_worker=start)
     rounds = -(-_STREAMED_SAMPLES // (loader.batch_size or _STREAMED_SAMPLES // 2))
     found: dict[int, list[tuple[str, str | None]]] = defaultdict(list)
     for worker, samples in itertools.islice(trial, rounds * loader.num_workers):

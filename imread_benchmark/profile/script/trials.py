@@ -86,7 +86,7 @@ def seed_all(seed: int = 0) -> None:
     torch.default_generator.manual_seed(seed)
 
 
-def like(
+def clone_loader(
     loader: Any,
     *,
     workers: int,
@@ -152,10 +152,10 @@ class _Rewinding(IterableDataset[Any]):
 
 
 def endless(loader: Any, skipped: int, **options: Any) -> Any:
-    """As `like`. It begins after `skipped` batches, which may lie in the page cache by now."""
+    """A clone that begins after `skipped` batches, which may lie in the page cache by now."""
     if is_iterable(loader):
-        return like(loader, dataset=_Rewinding(loader.dataset), **options)
-    return like(loader, keys=Endless(keys_of(loader), skipped), **options)
+        return clone_loader(loader, dataset=_Rewinding(loader.dataset), **options)
+    return clone_loader(loader, keys=Endless(keys_of(loader), skipped), **options)
 
 
 def leaves(value: Any) -> Iterator[Any]:
