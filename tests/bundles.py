@@ -1,6 +1,7 @@
 """Valid bundles with chosen rates, for the rules that no real machine can be made to trigger."""
 
 from dataclasses import replace
+from functools import cache
 
 from imread_benchmark.core.ids import make_id
 from imread_benchmark.environments.disk import Disk
@@ -15,6 +16,7 @@ from imread_benchmark.plans.configuration import Configuration
 from tests.lab import PROJECT
 
 
+@cache
 def _model():
     evidence = load_root(ArtifactRoot(PROJECT / "tests/frozen/2.0/root"))
     return evidence.bundles[min(evidence.bundles)]

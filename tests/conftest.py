@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from imread_benchmark.cli.app import app
+from imread_benchmark.environments.resources import Resources
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.speedups.kernels.build import build
 from tests import forked
@@ -36,6 +37,11 @@ def pytest_configure(config):
         stack.enter_context(forked.servers())
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a timeout or a child."""
+    return min(Resources.capture().cores + 1, 16)
+
+
 def pytest_collection_finish():
     gc.freeze()
 
@@ -43,6 +49,8 @@ def pytest_collection_finish():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     with pytest.MonkeyPatch.context() as patches:
+        if item.get_closest_marker("hurried"):
+            patches.setenv(forked.HURRIED, "1")
         if not item.get_closest_marker("fresh"):
             forked.install(patches.setattr)
         return (yield)
@@ -84,8 +92,7 @@ def finished(_finished, tmp_path):
 
 
 @pytest.fixture
-def desk(lab, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)  # invented bundles need not outlive a crash
+def desk(lab):
     lab.plan(
         repetitions=3,
         matrix={

@@ -4,6 +4,7 @@ Imports are most of a short process's time. A fork is still a process of its own
 arguments, variables, folder, descriptors and process group that `Popen` was given. Whatever needs
 a new interpreter gets one, and so does everything in a test that is marked `fresh`.
 A server's preloads change only the speed: what is missing there is imported by the fork.
+Only a `fresh` test waits for the disk at each sync, which no kill of a process can tell.
 """
 
 import contextlib
@@ -25,6 +26,7 @@ import imread_benchmark
 from imread_benchmark.cli.app import app, main
 from imread_benchmark.core.child import Supervisor
 from imread_benchmark.core.documents import Record
+from imread_benchmark.jobs import job, plan_parts
 from tests import warm
 
 PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
@@ -38,6 +40,8 @@ forked.install(setattr)
 _PACKAGE = Path(imread_benchmark.__file__).parent
 _WORKER = [sys.executable, "-X", "faulthandler", str(_PACKAGE / "worker/boot.py")]
 _SERVERS, _CHOSEN = "TESTS_SERVERS", "TESTS_CHOSEN_SERVER"
+HURRIED = "TESTS_HURRIED"
+"""Where this variable is set, a job's timed passes are a fifth as long."""
 _READ_AT_START = re.compile(r"^(PYTHON(?!PATH)|LC_|LANG|TZ|LD_PRELOAD|MALLOC|JSIMD|LMDB)|_THREADS$")
 _NEEDS_TORCH = re.compile(
     r"decoders\.torch|worker\.devices|\"torch\"|\"trial\": \"(?![\w.]*decode)"
@@ -65,10 +69,11 @@ def _preloads():
     worker = [f"imread_benchmark.worker.{role}" for role in roles]
     worker += ["PIL.Image:init", "numpy.random", "cv2", "simplejpeg"]
     worker += [name for name in ours if ".decoders." in name]
+    torch = ["torchvision", "imread_benchmark.worker.pipeline_trial"]
     return {
         "program": [*ours, *libraries, f"{__name__}:prepare_program"],
-        "worker": worker,
-        "torch": [*worker, "torchvision", "imread_benchmark.worker.pipeline_trial"],
+        "worker": [*worker, "tests.warm_workers:remember_the_inventory"],
+        "torch": [*worker, *torch, "tests.warm_workers:fork_spawned_workers"],
     }
 
 
@@ -83,14 +88,29 @@ def servers():
         yield
 
 
+def on(server):
+    """Variables with which `python SCRIPT` or `python -c CODE` is a fork of that server."""
+    return os.environ | {_CHOSEN: server}
+
+
 def install(set_attribute):
     set_attribute(subprocess, "Popen", _Popen)
     set_attribute(Supervisor, "start", _start_at_first_request)
+    set_attribute(os, "fsync", os.fstat)  # which refuses a closed file too
+    set_attribute(os, "sync", lambda: None)
+    if HURRIED in os.environ:
+        set_attribute(job, "quickest", _hurried)
     # Every command would build the same parser, and compile the same templates.
     set_attribute(typer.main, "get_command", _get_command)
     compiled = jinja2.FileSystemBytecodeCache(os.environ[_SERVERS])
     make_templates = functools.partialmethod(_make_templates, bytecode_cache=compiled)
     set_attribute(jinja2.Environment, "__init__", make_templates)
+
+
+def _hurried(*arguments, **options):
+    file = plan_parts.quickest(*arguments, **options)
+    shorter = {"minimum_timed_seconds": file.measurement.minimum_timed_seconds / 5}
+    return file.model_copy(update={"measurement": file.measurement.model_copy(update=shorter)})
 
 
 def prepare_program():
@@ -121,6 +141,16 @@ def _needs_an_interpreter(given, variables):
     )
 
 
+def _call_for(words):
+    """What a fork calls in place of that command, and its `sys.argv`."""
+    if words[:4] == PROGRAM:
+        return [f"{__name__}:run_program"], words[3:]
+    if words[1] == "-c":
+        return ["builtins:exec", words[2], {"__name__": "__main__"}], ["-c", *words[3:]]
+    argv = words[3:] if words[:4] == _WORKER else words[1:]
+    return ["runpy:run_path", argv[0], None, "__main__"], argv
+
+
 class _Popen(subprocess.Popen):
     _fork = None
 
@@ -129,20 +159,18 @@ class _Popen(subprocess.Popen):
         given = inspect.signature(execute).bind(*arguments).arguments
         words = list(map(str, given["args"])) if isinstance(given["args"], list) else []
         variables = dict(os.environ if given["env"] is None else given["env"])
-        if words[:4] not in (PROGRAM, _WORKER) or _needs_an_interpreter(given, variables):
+        server = "program" if words[:4] == PROGRAM else variables.pop(_CHOSEN, None)
+        if not server or _needs_an_interpreter(given, variables):
             execute(*arguments)
             return
-        if words[:4] == PROGRAM:
-            server, call = "program", [f"{__name__}:run_program"]
-        else:
-            server, call = variables.pop(_CHOSEN), ["runpy:run_path", words[3], None, "__main__"]
+        call, argv = _call_for(words)
         streams = enumerate(given[end] for end in ("p2cread", "c2pwrite", "errwrite"))
         descriptors = {number: number if end == -1 else end for number, end in streams}
         self._fork = warm.Fork(
             f"{os.environ[_SERVERS]}/{server}",
             call,
             descriptors | {number: number for number in given["pass_fds"]},
-            argv=words[3:],
+            argv=argv,
             env=variables,
             cwd=os.path.abspath(given["cwd"] or "."),
             process_group=given["process_group"],

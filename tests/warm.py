@@ -19,7 +19,7 @@ import threading
 import traceback
 from importlib import import_module
 
-_MOST_DESCRIPTORS = 8
+_MOST_DESCRIPTORS = 32
 _NUMBER_BYTES = 4
 
 
@@ -108,6 +108,7 @@ def _serve(listener, preloads):
                 continue
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
             for inherited in (listener, ended, wake, *clients.values()):
                 inherited.close()
             _exit_after(_become, client)

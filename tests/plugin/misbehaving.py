@@ -1,5 +1,6 @@
 """Adapters that go wrong, each in one way. Tests register them as another package would."""
 
+import ctypes
 import io
 import json
 import os
@@ -52,7 +53,10 @@ def hang(_):
     """In C code that holds the GIL, where no Python handler or thread can end it."""
     if flag := os.environ.get("HANG_FLAG"):
         Path(flag).touch()
-    sum(range(10**15))
+    libc, mutex = ctypes.PyDLL(None), ctypes.create_string_buffer(128)
+    libc.pthread_mutex_init(mutex, None)
+    while True:  # a deadlock, which leaves the core to the other tests
+        libc.pthread_mutex_lock(mutex)
 
 
 def refuse(_):

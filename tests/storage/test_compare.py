@@ -50,7 +50,6 @@ def environment():
 def compare(tmp_path, monkeypatch, capsys, environment):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.setattr(bench, "capture_environment", lambda *_: environment)
 
     def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=(), psnr=40):
@@ -91,6 +90,7 @@ def apply(recommendation, convert):
     return next(iter(scope["loader"]))
 
 
+@pytest.mark.hurried
 def test_a_real_call_with_a_trainers_file(lab):
     shelf.pairs(lab.path / "data", count=8, size=(96, 128))
     (lab.path / "train.yml").write_text(BASICSR.replace("worker_per_gpu: 3", "worker_per_gpu: 0"))
@@ -360,6 +360,7 @@ def classes(folder="pets"):
     return images.write_folder(Path(folder), files)
 
 
+@pytest.mark.hurried
 def test_a_real_call_for_a_classifier(lab):
     column = [(file.read_bytes(), None) for file in sorted(classes(lab.path / "pets").glob("*/*"))]
     path = write_parquet(lab.path / "pets.parquet", [0] * 4 + [1] * 4, image=column)
