@@ -48,9 +48,9 @@ dev-dependencies = { vm = [{ name = "lent" }] }
 """
 
 
-def write_clone(lab, cloud):
+def write_clone(lab, cloud, source="imread_benchmark"):
     clone = lab.path / "clone"
-    for folder in ("imread_benchmark", "gcp"):
+    for folder in (source, "gcp"):
         shutil.copytree(
             PROJECT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
@@ -60,13 +60,14 @@ def write_clone(lab, cloud):
     linux = ("manylinux2014_x86_64", "manylinux2014_aarch64")
     wheels = {"lent": (lent, ["any"]), "tensorflow": ({}, ["any"]), "uv": (launcher, linux)}
     (clone / "pyproject.toml").write_text(PYPROJECT)
-    locked = [_locked(cloud, name, *wheel) for name, wheel in wheels.items()]
+    locked = [locked_wheel(cloud, name, *wheel) for name, wheel in wheels.items()]
     (clone / "uv.lock").write_text("\n".join([LOCK, *locked]))
     lab.commit(clone)
     return clone
 
 
-def _locked(cloud, name, files, platforms):
+def locked_wheel(cloud, name, files, platforms):
+    """Serve a wheel of those files, and return its table of the lock."""
     about = {
         "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n",
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",

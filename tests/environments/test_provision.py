@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,24 @@ import pytest
 from imread_benchmark.environments.project import Project
 from imread_benchmark.stores.commits import Commits
 from imread_benchmark.stores.uri import open_store
+from tests.cloud.project import locked_wheel
 from tests.environments.test_archive import FILE, archive_of
 from tests.lab import PROJECT, Lab, wait_until
 
 WORKER = ("numpy", "pillow")
 PROGRAM = (*WORKER, "filelock", "psutil", "pydantic", "pyyaml", "rich", "typer", "zstandard")
+SMALL_LOCK = """\
+version = 1
+requires-python = ">=3.11"
+
+[[package]]
+name = "imread-benchmark"
+version = "0.1.0"
+source = { editable = "." }
+dependencies = [{ name = "lent" }]
+optional-dependencies = { mainstream = [], tensorflow = [] }
+
+"""
 PYPROJECT = """\
 [project]
 name = "imread-benchmark"
@@ -35,17 +49,20 @@ module-root = ""
 """
 
 
-def write_project(folder, dependencies):
-    """The wheels are those that the tests run on."""
-    ignore = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(PROJECT / "imread_benchmark", folder / "imread_benchmark", ignore=ignore)
+def copy_source(folder, part):
+    shutil.copytree(PROJECT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
     (folder / "pyproject.toml").write_text(PYPROJECT)
+
+
+def write_project(folder):
+    """The wheels are those that the tests run on."""
+    copy_source(folder, "imread_benchmark")
     tables = (PROJECT / "uv.lock").read_text().split("[[package]]\n")
     for number, table in enumerate(tables):
         if table.startswith('name = "imread-benchmark"'):
             lines = table.partition("\n\n")[0].splitlines()
             named = [(line, re.match(r'    { name = "(.+?)"', line)) for line in lines]
-            kept = [line for line, name in named if not name or name[1] in dependencies]
+            kept = [line for line, name in named if not name or name[1] in PROGRAM]
             extras = "[package.optional-dependencies]\nmainstream = []\ntensorflow = []"
             tables[number] = "\n".join([*kept, "", extras, "", ""])
     (folder / "uv.lock").write_text("[[package]]\n".join(tables))
@@ -71,14 +88,22 @@ def _one_uv_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def small(lab):
-    write_project(lab.path, WORKER)
+def small(lab, cloud):
+    """Quick to build: of the source only the worker, and a wheel that lends NumPy and Pillow."""
+    copy_source(lab.path, "imread_benchmark/worker")
+    shutil.copy(PROJECT / "imread_benchmark/__init__.py", lab.path / "imread_benchmark")
+    (lender := lab.path / "lender").mkdir()
+    for name in ("PIL", *WORKER):
+        for part in Path(sysconfig.get_path("purelib")).glob(f"{name}*"):
+            (lender / part.name).symlink_to(part)
+    files = {"lent.pth": str(lender), "numpy/.keep": "", "PIL/.keep": ""}
+    (lab.path / "uv.lock").write_text(SMALL_LOCK + locked_wheel(cloud, "lent", files, ["any"]))
     return lab
 
 
 def test_it_is_restored_elsewhere_and_runs_a_campaign_on_its_own_frozen_code(tmp_path):
     lab = Lab(tmp_path / "the project")
-    write_project(lab.path, PROGRAM)
+    write_project(lab.path)
     built = provision(lab, "--remote-store=store").json
     shutil.rmtree(lab.path / ".cache")
     restored = provision(lab, "--remote-store=store", cache="else where").json

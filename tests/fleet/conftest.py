@@ -17,8 +17,8 @@ RESULTS = "results of 'a' $(touch touched)"
 class Launcher:
     """A clone, a published package and a plan of two decoders and two blocks."""
 
-    def __init__(self, lab, cloud):
-        self.lab, self.cloud, self.clone = lab, cloud, write_clone(lab, cloud)
+    def __init__(self, lab, cloud, source="imread_benchmark"):
+        self.lab, self.cloud, self.clone = lab, cloud, write_clone(lab, cloud, source)
         self.plan()
 
     def plan(self, decoders=("pillow", "simplejpeg"), **more):

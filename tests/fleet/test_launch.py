@@ -21,8 +21,14 @@ from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.fleet.gcp import libturbojpeg
 from imread_benchmark.fleet.gcp.machines import Machine
 from imread_benchmark.fleet.gcp.snapshot import take_snapshot
-from tests.fleet.conftest import RESULTS
+from tests.fleet.conftest import RESULTS, Launcher
 from tests.lab import PROJECT, Output, wait_until
+
+
+@pytest.fixture
+def launcher(lab, cloud):
+    """Nothing runs this clone, so little of the source need be copied, committed and packed."""
+    return Launcher(lab, cloud, "imread_benchmark/fleet/gcp")
 
 
 @pytest.fixture

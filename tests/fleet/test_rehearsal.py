@@ -50,8 +50,10 @@ def test_a_preempted_launch_is_finished_by_the_next_which_runs_only_the_rest(lau
     assert not list(lab.path.rglob("touched"))  # the store's name stayed text
 
 
-def test_a_failing_plan_gives_failed_its_log_and_a_deletion_unless_it_is_kept(launcher, cloud, lab):
+def test_a_failure_gives_failed_its_log_and_a_deletion_unless_it_is_kept(launcher, cloud, lab):
+    """The first VM fails before it builds an environment, and the second in its plan."""
     launcher.plan(["pillow"], repetitions=1, execution={"run_timeout_seconds": 0.001})
+    cloud.fail(r"GET .*/sources/.*alt=media", 403, math.inf)
     [launch] = launcher.run("--no-wait").json["launches"]
     assert launch["outcome"] == "RUNNING"
     wait_until(lambda: not cloud.compute.instances)
@@ -60,12 +62,16 @@ def test_a_failing_plan_gives_failed_its_log_and_a_deletion_unless_it_is_kept(la
         ["log.txt", "FAILED"],
         {launch["name"]: "itself"},
     )
-    assert b"timed out after 0.001 s" in stored["log.txt"]
+    assert b"an injected 403" in stored["log.txt"]
 
+    cloud.faults.clear()
     kept = launcher.run("--keep-on-failure", status=1)
     [name] = cloud.compute.instances
     wait_until(lambda: cloud.compute.has_finished(name))
     assert list(cloud.compute.instances) == [name] != [launch["name"]]
+    stored = launcher.stored(f"launches/{name}")
+    assert list(stored)[-2:] == ["log.txt", "FAILED"]
+    assert b"timed out after 0.001 s" in stored["log.txt"]
     assert f"until `imread-benchmark gcp cancel {name} --project the-project`" in kept.stderr
     [failure] = lab.root.glob("failures/*.json")
     assert "timed out" in json.loads(failure.read_text())["cause"]
