@@ -101,6 +101,7 @@ def test_unlike_nodes_give_separate_platforms_and_one_host_does_one_thing_at_a_t
         for attempt in node.path.glob("*/artifacts/*/attempts/*")
         for times in [[path.stat().st_mtime_ns for path in (attempt, *attempt.rglob("*"))]]
     )
+    assert len(spans) >= 4
     assert all(first[1] <= second[0] for first, second in pairwise(spans))
     nodes[1].process.kill()
     cloud.storage.objects.clear()  # so only this root knows what is done

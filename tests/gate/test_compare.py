@@ -79,8 +79,9 @@ def test_the_command_gives_welchs_interval_adjusted_for_the_cells_and_says_so(ro
     output = lab.cli("compare", *roots(steady(noise=8)), "--json", "--summary=pr.md", status=3)
     logs = [[math.log(100 * w**power) for w in WOBBLE] for power in (8, -1)]
     bounds = stats.ttest_ind(*logs, equal_var=False).confidence_interval(0.975)
-    for result in output.json["results"]:
-        assert result["interval"] == pytest.approx([math.exp(each) for each in bounds])
+    expected = pytest.approx([math.exp(each) for each in bounds])
+    other, result = output.json["results"]
+    assert (other["interval"], result["interval"]) == (expected, expected)
     assert {"unpaired", "pixels-unchecked"} <= output.warnings.keys()
     summary = (lab.path / "pr.md").read_text()
     assert f"would need about --blocks {result['blocks_needed']}." in summary

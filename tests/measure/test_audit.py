@@ -26,7 +26,7 @@ def test_a_broken_adapter_stops_a_plan_before_timing_though_the_images_are_grey(
     error = lab.campaign(status=1).stderr
     for name, said in faults.items():
         assert f"error: plan.yaml: {name} {said}" in error
-    assert all(attempt["subject"].startswith("audit") for attempt in lab.attempts())
+    assert {attempt["subject"].split()[0] for attempt in lab.attempts()} == {"audit"}
 
 
 def test_bad_files_are_named_with_who_refuses_them_and_the_rest_is_measured(lab):

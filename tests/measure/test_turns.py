@@ -112,7 +112,7 @@ def test_with_workers_a_turn_is_a_whole_pass_and_nothing_is_fetched_off_the_cloc
         ]
         for bundle in lab.bundles()
     }
-    assert all(count % 4 == 0 for counts in turns.values() for count in counts)
+    assert [{count % 4 for count in counts} for counts in turns.values()] == [{0}, {0}]
     pids = [int(line.split()[0]) for line in (lab.path / "trace").read_text().splitlines()]
     del pids[-2 * 4 :]  # each process checks the pixels again
     while any(turns.values()):  # from the end: each turn's decodes, unbroken and no more

@@ -40,7 +40,9 @@ def welch(ours, theirs):
 
 def test_the_groups_of_the_results_are_scipys(desk):
     desk.measure()
-    for group in desk.generate(claim_scope=BOTH).json("results.json")["groups"]:
+    groups = desk.generate(claim_scope=BOTH).json("results.json")["groups"]
+    assert len(groups) == len(desk.plan.configurations)
+    for group in groups:
         threads = None if group["threads"] == "default" else group["threads"]
         values = rates(desk, group["decoder"], group["workers"], threads)
         assert [sample["value"] for sample in group["samples"]] == pytest.approx(values)

@@ -316,7 +316,7 @@ def test_a_disk_that_fills_leaves_nothing(lab, words):
 
     error = lab.cli("dataset", *words, status=1, preexec_fn=limit).stderr
     assert f"error: {words[2]}: " in error
-    assert "what was finished is kept" not in error
+    assert error.endswith("\n  free some space, or write somewhere else\n")
     assert os.listdir(lab.path) == ["in"]
 
 

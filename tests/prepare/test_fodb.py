@@ -59,6 +59,7 @@ def test_the_views_are_hard_links_to_one_extraction(lab, parts):
     built = build(lab, parts, "--mixed-with-originals").json
     assert built["workloads"]["fodb-mixed"]["item_count"] == 2 * 27 * 6
     native, mixed = (Path(built["workloads"][f"fodb-{k}"]["view"]) for k in ("native", "mixed"))
+    assert len(names(built, "fodb-native")) == 2 * 27
     for name in names(built, "fodb-native"):
         assert (native / name).samefile(mixed / name)
         assert (native / name).read_bytes() == fodb.content(name)

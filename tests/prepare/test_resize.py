@@ -84,7 +84,7 @@ def test_stripes_too_fine_for_the_copy_become_grey(kind):
 def test_every_kind_of_jpeg_shows_what_pillow_saw(kind):
     for name, data in images.awkward().items():
         copy = resized_copy(data, Resize(28, kind, 100)).data
-        if min(opened(data).size) > 28:
+        if name not in ("1x1.jpg", "3x3.jpg"):
             assert (opened(copy).size, opened(copy).format) == ((40, 28), kind.upper()), name
         assert difference(opened(copy).convert("RGB"), opened(data).convert("RGB")) < 0.02, name
 

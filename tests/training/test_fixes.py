@@ -15,7 +15,8 @@ def test_only_a_reduced_decode_changes_the_pixels_and_it_says_how_far(lab):
     plan(lab, "region+buffers+resample+fuse+allocator", "reduce", workers=1)
     assert lab.campaign().counts == (2, 0, 0)
     runs = {b["run"]["config"]["settings"]["fix"]: b["runtime"] for b in lab.bundles()}
-    assert all(0 < error < 100 for error in runs.pop("reduce")["squared_errors"])
+    errors = runs.pop("reduce")["squared_errors"]
+    assert 0 < min(errors) <= max(errors) < 100
     assert [run["squared_errors"] for run in runs.values()] == [None]
 
 
