@@ -8,6 +8,8 @@ from tests import images
 from tests.layouts import shelf
 from tests.training import gym
 
+pytestmark = pytest.mark.hurried
+
 
 def test_run_leads_with_its_advice_and_its_module_works(lab):
     bad = {f"bad-{n}.jpg": b"<html>" for n in range(3)}

@@ -49,6 +49,7 @@ def test_a_plan_with_another_id_is_replaced_only_when_asked(lab):
     assert "seed: 1\n" in (lab.path / "plans/main.yaml").read_text()
 
 
+@pytest.mark.hurried
 @pytest.mark.parametrize(
     ("words", "key"),
     [

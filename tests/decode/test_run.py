@@ -24,10 +24,11 @@ from imread_benchmark.jobs.file_sample import sample_files
 from imread_benchmark.measure.preflight import Preflight
 from imread_benchmark.plans.expansion import configurations
 from imread_benchmark.plans.reader import read_plan
-from tests import images, specimens
+from tests import forked, images, specimens
 
 QUICK = ("--decode-only", "--blocks=2", "--decoder=simplejpeg")
 PILLOW_ALONE = ("--decode-only", "--blocks=1", "--decoder=pillow")
+pytestmark = pytest.mark.hurried
 
 
 def run(lab, *arguments, **options):
@@ -81,12 +82,15 @@ def test_from_a_folder_to_a_recommendation_whose_code_works(lab):
     assert f"({len(lab.bundles())} from an earlier call" in again.stdout
     assert f"Recommendation: {recommendation['decoder']} with" in again.stdout
     assert "supply, not training time" in again.stdout
-    for plan in answer["plans"]:
-        assert lab.cli("campaign", "run", plan, "--artifact-root", lab.root).counts[0] == 0
+    resumed = [lab.cli("campaign", "run", p, "--artifact-root", lab.root) for p in answer["plans"]]
+    assert [each.counts[0] for each in resumed] == [0, 0]
 
 
-def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_that_suit_them(lab):
+def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_that_suit_them(
+    lab, monkeypatch
+):
     """One call for all of these, since each run in the loader imports torch."""
+    monkeypatch.delenv(forked.HURRIED)  # a pass must hold several turns
     lab.install("fork_shy", "solitary")
     # Without --all, its wrong pixels for the poisoned file would screen fork_shy out.
     bad = {"cut.jpg": images.claiming(6000, 6000)[:700], "poisoned.jpg": images.poisoned()}

@@ -13,7 +13,7 @@ from PIL import Image, ImageCms
 
 from imread_benchmark.decoders.registry import decoder_names, load_adapter
 from imread_benchmark.worker.probes import contract_violation
-from tests import images, specimens
+from tests import forked, images, specimens
 
 AWKWARD = images.awkward()
 PLAIN = specimens.plain()
@@ -143,7 +143,8 @@ def test_a_thread_count_is_set_and_read_back(adapter):
         f"import sys; from {module} import {name} as decoder; data = sys.stdin.buffer.read()\n"
         "for _ in range(2): decoder.open(5)(data); assert decoder.read_threads() == 5"
     )
-    subprocess.run([sys.executable, "-c", code], input=images.jpeg(), check=True)
+    variables = forked.on("torch") if adapter.contract.imports_torch else None
+    subprocess.run([sys.executable, "-c", code], input=images.jpeg(), env=variables, check=True)
 
 
 @pytest.mark.parametrize("orientation", range(2, 9))

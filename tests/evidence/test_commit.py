@@ -6,6 +6,7 @@ import sys
 from imread_benchmark.evidence.bundle import commit_bundle
 from imread_benchmark.evidence.reader import load_root
 from imread_benchmark.evidence.root import ArtifactRoot
+from tests import forked
 
 KILLED_COMMIT = """
 import itertools, os, sys
@@ -32,7 +33,7 @@ def test_a_kill_at_any_step_of_a_commit_shows_all_or_nothing_and_its_debris_is_s
     for step in range(30):
         root = empty_root(finished, f"root{step}")
         command = [sys.executable, "-c", KILLED_COMMIT, finished.root, root.path, str(step)]
-        status = subprocess.run(command, check=False).returncode
+        status = subprocess.run(command, env=forked.on("program"), check=False).returncode
         evidence = load_root(root)
         assert (evidence.invalid, evidence.ignored) == ([], [])
         visible.append(len(evidence.bundles))

@@ -63,6 +63,7 @@ def test_wrong_pixels_in_place_of_a_refusal_fail(project):
     assert (result["verdict"], "baseline refuses" in result["cause"]) == ("other-pixels", True)
 
 
+@pytest.mark.hurried
 def test_no_pair_loses_a_file_to_anothers_refusal_and_what_was_not_timed_is_said(project):
     flags = ("--decoder=mine:Plain", "--decoder=mine:picky", "--candidate-python=slow python")
     output = project.cli("gate", "images", *flags, "--blocks=2", "--json", status=None)
@@ -71,6 +72,7 @@ def test_no_pair_loses_a_file_to_anothers_refusal_and_what_was_not_timed_is_said
     assert f"For mine:picky, 1 of {count} sampled files" in output.warnings["untimed-files"]
 
 
+@pytest.mark.hurried
 def test_sides_that_could_not_take_turns_are_said(project):
     project.install("twin", "spinning")
     flags = ("--decoder=twin", "--decoder=spinning", "--blocks=2", "--json")
@@ -106,6 +108,7 @@ def test_bad_input_is_no_verdict(project, flag, message):
     assert message in project.cli("gate", "images", flag, status=2).stderr
 
 
+@pytest.mark.hurried
 def test_run_sets_pillow_against_another_environments(project):
     flags = ("--environment", "SIMD=slow python", "--decode-only", "--blocks=1", "--json")
     output = project.cli("run", "images", *flags, "--output=artifacts")
@@ -128,6 +131,7 @@ def test_a_plan_must_give_each_environment_a_python(lab):
         load_adapter("pillow@a b")
 
 
+@pytest.mark.hurried
 def test_the_doctor_names_what_is_set_and_measures_the_noise(project):
     project.variables |= {"OMP_NUM_THREADS": "3", "JSIMD_FORCENONE": "1"}
     found = project.cli("doctor", "images", "--blocks=2", "--json").json

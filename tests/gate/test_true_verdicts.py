@@ -37,6 +37,7 @@ def stopped_for(project, seconds, words, role, call, whom):
     return json.loads(stdout), stderr
 
 
+@pytest.mark.hurried
 @pytest.mark.parametrize("whom", ["coordinator", "worker"])
 def test_runs_that_a_stop_interrupted_are_taken_again(project, whom):
     answer, stderr = stopped_for(project, 0.2, GATE, "turn", 10, whom)
@@ -48,6 +49,7 @@ def test_runs_that_a_stop_interrupted_are_taken_again(project, whom):
     assert stopped not in {each["runtime"]["process"]["pid"] for each in project.bundles()}
 
 
+@pytest.mark.hurried
 def test_a_stop_of_a_loaders_worker_is_noticed_too(project):
     words = ("run", "images", "--output=artifacts", "--blocks=1", "--workers=1", "--batch-size=2")
     answer, stderr = stopped_for(project, 0.2, words, "child", 12, "worker")
@@ -61,6 +63,7 @@ def test_a_stop_longer_than_the_timeout_is_no_hang(project, whom):
     assert stopped_for(project, 3, words, "auditor", 21, whom)[0]["findings"] == []
 
 
+@pytest.mark.hurried
 def test_the_status_is_the_verdicts_when_the_reader_has_left(project):
     flags = ("--decoder=mine:fourfold", "--margin=99")
     with project.start(*GATE, *flags) as process:
@@ -90,6 +93,7 @@ def test_a_summary_of_the_users_own_is_replaced_only_when_it_is_named(project):
     assert "Regression" in own.read_text()
 
 
+@pytest.mark.hurried
 def test_a_function_that_reads_only_webp_is_gated_on_webp(project):
     files = {f"{n}.webp": images.encode(images.picture(n), "WEBP") for n in range(3)}
     images.write_folder(project.path / "webp", files)

@@ -8,6 +8,7 @@ from tests import images
 from tests.lab import program
 
 
+@pytest.mark.hurried
 @pytest.mark.parametrize("output", [None, "results", "."])
 def test_git_ignores_the_sampled_images_and_nothing_of_the_users(lab, output):
     mine = {"packages/web/index.js", "results/notes.txt"}

@@ -16,6 +16,7 @@ from imread_benchmark.data import LayoutError, ParquetDataset, ShardDataset
 from imread_benchmark.layouts import epochs
 from imread_benchmark.layouts.shard_stream import ShardStream
 from imread_benchmark.layouts.stream_files import open_stream
+from tests import forked
 from tests.datasets.sharded import items, write_parquet, write_shard
 from tests.layouts.shelf import png
 
@@ -251,8 +252,10 @@ def test_two_real_ranks_read_each_sample_once_unless_they_are_told_not_to_share(
     shards(tmp_path)
     parquet(tmp_path)
     (tmp_path / "ranks.py").write_text(RANKS)
-    subprocess.run([sys.executable, "ranks.py"], cwd=tmp_path, check=True, timeout=120)
+    command = [sys.executable, tmp_path / "ranks.py"]
+    subprocess.run(command, cwd=tmp_path, env=forked.on("torch"), check=True, timeout=120)
     first, second = (json.loads((tmp_path / f"rank{n}.json").read_text()) for n in range(2))
+    assert len(first) == 7
     for name in first:
         times = 2 if name in ("list", "whole") else 1
         assert first[name][0] != first[name][1]

@@ -39,9 +39,10 @@ def test_every_protocol_runs_in_new_interpreters(lab):
     """In most other tests, the imports have been done before a worker starts."""
     shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
     pipeline = {"crop": 8, "ceiling": False, "worker_profiles": {"workers": 1, "batch_size": 2}}
+    spawned = {"workers": 1, "multiprocessing_start_method": "spawn"}
     protocols = {
         "decode-memory": {},
-        "loader-supply": {"worker_profiles": [{"workers": 1}]},
+        "loader-supply": {"worker_profiles": [spawned]},
         "storage-supply": {"layouts": "lmdb", "crop": 8},
         "simulated-step": pipeline | {"step_ms": 1},
         "train-step": pipeline | {"model": "mine:tiny"},

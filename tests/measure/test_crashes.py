@@ -1,7 +1,6 @@
 """The coordinator is killed amid its writes. After each resume the evidence is whole."""
 
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -61,12 +60,13 @@ def resume_and_check(lab, run_count):
 
 def kill_at_steps(lab, first, stride):
     lab.plan()
+    variables = forked.on("program") | lab.variables
     for step in range(first, 1000, stride):
         start_afresh(lab)
         command = [sys.executable, "-c", forked.INSTALL + KILLED_AT, str(step)]
         command += [*lab.campaign_arguments(), STORE]
         done = subprocess.run(
-            command, cwd=lab.path, env=os.environ | lab.variables, capture_output=True, check=False
+            command, cwd=lab.path, env=variables, capture_output=True, check=False
         )
         if done.returncode == 0:
             break
@@ -85,7 +85,7 @@ def test_a_kill_at_every_write_rename_and_upload(lab, first):
     kill_at_steps(lab, first, 2)
 
 
-def kill_at_random(lab, seed, count):
+def kill_at_random(lab, seed, count, earliest, latest):
     """Each start resumes what the last kill left, until a campaign gets to its end."""
     schedule, start = _WAYS[seed]
     loader = {"worker_profiles": {"workers": 1}} if schedule == "frozen" else None
@@ -95,7 +95,7 @@ def kill_at_random(lab, seed, count):
     draw, kept, kills = random.Random(seed), [], 0
     while kills < count:
         with lab.start(*lab.campaign_arguments(), STORE) as coordinator:
-            time.sleep(draw.uniform(0.5, 2.6) + 2 * bool(loader))
+            time.sleep(draw.uniform(earliest, latest))
             coordinator.kill()
         wait_until(lambda: not lab.survivors(), 10)
         assert coordinator.returncode in (0, -9)
@@ -110,14 +110,14 @@ def kill_at_random(lab, seed, count):
             kept = []
 
 
-@pytest.mark.fresh
 @pytest.mark.parametrize("seed", range(len(_WAYS)))
 def test_kills_at_random_moments(lab, seed):
-    kill_at_random(lab, seed, 3)
+    kill_at_random(lab, seed, 3, 0.2, 1.2)
 
 
 @pytest.mark.large
 @pytest.mark.fresh
 @pytest.mark.parametrize("seed", range(len(_WAYS)))
 def test_two_hundred_kills_at_random_moments(lab, seed):
-    kill_at_random(lab, seed, 50)
+    torch_import = 2 * (_WAYS[seed][0] == "frozen")
+    kill_at_random(lab, seed, 50, 0.5 + torch_import, 2.6 + torch_import)

@@ -10,13 +10,13 @@ from imread_benchmark.plans.reader import read_plan
 from tests import images
 
 FORK = {"start": "fork"}
-pytestmark = pytest.mark.fresh
 
 
 def traces(lab):
     return [json.loads(path.read_text()) for path in lab.path.glob("trace-*")]
 
 
+@pytest.mark.fresh
 def test_torch_is_imported_once_and_never_for_a_run_that_does_not_need_it(lab):
     lab.install("telling", "telling_with_torch")
     lab.variables["TRACE"] = str(lab.path / "trace")
@@ -60,6 +60,7 @@ def test_a_fork_that_fails_is_named_with_its_cause_and_the_others_go_on(lab, ada
     assert not lab.survivors()
 
 
+@pytest.mark.fresh
 def test_an_import_that_kills_a_parent_sets_only_that_decoder_aside(lab):
     lab.install("telling_with_torch")
     (lab.path / "site/torch.py").write_text("import os; os.abort()")

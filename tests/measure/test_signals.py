@@ -1,12 +1,9 @@
 import signal
-from functools import partial
 
 import pytest
 
 from tests import images
 from tests.lab import wait_until
-
-pytestmark = pytest.mark.fresh
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
 
@@ -14,8 +11,7 @@ SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL]
 def stop_when_hung(lab, number, words=None, advice="run the same command again to resume"):
     lab.variables["HANG_FLAG"] = str(lab.path / "flag")
     (lab.path / "flag").unlink(missing_ok=True)
-    not_under_nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
-    with lab.start(*words or lab.campaign_arguments(), preexec_fn=not_under_nohup) as coordinator:
+    with lab.start(*words or lab.campaign_arguments()) as coordinator:
         try:
             wait_until((lab.path / "flag").exists)
             children = len(lab.survivors()) - 1
@@ -60,7 +56,12 @@ def test_a_signal_during_a_run_ends_hung_loader_workers_too(lab):
 @pytest.mark.parametrize(
     ("adapter", "words", "advice"),
     [
-        ("late_hang", ["run", "--decode-only", "--fresh"], "without --fresh to resume"),
+        pytest.param(
+            "late_hang",
+            ["run", "--decode-only", "--fresh"],
+            "without --fresh to resume",
+            marks=pytest.mark.fresh,
+        ),
         ("hanging", ["gate"], "a new gate starts afresh"),
         ("misbehaving:hanging_function", ["run"], "the next call starts again"),
     ],

@@ -79,7 +79,9 @@ def test_the_answer_comes_first_and_every_sample_is_there(desk, show):
         value, key = bundle["summary"]["images_per_second"], bundle["run"]["run_key"]
         assert re.search(rf"{value:,.2f}\s[^a-z]*{key[:8]}", samples)
     # A dot lies on the side of 1 that its words say, and the words need no colour.
-    for row in page.locator(".ratios tr:has(.faster)").all():
+    rows = page.locator(".ratios tr:has(.faster)").all()
+    assert rows
+    for row in rows:
         dot, rule = (row.locator(name).bounding_box()["x"] for name in (".dot", ".rule"))
         assert dot > rule
         assert "faster" in row.inner_text()
@@ -136,6 +138,7 @@ def test_holes_damage_and_wrong_pixels_show_and_are_never_the_answer(desk, show)
     assert "2 of 3 blocks" in page.locator(".ratios").first.inner_text()
 
 
+@pytest.mark.hurried
 def test_run_writes_it_and_its_commands_measure_again(lab, show):
     folder = images.write_folder(lab.path / "it's $(here)", images.plain())
     flags = ("--decode-only", "--blocks=2", "--decoder=simplejpeg", "--json")

@@ -3,6 +3,7 @@
 Each prints all that could show a change. They share a process only to share their imports.
 """
 
+import gc
 import hashlib
 import itertools
 import json
@@ -177,7 +178,7 @@ def unequal_shapes():
 
 
 def rank():
-    torch.distributed.init_process_group("gloo")
+    torch.distributed.init_process_group("gloo", os.environ.get("RENDEZVOUS"))
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(128, 1))
     optimiser, sampler = torch.optim.SGD(model.parameters(), 0.01), DistributedSampler(Of(photo))
     for epoch in range(3):
@@ -192,9 +193,11 @@ def rank():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    gc.set_threshold(100_000)  # or the libraries' objects would be scanned over and over
     torch.set_num_threads(1)
     for case in sys.argv[1:]:
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(0)
         result = globals().get(case, partial(pipeline, case))()
         os.write(1, json.dumps({case: result}).encode() + b"\n")
+    gc.freeze()  # and once more at the exit

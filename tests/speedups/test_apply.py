@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests import forked
 from tests.images import encode, write_folder
 from tests.lab import PROJECT, wait_until
 from tests.manual.pages import block
@@ -100,7 +101,14 @@ def test_two_ranks_share_one_cache_and_end_with_the_same_weights(lab):
     launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     prepare(lab).variables["GLOO_SOCKET_IFNAME"] = "lo"
     output = lab.cli("apply", "--", *launch, SCRIPTS, "rank")
-    assert output.stdout == bare(lab, *launch, SCRIPTS, "rank")
+    ranks = []
+    for number in range(2):  # without `apply`, and so without the launcher's three imports of torch
+        meeting = {"RENDEZVOUS": f"file://{lab.path}/meeting?rank={number}&world_size=2"}
+        options = {"cwd": lab.path, "env": forked.on("torch") | lab.variables | meeting}
+        command = [sys.executable, SCRIPTS, "rank"]
+        ranks.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options))
+    assert output.stdout == "".join(rank.communicate(timeout=300)[0] for rank in ranks)
+    assert len(output.stdout.splitlines()) == 2
     assert said(output).count("cache: ") == 1
     # A rank meets other images in each epoch, so caches of their own would miss more.
     assert hits(output) == (2 * COUNT, 3 * COUNT)

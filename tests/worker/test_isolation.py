@@ -10,9 +10,8 @@ import numpy as np
 import PIL
 import pytest
 
-pytestmark = pytest.mark.fresh
 
-
+@pytest.mark.fresh
 def test_it_imports_only_the_standard_library_numpy_the_worker_and_its_decoder(lab):
     lab.install("listing")
     lab.variables["TRACE"] = str(lab.path / "modules")
