@@ -70,8 +70,10 @@ def _preloads():
     worker += ["PIL.Image:init", "numpy.random", "cv2", "simplejpeg"]
     worker += [name for name in ours if ".decoders." in name]
     torch = ["torchvision", "imread_benchmark.worker.pipeline_trial"]
+    program = [*ours, *libraries, f"{__name__}:prepare_program"]
     return {
-        "program": [*ours, *libraries, f"{__name__}:prepare_program"],
+        "program": program,
+        "gcp": [*program, "google.cloud.compute_v1"],  # so large that it would slow every fork
         "worker": [*worker, "tests.warm_workers:remember_the_inventory"],
         "torch": [*worker, *torch, "tests.warm_workers:fork_spawned_workers"],
     }
@@ -89,7 +91,7 @@ def servers():
 
 
 def on(server):
-    """Variables with which `python SCRIPT` or `python -c CODE` is a fork of that server."""
+    """Variables with which the program, a script or `python -c` is a fork of that server."""
     return os.environ | {_CHOSEN: server}
 
 
@@ -159,7 +161,7 @@ class _Popen(subprocess.Popen):
         given = inspect.signature(execute).bind(*arguments).arguments
         words = list(map(str, given["args"])) if isinstance(given["args"], list) else []
         variables = dict(os.environ if given["env"] is None else given["env"])
-        server = "program" if words[:4] == PROGRAM else variables.pop(_CHOSEN, None)
+        server = variables.pop(_CHOSEN, "program" if words[:4] == PROGRAM else None)
         if not server or _needs_an_interpreter(given, variables):
             execute(*arguments)
             return

@@ -8,6 +8,7 @@ from imread_benchmark.core.progress import Progress
 from imread_benchmark.datasets.transfer import publish
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.stores.uri import open_store
+from tests import forked
 from tests.cloud.project import write_clone
 from tests.lab import Output
 
@@ -39,12 +40,16 @@ class Launcher:
         }
         return [*(f"--{name}={value}" for name, value in given.items()), *more]
 
-    def start(self, *more, script="run.sh", **keys):
+    def start(self, *more, script=None, **keys):
+        """`gcp launch`, or a script of `gcp/`, which takes seconds to import Google's client."""
+        command = [*forked.PROGRAM, "gcp", "launch", "--project-root", self.clone]
+        command = [self.clone / "gcp" / script] if script else command
+        variables = os.environ if script else forked.on("gcp")
         path = f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ['PATH']}"
         return subprocess.Popen(
-            [self.clone / "gcp" / script, *self.flags(*more, **keys)],
+            [*command, *self.flags(*more, **keys)],
             cwd=self.lab.path,
-            env=os.environ | self.lab.variables | {"PATH": path},
+            env=variables | self.lab.variables | {"PATH": path},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

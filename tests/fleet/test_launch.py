@@ -13,7 +13,6 @@ import google.auth
 import pytest
 import zstandard
 from google.auth.exceptions import DefaultCredentialsError
-from google.cloud import compute_v1
 
 from imread_benchmark.cli.app import app
 from imread_benchmark.core.errors import BenchmarkError, InputError
@@ -92,6 +91,8 @@ def test_each_family_gets_what_it_needs_in_words_that_the_api_knows(
         r"uv_url=\S+_(x86_64|aarch64)\.whl", instance["metadata"]["items"][0]["value"]
     )
     assert (wheel[1] == "aarch64") == (image == "arm64")
+    from google.cloud import compute_v1  # seconds, which each of xdist's workers would spend
+
     [interface], known = instance["networkInterfaces"], compute_v1.Scheduling
     # The client does not check these strings.
     assert interface["nicType"] == compute_v1.NetworkInterface.NicType.GVNIC.name

@@ -83,7 +83,7 @@ def test_a_script_that_dies_early_still_ends_its_vm_and_an_earlier_done_is_not_i
     cloud.storage.objects[f"{launcher.flags()[3].split('/', 3)[3]}/launches/imread-old/DONE"] = b""
     cloud.fail(r"GET .*/sources/.*alt=media", 403, math.inf)
     cloud.fail("POST /upload.*/FAILED", "lose")
-    output = launcher.run(status=1)
+    output = launcher.run(script="run.sh", status=1)
     assert (output.json["launches"][0]["outcome"], output.json["bundle_count"]) == ("FAILED", None)
     assert "an injected 403" in output.stderr
     assert not cloud.compute.instances

@@ -3,7 +3,13 @@
 Each prints all that could show a change. They share a process only to share their imports.
 """
 
+# ruff: noqa: E402
+import atexit
 import gc
+
+gc.set_threshold(100_000)  # or each Python would scan the libraries' objects over and over
+atexit.register(gc.freeze)  # and once more at its exit
+
 import hashlib
 import itertools
 import json
@@ -193,11 +199,9 @@ def rank():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    gc.set_threshold(100_000)  # or the libraries' objects would be scanned over and over
     torch.set_num_threads(1)
     for case in sys.argv[1:]:
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(0)
         result = globals().get(case, partial(pipeline, case))()
         os.write(1, json.dumps({case: result}).encode() + b"\n")
-    gc.freeze()  # and once more at the exit

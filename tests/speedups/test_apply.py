@@ -29,6 +29,7 @@ OTHERS = """webdataset hugging_face lightning spawned state_without_workers skip
     forked_reader kept_views shared_samples unequal_shapes"""
 CASES = f"{PIPELINES} {OTHERS}".split()
 HEAD = """\
+import gc; gc.set_threshold(100_000)  # for a quicker import
 import glob, os, sys, time, numpy as np, torch
 from PIL import Image
 from torch.utils.data import DataLoader
