@@ -145,7 +145,9 @@ def program(*names):
 
 
 def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+    """A look at every process is costly, so it rests three times as long as it has worked."""
+    deadline, began = time.monotonic() + seconds, time.thread_time()
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        time.sleep(max(0.01, 3 * (time.thread_time() - began)))
+        began = time.thread_time()
