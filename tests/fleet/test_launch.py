@@ -13,7 +13,6 @@ import google.auth
 import pytest
 import zstandard
 from google.auth.exceptions import DefaultCredentialsError
-from google.cloud import compute_v1
 
 from imread_benchmark.cli.app import app
 from imread_benchmark.core.errors import BenchmarkError, InputError
@@ -21,8 +20,14 @@ from imread_benchmark.core.ids import hash_bytes
 from imread_benchmark.fleet.gcp import libturbojpeg
 from imread_benchmark.fleet.gcp.machines import Machine
 from imread_benchmark.fleet.gcp.snapshot import take_snapshot
-from tests.fleet.conftest import RESULTS
+from tests.fleet.conftest import RESULTS, Launcher
 from tests.lab import PROJECT, Output, wait_until
+
+
+@pytest.fixture
+def launcher(lab, cloud):
+    """Nothing runs this clone, so little of the source need be copied, committed and packed."""
+    return Launcher(lab, cloud, "imread_benchmark/fleet/gcp")
 
 
 @pytest.fixture
@@ -86,6 +91,8 @@ def test_each_family_gets_what_it_needs_in_words_that_the_api_knows(
         r"uv_url=\S+_(x86_64|aarch64)\.whl", instance["metadata"]["items"][0]["value"]
     )
     assert (wheel[1] == "aarch64") == (image == "arm64")
+    from google.cloud import compute_v1  # seconds, which each of xdist's workers would spend
+
     [interface], known = instance["networkInterfaces"], compute_v1.Scheduling
     # The client does not check these strings.
     assert interface["nicType"] == compute_v1.NetworkInterface.NicType.GVNIC.name

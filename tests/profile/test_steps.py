@@ -7,6 +7,8 @@ import pytest
 
 from imread_benchmark.profile.steps import RawStep, is_enough, needs_drain, steady_window
 
+pytestmark = pytest.mark.fresh  # so that nothing shortens the watch
+
 
 class Loader:
     """Each worker makes every nth batch, and is two batches ahead at most."""

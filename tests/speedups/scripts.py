@@ -3,6 +3,13 @@
 Each prints all that could show a change. They share a process only to share their imports.
 """
 
+# ruff: noqa: E402
+import atexit
+import gc
+
+gc.set_threshold(100_000)  # or each Python would scan the libraries' objects over and over
+atexit.register(gc.freeze)  # and once more at its exit
+
 import hashlib
 import itertools
 import json
@@ -177,7 +184,7 @@ def unequal_shapes():
 
 
 def rank():
-    torch.distributed.init_process_group("gloo")
+    torch.distributed.init_process_group("gloo", os.environ.get("RENDEZVOUS"))
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(128, 1))
     optimiser, sampler = torch.optim.SGD(model.parameters(), 0.01), DistributedSampler(Of(photo))
     for epoch in range(3):
