@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
-BARS = {"--cache-gb 0": (2, "#9dbfe0"), "Once the cache is full": (4, "#0b5cad")}
+BARS = {"--cache-gb 0": (2, "#9dbfe0"), "With the cache, in the fourth epoch": (4, "#0b5cad")}
 
 section = (DOCS / "results.md").read_text().split("## What apply gains")[1].split("\n## ")[0]
 rows = [line.strip("| ").split(" | ") for line in re.findall(r"^\| .*", section, re.M)][1:]
@@ -22,6 +22,6 @@ axes.set_yticks(range(len(rows)), [row[0].replace("`", "") for row in rows], fon
 axes.set(xlabel="Images a second under apply, relative to the script alone")
 axes.invert_yaxis()
 axes.spines[["top", "right"]].set_visible(False)
-axes.legend(frameon=False, loc="upper right")
+axes.legend(frameon=False, loc="lower right")
 with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
     figure.savefig(DOCS / "apply-gain.svg", metadata={"Date": None})

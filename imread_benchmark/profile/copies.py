@@ -59,13 +59,12 @@ def make_tiles(script: StoppedScript, crop_side: int, folder: Path) -> CopyNote 
         return None
     if median(sample[0][1] for sample in samples) < _WORTH_TILING * size:
         return None
-    tiles: dict[str, str] = {}
-    for sample in samples:
-        for path, side in sample:
-            tiles[path] = str(folder / f"tile-{len(tiles)}.png")
-            with Image.open(path) as image:
-                end = min(size * side // sample[0][1], side)
-                image.crop((0, 0, end, end)).save(tiles[path], compress_level=1)
+    sides = {path: min(size * side // s[0][1], side) for s in samples for path, side in s}
+    tiles = {path: str(folder / f"tile-{number}.png") for number, path in enumerate(sides)}
+    for path, side in sides.items():
+        with Image.open(path) as image:
+            pixels = image.convert("RGB") if image.mode == "CMYK" else image
+            pixels.crop((0, 0, side, side)).save(tiles[path], compress_level=1)
     script.use_copies(tiles)
     command = ["imread-benchmark", "dataset", "tiles", roots[0], f"{roots[0]}-tiles"]
     if roots[1:]:

@@ -123,7 +123,8 @@ def what_is_left(finding: ProfileFinding) -> Iterator[str]:
         yield f"Tried, with no proven gain: {tried}."
     needed = fix.cores_needed(profile)
     if needed and profile.cores and needed > profile.cores and profile.wait:
-        yield f"Feeding this step would take about {needed:,} cores, and there are {profile.cores}."
+        cores = f"about {needed:,} cores; there are {profile.cores}"
+        yield f"With `apply` alone, feeding this step takes {cores}."
     elif search.most_workers is not None and search.most_workers <= profile.workers:
         yield "More workers would not fit in the memory, or in /dev/shm."
 

@@ -109,4 +109,5 @@ class StoppedScript:
         return self._probe.call("files", Files)
 
     def use_copies(self, copies: dict[str, str]) -> None:
-        self.parent.call("use_copies", Record, copies=copies)
+        for process in (self.parent, self._probe):
+            process.call("use_copies", Record, copies=copies)

@@ -99,7 +99,7 @@ def test_the_command_for_tiles_runs_as_printed_and_gives_the_tiles_that_were_tim
     tmp_path, convert
 ):
     samples, timed = [], {}
-    for number in range(2):
+    for number in (0, 0, 1):
         paths = tmp_path / f"my hr/{number}.png", tmp_path / f"lr/{number}x4.png"
         for path, side in zip(paths, (960, 240), strict=True):
             path.parent.mkdir(exist_ok=True)

@@ -11,7 +11,9 @@ from unittest import mock
 import torch
 from torch.utils._pytree import tree_map
 
-from imread_benchmark.pipeline.sources.script import FLOAT32, UINT8
+from imread_benchmark.pipeline.sources.script import COPY, FLOAT32, TILES, UINT8
+from imread_benchmark.profile.script.images import redirect_files
+from imread_benchmark.profile.script.parent import ScriptParent
 
 _TO_TENSOR = {"ToTensor", "PILToTensor", "ToImage"}
 _TO_FLOATS = {"ToTensor", "ToDtype", "ConvertImageDtype"}
@@ -56,6 +58,8 @@ def following(names: Collection[str], loader: Any) -> contextlib.ExitStack:
             stack.enter_context(mock.patch.object(compose, "transforms", steps))
     if FLOAT32 in names:
         stack.enter_context(mock.patch.object(loader, "collate_fn", _in_float32(loader.collate_fn)))
+    if COPY in names or TILES in names:
+        stack.callback(redirect_files(lambda path: ScriptParent.copies.get(path, path)).undo)
     return stack
 
 

@@ -116,11 +116,14 @@ class SampleProbe:
             return {"ok": False}
         return {"ok": not (streams.are_the_same or streams.idle_workers)}
 
+    def use_copies(self, copies: dict[str, str]) -> None:
+        ScriptParent.copies = copies
+
     def collates(self, name: str) -> dict[str, object]:
         """Whether the script's own code can make a batch with this advice followed."""
         try:
             with advised.following([name], self.loader):
-                samples = list(itertools.islice(self._samples(), 2))
+                samples = list(itertools.islice(self._samples(), _TIMED_SAMPLES))
                 self.loader.collate_fn(samples[0] if self.loader.batch_sampler is None else samples)
         except Exception:
             return {"ok": False}

@@ -7,9 +7,8 @@ from typing import Any
 from torch.utils.data import get_worker_info
 
 from imread_benchmark.pipeline.pipeline import Pipeline
-from imread_benchmark.pipeline.sources.script import APPLY, COPY, ONE_THREAD, TILES
+from imread_benchmark.pipeline.sources.script import APPLY, ONE_THREAD
 from imread_benchmark.profile.script import advised
-from imread_benchmark.profile.script.images import redirect_files
 from imread_benchmark.profile.script.parent import ScriptParent
 from imread_benchmark.profile.script.rehearsal import Image, check_afresh, fill_freely, rehearse
 from imread_benchmark.profile.script.trials import Endless, fetch, is_iterable, sample_count
@@ -49,8 +48,6 @@ class ScriptSamples(Samples):
         if APPLY in self._names:
             self._cache = rehearse(ScriptParent.cache_gb, reduces="reduce" in self._names)
         advised.following(self._names, self._loader)
-        if {COPY, TILES} & set(self._names):
-            redirect_files(lambda path: ScriptParent.copies.get(path, path))
 
     def start_worker(self) -> None:
         info: Any = get_worker_info()
