@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
-BARS = {"--cache-gb 0": (2, "#9dbfe0"), "With the cache, in the fourth epoch": (4, "#0b5cad")}
+BARS = {"Without the cache": (2, "#9dbfe0"), "With the cache, in the fourth epoch": (4, "#0b5cad")}
 
 section = (DOCS / "results.md").read_text().split("## What apply gains")[1].split("\n## ")[0]
 rows = [line.strip("| ").split(" | ") for line in re.findall(r"^\| .*", section, re.M)][1:]

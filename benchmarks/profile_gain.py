@@ -2,6 +2,7 @@
 
 `bare/pipelines.py` times its own epochs, in turn with and without `apply`. That is done with a
 cache that holds all the images, with one that holds a third, and with an epoch of a few batches.
+It also times the diagnosis and the whole answer, beyond the script's own start and steps.
 Exits with 1 if a promise is over 10% from what arrives.
 """
 
@@ -24,12 +25,18 @@ TOLERANCE = 0.1
 
 
 def promised(flags, command):
-    """`profile`'s fix, and the seconds that it took, with the script's own start."""
+    """`profile`'s fix, and its seconds to the diagnosis and to the end, less the script's own."""
     with TemporaryDirectory() as output:
-        began = time.monotonic()
-        words = [*PROFILE, *flags, f"--output={output}", "--", *command]
-        answer = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
-    return answer["fix"], time.monotonic() - began
+        began, words = time.monotonic(), [*PROFILE, *flags, f"--output={output}", "--", *command]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(words, **pipes) as process:
+            lines = [(time.monotonic() - began, line) for line in process.stderr]
+            answer, whole = json.load(process.stdout), time.monotonic() - began
+    started, stopped, diagnosed = (
+        next(seconds for seconds, line in lines if said in line)
+        for said in ("waiting for the script", "the script is stopped", "A sample takes")
+    )
+    return answer["fix"], (diagnosed - (stopped - started), whole - (stopped - started))
 
 
 def arrived(flags, command, epochs, rounds):
@@ -66,7 +73,8 @@ def main():
             fix, seconds = promised(flags, command)
             whole_bytes = fix["dataset_bytes"] if case == "whole" else whole_bytes
             gains = arrived(flags, command, epochs, options.rounds)
-        print(f"{case}: {fix['cached_share']:.0%} cached; {seconds / unit:.0f} imports of torch")
+        imports = " and ".join(f"{one / unit:.1f}" for one in seconds)
+        print(f"{case}: {fix['cached_share']:.0%} cached; answers in {imports} imports of torch")
         for key, gain in zip(("first_epoch_ratio", "ratio_to_present"), gains, strict=True):
             missed |= abs(fix[key] / gain - 1) > TOLERANCE
             print(f"  {key}: promised {fix[key]:.2f}, arrived {gain:.2f}", flush=True)
