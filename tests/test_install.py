@@ -8,17 +8,23 @@ import sys
 import pytest
 
 from tests.lab import PROJECT, program
+from tests.profile.scripts import classes
 
 pytestmark = pytest.mark.large
 
 
 def run_answers(lab, environment):
-    command = [environment / "bin/imread-benchmark", "run", lab.folder(), "--json", "--blocks=2"]
+    command = [environment / "bin/imread-benchmark", "run", classes(lab), "--json", "--blocks=2"]
     flags = ["--decoder=simplejpeg", "--workers=1"]
     answer = json.loads(subprocess.check_output([*command, *flags], cwd=lab.path))
     assert answer["recommendation"]["protocol"] == "loader-supply"
     assert answer["worker_python"].startswith(str(environment))
     assert (lab.path / "imread-results/report.html").exists()
+    script = ["--", sys.executable, PROJECT / "examples/train.py", classes(lab), "--epochs=1"]
+    options = {"cwd": lab.path, "capture_output": True, "text": True, "check": True}
+    assert "Pillow's resize" in subprocess.run([command[0], "apply", *script], **options).stderr
+    profiled = subprocess.run([command[0], "profile", "--json", "--step-ms=1", *script], **options)
+    assert json.loads(profiled.stdout)["fix"]["cached_share"] == 1
 
 
 def test_a_wheel_installed_with_uv_on_python_3_13(lab):

@@ -76,7 +76,7 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
     if fix.note.pixels:
         sentences.append(_pixels_text(fix.note.pixels))
     if gain := fix.training_gain(note.profile):
-        sentences.append(f"Training can then be at most {gain:.2f}x as fast.")
+        sentences.append(f"With steps as long as now, training gains at most {gain:.2f}x.")
     return Verdict(
         f"`apply` makes your loader {times(fix.gain)} as fast",
         sentences,
