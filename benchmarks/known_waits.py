@@ -1,7 +1,7 @@
-"""Does `profile` find a wait that arithmetic gives? `python benchmarks/known_waits.py`.
+"""Does `profile` find a wait that arithmetic gives? `python benchmarks/known_waits.py [SECONDS]`.
 
-Loading and the step are sleeps, so that 16 workers need no 16 cores, and several loops can be
-profiled at once. Exits with 1 if a share is over 5 points off.
+Loading and the step are sleeps, so that 16 workers need no 16 cores, and the slow loops can be
+profiled at once. SECONDS leaves out longer steps. Exits with 1 if a share is over 5 points off.
 """
 
 import json
@@ -51,5 +51,8 @@ def error(loop):
     return abs(found - share)
 
 
-with ThreadPoolExecutor(4) as pool:
-    sys.exit(int(max(pool.map(error, LOOPS)) > 0.05))
+chosen = [loop for loop in LOOPS if loop[1] < float(*sys.argv[1:] or ["inf"])]
+with ThreadPoolExecutor() as pool:
+    errors = [*pool.map(error, (loop for loop in chosen if loop[1] > 1))]
+errors += map(error, (loop for loop in chosen if loop[1] < 1))
+sys.exit(int(max(errors) > 0.05))

@@ -5,7 +5,6 @@ import gc
 import itertools
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +14,6 @@ from imread_benchmark.profile.script.steps import Span
 if TYPE_CHECKING:
     from imread_benchmark.profile.script.loaders import Loaders, Watched
 
-_READY_SECONDS = 0.02
-"""A batch that comes sooner had been prefetched."""
 _UNTIMED_BATCHES, _USEFUL_BATCHES, _MOST_ABANDONED = 4, 12, 12
 
 
@@ -69,12 +66,12 @@ class Epoch:
 
     def _drained(self) -> list[Any]:
         """Skip what the workers fetched during a slow step, which makes the next ones look fed."""
-        batch: list[Any] = []
-        for _ in range(self._loader.num_workers * (self._loader.prefetch_factor or 0) + 1):
-            began, batch = time.perf_counter(), list(itertools.islice(self._batches, 1))
-            if not batch or time.perf_counter() - began > _READY_SECONDS:
-                break
-        return batch
+        batches, loader = self._batches, self._loader
+        ready = loader.num_workers * (loader.prefetch_factor or 0)
+        with contextlib.suppress(AttributeError, NotImplementedError):  # macOS cannot count
+            early = sum(len(task) > 1 for task in batches._task_info.values())
+            ready = early + batches._data_queue.qsize()
+        return list(itertools.islice(batches, ready, ready + 1))
 
     def _restarted(self) -> list[Any]:
         """As the script would start its next epoch, but without its knowledge."""
