@@ -25,7 +25,9 @@ class Slow(torch.utils.data.Dataset):
 
 size = max(1, round(load / 0.05))
 weight, slow = torch.ones(1, requires_grad=True), {0: start, 2: start}
-for number, _ in enumerate(torch.utils.data.DataLoader(Slow(), size, num_workers=int(workers))):
+# No tensor is sent: receiving one takes 2 ms, a real wait that the arithmetic lacks.
+loader = torch.utils.data.DataLoader(Slow(), size, num_workers=int(workers), collate_fn=len)
+for number, _ in enumerate(loader):
     end = time.perf_counter() + step + slow.get(number, 0)
     weight.backward()
     time.sleep(max(end - time.perf_counter(), 0))

@@ -21,9 +21,14 @@ def run_answers(lab, environment):
     assert answer["worker_python"].startswith(str(environment))
     assert (lab.path / "imread-results/report.html").exists()
     script = ["--", sys.executable, PROJECT / "examples/train.py", classes(lab), "--epochs=1"]
-    options = {"cwd": lab.path, "capture_output": True, "text": True, "check": True}
-    assert "Pillow's resize" in subprocess.run([command[0], "apply", *script], **options).stderr
-    profiled = subprocess.run([command[0], "profile", "--json", "--step-ms=1", *script], **options)
+    options = {"cwd": lab.path, "capture_output": True, "text": True}
+    assert (
+        "Pillow's resize"
+        in subprocess.run([command[0], "apply", *script], check=True, **options).stderr
+    )
+    profiled = subprocess.run(
+        [command[0], "profile", "--json", "--step-ms=1", *script], check=True, **options
+    )
     assert json.loads(profiled.stdout)["fix"]["cached_share"] == 1
 
 
