@@ -51,9 +51,9 @@ class _Training:
         self._decided = len(self.steps), time.monotonic() + _DECIDING_SECONDS
         if needs_drain(self.steps, self.workers):
             self._order = DRAIN
+            self.script.order(DRAIN)
         elif is_enough(self.steps, self.workers):
-            self._order = STOP
-        self.script.order(self._order)
+            self.stop()
 
     def stop(self) -> bool:
         """With the steps so far, if there are any and it has not been told to."""

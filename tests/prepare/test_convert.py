@@ -1,5 +1,6 @@
 """`dataset tiles`, `npy` and `lmdb`."""
 
+import contextlib
 import io
 import os
 import resource
@@ -320,12 +321,18 @@ def test_a_disk_that_fills_leaves_nothing(lab, words):
     assert os.listdir(lab.path) == ["in"]
 
 
-def test_a_killed_build_shows_nothing_and_the_next_sweeps_it_away(lab):
+@contextlib.contextmanager
+def half_done_conversion(lab):
     images.write_folder(lab.path / "in", {"0.png": png(noise(0, 300, 300))})
     for number in range(1, 400):
         os.link(lab.path / "in/0.png", lab.path / f"in/{number}.png")
     with lab.start("dataset", "tiles", "in", "out", "--size=100", "--step=50") as process:
         wait_until(lambda: any(lab.path.glob(".staging/*/*.png")))
+        yield process
+
+
+def test_a_killed_build_shows_nothing_and_the_next_sweeps_it_away(lab):
+    with half_done_conversion(lab) as process:
         process.kill()
     assert sorted(os.listdir(lab.path)) == [".staging", "in"]
     shutil.rmtree(lab.path / "in")
@@ -334,11 +341,7 @@ def test_a_killed_build_shows_nothing_and_the_next_sweeps_it_away(lab):
 
 
 def test_an_interrupted_conversion_does_not_promise_to_resume(lab):
-    images.write_folder(lab.path / "in", {"0.png": png(noise(0, 300, 300))})
-    for number in range(1, 400):
-        os.link(lab.path / "in/0.png", lab.path / f"in/{number}.png")
-    with lab.start("dataset", "tiles", "in", "out", "--size=100", "--step=50") as process:
-        wait_until(lambda: any(lab.path.glob(".staging/*/*.png")))
+    with half_done_conversion(lab) as process:
         process.terminate()
         said = process.communicate()[1]
     assert (process.returncode, os.listdir(lab.path)) == (130, ["in"])

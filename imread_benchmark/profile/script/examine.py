@@ -45,20 +45,19 @@ def examine(
         seconds = _hand_over_seconds(seen.batch, was_shared=seen.was_shared)
         seen.costs[HAND_OVER] = seconds / seen.batch_size
     batch_size = batch_size_of(loader) or seen.batch_size
-    scale = batch_size / seen.batch_size
     return {
         "sample_count": seen.sample_count,
         "costs": [cost._asdict() | {"seconds": seconds} for cost, seconds in seen.costs.items()],
         "cores": cores,
         "batch_size": batch_size,
-        "batch_bytes": round(scale * sum(getattr(x, "nbytes", 0) for x in leaves(seen.batch))),
+        "batch_bytes": round(batch_size * seen.sample_bytes),
         "epoch_batches": length_of(loader),
         "used_share": seen.used_share,
-        "crop_side": max((sorted(x.shape[1:])[-1] for x in seen.images), default=None),
+        "crop_side": max((max(x.shape[1:]) for x in seen.images), default=None),
         "copied_bytes": seen.copied_bytes,
         "faults": list(faults.find(loader, watched, seen, cores)),
         "restart_seconds": restart_seconds(loader),
-        "pin_seconds": scale * _pin_seconds(loader, seen.batch),
+        "pin_seconds": batch_size / seen.batch_size * _pin_seconds(loader, seen.batch),
     }
 
 

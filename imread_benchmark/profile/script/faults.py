@@ -54,6 +54,10 @@ class Seen:
         return [leaf for leaf in leaves(self.batch) if getattr(leaf, "ndim", 0) > 2]
 
     @property
+    def sample_bytes(self) -> float:
+        return sum(getattr(x, "nbytes", 0) for x in leaves(self.batch)) / self.batch_size
+
+    @property
     def delivered_values(self) -> float:
         return sum(math.prod(images.shape) for images in self.images) / self.batch_size
 
@@ -100,8 +104,7 @@ def _loop(loader: Any, watched: "Watched", seen: Seen) -> Iterator[Fault]:
             "Call iter(loader) once, before the loop, and next() on that.",
         )
     if watched.is_cycled:
-        size = sum(getattr(x, "nbytes", 0) for x in leaves(seen.batch)) / seen.batch_size
-        size *= (length_of(loader) or 0) * (loader.batch_size or seen.batch_size)
+        size = seen.sample_bytes * (length_of(loader) or 0) * (loader.batch_size or seen.batch_size)
         kept = f" ({size / 2**20:,.0f} MiB)" if size > 2**20 else ""
         yield (
             "cycled-loader",

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from imread_benchmark.profile.script.sources import frames, is_users, place_of
+from imread_benchmark.profile.script.sources import frames, is_fetch, is_users, place_of
 from imread_benchmark.profile.script.stages import OPENED_AT
 from imread_benchmark.speedups.patches import Patches
 
@@ -42,8 +42,7 @@ def watching_decodes() -> Iterator[Decoded]:
         def wrapper(image: Any, *others: Any, **options: Any) -> None:
             make(image, *others, **options)
             seen.values += image.width * image.height * len(image.getbands())
-            places = ((f.f_code.co_filename, f.f_lineno) for f in frames(sys._getframe()))
-            setattr(image, OPENED_AT, _line_in_fetch(places))
+            setattr(image, OPENED_AT, _line_in_fetch())
 
         return wrapper
 
@@ -64,12 +63,12 @@ def watching_decodes() -> Iterator[Decoded]:
         patches.undo()
 
 
-def _line_in_fetch(places: Iterator[tuple[str, int]]) -> str:
-    for file, number in places:
-        if file.endswith("/data/_utils/fetch.py"):
+def _line_in_fetch() -> str:
+    for frame in frames(sys._getframe(1)):
+        if is_fetch(frame):
             break
-        if is_users(file):
-            return place_of(file, number)
+        if is_users(file := frame.f_code.co_filename):
+            return place_of(file, frame.f_lineno)
     return ""
 
 

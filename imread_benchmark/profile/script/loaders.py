@@ -82,7 +82,7 @@ class Loaders:
     def _length(self, length_of: Callable[[Any], int], loader: Any) -> int:
         """Lightning, for one, ends an epoch by this count. So a short one passes for several."""
         length = length_of(loader)
-        watched = next((one for one in self._watched if one.loader() is loader), None)
+        watched = self._known(loader)
         if not (watched and length) or self.is_done or get_worker_info():
             return length
         if watched.facts["trains"] or not self._looks_like_validation(watched):
@@ -199,7 +199,7 @@ class Loaders:
         # A step may take a batch of each of several loaders. The slowest is then the one to see.
         waits, loaders = self.steps.waits, [one.facts for one in self._watched]
         chosen = self._chosen(max([epoch.watched.number, *waits], key=lambda n: waits[n]))
-        self.link.tell("stopped", loaders=loaders, is_found=bool(chosen), pid=os.getpid())
+        self.link.tell("stopped", loaders=loaders, is_found=bool(chosen))
         if not chosen:
             return
         loader = chosen.loader()
@@ -222,11 +222,14 @@ class Loaders:
 
             serve_as_parent(self.link, loader)
 
+    def _known(self, loader: Any) -> Watched | None:
+        return next((one for one in self._watched if one.loader() is loader), None)
+
     def _find(self, loader: Any) -> Watched | None:
         """None for one of ours, and for one within a worker."""
         if self.is_done or get_worker_info():
             return None
-        if known := next((one for one in self._watched if one.loader() is loader), None):
+        if known := self._known(loader):
             return known
         self._watched.append(
             Watched(len(self._watched) + 1, weakref.ref(loader), _describe(loader))

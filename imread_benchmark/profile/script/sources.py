@@ -30,6 +30,12 @@ def place_of(file: str, number: int) -> str:
     return f"{os.path.basename(file)}:{number}: {linecache.getline(file, number).strip()}"
 
 
+def is_fetch(frame: FrameType) -> bool:
+    """Whether a DataLoader loads a batch in it."""
+    code = frame.f_code
+    return code.co_name == "fetch" and code.co_filename.endswith("/data/_utils/fetch.py")
+
+
 def frames(frame: FrameType | None) -> Iterator[FrameType]:
     """From the innermost outwards."""
     while frame:

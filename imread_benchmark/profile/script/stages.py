@@ -18,7 +18,7 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from imread_benchmark.profile.script.sources import frames, is_ours, is_users, place_of
+from imread_benchmark.profile.script.sources import frames, is_fetch, is_ours, is_users, place_of
 
 READING, DECODING, COLLATING, OTHER = "reading", "decoding", "collating", "other code"
 TO_FLOATS = "converting to floats"
@@ -112,7 +112,7 @@ def _fetching(top: FrameType | None) -> list[_Frame] | None:
     stack: list[_Frame] = []
     for frame in frames(top):
         code = frame.f_code
-        if code.co_name == "fetch" and code.co_filename.endswith("/data/_utils/fetch.py"):
+        if is_fetch(frame):
             return stack
         if code is Stopwatch.collate.__code__:
             return [*stack, _Frame(code, 0, 0, COLLATING, {})]
