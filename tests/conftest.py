@@ -13,7 +13,7 @@ from imread_benchmark.cli.app import app
 from imread_benchmark.environments.resources import Resources
 from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.speedups.kernels.build import build
-from tests import forked
+from tests import forked, warm
 from tests.cloud.server import Cloud
 from tests.lab import PROJECT, Lab
 from tests.paper.desk import Desk
@@ -50,7 +50,7 @@ def pytest_collection_finish():
 def pytest_runtest_protocol(item):
     with pytest.MonkeyPatch.context() as patches:
         if item.get_closest_marker("hurried"):
-            patches.setenv(forked.HURRIED, "1")
+            patches.setenv(warm.HURRIED, "1")
         if not item.get_closest_marker("fresh"):
             forked.install(patches.setattr)
         return (yield)

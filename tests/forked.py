@@ -26,8 +26,11 @@ import imread_benchmark
 from imread_benchmark.cli.app import app, main
 from imread_benchmark.core.child import Supervisor
 from imread_benchmark.core.documents import Record
+from imread_benchmark.environments import environment
+from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.jobs import job, plan_parts
-from imread_benchmark.profile import steps
+from imread_benchmark.profile import gain, steps
+from imread_benchmark.speedups.link import SITE
 from tests import warm
 
 PROGRAM = [sys.executable, "-P", "-m", "imread_benchmark.cli"]
@@ -40,15 +43,15 @@ forked.install(setattr)
 """Code for a new interpreter whose own children may be forks."""
 _PACKAGE = Path(imread_benchmark.__file__).parent
 _WORKER = [sys.executable, "-X", "faulthandler", str(_PACKAGE / "worker/boot.py")]
+_GUARD = [sys.executable, "-P", "-m", "imread_benchmark.profile.guard"]
 _SERVERS, _CHOSEN = "TESTS_SERVERS", "TESTS_CHOSEN_SERVER"
-HURRIED = "TESTS_HURRIED"
-"""Where this variable is set, a job's timed passes are a fifth as long."""
 _READ_AT_START = re.compile(r"^(PYTHON(?!PATH)|LC_|LANG|TZ|LD_PRELOAD|MALLOC|JSIMD|LMDB)|_THREADS$")
 _NEEDS_TORCH = re.compile(
     r"decoders\.torch|worker\.devices|\"torch\"|\"trial\": \"(?![\w.]*decode)"
 )
 _NOT_OF_THE_PROGRAM = {"worker", "script", "pipeline", "data", "pytest_plugin"}
 _start_child, _make_templates = Supervisor.start, jinja2.Environment.__init__
+_query = environment._query
 _get_command = functools.cache(typer.main.get_command)
 
 
@@ -77,6 +80,7 @@ def _preloads():
         "gcp": [*program, "google.cloud.compute_v1"],  # so large that it would slow every fork
         "worker": [*worker, "tests.warm_workers:remember_the_inventory"],
         "torch": [*worker, *torch, "tests.warm_workers:fork_spawned_workers"],
+        "script": ["torchvision", "cv2", "PIL.Image:init", "tests.warm_scripts"],
     }
 
 
@@ -87,7 +91,9 @@ def servers():
         os.environ[_SERVERS] = folder
         os.environ["MPLCONFIGDIR"] = f"{folder}/matplotlib"  # or each lab would list the fonts
         for name, preloads in _preloads().items():
-            stack.enter_context(warm.server(f"{folder}/{name}", preloads))
+            # `profile` looks for its hook in /proc, where a fork shows its server's variables.
+            variables = {"PYTHONPATH": SITE} if name == "script" else {}
+            stack.enter_context(warm.server(f"{folder}/{name}", preloads, variables))
         yield
 
 
@@ -104,9 +110,12 @@ def install(set_attribute):
     # On a machine that other tests keep busy, a script's steps may never be steady.
     for name, seconds in {"_FEWEST_SECONDS": 0.5, "_USUAL_SECONDS": 1.5}.items():
         set_attribute(steps, name, seconds)
-    if HURRIED in os.environ:
+    if warm.HURRIED in os.environ:
         set_attribute(job, "quickest", _hurried)
-    # Every command would build the same parser, and compile the same templates.
+        set_attribute(gain, "BLOCKS", 3)
+        set_attribute(gain, "_ALL_SECONDS", 0)  # none for advice
+    # Every command would ask the same interpreter, build one parser, and compile its templates.
+    set_attribute(environment, "_query", _query_once)
     set_attribute(typer.main, "get_command", _get_command)
     compiled = jinja2.FileSystemBytecodeCache(os.environ[_SERVERS])
     make_templates = functools.partialmethod(_make_templates, bytecode_cache=compiled)
@@ -119,7 +128,22 @@ def _hurried(*arguments, **options):
     return file.model_copy(update={"measurement": file.measurement.model_copy(update=shorter)})
 
 
+def _query_once(interpreter):
+    """Only the tests' own environment, which never changes, is remembered."""
+    variables = interpreter.variables
+    is_ours = str(interpreter.python) == sys.executable and "PYTHONPATH" not in variables
+    if is_ours and _read_at_start(variables) == _AT_OUR_START:
+        return _our_inventory()
+    return _query(interpreter)
+
+
+@functools.cache
+def _our_inventory():
+    return _query(Interpreter.find(None))
+
+
 def prepare_program():
+    _our_inventory()
     _get_command(app)
     models = [Record]
     while models:  # each is built at its first use
@@ -151,6 +175,8 @@ def _call_for(words):
     """What a fork calls in place of that command, and its `sys.argv`."""
     if words[:4] == PROGRAM:
         return [f"{__name__}:run_program"], words[3:]
+    if words == _GUARD:
+        return ["tests.warm_scripts:run_guard"], words[3:]
     if words[1] == "-c":
         return ["builtins:exec", words[2], {"__name__": "__main__"}], ["-c", *words[3:]]
     argv = words[3:] if words[:4] == _WORKER else words[1:]
@@ -163,9 +189,10 @@ class _Popen(subprocess.Popen):
     def _execute_child(self, *arguments):
         execute = super()._execute_child
         given = inspect.signature(execute).bind(*arguments).arguments
-        words = list(map(str, given["args"])) if isinstance(given["args"], list) else []
+        words = list(map(str, given["args"])) if isinstance(given["args"], list | tuple) else []
         variables = dict(os.environ if given["env"] is None else given["env"])
-        server = variables.pop(_CHOSEN, "program" if words[:4] == PROGRAM else None)
+        usual = "program" if words[:4] == PROGRAM else "script" if words == _GUARD else None
+        server = variables.pop(_CHOSEN, usual)
         if not server or _needs_an_interpreter(given, variables):
             execute(*arguments)
             return

@@ -19,12 +19,14 @@ import threading
 import traceback
 from importlib import import_module
 
+HURRIED = "TESTS_HURRIED"
+"""Where this variable is set, what a job times is a fifth as long."""
 _MOST_DESCRIPTORS = 32
 _NUMBER_BYTES = 4
 
 
 @contextlib.contextmanager
-def server(address, preloads):
+def server(address, preloads, variables):
     """When it is first asked, it imports each `module` and calls each `module:function`.
 
     It ends with us, however we end.
@@ -39,6 +41,7 @@ def server(address, preloads):
             stdout=subprocess.DEVNULL,
             pass_fds=[number],
             cwd="/",
+            env=os.environ | variables,
         )
     with process:
         try:
@@ -111,7 +114,7 @@ def _serve(listener, preloads):
             signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
             for inherited in (listener, ended, wake, *clients.values()):
                 inherited.close()
-            _exit_after(_become, client)
+            exit_after(_become, client)
 
 
 def _become(client):
@@ -146,7 +149,7 @@ def _renumber(descriptors, numbers):
         os.close(old)
 
 
-def _exit_after(function, *arguments):
+def exit_after(function, *arguments):
     """As the interpreter exits, but without the slow teardown of every module."""
     status = 1
     try:

@@ -28,6 +28,7 @@ Image.open = lambda f, *a, **k: (
 """
 
 
+@pytest.mark.hurried
 def test_two_interpreters_take_turns_and_every_gate_starts_afresh(project):
     flags = ("images", "--decoder=mine:by_environment", "--output=artifacts", "--json")
     flags += ("--candidate-python=slow python", "--blocks=3", "--margin=5%")
@@ -79,6 +80,7 @@ def test_sides_that_could_not_take_turns_are_said(project):
     assert "no-turns" in project.cli("gate", "images", *flags, status=None).warnings
 
 
+@pytest.mark.hurried
 def test_pixels_may_be_allowed_to_differ_a_little(project):
     names = ("--decoder=mine:fourfold", "--decoder=mine:nudged")
     output = project.cli("gate", "images", *names, "--blocks=3", "--accept-other-pixels")

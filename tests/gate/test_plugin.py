@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests import forked
 from tests.lab import PROJECT
 
@@ -46,6 +48,7 @@ def test_stale(imread):
 """
 
 
+@pytest.mark.hurried
 def test_pass_fail_and_inconclusive(pytester, project):
     shutil.copytree(project.path, pytester.path, dirs_exist_ok=True)
     holed = shutil.copytree(PROJECT / "tests/frozen/2.0/root", pytester.path / "holed")

@@ -22,7 +22,7 @@ from imread_benchmark.decoders.registry import load_adapter
 from imread_benchmark.layouts.pairs import match_pairs
 from imread_benchmark.pipeline.transforms.resized_crop import random_region
 from imread_benchmark.plans.configuration import Configuration
-from tests import images
+from tests import forked, images
 from tests.layouts import shelf
 from tests.layouts.shelf import noise, png
 from tests.prepare.test_convert import Payload, npy
@@ -191,7 +191,8 @@ def test_an_lmdb_works_with_workers_under_every_start_method(convert):
     convert("lmdb", hr, "--encoding=raw")
     convert("lmdb", lr)
     Path("train.py").write_text(_TRAINING)
-    assert subprocess.check_output([sys.executable, "train.py"]).split() == [b"True"] * 7
+    printed = subprocess.check_output([sys.executable, "train.py"], env=forked.on("torch"))
+    assert printed.split() == [b"True"] * 7
 
 
 def test_one_lmdb_is_built_read_twice_through_a_link_and_built_again_in_one_process(convert):

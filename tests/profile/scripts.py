@@ -6,6 +6,7 @@ import textwrap
 from tests import images
 
 _HEAD = """\
+import gc; gc.set_threshold(100_000)  # for a quicker import
 import os, random, sys, time
 import numpy as np
 import torch

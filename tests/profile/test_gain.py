@@ -18,7 +18,7 @@ from imread_benchmark.profile.module import module_text
 from imread_benchmark.profile.note import PixelChange
 from imread_benchmark.profile.script import advised
 from imread_benchmark.profile.stopped import Tried
-from tests import images
+from tests import forked, images
 from tests.lab import PROJECT, wait_until
 from tests.profile.scripts import write
 
@@ -49,7 +49,7 @@ def measured(lab, *flags, command=TRAIN):
     return lab.cli("profile", "--json", "--step-ms=0.1", "--loader=1", *flags, "--", *command).json
 
 
-@pytest.mark.fresh
+@pytest.mark.hurried
 def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batches(lab):
     large_images(lab, 12)
     write(lab, SCRIPT.replace("T.Compose(steps)", "lambda x: T.Compose(steps)(x)"), loop="")
@@ -80,10 +80,9 @@ def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batch
     error = lab.cli("campaign", "run", plan, "--artifact-root=other", status=2).stderr
     assert "forks of a script" in error
 
-    plain, faster = (
-        subprocess.run([*TRAIN, *more], cwd=lab.path, capture_output=True, text=True, check=True)
-        for more in ((), ["imread-results"])
-    )
+    options = {"cwd": lab.path, "capture_output": True, "text": True, "check": True}
+    plain = subprocess.run(TRAIN, env=forked.on("torch"), **options)
+    faster = subprocess.run([*TRAIN, "imread-results"], **options)
     assert faster.stdout == plain.stdout
     assert "images came from it" in faster.stderr
 
@@ -135,7 +134,7 @@ print(json.dumps([job.counts["cache", "used", "hit"], 2 * (job.cache.used - befo
 def test_two_images_hit_and_fill_the_cache_as_often_as_a_whole_dataset_would(lab):
     lab.folder({f"{n}.jpg": images.jpeg(n, (320, 240), progressive=True) for n in range(2)})
     write(lab, REHEARSAL, loop="")
-    printed = subprocess.check_output(TRAIN, cwd=lab.path)
+    printed = subprocess.check_output(TRAIN, cwd=lab.path, env=forked.on("torch"))
     assert json.loads(printed) == pytest.approx([30, 20], abs=1.5)
 
 
@@ -162,7 +161,7 @@ def test_the_workers_start_is_added_to_both_sides_of_a_long_epochs_ratio(lab):
     assert "it ran at 1.18x (1.04 to 1.35)" in (lab.root / "report.html").read_text()
 
 
-@pytest.mark.fresh
+@pytest.mark.hurried
 def test_a_dataset_that_keeps_a_file_open_is_not_forked_and_an_earlier_module_stays(lab):
     body = """
     class Rows(Plain):

@@ -9,6 +9,7 @@ import pytest
 from tests.lab import wait_until
 from tests.profile.scripts import profile, write
 
+pytestmark = pytest.mark.hurried
 SLOW = """
 class Slow(Plain):
     def __getitem__(self, index):

@@ -9,7 +9,8 @@ from tests.profile.scripts import classes, faults, profile, shares, write
 
 
 def test_the_example_is_profiled_by_name_on_one_screen(lab):
-    command = (sys.executable, PROJECT / "examples/train.py", classes(lab), "-b", "4")
+    """Under `env` it is a new interpreter, which imports torch after our hook."""
+    command = ("env", sys.executable, PROJECT / "examples/train.py", classes(lab), "-b", "4")
     output = lab.cli("profile", "--no-search", "--", *command)
     assert "will really run for some steps" in output.stderr
     assert len(output.stdout.splitlines()) <= 30
@@ -65,6 +66,7 @@ def test_planted_costs_are_found_by_name_and_by_line(lab):
     assert not [*lab.path.rglob("epoch-ended"), *lab.path.rglob("finally-ran")]
 
 
+@pytest.mark.hurried
 def test_the_loader_that_trains_is_taken_though_others_come_first(lab):
     write(
         lab,
@@ -91,6 +93,7 @@ def test_the_loader_that_trains_is_taken_though_others_come_first(lab):
     assert answer["diagnosis"]["compute_seconds"] >= 0.15
 
 
+@pytest.mark.hurried
 def test_a_loader_that_comes_after_training_is_profiled_without_waiting_for_it(lab):
     write(lab, "loader, other = DataLoader(Plain(), 8), DataLoader(range(50), 5)\n")
     answer = profile(lab, "--loader=2", "--step-ms=50").json
@@ -100,6 +103,7 @@ def test_a_loader_that_comes_after_training_is_profiled_without_waiting_for_it(l
     assert not [*lab.path.rglob("epoch-ended")]
 
 
+@pytest.mark.hurried
 def test_a_short_epoch_starts_again_unseen_by_a_script_that_counts_its_batches(lab):
     loop = """
     for number, batch in enumerate(loader):
@@ -115,6 +119,7 @@ def test_a_short_epoch_starts_again_unseen_by_a_script_that_counts_its_batches(l
     assert not [*lab.path.rglob("epoch-ended")]
 
 
+@pytest.mark.hurried
 def test_a_subclass_that_repeats_its_sampler_for_ever_is_profiled_and_has_a_page(lab):
     write(
         lab,
@@ -150,6 +155,7 @@ def test_a_subclass_that_repeats_its_sampler_for_ever_is_profiled_and_has_a_page
     assert report.read_text() == page
 
 
+@pytest.mark.hurried
 def test_the_waits_for_two_loaders_of_one_step_add_up_and_the_slower_is_profiled(lab):
     body = """
     class Slow(Plain):
@@ -163,6 +169,7 @@ def test_the_waits_for_two_loaders_of_one_step_add_up_and_the_slower_is_profiled
     assert (answer["loader"], answer["diagnosis"]["td_seconds"] >= 0.1) == (1, True)
 
 
+@pytest.mark.hurried
 def test_a_thread_that_prefetches_is_not_taken_for_the_training_loop(lab):
     body = """
     import queue, threading
@@ -175,6 +182,7 @@ def test_a_thread_that_prefetches_is_not_taken_for_the_training_loop(lab):
     assert (answer["diagnosis"], answer["sample_count"] > 0) == (None, True)
 
 
+@pytest.mark.hurried
 def test_under_torchrun_the_first_rank_is_profiled_and_no_rank_is_left(lab):
     write(
         lab,

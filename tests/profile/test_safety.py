@@ -17,6 +17,8 @@ from tests.lab import wait_until
 from tests.profile.disk import snapshot
 from tests.profile.scripts import profile, write
 
+pytestmark = pytest.mark.hurried
+
 
 def python(code, *flags):
     return sys.executable, *flags, "-c", f"import os, pathlib, shutil, sys, time; {code}"
@@ -111,9 +113,14 @@ def test_a_token_in_the_command_is_neither_stored_nor_printed(lab):
 
 def test_a_helper_that_loses_our_path_is_no_fault_once_the_script_is_watched(lab):
     """As the workers of torch.compile do."""
-    helper = "subprocess.run([sys.executable, '-c', 'import torch'], env={}, check=True)"
-    error = profile(lab, command=python(f"import subprocess, torch; {helper}"), status=1).stderr
-    assert "without making a DataLoader" in error
+    body = """
+    import subprocess
+    library = f"{torch.__path__[0]}/lib/libtorch_global_deps.so"
+    helper = f"import ctypes, time; ctypes.CDLL({library!r}); time.sleep(1)"
+    subprocess.run([sys.executable, "-c", helper], env={}, check=True)
+    """
+    write(lab, body, "")
+    assert "without making a DataLoader" in profile(lab, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_the_recipe_is_imagenets_and_a_file_that_would_end_it_is_left_out(lab):
     wait_until(lambda: not lab.survivors(), 10)
 
 
-@pytest.mark.fresh
+@pytest.mark.hurried
 def test_pairs_train_a_model_and_the_fix_is_measured(lab):
     shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
     hr, lr = shelf.pairs(lab.path, count=2, size=(960, 1440))

@@ -66,7 +66,8 @@ def prepare(lab, body=""):
 
 
 def bare(lab, *command):
-    options = {"cwd": lab.path, "env": os.environ | lab.variables, "text": True}
+    variables = forked.on("torch") if command[0] == sys.executable else os.environ
+    options = {"cwd": lab.path, "env": variables | lab.variables, "text": True}
     return subprocess.run(command, stdout=subprocess.PIPE, check=True, **options).stdout
 
 
