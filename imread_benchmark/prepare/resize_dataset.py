@@ -50,6 +50,7 @@ class ResizeConversion(Converter):
     _totals: Totals = field(default_factory=Totals)
     _written: list[str] = field(default_factory=list)
     _lossless: list[str] = field(default_factory=list)
+    _masks: list[str] = field(default_factory=list)
     _palettes: list[str] = field(default_factory=list)
 
     def run(self, cores: int, memory: int) -> Totals:
@@ -115,9 +116,11 @@ class ResizeConversion(Converter):
             return Entry(name, "", copy.data)
         self._totals.resized_count += 1
         stored_as = format_by_suffix(copy.suffix)
-        if stored_as and stored_as.name != self.resize.format:
+        if copy.is_mask:
+            self._masks.append(path_text(name))
+        elif stored_as and stored_as.name != self.resize.format:
             self._lossless.append(path_text(name))
-        if image.header.colour == "palette":
+        elif image.header.colour == "palette":
             self._palettes.append(path_text(name))
         if format_by_suffix(name) in (stored_as, None):
             return Entry(name, "", copy.data)
@@ -136,10 +139,15 @@ class ResizeConversion(Converter):
                 f"orientation of {plural(len(self._lossless), 'image')}, so PNG or TIFF was used: "
                 f"{listed(self._lossless)}"
             )
+        if self._masks:
+            self.warnings.append(
+                f"taken for masks, so resized by nearest neighbour and kept in their own format: "
+                f"{listed(self._masks)}"
+            )
         if self._palettes:
             self.warnings.append(
                 f"a palette becomes blended colours in {plural(len(self._palettes), 'image')}, "
-                f"such as {self._palettes[0]}. A mask's class numbers are not kept."
+                f"such as {self._palettes[0]}, which does not look like a mask"
             )
 
 

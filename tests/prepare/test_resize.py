@@ -91,7 +91,8 @@ def test_every_kind_of_jpeg_shows_what_pillow_saw(kind):
 
 def test_every_format_keeps_its_depth_and_channels():
     for name, (data, pixels) in specimens.lossless().items():
-        assert difference(read_pixels(resized_copy(data, HALF).data), pixels) < 0.02, name
+        copy = resized_copy(data, HALF)
+        assert difference(read_pixels(copy.data), pixels) < (0.03 if copy.is_mask else 0.02), name
 
 
 @pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64, np.int16, np.int32])
@@ -195,7 +196,7 @@ def test_a_suffix_changes_with_the_format_and_nothing_is_overwritten(convert):
     small, alpha = images.jpeg(size=(9, 9)), saved(RGBA, "PNG")
     source(
         {"1.jpg": images.jpeg(1), "1.png": images.png(2), "2.png": images.png(), "3.jpg": alpha}
-        | {"4.png": small, "2024.01.05": images.jpeg(), "5.gif": specimens.mask("GIF")}
+        | {"4.png": small, "2024.01.05": images.jpeg(), "5.gif": saved(RGB, "GIF")}
     )
     answer = convert("resize", "in", "jpeg", "--shorter-side=28")
     assert names("jpeg") == ["1.jpg", "1_png.jpg", "2.jpg", "2024.01.05", "3.png", "4.png", "5.jpg"]
@@ -207,6 +208,47 @@ def test_a_suffix_changes_with_the_format_and_nothing_is_overwritten(convert):
     answer = convert(*resize_command("in", "webp", Resize(28, "webp", 50))[2:])
     assert names("webp")[:3] == ["1_jpg.webp", "1_png.webp", "2.webp"]
     assert Path("webp/2.webp").read_bytes() == resized_copy(images.png(), Resize(28, "webp", 50))[0]
+
+
+def regions(dtype):
+    """Three classes, and a border of the ignored one, as in Pascal VOC."""
+    classes = np.zeros((300, 400), dtype)
+    cv2.circle(classes, (120, 150), 90, 7, -1)
+    cv2.circle(classes, (120, 150), 90, 255, 3)
+    cv2.fillPoly(classes, [np.array([[250, 20], [390, 90], [300, 280]])], 20)
+    return classes
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [
+        *((mode, "png") for mode in ("P", "L", "1", "RGB", "I;16")),
+        *(("P", suffix) for suffix in ("gif", "bmp")),
+        ("I", "tif"),
+        ("RGB", "webp"),
+    ],
+)
+def test_a_mask_keeps_its_name_and_its_classes(convert, mode, suffix):
+    mask = Image.fromarray(regions(np.uint8)).convert(mode, dither=Image.Dither.NONE)
+    if mode == "P":
+        mask.putpalette(np.random.default_rng(0).bytes(768))
+    source({"photo.png": saved(np.array(images.picture(1, (400, 300))), "PNG")})
+    mask.save(f"in/mask.{suffix}", lossless=True, optimize=False)
+    [warning] = convert("resize", "in", "out", "--shorter-side=100")["warnings"]
+    assert (names("out"), warning.endswith(f": mask.{suffix}")) == (
+        [f"mask.{suffix}", "photo.jpg"],
+        True,
+    )
+    copy = Image.open(f"out/mask.{suffix}")
+    assert (copy.size, copy.getpalette()) == (Image.open("out/photo.jpg").size, mask.getpalette())
+    rows, columns = np.arange(1, 300, 3), ((np.arange(133) + 0.5) * 400 / 133).astype(int)
+    assert np.array_equal(np.asarray(copy), np.asarray(mask)[rows][:, columns])
+
+
+def test_a_smooth_drawing_is_no_mask():
+    sketch = np.full((300, 400), 255, np.uint8)
+    cv2.circle(sketch, (200, 150), 90, 0, 2, cv2.LINE_AA)
+    assert resized_copy(saved(sketch, "PNG"), Resize(100)).suffix == ".jpg"
 
 
 def test_the_commands_defaults_are_the_functions(convert):

@@ -14,6 +14,7 @@ import simplejpeg
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
 
+from imread_benchmark.datasets.conversion.masks import looks_like_a_mask, smaller_mask
 from imread_benchmark.formats.format import ORIENTATION_TAG, Array, Header
 from imread_benchmark.formats.images import (
     any_header,
@@ -60,6 +61,7 @@ class Copy(NamedTuple):
     data: bytes
     suffix: str
     """The usual one of the format that `data` is in."""
+    is_mask: bool = False
 
 
 def resize_command(source: Path | str, output: Path | str, resize: Resize) -> list[str]:
@@ -77,16 +79,19 @@ def resized_copy(data: bytes, resize: Resize) -> Copy:
     """An image that is small enough keeps its bytes. Raises `ImageError` for a bad one."""
     header = any_header(io.BytesIO(data))
     check_size(*header.size)
-    size = resize.size_of(*header.size)
+    size, is_mask = resize.size_of(*header.size), False
     if size != header.size:
         pixels, scale = _decoded(data, header, resize.shorter_side * _LEFT_TO_LANCZOS)
-        smaller = _resampled(pixels, size, (header.height * scale, header.width * scale))
-        data = _encoded(smaller, data, header, resize)
+        if is_mask := looks_like_a_mask(data, header, pixels):
+            data = smaller_mask(data, size, _metadata(data, header, is_grey=pixels.ndim == 2))
+        else:
+            smaller = _resampled(pixels, size, (header.height * scale, header.width * scale))
+            data = _encoded(smaller, data, header, resize)
     elif not not_one_picture(header):
         _decoded(data, header, 1)  # damage is refused at any size
     kind = format_of(data)
     assert kind
-    return Copy(data, kind.suffixes[0])
+    return Copy(data, kind.suffixes[0], is_mask)
 
 
 def _decoded(data: bytes, header: Header, shorter_side: float) -> tuple[Array, float]:
