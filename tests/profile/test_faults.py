@@ -53,6 +53,11 @@ def test_repeated_draws(draw, options, who):
     assert repeats.repeated_draws(loader, 0) == who.split()
 
 
+def test_repeated_draws_are_found_however_slow_the_samples():
+    loader = DataLoader(Drawing(own), 2, num_workers=2)
+    assert repeats.repeated_draws(loader, sample_seconds=60) == ["worker", "epoch"]
+
+
 class Stream(IterableDataset):
     def __init__(self, indices):
         self.indices = indices

@@ -17,7 +17,8 @@ from imread_benchmark.profile.script.trials import (
     seed_all,
 )
 
-_FIRST_DRAWS, _CONFIRMING_DRAWS = 5, 24
+_DRAWS = (3, 5), (8, 24)
+"""The fewest and the most: to find a suspect, and to confirm it. Slow samples get the fewest."""
 _FEWEST_CHANGES = 3
 """In fewer, two sound workers could agree by chance."""
 _DRAWING_SECONDS = 5
@@ -56,8 +57,8 @@ def repeated_draws(loader: Any, sample_seconds: float, *, with_init: bool = True
     """Who repeats the random draws of a map-style Dataset: "worker", "epoch", both or neither."""
     workers = min(loader.num_workers, 2)
     is_batched = loader.batch_sampler is not None
-    first = next(iter(Endless(keys_of(loader))))
-    dataset = _Again(loader.dataset, first[0] if is_batched else first)
+    key = next(iter(Endless(keys_of(loader))))
+    dataset = _Again(loader.dataset, key[0] if is_batched else key)
     # Persistent workers go on drawing, and a Dataset that is told its epoch may seed itself.
     restarts = not loader.persistent_workers and length_of(keys_of(loader)) is not None
     epochs = 2 if restarts and not hasattr(loader.dataset, "set_epoch") else 1
@@ -79,10 +80,8 @@ def repeated_draws(loader: Any, sample_seconds: float, *, with_init: bool = True
         ]
 
     affordable = int(_DRAWING_SECONDS / (2 * epochs * sample_seconds + 1e-9))
-    if affordable <= _FEWEST_CHANGES:
-        return []
-    suspects = repeaters(min(_FIRST_DRAWS, affordable), 1)
-    return suspects and repeaters(min(_CONFIRMING_DRAWS, affordable), _FEWEST_CHANGES)
+    first, confirming = (min(max(affordable, fewest), most) for fewest, most in _DRAWS)
+    return repeaters(first, 1) and repeaters(confirming, _FEWEST_CHANGES)
 
 
 def _same(samples: Any) -> Any:
