@@ -12,12 +12,14 @@ from pathlib import Path
 
 from imread_benchmark.core.errors import InputError, suggest
 from imread_benchmark.core.ids import hash_file, make_id
+from imread_benchmark.decoders import script
 from imread_benchmark.decoders.contract import Contract, Decoder
 from imread_benchmark.decoders.function import function_decoder
 
 GROUP = "imread_benchmark.decoders"
 REFERENCE = "pillow"
 """The decoder whose pixels count as right, and the baseline of every ratio."""
+SCRIPT = script.DECODER.contract.name
 ENVIRONMENT_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,39}")
 _FUNCTION = re.compile(r"(?!\d)\w+(\.\w+)*:(?!\d)\w+(\.\w+)*")
 
@@ -135,6 +137,8 @@ def load_adapter(name: str) -> Adapter:
             fix = "write the module as you would import it, such as my_package.io:decode"
             raise InputError(f"'{name}' is not a module:function", fix)
         return Adapter(EntryPoint(name, name, GROUP), function_decoder(name))
+    if name == SCRIPT:
+        return Adapter(EntryPoint(name, f"{script.__name__}:DECODER", GROUP), script.DECODER)
     if name not in _entry_points():
         raise InputError(f"unknown decoder '{name}'", suggest(name, decoder_names()))
     entry_point, *rivals = _entry_points()[name]

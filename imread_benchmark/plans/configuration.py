@@ -167,9 +167,10 @@ class Configuration(Record):
 
 
 def baseline_decoders(configs: Iterable[Configuration]) -> dict[str, tuple[str, int | None]]:
-    """By protocol: Pillow. Layouts, though, are compared even where Pillow is not measured."""
+    """By protocol: Pillow. Layouts and scripts, though, are compared even without it."""
     found: dict[str, list[tuple[str, int | None]]] = {}
     for config in configs:
-        decoder = (config.decoder, config.threads) if config.on_disk else (REFERENCE, None)
+        is_own = config.on_disk or config.script
+        decoder = (config.decoder, config.threads) if is_own else (REFERENCE, None)
         found.setdefault(config.protocol_id, []).append(decoder)
     return {protocol_id: lead(decoders) for protocol_id, decoders in found.items()}

@@ -13,7 +13,7 @@ from imread_benchmark.core.advice import Advice
 from imread_benchmark.core.ids import DEFAULT_SEED
 from imread_benchmark.datasets.builder import NewItem, build_package
 from imread_benchmark.datasets.sample import PackagedSample
-from imread_benchmark.decoders.registry import REFERENCE
+from imread_benchmark.decoders.registry import SCRIPT
 from imread_benchmark.evidence.cells import Cell
 from imread_benchmark.evidence.selection import choosable
 from imread_benchmark.jobs.job import Job
@@ -235,7 +235,7 @@ class Gain:
             experiment_name=f"profile-{stage}",
             seed=DEFAULT_SEED + len(self.job.stages),  # no earlier stage's runs can answer it
             repetitions=affordable_blocks(self.profile, self.options),
-            matrix=matrix_for([REFERENCE], SCRIPT_SUPPLY, ScriptSection(worker_profiles=profiles)),
+            matrix=matrix_for([SCRIPT], SCRIPT_SUPPLY, ScriptSection(worker_profiles=profiles)),
             measurement=short_runs(_RUN_SECONDS),
             execution=ExecutionSection(run_timeout_seconds=START_SECONDS),
         )

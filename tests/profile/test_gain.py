@@ -73,6 +73,7 @@ def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batch
     assert fix["first_epoch_ratio"] == pytest.approx(first / present)
     runs = load_runs(root)
     assert {(run.item_count, run.settings["persistent_workers"]) for run in runs} == {(12, False)}
+    assert {run.decoder for run in runs} == {"your-script"}
     page = (lab.path / answer["report"]).read_text()
     assert ("Speed against your pipeline" in page, "Use pillow" in page) == (True, False)
     assert f"{fix['ratio_to_present']:.2f}x" in page
@@ -80,9 +81,9 @@ def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batch
     error = lab.cli("campaign", "run", plan, "--artifact-root=other", status=2).stderr
     assert "forks of a script" in error
 
-    options = {"cwd": lab.path, "capture_output": True, "text": True, "check": True}
-    plain = subprocess.run(TRAIN, env=forked.on("torch"), **options)
-    faster = subprocess.run([*TRAIN, "imread-results"], **options)
+    options = {"cwd": lab.path, "capture_output": True, "text": True}
+    plain = subprocess.run(TRAIN, env=forked.on("torch"), check=True, **options)
+    faster = subprocess.run([*TRAIN, "imread-results"], check=True, **options)
     assert faster.stdout == plain.stdout
     assert "images came from it" in faster.stderr
 
