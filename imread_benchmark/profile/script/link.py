@@ -1,6 +1,5 @@
 """The link from a script's processes to `profile`: a folder, since launchers close other pipes."""
 
-import contextlib
 import json
 import os
 import subprocess
@@ -25,13 +24,12 @@ class Link:
     loader: int | None
     step_seconds: float | None
 
-    def tell(self, kind: str, to: BinaryIO | None = None, /, **facts: object) -> None:
-        with contextlib.ExitStack() as stack:
-            events = to or stack.enter_context(self.open_events())
-            events.write(json.dumps({"kind": kind, **facts}).encode() + b"\n")
+    def tell(self, kind: str, **facts: object) -> None:
+        with self.open_events() as events:
+            events.write(event(kind, **facts))
 
     def open_events(self) -> BinaryIO:
-        """Each opening waits for the guard, so a step uses one that stays open."""
+        """Each opening waits for the guard, so the steps use one that stays open."""
         return open(os.path.join(self.folder, EVENTS), "ab", buffering=0)
 
     def take(self) -> bool:
@@ -53,6 +51,10 @@ class Link:
             ["/bin/sh", "-c", shell], stdin=alive, stdout=quiet, stderr=quiet, check=True
         )
         os.close(alive)
+
+
+def event(kind: str, **facts: object) -> bytes:
+    return json.dumps({"kind": kind, **facts}).encode() + b"\n"
 
 
 def wait_to_be_killed() -> NoReturn:

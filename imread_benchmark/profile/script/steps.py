@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
-from imread_benchmark.profile.script.link import ORDERS, Link
+from imread_benchmark.profile.script.link import ORDERS, Link, event
 from imread_benchmark.speedups.waits import WaitClock
 
 _MOST_STEPS = 450
@@ -70,5 +70,5 @@ class Steps:
         if span.ends_step:
             self.count += 1
             step = {"work": self._work, "wait": self._wait, "batches": self._batches}
-            self._link.tell("step", self._events, **step, after=self._after)
+            self._events.write(event("step", **step, after=self._after))
             self._begin_step()
