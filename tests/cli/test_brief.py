@@ -6,7 +6,7 @@ from PIL import Image
 
 from tests import images
 from tests.layouts import shelf
-from tests.training import gym
+from tests.worker import gym
 
 pytestmark = pytest.mark.hurried
 

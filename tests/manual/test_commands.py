@@ -51,7 +51,7 @@ PROFILE = named_blocks("docs/profile.md", "profile", "train")
 
 
 def with_my_package(reader):
-    models = (PROJECT / "tests/training/models.py").read_bytes()
+    models = (PROJECT / "tests/worker/models.py").read_bytes()
     decode = (
         b"def decode(data):\n    return np.array(Image.open(io.BytesIO(data)).convert('RGB'))\n"
     )

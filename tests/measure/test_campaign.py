@@ -37,7 +37,7 @@ def test_the_smoke_template_unedited_gives_nine_valid_bundles(lab):
 @pytest.mark.fresh
 def test_every_protocol_runs_in_new_interpreters(lab):
     """In most other tests, the imports have been done before a worker starts."""
-    shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
+    shutil.copy(PROJECT / "tests/worker/models.py", lab.path / "mine.py")
     pipeline = {"crop": 8, "ceiling": False, "worker_profiles": {"workers": 1, "batch_size": 2}}
     spawned = {"workers": 1, "multiprocessing_start_method": "spawn"}
     protocols = {

@@ -14,7 +14,7 @@ from imread_benchmark.measure.process import _explain
 from imread_benchmark.pipeline.memory import WorkloadSize
 from imread_benchmark.plans.reader import read_plan
 from tests import images
-from tests.training import gym
+from tests.worker import gym
 
 GIB = 2**30
 ROOMY = Resources(cpus=(0, 1), cpu_quota=None, memory=64 * GIB, shared_memory=GIB, open_files=4096)

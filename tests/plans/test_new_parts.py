@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.lab import PROJECT
-from tests.training import gym
+from tests.worker import gym
 
 EXAMPLE = re.compile(r"^`(imread_benchmark/\S+\.py)`[^\n]*\n\n```python\n(.*?)```", re.M | re.S)
 

@@ -10,7 +10,7 @@ from tests import images
 from tests.lab import PROJECT, wait_until
 from tests.layouts import shelf
 from tests.profile.scripts import shares
-from tests.training import gym
+from tests.worker import gym
 
 
 def compare(lab, *flags, **options):
@@ -31,7 +31,7 @@ def test_the_recipe_is_imagenets_and_a_file_that_would_end_it_is_left_out(lab):
 
 @pytest.mark.hurried
 def test_pairs_train_a_model_and_the_fix_is_measured(lab):
-    shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
+    shutil.copy(PROJECT / "tests/worker/models.py", lab.path / "mine.py")
     hr, lr = shelf.pairs(lab.path, count=2, size=(960, 1440))
     flags = ["--model=mine:enlarging", "--device=cpu", "--workers=0", "--blocks=2", "--json"]
     answer = compare(lab, hr, "--paired-with", lr, *flags).json
@@ -43,7 +43,7 @@ def test_pairs_train_a_model_and_the_fix_is_measured(lab):
 
 
 def test_a_slow_decoder_keeps_the_users_model_waiting(lab):
-    shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
+    shutil.copy(PROJECT / "tests/worker/models.py", lab.path / "mine.py")
     profile = {"workers": 1, "batch_size": 2}
     gym.plan(lab, decoders=["mine:slow"], model="mine:tiny", crop=32, worker_profiles=profile)
     assert lab.campaign().counts == (2, 0, 0)

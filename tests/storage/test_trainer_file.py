@@ -14,7 +14,7 @@ from imread_benchmark.jobs.crop_sample import Request, sample_crops
 from imread_benchmark.storage.steps import Instructions
 from imread_benchmark.storage.trainer_file import read_trainer_file
 from tests.layouts import shelf
-from tests.training import gym
+from tests.worker import gym
 
 TRAINNER = """\
 name: 001

@@ -3,7 +3,7 @@
 import pytest
 
 from imread_benchmark.core.errors import InputError
-from tests.training import gym
+from tests.worker import gym
 
 
 def plan(lab, *fixes, **profile):

@@ -29,7 +29,7 @@ def plan(lab, protocol="train-step", decoders=("pillow",), repetitions=1, **sect
 
 def config(lab, protocol="train-step", decoder="pillow", workers=0, section=(), **profile):
     own = {"crop": 32, "resize": 36, **dict(section)}
-    own |= {"model": "tests.training.models:tiny"} if protocol == "train-step" else {}
+    own |= {"model": "tests.worker.models:tiny"} if protocol == "train-step" else {}
     profile = {"workers": workers, "batch_size": 2, **profile}
     return plan(lab, protocol, [decoder], worker_profiles=profile, **own).configurations[0]
 

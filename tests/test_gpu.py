@@ -8,7 +8,7 @@ import torch
 
 from imread_benchmark.stalls import StallMeter
 from tests.lab import PROJECT
-from tests.training import gym, models
+from tests.worker import gym, models
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA device"),
@@ -33,7 +33,7 @@ def test_the_step_gets_pinned_batches_when_asked_and_only_then(lab, loader, pins
 
 def test_a_kernels_time_counts_as_its_own_steps(lab):
     config = gym.config(lab, workers=2, section=ON_GPU)
-    trial = gym.trial(lab, config, model="tests.training.models:spinning")
+    trial = gym.trial(lab, config, model="tests.worker.models:spinning")
     trial.validate()
     computes = gym.turn(trial, 8)["stepping"]["compute_nanoseconds"]
     kernels = [1e6 * start.elapsed_time(end) for start, end in models.SPINS[-4:]]
@@ -53,7 +53,7 @@ def test_the_meter_counts_no_wait_while_the_gpu_still_works():
 
 
 def test_a_campaign_records_its_gpu_and_refuses_one_that_is_not_there(lab):
-    shutil.copy(PROJECT / "tests/training/models.py", lab.path / "mine.py")
+    shutil.copy(PROJECT / "tests/worker/models.py", lab.path / "mine.py")
     profile = {"workers": 1, "batch_size": 2, "pin_memory": True}
     section = {"model": "mine:tiny", "crop": 32, "worker_profiles": profile}
     gym.plan(lab, device="cuda:0", **section)

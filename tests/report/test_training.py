@@ -7,7 +7,7 @@ import pytest
 from imread_benchmark.evidence.reader import load_root
 from imread_benchmark.evidence.root import ArtifactRoot
 from tests.paper.desk import Desk
-from tests.training import gym
+from tests.worker import gym
 
 CEILING = 100
 

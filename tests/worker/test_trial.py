@@ -20,7 +20,7 @@ from imread_benchmark.worker.devices import DeviceCheck
 from imread_benchmark.worker.under_test import DecoderUnderTest
 from tests import images
 from tests.layouts.shelf import noise, png
-from tests.training import gym
+from tests.worker import gym
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +66,7 @@ def test_the_loader_is_in_full_flow_when_the_clock_starts_and_when_it_stops(lab)
 
 
 def test_the_ceiling_reads_nothing_while_it_is_timed(lab):
-    [*_, ceiling] = gym.plan(lab, model="tests.training.models:tiny", crop=32).configurations
+    [*_, ceiling] = gym.plan(lab, model="tests.worker.models:tiny", crop=32).configurations
     trial = gym.trial(lab, ceiling)
     trial.validate()
     trial.samples.images.readers[0].stored = None
@@ -153,9 +153,9 @@ def test_the_small_network_learns_hr_from_lr():
     ("model", "message"),
     [
         ("resnet81", "no such classifier; it has, for one, resnet18"),
-        ("tests.training.models:shapeless", r"returns \(2, 3, 8, 8\), not the shape \(2, classes"),
-        ("tests.training.models:no_model", "returns str, not a torch.nn.Module"),
-        ("tests.training.models:diverging", "the loss is nan"),
+        ("tests.worker.models:shapeless", r"returns \(2, 3, 8, 8\), not the shape \(2, classes"),
+        ("tests.worker.models:no_model", "returns str, not a torch.nn.Module"),
+        ("tests.worker.models:diverging", "the loss is nan"),
     ],
 )
 def test_a_model_that_cannot_train_is_told_why(model, message):
@@ -164,7 +164,7 @@ def test_a_model_that_cannot_train_is_told_why(model, message):
 
 
 def test_a_models_module_may_begin_with_a_digit(lab, monkeypatch):
-    images.write_folder(lab.path, {"runs/2024_a.py": b"from tests.training.models import tiny\n"})
+    images.write_folder(lab.path, {"runs/2024_a.py": b"from tests.worker.models import tiny\n"})
     monkeypatch.syspath_prepend(lab.path)
     batch = [torch.zeros((2, 3, 8, 8), dtype=torch.uint8), torch.zeros(2, dtype=torch.long)]
     assert ModelStep("runs.2024_a:tiny", "cpu", None, ".")(batch) > 0

@@ -6,7 +6,7 @@ from imread_benchmark.core.errors import InputError
 from imread_benchmark.decoders.registry import module_digest
 from imread_benchmark.plans.expansion import configurations, matrix_of
 from imread_benchmark.plans.reader import read_plan
-from tests.training import gym
+from tests.worker import gym
 
 PROFILES = [
     {"workers": [0, 2], "image_folder": True},
