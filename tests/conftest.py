@@ -1,4 +1,3 @@
-import compileall
 import contextlib
 import gc
 import json
@@ -15,12 +14,12 @@ from imread_benchmark.plans.reader import read_plan
 from imread_benchmark.speedups.kernels.build import build
 from tests import forked, warm
 from tests.cloud.server import Cloud
-from tests.lab import PROJECT, Lab
+from tests.lab import Lab
 from tests.paper.desk import Desk
 
 # Where PYTHONDONTWRITEBYTECODE is set, each of a thousand processes would compile us again.
-compileall.compile_dir(PROJECT / "imread_benchmark", quiet=1)
-sys.dont_write_bytecode = False  # so that pytest keeps the tests that it has rewritten
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 build()  # as ./dev does, for a pytest that is run without it
 gc.set_threshold(100_000)  # torch's objects would be scanned over and over
 # Each OpenBLAS spins for a tenth of a second once it is loaded, on the other tests' core.

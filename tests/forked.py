@@ -26,6 +26,7 @@ import imread_benchmark
 from imread_benchmark.cli.app import app, main
 from imread_benchmark.core.child import Supervisor
 from imread_benchmark.core.documents import Record
+from imread_benchmark.decoders import registry
 from imread_benchmark.environments import environment
 from imread_benchmark.environments.interpreter import Interpreter
 from imread_benchmark.jobs import job, plan_parts
@@ -144,6 +145,7 @@ def _our_inventory():
 
 def prepare_program():
     _our_inventory()
+    registry._entry_points.cache_clear()  # a test may add adapters
     _get_command(app)
     models = [Record]
     while models:  # each is built at its first use

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from imread_benchmark.core.text import plural, size_text
+from imread_benchmark.core.text import plural
 from imread_benchmark.evidence.job import Step
 from imread_benchmark.evidence.statistics import Ratio
 from imread_benchmark.pipeline.sources.script import (
@@ -23,6 +23,7 @@ from imread_benchmark.profile.note import (
 )
 from imread_benchmark.report.records import Json
 from imread_benchmark.report.verdict import Verdict, times
+from imread_benchmark.speedups.summary import cache_size_text
 
 _ADVICE = {
     UINT8: "end the Compose with PILToTensor, and convert and normalise each batch on the GPU.",
@@ -87,10 +88,10 @@ def fix_verdict(finding: ProfileFinding) -> Verdict:
 def _cache_sentences(cache: CacheNote | None, first: Ratio | None) -> list[str]:
     if not cache:
         return []
-    budget = size_text(cache.budget_bytes)
+    budget = cache_size_text(cache.budget_bytes)
     holds = f"The stream's size is not known, so its cache of {budget} is not counted."
     if cache.dataset_bytes:
-        whole = f"about {size_text(cache.dataset_bytes)}"
+        whole = f"about {cache_size_text(cache.dataset_bytes)}"
         holds = f"That is once the cache holds all of the decoded images, {whole}."
         if cache.share < 1:
             share = f"{cache.share:.0%}" if cache.share > 0.01 else "under 1%"

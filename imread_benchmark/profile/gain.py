@@ -139,20 +139,9 @@ class Gain:
 
     def _with_advice(self, note: SearchNote, fixed: Variant, fix: Fix) -> SearchNote:
         """As much of it as there is time for, the likeliest first."""
-        info, profile, (name, copy) = self.script.info, self.profile, self._smaller_files()
+        profile, (name, copy) = self.profile, self._smaller_files()
         counts = [replace(fixed, workers=count) for count in self._other_counts(fix.fixed)]
-        suits = {
-            name: copy,
-            UINT8: info.ends_in_floats,
-            FLOAT32: profile.has_fault("float64-batches"),
-            ONE_THREAD: profile.has_fault("too-many-threads") and info.uses_opencv,
-        }
-        names = [name for name in suits if suits[name] and self.script.collates(name)]
-        advised = {name: replace(fixed, fix=f"{fixed.fix}+{name}") for name in names}
-        if TILES in advised and note.cache and note.cache.dataset_bytes:
-            fitting = note.cache.budget_bytes / (_TILES_OVERLAP * note.cache.dataset_bytes)
-            percent = min(math.floor(100 * fitting), 100) or None
-            advised[TILES] = replace(advised[TILES], hit_percent=percent)
+        advised = self._candidates(fixed, name if copy else None, note.cache)
         left = _ALL_SECONDS - (time.monotonic() - self._began)
         room = int(left / self._seconds_a_variant) - 1
         others = [*list(advised.values())[:1], *counts, *list(advised.values())[1:]][: max(room, 0)]
@@ -176,6 +165,26 @@ class Gain:
                 "most_workers": most,
             }
         )
+
+    def _candidates(
+        self, fixed: Variant, smaller_files: str | None, cache: CacheNote | None
+    ) -> dict[str, Variant]:
+        """The changes that suit the script, and with which its own code still makes a batch."""
+        info, has_fault = self.script.info, self.profile.has_fault
+        suits = {
+            COPY: smaller_files == COPY,
+            TILES: smaller_files == TILES,
+            UINT8: info.ends_in_floats,
+            FLOAT32: has_fault("float64-batches"),
+            ONE_THREAD: has_fault("too-many-threads") and info.uses_opencv,
+        }
+        names = [name for name in suits if suits[name] and self.script.collates(name)]
+        advised = {name: replace(fixed, fix=f"{fixed.fix}+{name}") for name in names}
+        if TILES in advised and cache and cache.dataset_bytes:
+            fitting = cache.budget_bytes / (_TILES_OVERLAP * cache.dataset_bytes)
+            percent = min(math.floor(100 * fitting), 100) or None
+            advised[TILES] = replace(advised[TILES], hit_percent=percent)
+        return advised
 
     def _smaller_files(self) -> tuple[str, CopyNote | None]:
         profile, crop = self.profile, self.script.info.closest_crop

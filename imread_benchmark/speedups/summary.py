@@ -63,7 +63,7 @@ class Summary:
         if not self.budget:
             return "off"
         hits, misses = (self.counts["cache", USED, why] for why in (HIT, MISS))
-        size = f"{_size(self.cached)} of at most {_size(self.budget)}"
+        size = f"{cache_size_text(self.cached)} of at most {cache_size_text(self.budget)}"
         if not hits + misses:
             return "not used"
         end = f"; it let go when {self.shortage} ran short" if self.shortage else ""
@@ -82,5 +82,6 @@ def _times(count: int) -> str:
     return "once" if count == 1 else f"{count:,} times"
 
 
-def _size(size: int) -> str:
+def cache_size_text(size: int) -> str:
+    """In the units of --cache-gb."""
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"

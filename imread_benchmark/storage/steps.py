@@ -5,6 +5,7 @@ import shlex
 import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -209,7 +210,7 @@ class Instructions:
         caution = f"# {PARTLY_SHUFFLED}\n" if container.stream else ""
         return f"{caution}dataset = {' + '.join(datasets)}"
 
-    @property
+    @cached_property
     def standalone_python(self) -> str | None:
         """The same with the Dataset's source in it, for where nothing of ours is installed."""
         if self.python is None:

@@ -86,13 +86,14 @@ def test_what_was_encoded_is_what_is_described(width, height, quality, progressi
     assert (found.quality_estimate, found.progressive) == (quality, progressive)
 
 
+_ANY_SEGMENT = st.tuples(st.sampled_from([0xC0, 0xC2, 0xDA, 0xDB, 0xE1]), st.binary(max_size=140))
+_A_FRAME = st.just((0xC0, bytes([8, 0, 9, 0, 9, 1, 1, 0x11, 0])))
+_A_TABLE = st.tuples(st.just(0xDB), st.binary(min_size=60, max_size=68).map(b"\0".__add__))
+"""Random bytes alone never make a frame that uses a table."""
+
+
 @settings(max_examples=400)
-@given(
-    st.lists(
-        st.tuples(st.sampled_from([0xC0, 0xC2, 0xDA, 0xDB, 0xE1]), st.binary(max_size=140)),
-        max_size=5,
-    )
-)
+@given(st.lists(_ANY_SEGMENT | _A_FRAME | _A_TABLE, max_size=5))
 def test_any_segments_give_a_descriptor_that_can_be_stored(segments):
     parts = (
         bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body for marker, body in segments
