@@ -130,3 +130,11 @@ def test_a_valid_png_over_pillows_limit_is_called_that(lab):
     assert "is valid" in finding["reason"]
     assert "MAX_TEXT_CHUNK" in finding["reason"]
     assert [each["ok"] for each in output["decoders"]] == [0, 1]
+
+
+def test_a_csv_of_the_users_is_not_replaced_and_one_of_ours_is(lab):
+    (lab.path / "found.csv").write_text("path,label\n")
+    assert "found.csv: was not written by" in check(lab, lab.folder(), "pillow", status=2).stderr
+    (lab.path / "found.csv").unlink()
+    for _ in range(2):
+        check(lab, lab.path / "images", "pillow")

@@ -82,12 +82,12 @@ def check(
     Those are the files that a decoder refuses, crashes on, hangs on or gets wrong.
     """
     from imread_benchmark.core.errors import InputError, if_interrupted
-    from imread_benchmark.core.files import remove_empty_staging, staging, write_atomic
+    from imread_benchmark.core.files import check_ours, remove_empty_staging, staging, write_atomic
     from imread_benchmark.datasets.open_path import open_workloads
     from imread_benchmark.datasets.source import Subset
     from imread_benchmark.jobs.outputs import results_path
     from imread_benchmark.jobs.progress import ConsoleProgress
-    from imread_benchmark.prepare.check import Checked
+    from imread_benchmark.prepare.check import Checked, Fault
     from imread_benchmark.prepare.check_job import check_dataset
     from imread_benchmark.prepare.check_report import check_csv, check_record, print_check
     from imread_benchmark.report.console import make_console
@@ -96,6 +96,8 @@ def check(
     if csv.is_dir() or csv.suffix.lower() != ".csv":
         raise InputError(f"{csv}: not the name of a CSV file", "give --csv a name ending in .csv")
     checked, partial = Checked(), csv.with_suffix(".partial.csv")
+    for written in (csv, partial):  # `--csv labels.csv` is easily taken for an input
+        check_ours(written, f"(\ufeff)?{Fault._fields[0]}.path", "give --csv a new name")
     with (
         open_workloads(path, workloads or [], Subset(split, field)) as parts,
         ConsoleProgress() as progress,
