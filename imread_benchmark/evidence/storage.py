@@ -124,9 +124,7 @@ def present_cell(cell: Cell, rows: Sequence[Row]) -> Cell | None:
 def gain_over(cell: Cell, other: Cell | None) -> float | None:
     """The ratio of their rates, if its whole interval is over 1."""
     ratio = cell.ratio_to(other) if other and other is not cell else None
-    if ratio is None or (ratio.interval[0] if ratio.interval else ratio.value) <= 1:
-        return None
-    return ratio.value
+    return ratio.value if ratio and ratio.interval and ratio.interval[0] > 1 else None
 
 
 def repaying_epochs(cell: Cell, rows: Sequence[Row]) -> float | None:

@@ -52,7 +52,7 @@ def compare(tmp_path, monkeypatch, capsys, environment):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(session, "capture_environment", lambda *_: environment)
 
-    def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=(), psnr=40):
+    def call(*arguments, rates=RATES, as_json=True, faster_disk="", excluded=(), psnr=40, blocks=2):
         def campaign(plan, own_bench, *_):
             def rate(config, block):
                 settings = config.settings
@@ -70,7 +70,13 @@ def compare(tmp_path, monkeypatch, capsys, environment):
 
         monkeypatch.setattr(job, "run_campaign", campaign)
         capsys.readouterr()
-        words = ["storage", "compare", *map(str, arguments), "--blocks=2", *["--json"] * as_json]
+        words = [
+            "storage",
+            "compare",
+            *map(str, arguments),
+            f"--blocks={blocks}",
+            *["--json"] * as_json,
+        ]
         app(words, standalone_mode=False)
         return Output(*capsys.readouterr())
 
@@ -395,6 +401,12 @@ def test_a_lossy_layout_is_advised_beside_the_lossless_one_and_both_work(compare
     assert printed.count("\n") <= 30
     assert re.search(r"resized-npy 32 mmap .* 40.0 dB .* 1 epoch", printed)
     assert "--shorter-side 32 && imread-benchmark dataset npy" in printed
+
+
+def test_one_block_proves_no_gain_so_nothing_is_repaid_and_no_lossy_copy_is_offered(compare):
+    output = compare(classes(), "--resized", "--crop=32", "--workers=0", blocks=1).json
+    assert output["lossy_alternative"] is None
+    assert {row["epochs_to_repay"] for row in output["results"]} == {None}
 
 
 def test_shards_that_are_advised_are_built_by_their_command_and_keep_the_classes(compare, convert):
