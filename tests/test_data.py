@@ -191,8 +191,8 @@ def test_an_lmdb_works_with_workers_under_every_start_method(convert):
     convert("lmdb", hr, "--encoding=raw")
     convert("lmdb", lr)
     Path("train.py").write_text(_TRAINING)
-    printed = subprocess.check_output([sys.executable, "train.py"], env=forked.on("torch"))
-    assert printed.split() == [b"True"] * 7
+    command = [sys.executable, os.path.abspath("train.py")]
+    assert subprocess.check_output(command, env=forked.on("torch")).split() == [b"True"] * 7
 
 
 def test_one_lmdb_is_built_read_twice_through_a_link_and_built_again_in_one_process(convert):

@@ -122,6 +122,9 @@ def what_is_left(finding: ProfileFinding) -> Iterator[str]:
         workers = plural(search.advised_workers or 0, "worker")
         tried = ", ".join(_TRIED[one.name].format(workers=workers) for one in search.advice)
         yield f"Tried, with no proven gain: {tried}."
+    if search.untried:
+        untried = (_TRIED[name].format(workers="another worker count") for name in search.untried)
+        yield f"There was no time to try: {', '.join(untried)}."
     needed = fix.cores_needed(profile)
     if needed and profile.cores and needed > profile.cores and profile.wait:
         cores = f"about {needed:,} cores; there are {profile.cores}"

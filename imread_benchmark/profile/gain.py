@@ -145,9 +145,12 @@ class Gain:
         left = _ALL_SECONDS - (time.monotonic() - self._began)
         room = int(left / self._seconds_a_variant) - 1
         others = [*list(advised.values())[:1], *counts, *list(advised.values())[1:]][: max(room, 0)]
+        untried = [name for name, one in advised.items() if one not in others]
+        untried += [WORKERS] if counts and counts[0] not in others else []
         most = most_that_fit(profile, self.job.session.resources)
+        note = note.model_copy(update={"most_workers": most, "untried": untried})
         if not others:
-            return note.model_copy(update={"most_workers": most})
+            return note
         cells = self._measure("advice", [fixed, *others])
         by_count = {one.workers: cells[one] for one in (fixed, *counts) if one in cells}
         workers = fewest_workers(profile, by_count)
@@ -162,7 +165,6 @@ class Gain:
                 "advice": list(filter(None, found)),
                 "advised_workers": advised.get(WORKERS, fixed).workers,
                 "resized_copy": copy,
-                "most_workers": most,
             }
         )
 

@@ -162,6 +162,8 @@ class SearchNote(Record):
     changes: list[Comparison] = Field(default_factory=list)
     """Only an earlier release measured each change by itself."""
     advice: list[Comparison] = Field(default_factory=list)
+    untried: list[str] = Field(default_factory=list)
+    """The advice that there was no time to measure."""
     advised_workers: int | None = None
     resized_copy: CopyNote | None = None
     """Or tiles."""

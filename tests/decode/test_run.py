@@ -24,7 +24,7 @@ from imread_benchmark.jobs.file_sample import sample_files
 from imread_benchmark.measure.preflight import Preflight
 from imread_benchmark.plans.expansion import configurations
 from imread_benchmark.plans.reader import read_plan
-from tests import forked, images, specimens
+from tests import images, specimens, warm
 
 QUICK = ("--decode-only", "--blocks=2", "--decoder=simplejpeg")
 PILLOW_ALONE = ("--decode-only", "--blocks=1", "--decoder=pillow")
@@ -90,7 +90,7 @@ def test_with_all_the_loader_gets_every_decoder_that_it_can_take_in_settings_tha
     lab, monkeypatch
 ):
     """One call for all of these, since each run in the loader imports torch."""
-    monkeypatch.delenv(forked.HURRIED)  # a pass must hold several turns
+    monkeypatch.delenv(warm.HURRIED)  # a pass must hold several turns
     lab.install("fork_shy", "solitary")
     # Without --all, its wrong pixels for the poisoned file would screen fork_shy out.
     bad = {"cut.jpg": images.claiming(6000, 6000)[:700], "poisoned.jpg": images.poisoned()}

@@ -52,7 +52,7 @@ def measured(lab, *flags, command=TRAIN):
 @pytest.mark.hurried
 def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batches(lab):
     large_images(lab, 12)
-    write(lab, SCRIPT.replace("T.Compose(steps)", "lambda x: T.Compose(steps)(x)"), loop="")
+    write(lab, SCRIPT, loop="")
     answer = measured(lab, f"--cache-gb={4.1 * IMAGE_BYTES / 1e9}")
     wait_until(lambda: not lab.survivors(), 10)
     fix, root = answer["fix"], answer["artifact_root"]
@@ -77,6 +77,7 @@ def test_only_the_share_that_fits_is_counted_and_the_module_gives_the_same_batch
     page = (lab.path / answer["report"]).read_text()
     assert ("Speed against your pipeline" in page, "Use pillow" in page) == (True, False)
     assert f"{fix['ratio_to_present']:.2f}x" in page
+    assert "no time to try: a resized copy, uint8" in page  # a hurried test leaves none
     plan = next(lab.path.glob("imread-results/profile/plans/*"))
     error = lab.cli("campaign", "run", plan, "--artifact-root=other", status=2).stderr
     assert "forks of a script" in error
