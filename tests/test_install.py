@@ -59,7 +59,8 @@ def test_the_lowest_declared_versions_pass_the_tests_that_use_each_library(lab):
     subprocess.run([*install, "-r", "pyproject.toml", *extras, *tools], cwd=PROJECT, check=True)
     subprocess.run([*install, "--no-deps", "--editable", PROJECT], cwd=lab.path, check=True)
     folders = ("formats", "decoders", "layouts", "datasets", "stores", "plans", "cli")
-    files = ("fleet/test_launch.py", "training/test_fixes.py", "decode/test_run.py")
+    files = ("fleet/test_launch.py", "decode/test_run.py", "test_data.py")
+    files += ("worker/test_fixes.py", "worker/test_storage_supply.py")
     tests = [f"tests/{name}" for name in (*folders, *files)]
     # TorchCodec's wheel needs a torch for CUDA 13, and this torchvision's codec has no version.
     left_out = "not torchcodec and not list_decoders and not (native_codec and torchvision)"

@@ -70,14 +70,8 @@ def compare(tmp_path, monkeypatch, capsys, environment):
 
         monkeypatch.setattr(job, "run_campaign", campaign)
         capsys.readouterr()
-        words = [
-            "storage",
-            "compare",
-            *map(str, arguments),
-            f"--blocks={blocks}",
-            *["--json"] * as_json,
-        ]
-        app(words, standalone_mode=False)
+        flags = [f"--blocks={blocks}", *["--json"] * as_json]
+        app(["storage", "compare", *map(str, arguments), *flags], standalone_mode=False)
         return Output(*capsys.readouterr())
 
     return call
