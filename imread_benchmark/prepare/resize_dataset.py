@@ -141,8 +141,8 @@ class ResizeConversion(Converter):
             )
         if self._masks:
             self.warnings.append(
-                f"taken for masks, so resized by nearest neighbour and kept in their own format: "
-                f"{listed(self._masks)}"
+                f"took {plural(len(self._masks), 'image')} for masks, and resized by nearest "
+                f"neighbour without compression loss: {listed(self._masks)}"
             )
         if self._palettes:
             self.warnings.append(

@@ -245,6 +245,15 @@ def test_a_mask_keeps_its_name_and_its_classes(convert, mode, suffix):
     assert np.array_equal(np.asarray(copy), np.asarray(mask)[rows][:, columns])
 
 
+@pytest.mark.parametrize(("dtype", "channels"), [(np.uint8, 1), (np.uint8, 3), (np.uint16, 3)])
+def test_a_mask_of_thin_lines_gains_no_class(dtype, channels):
+    lanes = np.zeros((300, 400, channels), dtype)
+    for number in range(1, 5):
+        cv2.line(lanes, (80 * number, 0), (70 * number, 299), [50 * number] * channels, 1)
+    copy = read_pixels(resized_copy(imagecodecs.png_encode(lanes), Resize(200)).data)
+    assert (copy.dtype, np.unique(copy).tolist()) == (dtype, [0, 50, 100, 150, 200])
+
+
 def test_a_smooth_drawing_is_no_mask():
     sketch = np.full((300, 400), 255, np.uint8)
     cv2.circle(sketch, (200, 150), 90, 0, 2, cv2.LINE_AA)

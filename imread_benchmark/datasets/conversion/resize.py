@@ -14,7 +14,7 @@ import simplejpeg
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
 
-from imread_benchmark.datasets.conversion.masks import looks_like_a_mask, smaller_mask
+from imread_benchmark.datasets.conversion import masks
 from imread_benchmark.formats.format import ORIENTATION_TAG, Array, Header
 from imread_benchmark.formats.images import (
     any_header,
@@ -82,8 +82,11 @@ def resized_copy(data: bytes, resize: Resize) -> Copy:
     size, is_mask = resize.size_of(*header.size), False
     if size != header.size:
         pixels, scale = _decoded(data, header, resize.shorter_side * _LEFT_TO_LANCZOS)
-        if is_mask := looks_like_a_mask(data, header, pixels):
-            data = smaller_mask(data, size, _metadata(data, header, is_grey=pixels.ndim == 2))
+        if is_mask := masks.looks_like_a_mask(data, pixels):
+            metadata = _metadata(data, header, is_grey=pixels.ndim == 2)
+            data = masks.in_its_own_format(data, pixels, size, metadata) or _encoded(
+                masks.nearest(pixels, size), data, header, None
+            )
         else:
             smaller = _resampled(pixels, size, (header.height * scale, header.width * scale))
             data = _encoded(smaller, data, header, resize)
@@ -143,15 +146,15 @@ def _lanczos_kernel(ratio: float) -> Array:
     return weights
 
 
-def _encoded(pixels: Array, original: bytes, header: Header, resize: Resize) -> bytes:
-    """In the format that was asked for, unless that cannot hold the image."""
+def _encoded(pixels: Array, original: bytes, header: Header, resize: Resize | None) -> bytes:
+    """In the format that was asked for. If none was, or it cannot hold the image, without loss."""
     is_grey, stream = pixels.ndim == 2, io.BytesIO()
     # Pillow turns a TIFF unasked, and no other format.
     is_turned_tiff = header.orientation != 1 and format_of(original) is TIFF
     if is_turned_tiff or pixels.dtype not in (np.uint8, np.uint16):
         return _tiff(pixels, header.orientation)
     needs_png = pixels.dtype == np.uint16 or pixels.shape[2:] == (4,)
-    if needs_png or max(pixels.shape) > _LONGEST_SIDES[resize.format]:
+    if not resize or needs_png or max(pixels.shape) > _LONGEST_SIDES[resize.format]:
         return _png(pixels, _metadata(original, header, is_grey=is_grey))
     metadata = _metadata(original, header, is_grey=is_grey and resize.format == "jpeg")
     options = _SAVE_OPTIONS[resize.format] | metadata
