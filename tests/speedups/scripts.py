@@ -176,6 +176,14 @@ def shared_samples():
     return [batch.add_(1).sum().item() for _ in range(3) for batch in loader]
 
 
+def file_system_sharing():
+    """A script chooses it so that the batches which it keeps hold no files open."""
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    kept = list(DataLoader([torch.zeros(300, 300)] * 200, num_workers=1))
+    torch.multiprocessing.set_sharing_strategy("file_descriptor")
+    return {"few_files": len(os.listdir("/proc/self/fd")) < len(kept)}
+
+
 def unequal_shapes():
     try:
         list(DataLoader([torch.zeros(300, 300), torch.zeros(300, 301)], 2, num_workers=1))

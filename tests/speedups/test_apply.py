@@ -26,7 +26,7 @@ PYTHON = os.environ.get("SCRIPT_PYTHON", sys.executable)
 COUNT = 12
 PIPELINES = "imagenet randaugment jitter multicrop fixed-resize tensors albumentations pairs"
 OTHERS = """webdataset hugging_face lightning spawned state_without_workers skips_bad_files
-    forked_reader kept_views shared_samples unequal_shapes"""
+    forked_reader kept_views shared_samples unequal_shapes file_system_sharing"""
 CASES = f"{PIPELINES} {OTHERS}".split()
 HEAD = """\
 import gc; gc.set_threshold(100_000)  # for a quicker import
@@ -91,6 +91,7 @@ def test_every_script_has_the_same_batches_and_weights(lab):
     assert list(expected) == CASES
     assert expected["skips_bad_files"][1] == [0, 1, 2]
     assert expected["forked_reader"] == {"intact": True}
+    assert expected["file_system_sharing"] == {"few_files": True}
     assert "warning" not in said(output)
     sped_up = re.search("sped up: (.*)", said(output))[1]
     for words in ("allocator", "hand-over", "JPEG", "PNG", "resize", "tensor"):

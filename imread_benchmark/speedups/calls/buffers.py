@@ -66,6 +66,8 @@ os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 def _new_storage(size: int) -> Any:
     import torch
 
+    if torch.multiprocessing.get_sharing_strategy() != "file_descriptor":
+        raise PassOn("your sharing strategy, which keeps no file open for a batch")
     with _process.lock:
         buffers = list(_process.pool)
         buffer = next((b for b in buffers if size <= b.size <= 2 * size and b.is_free), None)
