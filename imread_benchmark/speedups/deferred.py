@@ -2,6 +2,7 @@
 
 import weakref
 from collections import deque
+from dataclasses import dataclass
 from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from imread_benchmark.speedups.recipes import Steps, apply_all
 from imread_benchmark.speedups.sources import Source
 from imread_benchmark.speedups.speedup import Speedup, spending, unaided
 
-_RECIPE = "_imread_benchmark_recipe"
+_PENDING = "_imread_benchmark_pending"
 _MOST_PARTS = 64
 _wholes: deque[weakref.ref[Any]] = deque()
 _parts: deque[weakref.ref[Any]] = deque()
@@ -63,6 +64,21 @@ class Recipe(NamedTuple):
         return unaided(apply_all, self.steps, self.source.original())
 
 
+@dataclass
+class Pending:
+    """One image's pixels. What `load` has returned keeps them, even if the image gets others."""
+
+    recipe: Recipe
+    _core: Any = None
+
+    @property
+    def core(self) -> Any:
+        if self._core is None:
+            made = self.recipe.make().im
+            self._core = made if self._core is None else self._core  # another thread's
+        return self._core
+
+
 class _Core:
     """On the class, so Python asks it only for an image that has no attribute of its name."""
 
@@ -70,9 +86,9 @@ class _Core:
         if image is None:
             return self
         attributes = vars(image)
-        if recipe := attributes.get(_RECIPE):
-            attributes.setdefault(core_name(), recipe.make().im)
-            attributes.pop(_RECIPE, None)
+        if pending := attributes.get(_PENDING):
+            attributes.setdefault(core_name(), pending.core)
+            attributes.pop(_PENDING, None)
         try:
             return attributes[core_name()]
         except KeyError:
@@ -87,11 +103,11 @@ def core_name() -> str:
     return "_im" if "_im" in vars(Image.Image()) else "im"
 
 
-def recipe_of(image: Any) -> Recipe | None:
+def pending_of(image: Any) -> Pending | None:
     """None once it has pixels, or has gone on to another frame."""
     attributes = vars(image)
-    recipe: Recipe | None = attributes.get(_RECIPE)
-    return recipe if recipe and not (core_name() in attributes or attributes.get("tile")) else None
+    pending: Pending | None = attributes.get(_PENDING)
+    return None if core_name() in attributes or attributes.get("tile") else pending
 
 
 def defer(image: Any, recipe: Recipe) -> Any:
@@ -99,7 +115,7 @@ def defer(image: Any, recipe: Recipe) -> Any:
 
     if core_name() not in vars(Image.Image):
         patches.add(Image.Image, core_name(), _Core())
-    vars(image)[_RECIPE] = recipe
+    vars(image)[_PENDING] = Pending(recipe)
     del vars(image)[core_name()]
     (_parts if recipe.steps else _wholes).append(weakref.ref(image))
     _finish(_parts, _MOST_PARTS)
@@ -123,4 +139,4 @@ def _finish(waiting: deque[weakref.ref[Any]], most: int) -> None:
     while len(waiting) > most:
         if (image := waiting.popleft()()) is not None:
             getattr(image, core_name())
-            vars(image).pop(_RECIPE, None)
+            vars(image).pop(_PENDING, None)

@@ -23,9 +23,11 @@ import pytest
 from PIL import Image, ImageDraw, ImageFile, ImageOps, PngImagePlugin
 
 from imread_benchmark.speedups.calls import png
+from imread_benchmark.speedups.calls.defer import _PixelAccess
 from imread_benchmark.speedups.interceptor import loading
+from imread_benchmark.speedups.speedup import Speedup
 from tests.images import encode, picture
-from tests.speedups.outcomes import assert_same, count, noisy, opened
+from tests.speedups.outcomes import assert_same, count, noisy, opened, outcome
 
 EVERY = ("cache", "region", "png", "resample", "fuse")
 SAMPLINGS = [getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{n}") for n in (411, 420, 422, 440, 444)]
@@ -134,6 +136,7 @@ def specimens():
         "alpha": encode(Image.merge("RGBA", [*image.split(), image.convert("L")]), "PNG"),
         "transparent": encode(image, "PNG", transparency=image.getpixel((0, 0))),
         "mask": encode(image.quantize(9), "PNG", transparency=2),
+        "grey-mask": encode(image.convert("L"), "PNG"),
         "16-bit": encode(Image.fromarray(np.asarray(image)[..., 0].astype("<u2") * 200), "PNG"),
         "apng": encode(image, "PNG", **frames),
         "webp": encode(image, "WEBP"),
@@ -174,8 +177,33 @@ def thumbnail(image):
     return image
 
 
+def given_a_palette(image):
+    image.load()
+    image.putpalette(bytes(range(255, -1, -1)) * 3)
+    return [image.convert("RGB"), image.crop((1, 1, 50, 50))]
+
+
+def used_after_with(image):
+    with image:
+        pass
+    return image.convert("RGB")
+
+
+def accessed_after(change):
+    def use(image):
+        _PixelAccess.is_wanted = False
+        pixels = image.load()
+        change(image)
+        pixels[3, 4] = pixels[200, 100]
+        return pixels[3, 4], pixels[9, 9], outcome(lambda: image.crop((0, 0, 9, 9)))
+
+    return use
+
+
 USES = [
     *(state, drawn, closed_first, each_frame, thumbnail, np.array),
+    *(given_a_palette, used_after_with),
+    *map(accessed_after, (id, thumbnail, lambda image: image.close(), drawn)),
     lambda image: image.convert("RGB").resize((120, 90), 2).crop((7, 9, 99, 77)),
     lambda image: image.crop((3.5, 4.5, 200.2, 99)).crop((9, 9, 80, 80)).resize([31, 33], 0),
     lambda image: [image.crop((-5, -5, 400, 50)), image.crop((5, 5, 5, 5))],
@@ -189,12 +217,21 @@ USES = [
 ]
 
 
-@pytest.mark.parametrize("checks", [False, True])
+@pytest.mark.parametrize("checks", ["none", "of loads", "of pixels", "all"])
 @pytest.mark.parametrize("name", specimens())
-def test_any_use_of_any_file_gives_what_pillow_gives_from_the_cache_too(start, name, checks):
-    start(*EVERY, checks=checks)
+def test_any_use_of_any_file_gives_what_pillow_gives_from_the_cache_too(
+    start, monkeypatch, name, checks
+):
+    """In a long job, one kind of check is due while the other, which would mend it, is not."""
+
+    def is_due(_speedup, kind=None):
+        return checks in ("all", "of loads" if isinstance(kind, str) else "of pixels")
+
+    start(*EVERY)
+    monkeypatch.setattr(Speedup, "is_due", is_due)
     data = specimens()[name]
     for use in USES:
+        monkeypatch.setattr(_PixelAccess, "is_wanted", False)
         assert_same(lambda use=use: use(opened(data)), times=2)
     assert bool(count("cache", why="hit")) == (
         name not in ("cut", "bad-late-text", "apng", "gif", "tiff")
@@ -202,7 +239,7 @@ def test_any_use_of_any_file_gives_what_pillow_gives_from_the_cache_too(start, n
 
 
 def test_pixel_access_reads_and_writes(start, monkeypatch):
-    monkeypatch.setattr("imread_benchmark.speedups.calls.defer._PixelAccess.is_wanted", False)
+    monkeypatch.setattr(_PixelAccess, "is_wanted", False)
     start(*EVERY)
     data = encode(noisy())
 

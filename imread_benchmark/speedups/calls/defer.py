@@ -20,12 +20,13 @@ from imread_benchmark.speedups.calls.cache import CACHE
 from imread_benchmark.speedups.calls.png import PNG
 from imread_benchmark.speedups.calls.reduce import REDUCE
 from imread_benchmark.speedups.deferred import (
+    Pending,
     Recipe,
     core_name,
     defer,
     derive,
     finish_waiting,
-    recipe_of,
+    pending_of,
 )
 from imread_benchmark.speedups.recipes import Crop, Resize, Steps
 from imread_benchmark.speedups.sources import PIXEL_BYTES, Source
@@ -44,8 +45,8 @@ class _PixelAccess:
 
     is_wanted = False
 
-    def __init__(self, image: Any) -> None:
-        self._image = image
+    def __init__(self, image: Any, pending: Pending) -> None:
+        self._image, self._pending = image, pending
 
     def __getitem__(self, place: Any) -> Any:
         return self._real()[place]
@@ -55,20 +56,23 @@ class _PixelAccess:
 
     def _real(self) -> Any:
         _PixelAccess.is_wanted = True
-        return self._image.load()
+        if pending_of(self._image):  # or a later crop would not see what is written here
+            getattr(self._image, core_name())
+        return self._pending.core.pixel_access(0)
 
 
 def _load(original: Any, image: Any, /) -> Any:
-    if _open(image) and not _PixelAccess.is_wanted:
-        return _PixelAccess(image)
+    """A palette, even one that the script has just put there, is installed by Pillow's `load`."""
+    if (pending := _open(image)) and not (_PixelAccess.is_wanted or image.palette):
+        return _PixelAccess(image, pending)
     return original(image)
 
 
-def _open(image: Any) -> Recipe | None:
+def _open(image: Any) -> Pending | None:
     """Load it, as far as a script can tell. Pillow's own errors are raised."""
     attributes = vars(image)
     if attributes.get(core_name(), True) is not None or not attributes.get("fp"):
-        return recipe_of(image)
+        return pending_of(image)
     source = state = None
     if _is_small(image):
         DEFER.count(PASSED_OVER, "small images")
@@ -92,7 +96,9 @@ def _open(image: Any) -> Recipe | None:
             return None
         if is_as_marked and (image.mode, image.size) == (source.mode, source.size):
             source.whole = source.whole or image._new(image.im)
-            return _take_over(image, source)
+            if not image.palette:
+                return _take_over(image, source)
+            source.pixels(())  # only to cache them: the palette now lies in the image's own core
     return None
 
 
@@ -128,7 +134,9 @@ def _source_of(image: Any) -> Source:
         raise PassOn("images that are huge, animated or of a rare mode")
     if not isinstance(file, _FILES) or type(file).__module__ not in ("_io", "tarfile", "zipfile"):
         raise PassOn("file objects of other libraries")
-    if [tuple(tile[1]) for tile in image.tile] not in ([], [(0, 0, width, height)]):
+    # A WebP has a tile only within its own `load`, where `file` holds the decoded pixels.
+    tiles = [] if image.format == "WEBP" else [(0, 0, width, height)]
+    if [tuple(tile[1]) for tile in image.tile] != tiles:
         raise PassOn("images whose tiles were changed")
     raw = getattr(file, "raw", file)
     with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
@@ -168,13 +176,13 @@ def _mark_loaded(image: Any, state: dict[str, Any]) -> None:
     image.fp = None
 
 
-def _take_over(image: Any, source: Source) -> Recipe | None:
+def _take_over(image: Any, source: Source) -> Pending | None:
     from PIL import Image
 
     defer(image, Recipe(source, (), DEFER))
-    if image.mode == "P":  # its palette is put beside its pixels now
+    if image.palette:  # it is put beside the pixels now
         Image.Image.load(image)
-    return recipe_of(image)
+    return pending_of(image)
 
 
 def _derive(
@@ -186,9 +194,9 @@ def _derive(
         steps = None
         with DEFER, contextlib.suppress(TypeError, ValueError, OverflowError):
             steps = steps_of(image, *given, **named)
-        if steps is not None and (recipe := _open(image)):
+        if steps is not None and (pending := _open(image)):
             with DEFER:
-                return derive(image, recipe, steps)
+                return derive(image, pending.recipe, steps)
     return original(image, *given, **named)
 
 
