@@ -14,7 +14,8 @@ from imread_benchmark.evidence.training import TOLERATED_LOSS
 
 PRECISION = 0.05
 _WARM_UP_STEPS, _FEWEST_STEPS, _ENOUGH_CYCLES, _BLOCKS, _LONGEST_PERIOD = 2, 8, 3, 8, 64
-_FEWEST_SECONDS, _PATIENT_SECONDS, _USUAL_SECONDS, _LONGEST_SECONDS = 2, 25, 60, 120
+_FEWEST_SECONDS, _PATIENT_SECONDS, _USUAL_SECONDS, _LONGEST_SECONDS = 6, 25, 60, 120
+"""A few calm seconds of a restless step would give a narrow interval around a wrong share."""
 _STEADY_PACE = 0.25
 
 
