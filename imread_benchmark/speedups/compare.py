@@ -20,5 +20,6 @@ def _seen(value: Any) -> Any:
         return kind, value.dtype, value.shape, value.strides, value.flags.writeable, value.tobytes()
     if torch and isinstance(value, torch.Tensor):
         flat = value.as_subclass(torch.Tensor).contiguous().as_strided([value.numel()], [1])
+        flat = flat.clone()  # after `numpy()`, the script's own could not be resized
         return kind, value.dtype, value.shape, value.stride(), _seen(flat.view(torch.uint8).numpy())
     return kind, value

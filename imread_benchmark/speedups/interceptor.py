@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pkgutil
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -160,9 +161,15 @@ def _intercept(speedup: Speedup, call: Call, module: ModuleType) -> None:
             patches.wrap(owner, key, wrapper_of)
 
 
+def _is_compiling() -> bool:
+    """A Dataset may compile its transforms, and torch must then see only the originals."""
+    compiler = sys.modules.get("torch.compiler")
+    return compiler is not None and hasattr(compiler, "is_compiling") and compiler.is_compiling()
+
+
 def _around(speedup: Speedup, call: Call, original: Function) -> Function:
     def wrapper(*arguments: Any, **options: Any) -> Any:
-        if thread.is_loading and speedup.is_on:
+        if thread.is_loading and not _is_compiling() and speedup.is_on:
             return call.faster(original, *arguments, **options)
         return original(*arguments, **options)
 
@@ -172,7 +179,7 @@ def _around(speedup: Speedup, call: Call, original: Function) -> Function:
 def _replacing(speedup: Speedup, call: Call, original: Function) -> Function:
     def wrapper(*arguments: Any, **options: Any) -> Any:
         slot = None
-        if thread.is_loading and speedup.is_on:
+        if thread.is_loading and not _is_compiling() and speedup.is_on:
             with speedup:
                 began = time.perf_counter()
                 if (result := call.faster(*arguments, **options)) is not NotImplemented:

@@ -1,5 +1,6 @@
 """Which tensors the C kernels may read, and where torchvision's v2 keeps its calls."""
 
+import ctypes
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -8,6 +9,10 @@ from typing import Any
 from imread_benchmark.speedups.speedup import Call
 
 V2 = "torchvision.transforms.v2.functional"
+_WRITABLE = 0x200
+_view: Callable[[int, int, int], memoryview] = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int
+)(("PyMemoryView_FromMemory", ctypes.pythonapi))
 
 
 def is_plain(tensor: Any, dtype: Any) -> bool:
@@ -17,7 +22,13 @@ def is_plain(tensor: Any, dtype: Any) -> bool:
         return False
     if tensor.requires_grad or tensor.layout is not torch.strided or tensor.is_nested:
         return False
-    return not (tensor.is_neg() or torch._C._is_tracing()) and torch._C._has_storage(tensor)
+    is_traced = torch._C._is_tracing() or torch._C._len_torch_dispatch_stack()
+    return not (tensor.is_neg() or is_traced) and torch._C._has_storage(tensor)
+
+
+def memory_of(tensor: Any) -> memoryview:
+    """Of a contiguous one that the caller keeps. After `numpy()` it could not be resized."""
+    return _view(tensor.data_ptr(), tensor.numel() * tensor.element_size(), _WRITABLE)
 
 
 def v2_call(name: str, kind: str, faster: Callable[..., Any]) -> Call:

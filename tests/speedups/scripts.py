@@ -18,6 +18,7 @@ import os
 import random
 import runpy
 import sys
+import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -25,9 +26,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_flatten
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, default_collate
 from torchvision import transforms
+from torchvision.io import decode_image
+from torchvision.transforms import v2
 
 FILES = sorted(map(str, Path("images").glob("*/*.jpg")))
 AUGMENT = transforms.Compose([transforms.RandomResizedCrop(128), transforms.ToTensor()])
@@ -182,6 +186,65 @@ def file_system_sharing():
     kept = list(DataLoader([torch.zeros(300, 300)] * 200, num_workers=1))
     torch.multiprocessing.set_sharing_strategy("file_descriptor")
     return {"few_files": len(os.listdir("/proc/self/fd")) < len(kept)}
+
+
+def sent_on():
+    """To a logging process, which reads them long after the loop has dropped them."""
+    batches, sums, done = multiprocessing.SimpleQueue(), [], multiprocessing.Event()
+
+    def log():
+        kept = [batches.get() for _ in range(20)]
+        done.wait()
+        batches.put([batch.sum().item() for batch in kept])
+
+    (logger := multiprocessing.get_context("fork").Process(target=log)).start()
+    for batch in DataLoader(Of(photo, 80), 4, num_workers=1):
+        array = batch.numpy()
+        batches.put(batch)
+        sums.append([batch.is_shared(), float(array.sum())])
+    while not batches.empty():
+        time.sleep(0.01)
+    done.set()
+    logger.join()
+    return sums, batches.get()
+
+
+def two_views():
+    def collate(samples):
+        batch = default_collate(samples)
+        return batch[:2], batch[1:]
+
+    loader = DataLoader(Of(photo, 80), 4, num_workers=1, collate_fn=collate)
+    return [first[1].data_ptr() == second.data_ptr() for first, second in loader]
+
+
+def an_array_beside_its_tensor():
+    def collate(samples):
+        batch = default_collate(samples)
+        return batch.requires_grad_(), batch.detach().numpy()
+
+    loader = DataLoader(Of(photo, 200), 4, num_workers=1, prefetch_factor=9, collate_fn=collate)
+    return all((tensor.detach().numpy() == array).all() for tensor, array in loader)
+
+
+def resized_in_place():
+    def load(index):
+        images = decode_image(FILES[index]), transforms.ToTensor()(Image.open(FILES[index]))
+        return [len(image.resize_(4, *image.shape[1:])) for image in images]
+
+    return digest(DataLoader(Of(load), None))
+
+
+def traced_transforms():
+    def normalise(image):
+        return v2.functional.normalize(image, [0.5] * 3, [0.5] * 3)
+
+    def load(index):
+        image = torch.full((3, 64, 64), float(index))
+        return compiled(image), make_fx(normalise)(image)(2 * image)
+
+    compiled = torch.compile(normalise, fullgraph=True, backend="eager")
+    return digest(DataLoader(Of(load, 6)), epochs=1)
 
 
 def unequal_shapes():

@@ -26,7 +26,8 @@ PYTHON = os.environ.get("SCRIPT_PYTHON", sys.executable)
 COUNT = 12
 PIPELINES = "imagenet randaugment jitter multicrop fixed-resize tensors albumentations pairs"
 OTHERS = """webdataset hugging_face lightning spawned state_without_workers skips_bad_files
-    forked_reader kept_views shared_samples unequal_shapes file_system_sharing"""
+    forked_reader kept_views shared_samples unequal_shapes file_system_sharing sent_on two_views
+    an_array_beside_its_tensor resized_in_place traced_transforms"""
 CASES = f"{PIPELINES} {OTHERS}".split()
 HEAD = """\
 import gc; gc.set_threshold(100_000)  # for a quicker import
@@ -76,7 +77,8 @@ def said(output):
 
 
 def hits(output):
-    return tuple(map(int, re.search(r"(\d+) of (\d+) images came from it", said(output)).groups()))
+    found = re.search(r"(\d+) of (\d+) images came from it", said(output).replace(",", ""))
+    return tuple(map(int, found.groups()))
 
 
 def results(text):

@@ -297,6 +297,14 @@ def test_a_png_is_decoded_as_pillow_and_opencv_would_even_if_damaged(
     assert count("png") > 30
 
 
+@pytest.mark.parametrize(("kind", "length"), [(b"bKGD", 3), (b"iTXt", 9_000_000)])
+def test_a_png_that_opencv_refuses_for_a_chunks_length_is_refused(start, kind, length):
+    start("png")
+    whole = encode(noisy(), "PNG")
+    data = np.frombuffer(whole[:33] + chunk(kind + bytes(length)) + whole[33:], "u1")
+    assert assert_same(lambda: cv2.imdecode(data, 1)) is None
+
+
 def some_png(draws, image):
     """Any bytes are a row under any filter, so each row gets one at random."""
     colour, channels = draws.choice([(2, 3), (2, 3), (6, 4), (0, 1)])

@@ -75,6 +75,7 @@ def test_smoothing_of_any_size():
 def test_other_filters_are_passed_on():
     image = picture(Random(0), "RGB", (50, 40))
     blurs = [ImageFilter.GaussianBlur(radius) for radius in (0, 100, (1, 2), -1, "1", None)]
+    blurs.append(ImageFilter.GaussianBlur(np.float64(1.5)))
     own = type("Own", (ImageFilter.GaussianBlur,), {})()
     for other in (*blurs, own, ImageFilter.SHARPEN, ImageFilter.BoxBlur(1), None):
         assert not is_taken(lambda: image.filter(other))

@@ -22,7 +22,8 @@ def filter_image(image: Any, /, filter: Any) -> Any:  # noqa: A002
         return NotImplemented
     if filter is filters.SMOOTH and filter.filterargs == _SMOOTH:
         return run("smooth", image, core, new_core(core.mode, core.size))
-    if type(filter) is filters.GaussianBlur and are_numbers([filter.radius], 1):
+    is_plain = type(filter) is filters.GaussianBlur and type(filter.radius) in (int, float)
+    if is_plain and are_numbers([filter.radius], 1):
         require_our_rounding()
         return run("gaussian_blur", image, core, new_core(core.mode, core.size), filter.radius)
     return NotImplemented

@@ -3,6 +3,8 @@
 The buffers are files in memory without a name, so the size of /dev/shm does not limit them.
 """
 
+import contextlib
+import ctypes
 import mmap
 import os
 import threading
@@ -19,6 +21,9 @@ _SMALL_BYTES = 2**17
 _MOST_BUFFERS = 96
 _FLAG_BYTES = 64
 """At a buffer's end. The training process sets the last when it has dropped its tensor."""
+_libc, _int, _word = ctypes.CDLL(None), ctypes.c_int, ctypes.c_ssize_t
+_map = ctypes.CFUNCTYPE(_word, ctypes.c_void_p, _word, _int, _int, _int, _word)(("mmap", _libc))
+_unmap = ctypes.CFUNCTYPE(_int, _word, _word)(("munmap", _libc))
 
 
 class _Buffer:
@@ -44,7 +49,12 @@ class _Process:
         self.pool: deque[_Buffer] = deque(maxlen=_MOST_BUFFERS)
         self.lock = threading.RLock()
         self.by_address: dict[int, _Buffer] = {}
-        self.forks = 0
+        self.moved: deque[Any] = deque(maxlen=4)
+        """Memory that torch has copied to send it. An array of that batch may still be over it."""
+        self.borrowed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        """Storages by their file's inode, so that two views of one still share it."""
+        self.returnable: set[int] = set()
+        """The addresses of those that no other process can read."""
 
 
 _process = _Process()
@@ -52,7 +62,7 @@ _process = _Process()
 
 def _before_fork() -> None:
     """The child may read any tensor that exists now, long after this process has dropped it."""
-    _process.forks += 1
+    _process.returnable.clear()
     _process.pool.clear()
 
 
@@ -63,11 +73,22 @@ def _after_fork() -> None:
 os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 
 
+@cache
+def _storages_have_one_object() -> bool:
+    """Otherwise the object's end would not tell that no tensor uses the storage."""
+    import torch
+
+    tensor = torch.empty(1, device="cpu")
+    return weakref.ref(tensor.untyped_storage())() is not None
+
+
 def _new_storage(size: int) -> Any:
     import torch
 
-    if torch.multiprocessing.get_sharing_strategy() != "file_descriptor":
+    if torch.multiprocessing.get_sharing_strategy() != "file_descriptor":  # type: ignore[no-untyped-call]
         raise PassOn("your sharing strategy, which keeps no file open for a batch")
+    if not _storages_have_one_object():
+        raise PassOn("a torch that is too old")
     with _process.lock:
         buffers = list(_process.pool)
         buffer = next((b for b in buffers if size <= b.size <= 2 * size and b.is_free), None)
@@ -144,20 +165,45 @@ def _move(tensor: Any, place: Any) -> None:
 
 
 def _borrow(handle: Any, size: int, dtype: Any, place: Any) -> Any:
-    """In the training process."""
+    """In the training process. To torch it is shared memory, which it never moves."""
     import torch
 
+    _watch_sharing()
     with open(handle.detach(), "r+b", buffering=0) as file:
-        memory = mmap.mmap(file.fileno(), 0)
-    view = memoryview(memory)[:size]
-    weakref.finalize(view, _give_back, memory, _process.forks).atexit = False
-    storage = torch.frombuffer(view, dtype=torch.uint8).untyped_storage()
+        found = os.fstat(file.fileno())
+        if (storage := _process.borrowed.get(found.st_ino)) is None:
+            storage = torch.UntypedStorage._new_shared_fd_cpu(file.fileno(), size)  # type: ignore[attr-defined]
+            _process.borrowed[found.st_ino] = storage
+            # Python's own mapping would hold a second file open for each batch.
+            mapped = _map(None, found.st_size, mmap.PROT_WRITE, mmap.MAP_SHARED, file.fileno(), 0)
+            if mapped != -1:
+                _process.returnable.add(address := storage.data_ptr())
+                weakref.finalize(storage, _give_back, address, mapped, found.st_size).atexit = False
     return torch.empty(0, dtype=dtype, device="cpu").set_(storage, *place)
 
 
-def _give_back(memory: mmap.mmap, forks: int) -> None:
-    if forks == _process.forks:
-        memory[-1] = 1
+def _give_back(address: int, mapped: int, size: int) -> None:
+    with contextlib.suppress(KeyError):
+        _process.returnable.remove(address)
+        ctypes.memset(mapped + size - 1, 1, 1)
+    _unmap(mapped, size)
+
+
+@cache
+def _watch_sharing() -> None:
+    """torch calls this to send a storage to another process."""
+    import torch
+
+    def wrapper_of(share: Any) -> Any:
+        def wrapper(storage: Any, *arguments: Any, **options: Any) -> Any:
+            _process.returnable.discard(address := storage.data_ptr())
+            if buffer := _process.by_address.pop(address, None):
+                _process.moved.append(buffer.view())
+            return share(storage, *arguments, **options)
+
+        return wrapper
+
+    patches.wrap(torch.UntypedStorage, "_share_fd_cpu_", wrapper_of)
 
 
 @cache
@@ -176,6 +222,7 @@ def _take_over_pickling() -> None:
 
         return wrapper
 
+    _watch_sharing()
     patches.wrap(vars(ForkingPickler)["_extra_reducers"], torch.Tensor, wrapper_of)
 
 

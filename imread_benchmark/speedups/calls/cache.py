@@ -19,6 +19,7 @@ from imread_benchmark.speedups.cached import (
 )
 from imread_benchmark.speedups.interceptor import compared, original_result
 from imread_benchmark.speedups.speedup import Around, PassOn, Speedup, job, spending
+from imread_benchmark.speedups.torch_tensors import memory_of
 
 _READ_SECONDS_A_BYTE = 1e-9
 """With a margin. A format that is decoded as quickly, such as BMP, is not kept."""
@@ -79,10 +80,9 @@ def _flat_bytes(given: Any, library: str, name: str) -> Any:
     kind = sys.modules["numpy"].ndarray if library == "cv2" else sys.modules["torch"].Tensor
     is_bytes = type(given) is kind and str(given.dtype).endswith("uint8") and given.ndim == 1
     if is_bytes and name != "imread" and getattr(given, "is_cpu", True):
-        data = memoryview(given if library == "cv2" else given.numpy())
-        if len(data) < _SMALL_FILE_BYTES:
+        if len(given) < _SMALL_FILE_BYTES:
             raise PassOn("small images")
-        if data.c_contiguous:
+        if (data := _memory_of(given)) is not None:
             return data
     raise PassOn("arguments that it does not know")
 
@@ -118,7 +118,8 @@ def _store(cached: Cached, read: Callable[[], Any], image: Any, seconds: float) 
 def _memory_of(image: Any) -> Any:
     """Its bytes as they lie. None if there are gaps between them, or it is no image."""
     if hasattr(image, "stride") and image.is_cpu:
-        image = image.permute(*sorted(range(image.ndim), key=image.stride, reverse=True)).numpy()
+        image = image.permute(*sorted(range(image.ndim), key=image.stride, reverse=True))
+        return memory_of(image) if image.is_contiguous() else None
     is_dense = hasattr(image, "flags") and image.flags.c_contiguous
     return image.reshape(-1).view("uint8").data if is_dense else None
 

@@ -23,6 +23,10 @@ _HEADER = struct.Struct(">16xIIBB3s")
 _CHANNELS = {2: 3, 6: 4}
 _HARMLESS = b"pHYs tIME tEXt iTXt zTXt bKGD sRGB gAMA cHRM iCCP".split()
 """Neither Pillow nor OpenCV lets these change a pixel."""
+_LENGTHS = {b"IHDR": [13], b"IEND": [0], b"pHYs": [9], b"tIME": [7], b"bKGD": [6]}
+_LENGTHS |= {b"sRGB": [1], b"gAMA": [4], b"cHRM": [32]}
+_SHORT = range(1, 2**20)
+"""OpenCV refuses a file whose chunk has a wrong length, or is huge."""
 _SMALL_PIXELS, _LONGEST, _MOST_PIXELS = 128 * 128, 2**15, 2**28
 _FULL_WINDOW = b"\x78"
 _NOT_PLAIN = "PNGs that are damaged, or have unusual chunks"
@@ -75,6 +79,8 @@ class Png(NamedTuple):
             if zlib.crc32(view[at + 4 : end]).to_bytes(4, "big") != view[end : end + 4]:
                 raise PassOn(_NOT_PLAIN)
             kinds.append(self.data[at + 4 : at + 8])
+            if kinds[-1] != b"IDAT" and end - at - 8 not in _LENGTHS.get(kinds[-1], _SHORT):
+                raise PassOn(_NOT_PLAIN)
             if self.data.startswith(b"Raw profile", at + 8):  # such a text may hold a rotation
                 raise PassOn(_NOT_PLAIN)
             parts += [view[at + 8 : end]] if kinds[-1] == b"IDAT" else []
