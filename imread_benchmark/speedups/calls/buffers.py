@@ -3,15 +3,16 @@
 The buffers are files in memory without a name, so the size of /dev/shm does not limit them.
 """
 
-import contextlib
-import ctypes
+import atexit
 import mmap
 import os
+import sys
 import threading
 import time
 import weakref
 from collections import deque
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 from imread_benchmark.speedups.interceptor import patches
@@ -20,10 +21,7 @@ from imread_benchmark.speedups.speedup import Call, PassOn, Speedup, is_worker, 
 _SMALL_BYTES = 2**17
 _MOST_BUFFERS = 96
 _FLAG_BYTES = 64
-"""At a buffer's end. The training process sets the last when it has dropped its tensor."""
-_libc, _int, _word = ctypes.CDLL(None), ctypes.c_int, ctypes.c_ssize_t
-_map = ctypes.CFUNCTYPE(_word, ctypes.c_void_p, _word, _int, _int, _int, _word)(("mmap", _libc))
-_unmap = ctypes.CFUNCTYPE(_int, _word, _word)(("munmap", _libc))
+"""At a buffer's end. The training process sets the last once it has dropped its tensor."""
 
 
 class _Buffer:
@@ -51,10 +49,8 @@ class _Process:
         self.by_address: dict[int, _Buffer] = {}
         self.moved: deque[Any] = deque(maxlen=4)
         """Memory that torch has copied to send it. An array of that batch may still be over it."""
-        self.borrowed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        """Storages by their file's inode, so that two views of one still share it."""
-        self.returnable: set[int] = set()
-        """The addresses of those that no other process can read."""
+        self.borrowed: dict[int, tuple[Any, mmap.mmap]] = {}
+        """The storages that no other process can read, each with its buffer."""
 
 
 _process = _Process()
@@ -62,7 +58,7 @@ _process = _Process()
 
 def _before_fork() -> None:
     """The child may read any tensor that exists now, long after this process has dropped it."""
-    _process.returnable.clear()
+    _process.borrowed.clear()
     _process.pool.clear()
 
 
@@ -71,15 +67,7 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
-
-
-@cache
-def _storages_have_one_object() -> bool:
-    """Otherwise the object's end would not tell that no tensor uses the storage."""
-    import torch
-
-    tensor = torch.empty(1, device="cpu")
-    return weakref.ref(tensor.untyped_storage())() is not None
+atexit.register(_process.borrowed.clear)  # its weak references need torch in order to end
 
 
 def _new_storage(size: int) -> Any:
@@ -87,8 +75,6 @@ def _new_storage(size: int) -> Any:
 
     if torch.multiprocessing.get_sharing_strategy() != "file_descriptor":  # type: ignore[no-untyped-call]
         raise PassOn("your sharing strategy, which keeps no file open for a batch")
-    if not _storages_have_one_object():
-        raise PassOn("a torch that is too old")
     with _process.lock:
         buffers = list(_process.pool)
         buffer = next((b for b in buffers if size <= b.size <= 2 * size and b.is_free), None)
@@ -165,28 +151,27 @@ def _move(tensor: Any, place: Any) -> None:
 
 
 def _borrow(handle: Any, size: int, dtype: Any, place: Any) -> Any:
-    """In the training process. To torch it is shared memory, which it never moves."""
+    """In the training process. Its storage is made as torch makes any shared one."""
     import torch
 
+    reductions = sys.modules["torch.multiprocessing.reductions"]
     _watch_sharing()
-    with open(handle.detach(), "r+b", buffering=0) as file:
-        found = os.fstat(file.fileno())
-        if (storage := _process.borrowed.get(found.st_ino)) is None:
-            storage = torch.UntypedStorage._new_shared_fd_cpu(file.fileno(), size)  # type: ignore[attr-defined]
-            _process.borrowed[found.st_ino] = storage
-            # Python's own mapping would hold a second file open for each batch.
-            mapped = _map(None, found.st_size, mmap.PROT_WRITE, mmap.MAP_SHARED, file.fileno(), 0)
-            if mapped != -1:
-                _process.returnable.add(address := storage.data_ptr())
-                weakref.finalize(storage, _give_back, address, mapped, found.st_size).atexit = False
+    _give_back()
+    memory = mmap.mmap(descriptor := handle.detach(), 0)
+    again = SimpleNamespace(detach=lambda: descriptor)
+    storage = reductions.rebuild_storage_fd(torch.UntypedStorage, again, size)
+    _process.borrowed[storage._cdata] = reductions.StorageWeakRef(storage), memory
     return torch.empty(0, dtype=dtype, device="cpu").set_(storage, *place)
 
 
-def _give_back(address: int, mapped: int, size: int) -> None:
-    with contextlib.suppress(KeyError):
-        _process.returnable.remove(address)
-        ctypes.memset(mapped + size - 1, 1, 1)
-    _unmap(mapped, size)
+def _give_back() -> None:
+    """Only torch's weak reference knows: a storage can outlive its Python object."""
+    newest_first = reversed(list(_process.borrowed.items()))
+    for age, (key, (storage, memory)) in enumerate(newest_first):
+        if storage.expired() and _process.borrowed.pop(key, None):
+            memory[-1] = 1
+        elif age >= _MOST_BUFFERS:  # the script keeps it, and it should not hold two files open
+            _process.borrowed.pop(key, None)
 
 
 @cache
@@ -196,8 +181,8 @@ def _watch_sharing() -> None:
 
     def wrapper_of(share: Any) -> Any:
         def wrapper(storage: Any, *arguments: Any, **options: Any) -> Any:
-            _process.returnable.discard(address := storage.data_ptr())
-            if buffer := _process.by_address.pop(address, None):
+            _process.borrowed.pop(storage._cdata, None)
+            if buffer := _process.by_address.pop(storage.data_ptr(), None):
                 _process.moved.append(buffer.view())
             return share(storage, *arguments, **options)
 
