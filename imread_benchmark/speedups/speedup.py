@@ -43,6 +43,7 @@ class _Job:
     def __init__(self) -> None:
         self.counts: Counter[tuple[str, str, str]] = Counter()
         """This process's news: a speed-up's name, what happened, and why."""
+        self.first_uses: Counter[int] = Counter()
         self.began, self.saved_seconds = time.perf_counter(), 0.0
         """A rough tally, less what has been spent. It is never reported."""
 
@@ -106,8 +107,12 @@ class Speedup:
     def is_due(self, kind: object = None) -> bool:
         """Whether to check this use: the job's first of each kind, and then ever fewer."""
         slot = slot_of(self.name, kind)
-        uses = job.board[slot] = job.board[slot] + 1
-        return uses <= FIRST_CHECKS or uses & (uses - 1) == 0 or uses % CHECK_EVERY == 0
+        if not job.board[slot]:  # workers start together, and none may rely on an unfinished check
+            job.first_uses[slot] += 1
+            if job.first_uses[slot] <= FIRST_CHECKS:
+                return True
+        uses = job.board[slot] = max(job.board[slot], FIRST_CHECKS) + 1
+        return uses & (uses - 1) == 0 or uses % CHECK_EVERY == 0
 
     def confirm(self, is_same: bool) -> bool:
         self.count(CHECKED)

@@ -1,3 +1,4 @@
+import mmap
 import os
 
 import pytest
@@ -22,9 +23,10 @@ def start(monkeypatch):
         job.saved_seconds = 1e6  # so that the cache fills at once
         return caches[-1]
 
-    monkeypatch.setattr(job, "board", memoryview(bytearray(speedup.BOARD_BYTES)).cast("q"))
+    monkeypatch.setattr(job, "board", memoryview(mmap.mmap(-1, speedup.BOARD_BYTES)).cast("q"))
     monkeypatch.setattr(sources, "_repeats", Repeats())
     job.counts.clear()
+    job.first_uses.clear()
     yield started
     session.start(())
     interceptor.uninstall()

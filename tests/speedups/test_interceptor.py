@@ -1,5 +1,6 @@
 """A speed-up that is wrong, fails or meets what it does not know leaves the script as it was."""
 
+import multiprocessing
 import pickle
 import signal
 import sys
@@ -9,6 +10,7 @@ import cv2
 import pytest
 import torch
 from PIL import Image
+from torch.utils.data import DataLoader
 from torchvision.io import decode_image
 
 from imread_benchmark.speedups import interceptor
@@ -63,6 +65,19 @@ def test_a_difference_gives_the_originals_result_and_turns_it_off(double, capfd)
     assert results == [0, 0, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0]
     assert "turned off for doubling: a result differed" in (said := capfd.readouterr().err)
     assert "earlier samples may have" in said
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_workers_that_start_together_never_get_an_unchecked_result(double, monkeypatch):
+    together, compare = multiprocessing.Barrier(6), interceptor.same
+
+    def same_once_all_have_a_result(ours, original):
+        together.wait(20)
+        return compare(ours, original)
+
+    function = double(lambda x: 0)
+    monkeypatch.setattr(interceptor, "same", same_once_all_have_a_result)
+    assert list(DataLoader([9] * 6, None, num_workers=6, collate_fn=function)) == [18] * 6
 
 
 def test_an_error_of_the_originals_is_raised_even_if_ours_has_a_result(double):

@@ -78,3 +78,4 @@ def check_afresh() -> None:
     switches = slice(len(board) // 2)
     board[switches] = job.board[switches]
     job.board = board
+    job.first_uses.clear()
