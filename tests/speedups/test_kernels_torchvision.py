@@ -1,6 +1,7 @@
 # ruff: noqa: B023 (each lambda is called at once)
 """Colour jitter, and the resize of tensors."""
 
+import inspect
 from random import Random
 
 import numpy as np
@@ -15,9 +16,13 @@ from torchvision.transforms.v2 import functional as v2
 from tests.speedups.side_by_side import ODD_NUMBERS, any_size, is_taken, kernels_on, picture
 
 ADJUSTMENTS = ["adjust_brightness", "adjust_contrast", "adjust_saturation", "adjust_hue"]
-needs_avx2 = pytest.mark.skipif(
-    "AVX" not in torch.backends.cpu.get_cpu_capability(), reason="torchvision resizes in floats"
-)
+
+
+def resizes_bytes(mode):
+    """As torchvision's source has it. Only its newer versions count AVX-512 as AVX2."""
+    processor = torch.backends.cpu.get_cpu_capability()
+    named = inspect.getsource(v2._geometry)
+    return mode is Mode.BICUBIC or (processor in ("AVX2", "AVX512") and f'"{processor}"' in named)
 
 
 @pytest.fixture(autouse=True, params=["avx2", "portable"])
@@ -61,7 +66,6 @@ def test_the_way_back_from_every_hue_saturation_and_value():
         assert is_taken(lambda: v1.adjust_hue(image, turn * 1.001 / 255))
 
 
-@needs_avx2
 @pytest.mark.parametrize("wrap", [torch.as_tensor, tv_tensors.Image])
 @pytest.mark.parametrize("mode", [Mode.BILINEAR, Mode.BICUBIC])
 def test_a_resize_of_any_crop(wrap, mode):
@@ -77,10 +81,9 @@ def test_a_resize_of_any_crop(wrap, mode):
         size = size[: random.choice([1, 2])]
         taken.append(is_taken(lambda: v2.resize(image, size, mode, antialias=True)))
     # The rest have a weight that is about to round either way, or keep their size.
-    assert sum(taken) > 0.85 * len(taken)
+    assert sum(taken) > 0.85 * len(taken) if resizes_bytes(mode) else not any(taken)
 
 
-@needs_avx2
 def test_other_resizes_are_passed_on():
     image = v1.pil_to_tensor(picture(Random(0), "RGB", (50, 40)))
     usual = {"top": 1, "left": 2, "height": 31, "width": 33, "size": [20, 20], "antialias": True}
@@ -91,7 +94,7 @@ def test_other_resizes_are_passed_on():
         "antialias": [False, None],
         "interpolation": [Mode.NEAREST, Mode.BOX, 99, "no mode", None],
     }
-    assert is_taken(lambda: v2.resized_crop(image, **usual))
+    assert is_taken(lambda: v2.resized_crop(image, **usual)) == resizes_bytes(Mode.BILINEAR)
     for name, values in changes.items():
         for value in values:
             assert not is_taken(lambda: v2.resized_crop(image, **usual | {name: value}))

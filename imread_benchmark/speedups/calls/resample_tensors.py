@@ -36,7 +36,7 @@ def resized_crop(
     interpolation: Any,
     antialias: Any = None,
 ) -> Any:
-    if not ((chosen := _filter_of(interpolation)) and antialias is True and _is_interleaved(image)):
+    if not ((chosen := _mode_of(interpolation)) and antialias is True and _is_interleaved(image)):
         return NotImplemented
     if not (are_numbers((top, left, height, width), 4, int) and are_numbers(size, 2, int)):
         return NotImplemented
@@ -46,25 +46,28 @@ def resized_crop(
     sides = height, width, *size
     if not 1 < min(sides) <= max(sides) <= _LONGEST or (height, width) == tuple(size):
         return NotImplemented
-    if not _resizes_bytes():
-        raise PassOn("without AVX2, torchvision resizes in floats")
+    if not _resizes_bytes(chosen):
+        raise PassOn("on this processor, your torchvision resizes in floats")
     stride = image.stride(1)
     is_planar = stride != 3 * width and _gaps_make_planes()
     strides = (size[0] * size[1], size[1], 1) if is_planar else (1, 3 * size[1], 3)
     result = image.new_empty_strided((3, *size), strides)
     source = image.data_ptr() + top * stride + 3 * left, stride, height, width
-    if kernel("resample_tensor")(*source, result.data_ptr(), *size, is_planar, chosen):
+    if kernel("resample_tensor")(
+        *source, result.data_ptr(), *size, is_planar, _FILTERS[chosen.value]
+    ):
         return NotImplemented
     return result
 
 
-def _filter_of(interpolation: Any) -> int | None:
+def _mode_of(interpolation: Any) -> Any:
     """Versions differ in which names and numbers they take for a mode."""
     geometry = sys.modules[V2]._geometry
     try:
-        return _FILTERS.get(geometry._check_interpolation(interpolation).value)
+        mode = geometry._check_interpolation(interpolation)
     except (ValueError, KeyError):
         return None
+    return mode if mode.value in _FILTERS else None
 
 
 def _is_interleaved(image: Any) -> bool:
@@ -76,8 +79,12 @@ def _is_interleaved(image: Any) -> bool:
 
 
 @cache
-def _resizes_bytes() -> bool:
-    return sys.modules["torch"].backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+def _resizes_bytes(mode: Any) -> bool:
+    """That depends on the mode, the processor and the version. Floats round otherwise."""
+    torch, functional = sys.modules["torch"], sys.modules[V2]
+    image = torch.arange(3 * 32 * 32, device="cpu").pow(2).remainder(251).byte().view(1, 3, 32, 32)
+    in_bytes = torch.nn.functional.interpolate(image, 21, mode=mode.value, antialias=True)
+    return bool(unaided(functional.resize, image, [21, 21], mode, antialias=True).equal(in_bytes))
 
 
 @cache
