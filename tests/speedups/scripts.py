@@ -30,7 +30,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_flatten
 from torch.utils.data import DataLoader, Dataset, DistributedSampler, default_collate
 from torchvision import transforms
-from torchvision.io import decode_image
+from torchvision.io import decode_image, read_file
 from torchvision.transforms import v2
 
 FILES = sorted(map(str, Path("images").glob("*/*.jpg")))
@@ -229,7 +229,10 @@ def an_array_beside_its_tensor():
 
 def resized_in_place():
     def load(index):
-        images = decode_image(FILES[index]), transforms.ToTensor()(Image.open(FILES[index]))
+        images = (
+            decode_image(read_file(FILES[index])),
+            transforms.ToTensor()(Image.open(FILES[index])),
+        )
         return [len(image.resize_(4, *image.shape[1:])) for image in images]
 
     return digest(DataLoader(Of(load), None))

@@ -46,6 +46,7 @@ def is_taken(call):
 def _outcome(call):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.filterwarnings("ignore", "'mode' parameter")  # Pillow 11.3's, to old torchvisions
         try:
             result = call()
         except Exception as error:

@@ -16,19 +16,23 @@ import pytest
 
 from tests import forked
 from tests.images import encode, write_folder
-from tests.lab import PROJECT, wait_until
+from tests.lab import PROJECT, program, wait_until
 from tests.manual.pages import block
 from tests.speedups.outcomes import noisy
 
 SCRIPTS = str(Path(__file__).with_name("scripts.py"))
-PYTHON = os.environ.get("SCRIPT_PYTHON", sys.executable)
-"""Another environment's, to try other versions of the libraries."""
 COUNT = 12
 PIPELINES = "imagenet randaugment jitter multicrop fixed-resize tensors albumentations pairs"
 OTHERS = """webdataset hugging_face lightning spawned state_without_workers skips_bad_files
     forked_reader kept_views shared_samples unequal_shapes file_system_sharing sent_on two_views
     an_array_beside_its_tensor resized_in_place traced_transforms"""
 CASES = f"{PIPELINES} {OTHERS}".split()
+OLDER_LIBRARIES = {
+    "3.10": "torch==2.1.2 torchvision==0.16.2 pillow==9.5.0 numpy<2 setuptools<70",
+    "3.11": "torch==2.5.0 torchvision==0.20.0 pillow==11.3.0 numpy==2.0.0",
+    "3.13": "torch==2.8.0 torchvision==0.23.0 pillow==12.0.0",
+}
+"""By Python's version. `apply` leans on details that differ between them."""
 HEAD = """\
 import gc; gc.set_threshold(100_000)  # for a quicker import
 import glob, os, sys, time, numpy as np, torch
@@ -85,12 +89,13 @@ def results(text):
     return {case: result for line in text.splitlines() for case, result in json.loads(line).items()}
 
 
-def test_every_script_has_the_same_batches_and_weights(lab):
+def assert_every_script_is_unchanged(lab, python, cases):
     prepare(lab)
-    expected = results(bare(lab, PYTHON, SCRIPTS, *CASES))
-    output = lab.cli("apply", "--", PYTHON, SCRIPTS, *CASES)
+    expected = results(bare(lab, python, SCRIPTS, *cases))
+    output = lab.cli("apply", "--", python, SCRIPTS, *cases)
     assert results(output.stdout) == expected
-    assert list(expected) == CASES
+    assert "Traceback" not in output.stderr
+    assert list(expected) == cases
     assert expected["skips_bad_files"][1] == [0, 1, 2]
     assert expected["forked_reader"] == {"intact": True}
     assert expected["file_system_sharing"] == {"few_files": True}
@@ -99,6 +104,25 @@ def test_every_script_has_the_same_batches_and_weights(lab):
     for words in ("allocator", "hand-over", "JPEG", "PNG", "resize", "tensor"):
         assert words in sped_up
     assert hits(output)[0] > hits(output)[1] / 2
+
+
+def test_every_script_has_the_same_batches_and_weights(lab):
+    assert_every_script_is_unchanged(lab, sys.executable, CASES)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("version", OLDER_LIBRARIES)
+def test_so_it_has_with_older_libraries(lab, version):
+    uv, python = program("uv"), lab.path / "env/bin/python"
+    subprocess.run([uv, "venv", f"--python={version}", "env"], cwd=lab.path, check=True)
+    names = f"{OLDER_LIBRARIES[version]} timm albumentations webdataset datasets lightning pytest"
+    install = [uv, "pip", "install", "--quiet", "--python", python, *names.split()]
+    subprocess.run(install, cwd=lab.path, check=True)
+    too_new = "traced_transforms" if version == "3.10" else None  # torch 2.1 cannot compile them
+    assert_every_script_is_unchanged(lab, python, [case for case in CASES if case != too_new])
+    kernels = [f"test_kernels_{name}.py" for name in ("fuse", "pillow", "resample", "torchvision")]
+    tests = [python, "-m", "pytest", "-q", "--noconftest", "--override-ini=addopts=", *kernels]
+    subprocess.run(tests, cwd=Path(__file__).parent, check=True)
 
 
 def test_two_ranks_share_one_cache_and_end_with_the_same_weights(lab):
