@@ -77,7 +77,8 @@ def _new_storage(size: int) -> Any:
         raise PassOn("your sharing strategy, which keeps no file open for a batch")
     with _process.lock:
         buffers = list(_process.pool)
-        buffer = next((b for b in buffers if size <= b.size <= 2 * size and b.is_free), None)
+        free = [b for b in buffers if b.is_free]  # more come back while a new one is made
+        buffer = next((b for b in free if size <= b.size <= 2 * size), None)
         if buffer:
             job.saved_seconds += buffer.seconds
         else:
@@ -86,7 +87,7 @@ def _new_storage(size: int) -> Any:
             except OSError as error:
                 raise PassOn(f"no buffer could be made: {error.strerror}") from None
             _process.pool.clear()  # of those that are free, and of the wrong size
-            _process.pool.extend([*(b for b in buffers if not b.is_free), buffer])
+            _process.pool.extend([*(b for b in buffers if b not in free), buffer])
         view = memoryview(buffer.memory)[:size]
         buffer.view, buffer.sendings, buffer.memory[-1] = weakref.ref(view), 0, 0
     storage = torch.frombuffer(view, dtype=torch.uint8).untyped_storage()
