@@ -75,7 +75,7 @@ def digest_of(data: Any) -> bytes:
 def may_fill(size: int) -> bool:
     """Filling may spend what the speed-ups have saved, and a little more.
 
-    So no epoch is slower, even on a slow disk. What is left out now is stored in the next.
+    So a slow disk costs an epoch little. What is left out now is stored in the next.
     """
     if not (job.cache and job.cache.has_room(size)):
         return False
